@@ -1,0 +1,155 @@
+//! The trait that every module implements, and the events it reports.
+
+use std::fmt;
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use crate::{Access, Atomic, Card, EndpointState, Limits, PeerId, Region, Transfer};
+
+/// The longest header that a send may carry.
+pub const MAX_HEADER: usize = 56;
+
+/// Writes a send's whole payload at the given address, which may be unaligned and uninitialised.
+pub type Fill<'a> = &'a mut dyn FnMut(*mut u8);
+
+/// The caller's name for a posted operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Token(pub u64);
+
+/// The answer to every operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Outcome {
+    /// Finished; no event follows.
+    Done,
+    /// Started; exactly one [`Sink::completed`] follows.
+    Posted,
+    /// Not now. Nothing was sent or filled: poll, then ask again.
+    Retry,
+    /// The endpoint is failed or closing, or the operation is impossible.
+    Failed,
+}
+
+/// What went wrong and, where there is one, the remedy, as a sentence for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+impl Error {
+    /// An error with this message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Receives a module's events during [`Btl::poll`].
+pub trait Sink {
+    /// A send from `peer` arrived. Sends from one peer arrive once each, in order. The slices may be
+    /// unaligned, and `peer` need not have been added yet.
+    fn received(&mut self, peer: PeerId, header: &[u8], payload: &[u8]);
+
+    /// A posted operation ended, and the module no longer touches its memory.
+    fn completed(&mut self, token: Token, result: Result<(), Error>);
+
+    /// `peer` was lost without a goodbye. Reported once, after its last message and after every
+    /// operation posted to it has completed.
+    fn failed(&mut self, peer: PeerId, cause: Error);
+}
+
+/// How the caller may sleep, from [`Btl::arm`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sleep {
+    /// Becomes readable when there is something to poll.
+    pub descriptor: Option<RawFd>,
+    /// Poll again after this long at the latest. Zero forbids sleeping.
+    pub limit: Option<Duration>,
+}
+
+/// A byte-transfer module.
+///
+/// No operation blocks. Send, put, get and atomic each pass the peer's [`Endpoint`](crate::Endpoint)
+/// gate first. One-sided operations are ordered neither among themselves nor against sends.
+pub trait Btl: Send {
+    /// The name in `HALYARD_BTL` and on a [`Card`].
+    fn name(&self) -> &'static str;
+
+    /// This module's sizes and abilities.
+    fn limits(&self) -> Limits;
+
+    /// What peers need to reach this module. It goes on this process's [`Card`].
+    fn address(&self) -> Vec<u8>;
+
+    /// Takes `peer` on if this module can reach it, without connecting. Both sides must answer alike.
+    fn add_peer(&mut self, peer: PeerId, card: &Card) -> bool;
+
+    /// The state of `peer`'s endpoint.
+    fn state(&self, peer: PeerId) -> EndpointState;
+
+    /// Keep-alive, called a few times a second for peers that are waited for. A loss shows in a later poll.
+    fn check(&mut self, peer: PeerId);
+
+    /// Says goodbye to `peer` after what was sent to it, so that it does not report this process lost.
+    fn close(&mut self, peer: PeerId);
+
+    /// Sends `header` (1 to [`MAX_HEADER`] bytes) and the `len` bytes (at most [`Limits::max_send`])
+    /// that `fill` writes. Never answers posted. A send that is done reaches the peer without a
+    /// further call here, as long as the peer polls.
+    fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome;
+
+    /// Registers memory for one-sided operations.
+    ///
+    /// # Safety
+    /// The range must stay mapped until it is deregistered, and tolerate what `access` allows.
+    unsafe fn register(&mut self, _base: *mut u8, _len: usize, _access: Access) -> Result<Region, Error> {
+        Ok(Region::default())
+    }
+
+    /// Ends a registration.
+    fn deregister(&mut self, _region: Region) {}
+
+    /// Writes to a peer's memory. Completion means that the bytes are there.
+    ///
+    /// # Safety
+    /// Both ranges must stay valid until the operation completes.
+    unsafe fn put(&mut self, _peer: PeerId, _transfer: Transfer) -> Outcome {
+        Outcome::Failed
+    }
+
+    /// Reads from a peer's memory.
+    ///
+    /// # Safety
+    /// Both ranges must stay valid, and the local one writable, until the operation completes.
+    unsafe fn get(&mut self, _peer: PeerId, _transfer: Transfer) -> Outcome {
+        Outcome::Failed
+    }
+
+    /// Changes one word of a peer's memory atomically.
+    ///
+    /// # Safety
+    /// Both words must stay valid and writable until the operation completes.
+    unsafe fn atomic(&mut self, _peer: PeerId, _atomic: Atomic) -> Outcome {
+        Outcome::Failed
+    }
+
+    /// Pushes out what is buffered. True once the process could exit without losing a send.
+    fn flush(&mut self) -> bool {
+        true
+    }
+
+    /// Makes progress and reports events. True if anything moved.
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool;
+
+    /// Prepares to sleep. The caller then polls once more, and sleeps only if nothing moved. Whatever
+    /// happens after this call, including room for a refused operation, must end the sleep.
+    fn arm(&mut self) -> Sleep;
+
+    /// Undoes [`arm`](Self::arm), whether or not the caller slept.
+    fn disarm(&mut self) {}
+}

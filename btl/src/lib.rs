@@ -1,0 +1,23 @@
+//! Byte-transfer modules (BTLs): move bytes between two endpoints.
+//!
+//! A module knows no tag, communicator or datatype, keeps no backlog and owns no global.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `interface` | The [`Btl`] trait and the [`Sink`] that receives its events |
+//! | `endpoint` | The one state machine that gates every operation |
+//! | `limits` | What a module can do, as data |
+//! | `memory` | Registered memory and the operations on it |
+//! | `directory` | Who the peers are and how to reach them |
+
+mod directory;
+mod endpoint;
+mod interface;
+mod limits;
+mod memory;
+
+pub use directory::{Card, Directory, HostId, PeerId, ProcessName, Secret};
+pub use endpoint::{Endpoint, EndpointState, Gate};
+pub use interface::{Btl, Error, Fill, MAX_HEADER, Outcome, Sink, Sleep, Token};
+pub use limits::{Capabilities, Limits};
+pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Transfer};
