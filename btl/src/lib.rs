@@ -9,12 +9,14 @@
 //! | `limits` | What a module can do, as data |
 //! | `memory` | Registered memory and the operations on it |
 //! | `directory` | Who the peers are and how to reach them |
+//! | [`sim`] | A seeded network in virtual time, for tests |
 
 mod directory;
 mod endpoint;
 mod interface;
 mod limits;
 mod memory;
+pub mod sim;
 
 pub use directory::{Card, Directory, HostId, PeerId, ProcessName, Secret};
 pub use endpoint::{Endpoint, EndpointState, Gate};
