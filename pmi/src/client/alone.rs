@@ -1,0 +1,46 @@
+//! A job of one, for a program started with no launcher.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use super::{Client, Identity, Protocol};
+use crate::{Error, Result};
+
+#[derive(Default)]
+struct Alone {
+    values: Mutex<HashMap<String, Vec<u8>>>,
+}
+
+pub(super) fn client() -> Client {
+    let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let job_name = format!("alone-{}-{started:x}", std::process::id());
+    let identity = Identity { rank: 0, size: 1, appnum: 0, universe_size: None, job_name, placement: None };
+    Client { identity, protocol: Box::new(Alone::default()) }
+}
+
+impl Protocol for Alone {
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.values.lock().unwrap().insert(key.to_owned(), value.to_owned());
+        Ok(())
+    }
+
+    fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+        let value = self.values.lock().unwrap().get(key).filter(|_| rank == 0).cloned();
+        value.ok_or_else(|| Error::new(format!("rank {rank} has not published {key}")))
+    }
+
+    fn barrier(&self, _: Option<&mut dyn FnMut()>) -> Result<()> {
+        Ok(())
+    }
+
+    fn hosts(&self) -> Option<Vec<u32>> {
+        Some(vec![0])
+    }
+
+    fn finalize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn abort(&self, _: i32) {}
+}

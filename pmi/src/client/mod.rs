@@ -1,0 +1,162 @@
+//! A rank's side of the launcher protocol, the same under every launcher.
+
+mod alone;
+mod connection;
+mod pmi1;
+
+use std::io::Write;
+
+use crate::{Error, Result};
+
+/// What Halyard's own launcher tells a rank about its place on the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Placement {
+    /// The process that all of this host's ranks descend from: the one to name in `PR_SET_PTRACER`.
+    pub launcher_pid: u32,
+    /// Whether this host's ranks outnumber the cores that the job may use. If so, none is pinned.
+    pub oversubscribed: bool,
+}
+
+/// Who this process is.
+#[derive(Clone, Debug)]
+struct Identity {
+    rank: u32,
+    size: u32,
+    appnum: u32,
+    universe_size: Option<u32>,
+    job_name: String,
+    placement: Option<Placement>,
+}
+
+/// What differs between launchers.
+trait Protocol: Send + Sync {
+    fn put(&self, key: &str, value: &[u8]) -> Result<()>;
+    fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>>;
+    fn barrier(&self, meanwhile: Option<&mut dyn FnMut()>) -> Result<()>;
+    fn hosts(&self) -> Option<Vec<u32>>;
+    fn finalize(&self) -> Result<()>;
+    /// Asks for the job to be ended. Must not wait for a call that another thread is in.
+    fn abort(&self, code: i32);
+}
+
+/// The connection to whatever started this process.
+pub struct Client {
+    identity: Identity,
+    protocol: Box<dyn Protocol>,
+}
+
+impl Client {
+    /// Connects to the launcher that the environment names. With none, this is a job of one.
+    pub fn from_env() -> Result<Client> {
+        if let Some(client) = pmi1::from_env()? {
+            return Ok(client);
+        }
+        refuse_unknown_launcher()?;
+        Ok(alone::client())
+    }
+
+    /// This process's rank in its job.
+    pub fn rank(&self) -> u32 {
+        self.identity.rank
+    }
+
+    /// How many ranks the job has.
+    pub fn size(&self) -> u32 {
+        self.identity.size
+    }
+
+    /// Which of the job's programs this is.
+    pub fn appnum(&self) -> u32 {
+        self.identity.appnum
+    }
+
+    /// How many processes could usefully run, if the launcher knows.
+    pub fn universe_size(&self) -> Option<u32> {
+        self.identity.universe_size
+    }
+
+    /// The launcher's name for the job.
+    pub fn job_name(&self) -> &str {
+        &self.identity.job_name
+    }
+
+    /// This rank's place on its host, under Halyard's own launcher.
+    pub fn placement(&self) -> Option<Placement> {
+        self.identity.placement
+    }
+
+    /// Publishes `value` for every rank to get after the next barrier. A key is a short word, put once.
+    pub fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.protocol.put(key, value)
+    }
+
+    /// What `rank` put under `key` before the last barrier.
+    pub fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+        self.protocol.get(rank, key)
+    }
+
+    /// Sleeps until every living rank of the job has called a barrier.
+    pub fn barrier(&self) -> Result<()> {
+        self.protocol.barrier(None)
+    }
+
+    /// A barrier that calls `meanwhile` about every millisecond. `meanwhile` may call [`Client::get`] only
+    /// under Halyard's launcher and Hydra, which answer during a barrier.
+    pub fn barrier_while(&self, mut meanwhile: impl FnMut()) -> Result<()> {
+        self.protocol.barrier(Some(&mut meanwhile))
+    }
+
+    /// A number for each rank, equal for ranks that share a host, if the launcher says.
+    pub fn hosts(&self) -> Option<Vec<u32>> {
+        self.protocol.hosts()
+    }
+
+    /// Tells the launcher that this rank may now exit.
+    pub fn finalize(&self) -> Result<()> {
+        self.protocol.finalize()
+    }
+
+    /// Prints `message`, unless it is empty, and ends the whole job with `code`.
+    pub fn abort(&self, code: i32, message: &str) -> ! {
+        if !message.is_empty() {
+            let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
+        }
+        // SAFETY: a null stream asks for every open stream to be flushed.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        self.protocol.abort(code);
+        // SAFETY: ends the process. Exit handlers are skipped because they may call MPI.
+        unsafe { libc::_exit(exit_status(code).into()) }
+    }
+}
+
+/// The status for an abort with `code`. Only its low byte survives an exit, and that must not turn a
+/// failure into success.
+pub fn exit_status(code: i32) -> u8 {
+    if code != 0 && code as u8 == 0 { 1 } else { code as u8 }
+}
+
+fn number_in_env(name: &str) -> Option<u32> {
+    std::env::var(name).ok()?.parse().ok()
+}
+
+/// Without this check, each of a foreign launcher's processes would run as rank 0 of its own job.
+fn refuse_unknown_launcher() -> Result<()> {
+    const OURS: &str = "start the program with Halyard's mpiexec";
+    const SIGNS: [(&str, &str, &str); 6] = [
+        ("OMPI_COMM_WORLD_SIZE", "Open MPI's launcher", OURS),
+        ("MV2_COMM_WORLD_SIZE", "MVAPICH's mpirun_rsh", OURS),
+        ("JSM_NAMESPACE_SIZE", "jsrun", OURS),
+        ("PALS_LOCAL_SIZE", "PALS", OURS),
+        ("SLURM_STEP_NUM_TASKS", "srun", "use `srun --mpi=pmi2`"),
+        ("PMI_SIZE", "a launcher", OURS),
+    ];
+    for (variable, launcher, remedy) in SIGNS {
+        if let Some(size @ 2..) = number_in_env(variable) {
+            return Err(Error::new(format!(
+                "this process was started by {launcher} ({variable}={size}) with neither PMI-1 nor PMIx, \
+                 so it cannot find the other ranks; {remedy}"
+            )));
+        }
+    }
+    Ok(())
+}

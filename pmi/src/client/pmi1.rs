@@ -1,0 +1,157 @@
+//! PMI-1, as Halyard's launcher, Hydra and `srun --mpi=pmi2` answer it.
+
+use std::net::TcpStream;
+use std::os::fd::{FromRawFd, OwnedFd};
+
+use super::connection::Connection;
+use super::{Client, Identity, Placement, Protocol, number_in_env};
+use crate::wire::{self, Message};
+use crate::{Error, Result, mapping};
+
+/// Some launchers read a request into 1,024 bytes, whatever length they allow a value.
+const MAX_PIECE: usize = 640;
+/// Ends every piece of a value but the last. Escaping never yields it.
+const CONTINUES: char = '+';
+/// Ends the last piece, so that no piece is empty.
+const ENDS: char = '~';
+
+struct Pmi1 {
+    connection: Connection,
+    identity: Identity,
+    piece_len: usize,
+}
+
+pub(super) fn from_env() -> Result<Option<Client>> {
+    let (connection, rank, size) = if let Some(fd) = number_in_env("PMI_FD") {
+        (Connection::new(adopt_socket(fd as i32)?), number_in_env("PMI_RANK"), number_in_env("PMI_SIZE"))
+    } else if let Ok(address) = std::env::var("PMI_PORT") {
+        dial(&address)?
+    } else {
+        return Ok(None);
+    };
+    let Some((rank, size)) = rank.zip(size).filter(|(rank, size)| rank < size) else {
+        return Err(Error::new("the launcher gave no valid rank and size (PMI_RANK, PMI_SIZE)"));
+    };
+    let protocol = Pmi1::greet(connection, rank, size)?;
+    Ok(Some(Client { identity: protocol.identity.clone(), protocol: Box::new(protocol) }))
+}
+
+fn adopt_socket(fd: i32) -> Result<OwnedFd> {
+    if !std::fs::read_link(format!("/proc/self/fd/{fd}"))
+        .is_ok_and(|target| target.to_string_lossy().starts_with("socket:"))
+    {
+        return Err(Error::new(format!(
+            "PMI_FD={fd} is not an open socket: a wrapper closed it, or this process is the child of a rank; \
+             to run it as a job of its own, unset PMI_FD and PMI_SIZE"
+        )));
+    }
+    // SAFETY: the launcher opened this descriptor for the MPI library alone.
+    unsafe {
+        libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC);
+        Ok(OwnedFd::from_raw_fd(fd))
+    }
+}
+
+/// Connects to a launcher that listens on a port, and learns the rank and size from it.
+fn dial(address: &str) -> Result<(Connection, Option<u32>, Option<u32>)> {
+    let stream = TcpStream::connect(address)
+        .map_err(|error| Error::new(format!("cannot reach the launcher at PMI_PORT={address}: {error}")))?;
+    let _ = stream.set_nodelay(true);
+    let connection = Connection::new(stream.into());
+    connection
+        .call(&[Message::new("initack").with("pmiid", number_in_env("PMI_ID").unwrap_or(0))], "initack")?;
+    let facts = (0..3).map(|_| connection.call(&[], "set")).collect::<Result<Vec<_>>>()?;
+    let fact = |key| facts.iter().find_map(|fact| fact.number(key));
+    Ok((connection, fact("rank"), fact("size")))
+}
+
+impl Pmi1 {
+    fn greet(connection: Connection, rank: u32, size: u32) -> Result<Pmi1> {
+        let ask = |command, expected| connection.call(&[Message::new(command)], expected);
+        let init = Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1);
+        let welcome = connection.call(&[init], "response_to_init")?;
+        if !welcome.succeeded() {
+            return Err(Error::new(format!("the launcher refused this process: {}", reason(&welcome))));
+        }
+        let placement = welcome.number("launcher_pid").map(|launcher_pid| Placement {
+            launcher_pid,
+            oversubscribed: welcome.get("oversubscribed") == Some("1"),
+        });
+        // Halyard's launcher says everything in its welcome, which saves four round trips.
+        let fact = |command, expected| {
+            if placement.is_some() { Ok(welcome.clone()) } else { ask(command, expected) }
+        };
+        let max_value = fact("get_maxes", "maxes")?.number("vallen_max").unwrap_or(MAX_PIECE);
+        let identity = Identity {
+            rank,
+            size,
+            appnum: fact("get_appnum", "appnum")?.number("appnum").unwrap_or(0),
+            universe_size: fact("get_universe_size", "universe_size")?
+                .number("size")
+                .filter(|&size| size > 0),
+            job_name: fact("get_my_kvsname", "my_kvsname")?.get("kvsname").unwrap_or_default().to_owned(),
+            placement,
+        };
+        Ok(Pmi1 { connection, identity, piece_len: max_value.clamp(16, MAX_PIECE) - 2 })
+    }
+
+    fn get_text(&self, key: &str) -> Result<Option<String>> {
+        let request = Message::new("get").with("kvsname", &self.identity.job_name).with("key", key);
+        let reply = self.connection.call(&[request], "get_result")?;
+        Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
+    }
+}
+
+fn reason(reply: &Message) -> String {
+    String::from_utf8_lossy(&wire::unescape(reply.get("msg").unwrap_or("it gave no reason"))).into_owned()
+}
+
+impl Protocol for Pmi1 {
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        let text = wire::escape(value);
+        let pieces = text.len().div_ceil(self.piece_len).max(1);
+        for index in 0..pieces {
+            let piece = &text[index * self.piece_len..text.len().min((index + 1) * self.piece_len)];
+            let request = Message::new("put")
+                .with("kvsname", &self.identity.job_name)
+                .with("key", format_args!("{key}-{}-{index}", self.identity.rank))
+                .with("value", format_args!("{piece}{}", if index + 1 < pieces { CONTINUES } else { ENDS }));
+            let reply = self.connection.call(&[request], "put_result")?;
+            if !reply.succeeded() {
+                return Err(Error::new(format!("the launcher would not store {key}: {}", reason(&reply))));
+            }
+        }
+        Ok(())
+    }
+
+    fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+        let mut text = String::new();
+        for index in 0.. {
+            let piece = self.get_text(&format!("{key}-{rank}-{index}"))?;
+            text += &piece.ok_or_else(|| Error::new(format!("rank {rank} has not published {key}")))?;
+            if text.pop() != Some(CONTINUES) {
+                break;
+            }
+        }
+        Ok(wire::unescape(&text))
+    }
+
+    fn barrier(&self, meanwhile: Option<&mut dyn FnMut()>) -> Result<()> {
+        self.connection.barrier(meanwhile)
+    }
+
+    fn hosts(&self) -> Option<Vec<u32>> {
+        mapping::parse(&self.get_text(mapping::KEY).ok()??, self.identity.size as usize)
+    }
+
+    fn finalize(&self) -> Result<()> {
+        self.connection.call(&[Message::new("finalize")], "finalize_ack").map(drop)
+    }
+
+    fn abort(&self, code: i32) {
+        // Leave the launcher time to act, or it may report this exit in place of the abort.
+        if self.connection.send(&Message::new("abort").with("exitcode", code)).is_ok() {
+            self.connection.wait(libc::POLLRDHUP, 1000);
+        }
+    }
+}

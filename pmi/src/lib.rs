@@ -1,0 +1,38 @@
+//! The protocol between ranks and their launcher: how a process learns its rank and finds its peers.
+//!
+//! Internal to Halyard. It knows nothing of MPI's objects or of transports.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `client` | A rank's side, the same under every launcher |
+//! | [`wire`] | PMI-1's lines |
+//! | [`mapping`] | Which ranks share a host |
+
+mod client;
+pub mod mapping;
+pub mod wire;
+
+use std::fmt;
+
+pub use client::{Client, Placement, exit_status};
+
+/// What went wrong with the launcher, in words for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+impl Error {
+    fn new(message: impl Into<String>) -> Error {
+        Error(message.into())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The result of talking to the launcher.
+pub type Result<T> = std::result::Result<T, Error>;
