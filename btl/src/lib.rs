@@ -10,7 +10,10 @@
 //! | `memory` | Registered memory and the operations on it |
 //! | `directory` | Who the peers are and how to reach them |
 //! | [`sim`] | A seeded network in virtual time, for tests |
+//! | `conformance` | The test suite that every module passes (cargo feature `conformance`) |
 
+#[cfg(any(test, feature = "conformance"))]
+pub mod conformance;
 mod directory;
 mod endpoint;
 mod interface;
