@@ -1,0 +1,11 @@
+//! Tests that run Halyard as a user does: installed, under `mpiexec`, with a time limit.
+//!
+//! `c` holds the programs of `mpi-tests/c`, which `build.rs` finds and `case` runs. Each other
+//! module is one topic.
+
+mod case;
+mod harness;
+
+mod c {
+    include!(concat!(env!("OUT_DIR"), "/c_tests.rs"));
+}
