@@ -1,0 +1,38 @@
+//! Type maps, resumable pack and unpack, and reduction kernels.
+//!
+//! This crate does no I/O and knows no handle, communicator or transport. [`Buffer`], [`Datatype`]
+//! and the items needed to build them are public through the PML; the reductions are internal.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `buffer` | [`Buffer`]: user memory seen as a stream of packed bytes |
+//! | `datatype` | [`Datatype`] and what can be asked of it |
+//! | `predefined` | The table of named types |
+//! | `constructor` | [`Constructor`]: how a derived type is described |
+//! | `array` | Subarrays and distributed arrays |
+//! | `type_map` | What a description compiles to: bounds, signature and plan |
+//! | `bounds` | Where a type starts and ends |
+//! | `signature` | The order of the basic types in the packed stream |
+//! | `plan` | Where the bytes are, and the loops that move them |
+//! | `external32` | The portable representation |
+//! | `reduce` | [`Op`] and [`Kernel`] |
+
+mod array;
+mod bounds;
+mod buffer;
+mod constructor;
+mod datatype;
+mod error;
+mod plan;
+mod predefined;
+mod reduce;
+mod signature;
+mod type_map;
+
+pub use array::{Dimension, Distribution, Order, Slice};
+pub use buffer::Buffer;
+pub use constructor::{Constructor, Field};
+pub use datatype::{Datatype, MAX_NESTING};
+pub use error::Error;
+pub use predefined::Predefined;
+pub use reduce::{Kernel, Op};

@@ -1,0 +1,107 @@
+//! Running an operation over arrays, with the widest vectors the processor has.
+//!
+//! Every variant is the same source, which combines each pair of values on its own and never fuses
+//! a multiplication with an addition. So all give the same bits.
+
+use std::ptr;
+
+/// `out[i] = a[i] op b[i]` for `n` packed values at any alignment. `out` may equal `a` or `b`.
+pub(super) type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, n: usize);
+
+/// An operation on two values of type `T`.
+pub(super) trait Binary<T> {
+    fn of(a: T, b: T) -> T;
+}
+
+/// A set of vector instructions.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Isa {
+    /// What every processor of the architecture has: SSE2, or NEON.
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl Isa {
+    #[inline]
+    pub(super) fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512dq") {
+            return Self::Avx512;
+        } else if is_x86_feature_detected!("avx2") {
+            return Self::Avx2;
+        }
+        Self::Baseline
+    }
+
+    /// The loop for `O` in these instructions.
+    #[inline]
+    pub(super) fn vector<T: Copy, O: Binary<T>>(self) -> Loop {
+        match self {
+            Self::Baseline => vector::<T, O>,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => avx2::<T, O>,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => avx512::<T, O>,
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn avx2<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8, n: usize) {
+    // SAFETY: the caller's promise is the same.
+    unsafe { vector::<T, O>(a, b, out, n) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,avx512dq")]
+unsafe fn avx512<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8, n: usize) {
+    // SAFETY: the caller's promise is the same.
+    unsafe { vector::<T, O>(a, b, out, n) }
+}
+
+/// The compiler guards a vector loop with a test that its pointers do not overlap, which an
+/// operation in place would fail. Naming the shared pointer once removes it from the test.
+#[inline(always)]
+unsafe fn vector<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8, n: usize) {
+    // SAFETY: each arm passes on the caller's pointers, under one name or another.
+    unsafe {
+        if ptr::eq(out, b) {
+            scalar::<T, O>(a, out, out, n);
+        } else if ptr::eq(out, a) {
+            scalar::<T, O>(out, b, out, n);
+        } else {
+            scalar::<T, O>(a, b, out, n);
+        }
+    }
+}
+
+/// The plain loop, which is all that types without vector instructions need.
+#[inline(always)]
+pub(super) unsafe fn scalar<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8, n: usize) {
+    let (a, b, out) = (a.cast::<T>(), b.cast::<T>(), out.cast::<T>());
+    for i in 0..n {
+        // SAFETY: the caller vouches for `n` values at each pointer.
+        unsafe { out.add(i).write_unaligned(O::of(a.add(i).read_unaligned(), b.add(i).read_unaligned())) }
+    }
+}
+
+/// `MPI_REPLACE` if `FIRST`, and otherwise `MPI_NO_OP`, on values of `SIZE` bytes.
+pub(super) unsafe fn select<const FIRST: bool, const SIZE: usize>(
+    a: *const u8,
+    b: *const u8,
+    out: *mut u8,
+    n: usize,
+) {
+    let chosen = if FIRST { a } else { b };
+    if !ptr::eq(chosen, out) {
+        // SAFETY: the caller vouches for `n` values at each pointer.
+        unsafe { ptr::copy(chosen, out, n * SIZE) }
+    }
+}
+
+/// Any operation on a type that holds no data.
+pub(super) unsafe fn nothing(_: *const u8, _: *const u8, _: *mut u8, _: usize) {}
