@@ -23,6 +23,7 @@ mod buffer;
 mod constructor;
 mod datatype;
 mod error;
+mod external32;
 mod plan;
 mod predefined;
 mod reduce;

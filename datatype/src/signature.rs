@@ -75,6 +75,24 @@ impl Signature {
         }
     }
 
+    /// Calls `visit` with the type and length of each stretch in `len` bytes of whole periods. Pairs
+    /// are taken apart.
+    pub(crate) fn for_each_stretch(&self, len: usize, visit: &mut dyn FnMut(Predefined, usize)) {
+        let periods = 0..len / self.period().bytes;
+        match self {
+            Self::Uniform(basic) => match basic.pair() {
+                None => visit(*basic, len),
+                Some((value, index)) => periods.for_each(|_| {
+                    visit(value, value.size());
+                    visit(index, index.size());
+                }),
+            },
+            Self::Mixed(period) => periods.for_each(|_| {
+                period.stretches.iter().for_each(|(signature, len)| signature.for_each_stretch(*len, visit));
+            }),
+        }
+    }
+
     /// The start of the stream that is `len` long by `measure`, unless it ends inside an element.
     pub(crate) fn prefix(&self, len: usize, measure: fn(Amount) -> usize) -> Option<Amount> {
         let period = self.period();

@@ -6,6 +6,8 @@
 mod loops;
 mod number;
 mod table;
+#[cfg(test)]
+mod tests;
 pub(crate) mod wide;
 
 use std::mem::MaybeUninit;

@@ -17,7 +17,7 @@ pub(crate) struct F80(pub(crate) u128);
 pub(crate) struct F128(pub(crate) u128);
 
 impl F80 {
-    fn soft(self) -> X87DoubleExtended {
+    pub(crate) fn soft(self) -> X87DoubleExtended {
         X87DoubleExtended::from_bits(self.0 & ((1 << 80) - 1))
     }
 }

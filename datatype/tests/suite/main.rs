@@ -1,0 +1,5 @@
+//! Datatypes through their public interface.
+
+mod examples;
+mod model;
+mod properties;

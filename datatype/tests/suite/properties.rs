@@ -1,0 +1,180 @@
+//! Random types behave as their type maps, written out in full, say they should.
+
+use halyard_datatype::{Buffer, Datatype, Predefined};
+use quickcheck::{Arbitrary, Gen};
+
+use crate::model::{Model, below, random_type};
+
+fn for_random_types(property: impl Fn(&mut Gen, &Datatype, &Model)) {
+    for seed in 0..3000 {
+        let mut g = Gen::from_size_and_seed(100, seed);
+        let datatype = random_type(&mut g, 1 + seed as usize % 4);
+        property(&mut g, &datatype, &Model::of(&datatype));
+    }
+}
+
+/// Random memory under some instances of a type, with a margin on either side.
+struct Memory {
+    bytes: Vec<u8>,
+    /// The index in `bytes` of every packed byte.
+    places: Vec<usize>,
+    buffer: Buffer,
+}
+
+impl Memory {
+    fn new(g: &mut Gen, datatype: &Datatype, model: &Model, count: usize) -> Self {
+        let offsets = model.bytes(count);
+        let start = offsets.iter().min().unwrap_or(&0) - 64;
+        let end = offsets.iter().max().unwrap_or(&0) + 64;
+        let mut bytes = noise(g, (end - start) as usize);
+        // SAFETY: `bytes` covers every offset and lives as long as the buffer.
+        let buffer =
+            unsafe { Buffer::typed(bytes.as_mut_ptr().wrapping_offset(-start), count, datatype) }.unwrap();
+        assert_eq!(buffer.len(), offsets.len(), "{count} of {datatype:?}");
+        Self { bytes, places: offsets.iter().map(|offset| (offset - start) as usize).collect(), buffer }
+    }
+
+    fn packed(&self) -> Vec<u8> {
+        self.places.iter().map(|&place| self.bytes[place]).collect()
+    }
+
+    /// What the memory should hold once `data` is unpacked at `offset`.
+    fn after(&self, offset: usize, data: &[u8]) -> Vec<u8> {
+        let mut bytes = self.bytes.clone();
+        self.places[offset..].iter().zip(data).for_each(|(&place, &byte)| bytes[place] = byte);
+        bytes
+    }
+
+    /// The whole of the packed form, and some parts of it, as `(offset, len)`.
+    fn ranges(&self, g: &mut Gen) -> [(usize, usize); 6] {
+        let total = self.places.len();
+        std::array::from_fn(|index| {
+            let offset = below(g, total + 1);
+            if index == 0 { (0, total) } else { (offset, below(g, total - offset + 1)) }
+        })
+    }
+}
+
+fn noise(g: &mut Gen, len: usize) -> Vec<u8> {
+    let salt = u64::arbitrary(g);
+    (0..len as u64).map(|i| (i.wrapping_add(salt).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8).collect()
+}
+
+fn some_instances(g: &mut Gen, datatype: &Datatype, model: &Model) -> Memory {
+    let count = *g.choose(&[0, 1, 1, 2, 3, 6]).unwrap();
+    Memory::new(g, datatype, model, count)
+}
+
+#[test]
+fn size_and_bounds_are_those_of_the_type_map() {
+    for_random_types(|_, datatype, model| {
+        let span = |count| {
+            let bytes = model.bytes(count);
+            *bytes.iter().min().unwrap_or(&0)..bytes.iter().max().map_or(0, |last| last + 1)
+        };
+        assert_eq!(
+            (datatype.size(), datatype.lower_bound(), datatype.extent()),
+            (model.bytes(1).len(), model.lower_bound(), model.extent()),
+            "{datatype:?}"
+        );
+        let true_bounds = datatype.true_lower_bound()..datatype.true_lower_bound() + datatype.true_extent();
+        assert_eq!((true_bounds, datatype.span(3).unwrap()), (span(1), span(3)), "{datatype:?}");
+        let in_a_row = model.bytes(2).into_iter().eq(0..2 * datatype.size() as isize);
+        assert!(in_a_row || !datatype.is_dense(), "{datatype:?}");
+    });
+}
+
+#[test]
+fn packing_resumes_at_any_byte_and_writes_no_further() {
+    for_random_types(|g, datatype, model| {
+        let memory = some_instances(g, datatype, model);
+        for (offset, len) in memory.ranges(g) {
+            let mut packed = vec![0xee; len + 64];
+            // SAFETY: the range is within the buffer, and `packed` is longer.
+            unsafe { memory.buffer.pack(offset, packed.as_mut_ptr().add(32), len) };
+            let expected = [&[0xee; 32], &memory.packed()[offset..][..len], &[0xee; 32]].concat();
+            assert!(packed == expected, "{len} from {offset} of {datatype:?}");
+        }
+    });
+}
+
+#[test]
+fn unpacking_resumes_at_any_byte_and_leaves_the_gaps_alone() {
+    for_random_types(|g, datatype, model| {
+        let memory = some_instances(g, datatype, model);
+        for (offset, len) in memory.ranges(g) {
+            let data = noise(g, len);
+            let expected = memory.after(offset, &data);
+            // SAFETY: the range is within the buffer, and `data` is as long.
+            unsafe { memory.buffer.unpack(offset, data.as_ptr(), len) };
+            assert!(memory.bytes == expected, "{len} from {offset} of {datatype:?}");
+        }
+    });
+}
+
+#[test]
+fn runs_cover_exactly_the_bytes_asked_for_in_order() {
+    for_random_types(|g, datatype, model| {
+        let memory = some_instances(g, datatype, model);
+        for (offset, len) in memory.ranges(g) {
+            let mut places = Vec::new();
+            memory.buffer.for_each_run(offset, len, |at, len| {
+                assert!(len > 0, "an empty run in {datatype:?}");
+                places.extend((at.addr() - memory.bytes.as_ptr().addr()..).take(len));
+            });
+            assert!(places == memory.places[offset..][..len], "{len} from {offset} of {datatype:?}");
+        }
+    });
+}
+
+#[test]
+fn copying_between_two_layouts_is_packing_and_then_unpacking() {
+    for_random_types(|g, datatype, model| {
+        let other = random_type(g, 2);
+        let (from, to) = (Memory::new(g, datatype, model, 9), Memory::new(g, &other, &Model::of(&other), 20));
+        let len = from.buffer.len().min(to.buffer.len());
+        let expected = to.after(0, &from.packed()[..len]);
+        // SAFETY: both buffers hold `len` bytes, in different allocations.
+        unsafe { to.buffer.copy_from(&from.buffer, len) };
+        assert!(to.bytes == expected, "{datatype:?} to {other:?}");
+    });
+}
+
+#[test]
+fn elements_are_counted_at_their_boundaries_and_nowhere_else() {
+    for_random_types(|_, datatype, model| {
+        let mut bytes = 0;
+        for (count, (_, basic)) in model.elements.iter().chain(&model.elements).enumerate() {
+            assert_eq!(datatype.elements_in(bytes), Some(count), "{datatype:?}");
+            assert_eq!(datatype.bytes_of(count), Some(bytes), "{datatype:?}");
+            assert!(basic.size() == 1 || datatype.elements_in(bytes + 1).is_none(), "{datatype:?}");
+            bytes += basic.size();
+        }
+    });
+}
+
+#[test]
+fn external32_is_each_element_big_endian_and_reads_back() {
+    for_random_types(|g, datatype, model| {
+        let memory = Memory::new(g, datatype, model, 2);
+        let (mut expected, mut read_back) = (Vec::new(), memory.packed());
+        let mut rest = &mut read_back[..];
+        for &(_, basic) in model.elements.iter().chain(&model.elements) {
+            let value = rest.split_off_mut(..basic.size()).unwrap();
+            let (kept, dropped) =
+                value.split_at_mut(if basic == Predefined::Long { 4 } else { basic.size() });
+            dropped.fill(if kept[kept.len() - 1] < 0x80 { 0 } else { 0xff });
+            expected.extend(kept.iter().rev());
+        }
+        let mut external = vec![0; 2 * datatype.external32_size()];
+        assert_eq!(external.len(), expected.len(), "{datatype:?}");
+        let target = Memory::new(g, datatype, model, 2);
+        let filled = target.after(0, &read_back);
+        // SAFETY: both buffers were made with the type, and `external` holds two instances.
+        unsafe {
+            datatype.pack_external32(&memory.buffer, external.as_mut_ptr());
+            datatype.unpack_external32(&target.buffer, external.as_ptr());
+        }
+        assert!(external == expected && target.bytes == filled, "{datatype:?}");
+    });
+}
