@@ -9,6 +9,7 @@
 //! | `limits` | What a module can do, as data |
 //! | `memory` | Registered memory and the operations on it |
 //! | `directory` | Who the peers are and how to reach them |
+//! | [`plugin`] | Loads the verbs module, which is a crate of its own |
 //! | [`sim`] | A seeded network in virtual time, for tests |
 //! | `conformance` | The test suite that every module passes (cargo feature `conformance`) |
 
@@ -19,6 +20,7 @@ mod endpoint;
 mod interface;
 mod limits;
 mod memory;
+pub mod plugin;
 pub mod sim;
 
 pub use directory::{Card, Directory, HostId, PeerId, ProcessName, Secret};

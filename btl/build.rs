@@ -1,0 +1,32 @@
+//! Names this build, so that a plug-in from another one is refused.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    let compiler = env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
+    Command::new(compiler).arg("-vV").output()?.stdout.hash(&mut hasher);
+    for variable in ["CARGO_PKG_VERSION", "CARGO_ENCODED_RUSTFLAGS", "TARGET"] {
+        env::var_os(variable).hash(&mut hasher);
+    }
+    hash_sources(Path::new("src"), &mut hasher)?;
+    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rustc-env=BTL_BUILD={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn hash_sources(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if path.is_dir() {
+        let mut entries =
+            fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        entries.sort();
+        return entries.iter().try_for_each(|entry| hash_sources(entry, hasher));
+    }
+    if path.extension().is_some_and(|extension| extension == "rs") {
+        fs::read(path)?.hash(hasher);
+    }
+    Ok(())
+}
