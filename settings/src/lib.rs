@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::fmt;
 
 pub use table::{Settings, VARIABLES};
-pub use value::{Bytes, Names, Transports};
+pub use value::{Bytes, Names, Transports, Window};
 
 const PREFIX: &str = "HALYARD_";
 

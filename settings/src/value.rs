@@ -88,6 +88,18 @@ impl Value for Bytes {
     }
 }
 
+/// A number of messages in flight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window(pub u32);
+
+impl Value for Window {
+    const EXPECTED: &'static str = "a whole number from 1 to 1024";
+
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok().filter(|size| (1..=1024).contains(size)).map(Window)
+    }
+}
+
 /// A list with commas between its items, none of them empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Names(pub Vec<String>);
