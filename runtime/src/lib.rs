@@ -1,0 +1,44 @@
+//! MPI's objects and rules in Rust types.
+//!
+//! Internal to Halyard. It knows no C type and no ABI's values: the shim translates.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `error`, `error_class` | What went wrong, and MPI's name for it |
+//! | `errhandler` | What a program wants done about errors |
+//! | `call` | Which MPI call is running |
+//! | `lifecycle` | Whether MPI is running, for the world or for sessions |
+//! | `group`, `comm` | Ordered sets of processes, and communicators |
+//! | `info`, `attribute`, `name` | What programs attach to objects |
+//! | `session` | Sessions and their process sets |
+
+pub mod attribute;
+pub mod call;
+pub mod comm;
+mod errhandler;
+mod error;
+mod error_class;
+mod group;
+mod ids;
+mod info;
+pub mod lifecycle;
+mod name;
+mod session;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use comm::Comm;
+pub use errhandler::{Errhandler, ErrhandlerSlot, ObjectKind};
+pub use error::{Error, Result};
+pub use error_class::ErrorClass;
+pub use group::{Group, Similarity};
+pub use halyard_btl::PeerId;
+pub use ids::{ContextId, Rank};
+pub use info::{Info, SharedInfo};
+pub use name::Name;
+pub use session::Session;
+
+/// Locks `mutex`. A panic ends the job, so poison means nothing here.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,130 @@
+//! Error classes, codes and handlers.
+
+use halyard_runtime::{Errhandler, ErrhandlerSlot, ObjectKind, Session, call};
+
+use crate::codes::Codes;
+use crate::prelude::*;
+use crate::raise::{FILE_ERRHANDLER, Recipient, located};
+
+type ErrhandlerOut<A> = HandleOut<A, kind::Errhandler>;
+
+pub fn error_class<A: Abi>(code: c_int, class: IntOut) -> Result {
+    class.set(Codes::of::<A>().class_of(code)?)
+}
+
+pub fn error_string<A: Abi>(code: c_int, string: TextOut, len: IntOut) -> Result {
+    len.set(string.set(&Codes::of::<A>().string(code)?, A::MAX_ERROR_STRING)?)
+}
+
+pub fn add_error_class<A: Abi>(class: IntOut) -> Result {
+    class.set(Codes::of::<A>().add(None)?)
+}
+
+pub fn add_error_code<A: Abi>(class: c_int, code: IntOut) -> Result {
+    code.set(Codes::of::<A>().add(Some(class))?)
+}
+
+pub fn add_error_string<A: Abi>(code: c_int, string: String) -> Result {
+    let (len, room) = (string.len(), A::MAX_ERROR_STRING as usize);
+    ensure!(len < room, Arg, "the string has {len} bytes, and MPI_MAX_ERROR_STRING is {room}");
+    Codes::set_string(code, Some(string))
+}
+
+pub fn remove_error_class<A: Abi>(class: c_int) -> Result {
+    Codes::remove(class, true)
+}
+
+pub fn remove_error_code<A: Abi>(code: c_int) -> Result {
+    Codes::remove(code, false)
+}
+
+pub fn remove_error_string<A: Abi>(code: c_int) -> Result {
+    Codes::set_string(code, None)
+}
+
+pub fn create_errhandler<A: Abi>(
+    kind: ObjectKind,
+    function: Callback,
+    errhandler: ErrhandlerOut<A>,
+) -> Result {
+    // SAFETY: this is the type of every error handler. The first argument points at a handle.
+    let function = unsafe { function.function::<unsafe extern "C" fn(*mut c_void, *mut c_int, ...)>() };
+    let function = function.ok_or_else(|| error!(Arg, "the handler's function is a null pointer"))?;
+    let run = move |handle: u32, mut code| {
+        let (mut object, mut file) = (A::Word::from(handle), handle as usize);
+        let handle = if kind == ObjectKind::File { (&raw mut file).cast() } else { (&raw mut object).cast() };
+        // SAFETY: the program registered the function to be called so.
+        unsafe { function(handle, &mut code) }
+    };
+    errhandler.issue(Arc::new(Errhandler::User(kind, Box::new(run))))
+}
+
+/// Runs the handler in `slot` for the object `handle`.
+pub fn call_errhandler<A: Abi>(slot: &ErrhandlerSlot, handle: u64, code: c_int) -> Result {
+    let string = Codes::of::<A>().string(code).unwrap_or_default();
+    let message = located(call::current(), &format_args!("the program raised error code {code}: {string}"));
+    Recipient(slot.get(), handle as u32).handle(code, &message);
+    Ok(())
+}
+
+/// Getting a predefined handler gives a handle to free like any other.
+pub fn errhandler_free<A: Abi>(errhandler: ErrhandlerOut<A>) -> Result {
+    match errhandler.get().get()? {
+        Errhandler::User(..) => errhandler.free::<Errhandler>(),
+        _ => errhandler.set(Handle::null()),
+    }
+}
+
+pub fn comm_create_errhandler<A: Abi>(function: Callback, errhandler: ErrhandlerOut<A>) -> Result {
+    create_errhandler(ObjectKind::Comm, function, errhandler)
+}
+
+pub fn comm_get_errhandler<A: Abi>(comm: &Comm, errhandler: ErrhandlerOut<A>) -> Result {
+    errhandler.issue(comm.errhandler.get())
+}
+
+pub fn comm_set_errhandler<A: Abi>(comm: &Comm, errhandler: Arc<Errhandler>) -> Result {
+    comm.errhandler.set(errhandler)
+}
+
+pub fn comm_call_errhandler<A: Abi>(comm: Handle<A, kind::Comm>, code: c_int) -> Result {
+    call_errhandler::<A>(&comm.get::<Comm>()?.errhandler, comm.bits(), code)
+}
+
+pub fn session_create_errhandler<A: Abi>(function: Callback, errhandler: ErrhandlerOut<A>) -> Result {
+    create_errhandler(ObjectKind::Session, function, errhandler)
+}
+
+pub fn session_get_errhandler<A: Abi>(session: &Session, errhandler: ErrhandlerOut<A>) -> Result {
+    errhandler.issue(session.errhandler.get())
+}
+
+pub fn session_set_errhandler<A: Abi>(session: &Session, errhandler: Arc<Errhandler>) -> Result {
+    session.errhandler.set(errhandler)
+}
+
+pub fn session_call_errhandler<A: Abi>(session: Handle<A, kind::Session>, code: c_int) -> Result {
+    call_errhandler::<A>(&session.get::<Session>()?.errhandler, session.bits(), code)
+}
+
+/// No file can be opened, so only `MPI_FILE_NULL` has a handler.
+fn file_errhandler<A: Abi>(file: usize) -> Result<&'static ErrhandlerSlot> {
+    ensure!(file as isize == A::FILE_NULL, File, "{file:#x} is not a valid file");
+    Ok(&FILE_ERRHANDLER)
+}
+
+pub fn file_create_errhandler<A: Abi>(function: Callback, errhandler: ErrhandlerOut<A>) -> Result {
+    create_errhandler(ObjectKind::File, function, errhandler)
+}
+
+pub fn file_get_errhandler<A: Abi>(file: usize, errhandler: ErrhandlerOut<A>) -> Result {
+    errhandler.issue(file_errhandler::<A>(file)?.get())
+}
+
+pub fn file_set_errhandler<A: Abi>(file: usize, errhandler: Arc<Errhandler>) -> Result {
+    file_errhandler::<A>(file)?.set(errhandler)
+}
+
+pub fn file_call_errhandler<A: Abi>(file: usize, code: c_int) -> Result {
+    call_errhandler::<A>(file_errhandler::<A>(file)?, file as u64, code)
+}

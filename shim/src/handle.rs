@@ -1,0 +1,237 @@
+//! Handles as C passes them, and their conversion to and from objects.
+
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use halyard_runtime::{ErrhandlerSlot, Error, ErrorClass, Result};
+
+use crate::handle_table::{HandleTable, is_predefined};
+use crate::param::Out;
+use crate::{Abi, Param};
+
+/// One of C's handle types.
+pub trait Kind: Copy + 'static {
+    /// What messages call such an object.
+    const NOUN: &'static str;
+    /// The name of the null handle.
+    const NULL_NAME: &'static str;
+    /// The class of error for a bad handle.
+    const CLASS: ErrorClass;
+    /// The four bits that tell its handles from those of other kinds.
+    const BITS: u32;
+    /// The null handle.
+    fn null<A: Abi>() -> u32;
+}
+
+macro_rules! kinds {
+    ($($kind:ident $noun:literal $null:ident $class:ident $bits:literal,)+) => {
+        /// A marker for each of C's handle types.
+        pub mod kind {
+            $(
+                #[doc = concat!("`MPI_", stringify!($kind), "`")]
+                #[derive(Clone, Copy)]
+                pub struct $kind;
+
+                impl super::Kind for $kind {
+                    const NOUN: &'static str = $noun;
+                    const NULL_NAME: &'static str = concat!("MPI_", stringify!($null));
+                    const CLASS: super::ErrorClass = super::ErrorClass::$class;
+                    const BITS: u32 = $bits;
+                    #[inline(always)]
+                    fn null<A: super::Abi>() -> u32 {
+                        A::$null
+                    }
+                }
+            )+
+        }
+    };
+}
+
+kinds! {
+    Comm "communicator" COMM_NULL Comm 1,
+    Group "group" GROUP_NULL Group 2,
+    Datatype "datatype" DATATYPE_NULL Type 3,
+    Errhandler "error handler" ERRHANDLER_NULL Errhandler 5,
+    Op "operation" OP_NULL Op 6,
+    Info "info object" INFO_NULL Info 7,
+    Win "window" WIN_NULL Win 8,
+    Request "request" REQUEST_NULL Request 11,
+    Message "message" MESSAGE_NULL Request 12,
+    Session "session" SESSION_NULL Session 14,
+}
+
+/// A type of the runtime that programs hold by handle. A call then takes it as `&T` or `Arc<T>`.
+pub trait Object: Send + Sync + Sized + 'static {
+    /// Its handle type.
+    type Kind: Kind;
+
+    /// Its table, a `static` of its own.
+    fn table() -> &'static HandleTable<Self>;
+
+    /// The object behind a predefined `handle`. It is asked for once, when the handle is first used.
+    fn predefined<A: Abi>(_handle: u32) -> Option<Arc<Self>> {
+        None
+    }
+
+    /// The predefined handle that stands for this object, if one does.
+    fn constant<A: Abi>(&self) -> Option<u32> {
+        None
+    }
+
+    /// Its error handler, if such objects have one.
+    fn errhandler(&self) -> Option<&ErrhandlerSlot> {
+        None
+    }
+}
+
+/// A handle of the kind `K`, unchecked. It has the layout of the C type.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Handle<A: Abi, K>(A::Word, PhantomData<K>);
+
+impl<A: Abi, K: Kind> Handle<A, K> {
+    /// The handle with the value `bits`, such as `A::COMM_WORLD`.
+    #[inline(always)]
+    pub fn new(bits: u32) -> Self {
+        Self(bits.into(), PhantomData)
+    }
+
+    /// The null handle.
+    #[inline(always)]
+    pub fn null() -> Self {
+        Self::new(K::null::<A>())
+    }
+
+    /// Its value. That of a valid handle fits in 32 bits.
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        self.0.into()
+    }
+
+    /// Whether it is the predefined handle `constant`.
+    #[inline(always)]
+    pub fn is(self, constant: u32) -> bool {
+        self.0 == constant.into()
+    }
+
+    /// Whether it is the null handle.
+    #[inline(always)]
+    pub fn is_null(self) -> bool {
+        self.is(K::null::<A>())
+    }
+
+    /// Gives the program a handle to `object`, which it must free. An object has one handle at a time.
+    pub fn issue<T: Object<Kind = K>>(object: Arc<T>) -> Result<Self> {
+        object.constant::<A>().map_or_else(|| T::table().issue(object, K::BITS, None), Ok).map(Self::new)
+    }
+
+    /// The handle that `object` has now, or the null handle.
+    pub fn of<T: Object<Kind = K>>(object: &T) -> Self {
+        object.constant::<A>().or_else(|| T::table().handle_of(object)).map_or_else(Self::null, Self::new)
+    }
+
+    /// The object, for the length of the call: MPI forbids freeing a handle that a running call was given.
+    #[inline(always)]
+    pub fn get<'call, T: Object<Kind = K>>(self) -> Result<&'call T> {
+        // SAFETY: the table keeps the object alive until its handle is freed.
+        Ok(unsafe { self.find()?.as_ref() })
+    }
+
+    /// The object, to keep past the call.
+    pub fn share<T: Object<Kind = K>>(self) -> Result<Arc<T>> {
+        let object = self.find()?.as_ptr();
+        // SAFETY: the table holds a reference that came from an `Arc`, and this adds another.
+        unsafe {
+            Arc::increment_strong_count(object);
+            Ok(Arc::from_raw(object))
+        }
+    }
+
+    #[inline(always)]
+    fn find<T: Object<Kind = K>>(self) -> Result<NonNull<T>> {
+        match T::table().get(self.bits()) {
+            Some(object) => Ok(object),
+            None => self.install_predefined(),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn install_predefined<T: Object<Kind = K>>(self) -> Result<NonNull<T>> {
+        if let Ok(handle) = u32::try_from(self.bits())
+            && let Some(object) = T::predefined::<A>(handle)
+        {
+            T::table().issue(object, K::BITS, Some(handle))?;
+        }
+        T::table().get(self.bits()).ok_or_else(|| self.invalid())
+    }
+
+    /// The error for a handle that stands for nothing.
+    #[cold]
+    #[inline(never)]
+    pub fn invalid(self) -> Error {
+        let (noun, bits) = (K::NOUN, self.bits());
+        let message = if self.is_null() {
+            format!("the {noun} is {}", K::NULL_NAME)
+        } else if self.is(A::COMM_WORLD) || self.is(A::COMM_SELF) {
+            format!(
+                "{bits:#x} is no {noun} now: MPI_COMM_WORLD and MPI_COMM_SELF are communicators after MPI_Init"
+            )
+        } else {
+            format!("{bits:#x} is not a valid {noun}: it was freed or never made")
+        };
+        Error::new(K::CLASS, message)
+    }
+}
+
+/// Where a call puts a handle, or finds the one it is to free.
+pub type HandleOut<A, K> = Out<Handle<A, K>>;
+
+impl<A: Abi, K: Kind> HandleOut<A, K> {
+    /// Stores a handle to `object`.
+    pub fn issue<T: Object<Kind = K>>(self, object: Arc<T>) -> Result {
+        self.set(Handle::issue(object)?)
+    }
+
+    /// Stores a handle to `object`, or the null handle.
+    pub fn issue_or_null<T: Object<Kind = K>>(self, object: Option<Arc<T>>) -> Result {
+        self.set(object.map_or(Ok(Handle::null()), Handle::issue)?)
+    }
+
+    /// The object whose handle is to be freed, which must not be predefined.
+    pub fn freeable<T: Object<Kind = K>>(self) -> Result<Arc<T>> {
+        let object = self.get().share()?;
+        if is_predefined(self.get().bits() as u32) {
+            return Err(Error::new(K::CLASS, format_args!("a predefined {} cannot be freed", K::NOUN)));
+        }
+        Ok(object)
+    }
+
+    /// Frees the handle and stores the null handle. The object lives on while anything uses it.
+    pub fn free<T: Object<Kind = K>>(self) -> Result {
+        self.freeable::<T>()?;
+        T::table().release(self.get().bits() as u32);
+        self.set(Handle::null())
+    }
+}
+
+impl<A: Abi, K> Param<A, Self> for Handle<A, K> {
+    #[inline(always)]
+    unsafe fn read(handle: Self, _: &'static str) -> Result<Self> {
+        Ok(handle)
+    }
+}
+
+impl<A: Abi, T: Object> Param<A, Handle<A, T::Kind>> for &T {
+    #[inline(always)]
+    unsafe fn read(handle: Handle<A, T::Kind>, _: &'static str) -> Result<Self> {
+        handle.get()
+    }
+}
+
+impl<A: Abi, T: Object> Param<A, Handle<A, T::Kind>> for Arc<T> {
+    unsafe fn read(handle: Handle<A, T::Kind>, _: &'static str) -> Result<Self> {
+        handle.share()
+    }
+}

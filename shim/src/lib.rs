@@ -1,0 +1,55 @@
+//! C in, Rust out: MPI's calls, each written once for both binary interfaces.
+//!
+//! Internal to Halyard. It checks arguments and turns handles into objects and errors into codes; MPI's
+//! logic is the runtime's. The crates in `mpich` and `abi` expand it into the two libraries.
+//!
+//! To add a call, mark it `+` in `table/calls` and write a function of its name in [`calls`]:
+//!
+//! ```text
+//! pub fn comm_size<A: Abi>(comm: &Comm, size: IntOut) -> Result {
+//!     size.set(comm.size())
+//! }
+//! ```
+//!
+//! The generated export checks that MPI is running, converts each C argument to the [`Param`] type that
+//! the function asks for, and gives an error to the right handler.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `calls` | The calls, a file for each family |
+//! | `abi` | What differs between the binary interfaces |
+//! | `param` | Checked views of C arguments |
+//! | `handle`, `handle_table`, `objects` | Handles, their look-up, and the objects behind them |
+//! | `status` | `MPI_Status` |
+//! | `entry` | What every call does first |
+//! | `raise`, `codes` | Error handlers, and error codes with their messages |
+
+mod abi;
+pub mod calls;
+mod codes;
+pub mod entry;
+mod handle;
+mod handle_table;
+pub mod objects;
+mod param;
+pub mod raise;
+mod status;
+
+pub use abi::{Abi, MPI_VERSION, Mpich, Standard};
+pub use handle::{Handle, kind};
+pub use param::{Callback, Param};
+pub use status::RawStatus;
+
+/// What nearly every file of calls needs.
+pub mod prelude {
+    pub use std::ffi::{c_char, c_int, c_void};
+    pub use std::sync::Arc;
+
+    pub use halyard_runtime::{Comm, Error, ErrorClass, Group, Info, Rank, Result, ensure, error};
+
+    pub use crate::abi::{Abi, decode, encode};
+    pub use crate::handle::{Handle, HandleOut, Kind, Object, kind};
+    pub use crate::handle_table::HandleTable;
+    pub use crate::param::{Array, ArrayOut, Callback, IntOut, Ints, IntsOut, Out, Param, TextOut};
+    pub use crate::status::{RawStatus, StatusOut, StatusesOut};
+}

@@ -1,0 +1,44 @@
+//! C strings.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use halyard_runtime::Result;
+
+use super::{Param, null};
+
+impl<A> Param<A, *const c_char> for String {
+    unsafe fn read(pointer: *const c_char, name: &'static str) -> Result<Self> {
+        if pointer.is_null() {
+            return Err(null(name));
+        }
+        // SAFETY: the caller vouches for a terminated string.
+        Ok(unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned())
+    }
+}
+
+/// Room for a string that the call writes.
+#[derive(Clone, Copy)]
+pub struct TextOut(*mut u8, &'static str);
+
+impl TextOut {
+    /// Stores as much of `text` as fits in `room` bytes with its terminator, and returns that length.
+    pub fn set(self, text: &str, room: c_int) -> Result<usize> {
+        let Ok(most) = usize::try_from(i64::from(room) - 1) else { return Ok(0) };
+        if self.0.is_null() {
+            return Err(null(self.1));
+        }
+        let len = text.len().min(most);
+        // SAFETY: `Param::read` was promised the room that the standard says, and `len` is less.
+        unsafe {
+            self.0.copy_from_nonoverlapping(text.as_ptr(), len);
+            self.0.add(len).write(0);
+        }
+        Ok(len)
+    }
+}
+
+impl<A> Param<A, *mut c_char> for TextOut {
+    unsafe fn read(pointer: *mut c_char, name: &'static str) -> Result<Self> {
+        Ok(Self(pointer.cast(), name))
+    }
+}

@@ -1,0 +1,117 @@
+//! Hands an error to the right error handler and turns it into a code. All of it is off the hot path.
+
+use std::ffi::c_int;
+use std::fmt::Display;
+use std::sync::{Arc, LazyLock};
+
+use halyard_runtime::call::CallName;
+use halyard_runtime::{Comm, Errhandler, ErrhandlerSlot, Error, ObjectKind, comm, lifecycle};
+
+use crate::codes::Codes;
+use crate::handle::Object;
+use crate::{Abi, Handle, kind};
+
+/// The handler of `MPI_FILE_NULL`, which is the only file.
+pub(crate) static FILE_ERRHANDLER: LazyLock<ErrhandlerSlot> =
+    LazyLock::new(|| ErrhandlerSlot::new(ObjectKind::File, Arc::new(Errhandler::Return)));
+
+/// A handler, and the handle it is to be given.
+pub(crate) struct Recipient(pub Arc<Errhandler>, pub u32);
+
+impl Recipient {
+    fn of<A: Abi, T: Object>(handle: Handle<A, T::Kind>) -> Option<Self> {
+        Some(Self(handle.get::<T>().ok()?.errhandler()?.get(), handle.bits() as u32))
+    }
+
+    /// For errors that belong to no object. MPI 4 gives them to `MPI_COMM_SELF`, and earlier versions to
+    /// `MPI_COMM_WORLD`: programs written for either get the handler they set.
+    fn default<A: Abi>() -> Self {
+        let predefined = [A::COMM_SELF, A::COMM_WORLD].map(|comm| Self::of::<A, Comm>(Handle::new(comm)));
+        let chosen = predefined.into_iter().flatten().find(|it| !matches!(*it.0, Errhandler::Fatal));
+        chosen.unwrap_or(Self(Arc::new(Errhandler::Fatal), A::COMM_NULL))
+    }
+
+    /// Runs the handler. `message` is printed if that ends the job.
+    pub(crate) fn handle(&self, code: c_int, message: &dyn Display) {
+        match &*self.0 {
+            Errhandler::Fatal | Errhandler::Abort => lifecycle::abort(1, &message.to_string()),
+            Errhandler::Return => {}
+            Errhandler::User(_, function) => function(self.1, code),
+        }
+    }
+}
+
+/// `what`, behind this rank and `call`.
+pub(crate) fn located(call: &str, what: &dyn Display) -> String {
+    match lifecycle::rank() {
+        Some(rank) => format!("rank {rank}: {call}: {what}"),
+        None => format!("{call}: {what}"),
+    }
+}
+
+/// A code for `error` that runs no handler, for the `MPI_ERROR` field of a status.
+#[cold]
+pub fn code<A: Abi>(error: &Error) -> c_int {
+    Codes::of::<A>().record(error, &located(halyard_runtime::call::current(), error))
+}
+
+#[cold]
+#[inline(never)]
+fn deliver<A: Abi>(error: Error, call: CallName, recipient: Option<Recipient>) -> c_int {
+    let of_request = error.context().and_then(comm::find);
+    let of_request =
+        of_request.map(|it| Recipient(it.errhandler.get(), Handle::<A, _>::of(&*it).bits() as u32));
+    let recipient = of_request.or(recipient).unwrap_or_else(Recipient::default::<A>);
+    let message = located(call, &error);
+    let code = Codes::of::<A>().record(&error, &message);
+    recipient.handle(code, &format_args!("{message} ({})", error.class().name()));
+    code
+}
+
+/// Raises `error` on the object `handle`, or as [`on_default`] does if that is invalid.
+#[cold]
+#[inline(never)]
+pub fn on<A: Abi, T: Object>(error: Error, call: CallName, handle: Handle<A, T::Kind>) -> c_int {
+    deliver::<A>(error, call, Recipient::of::<A, T>(handle))
+}
+
+/// Raises `error` on the object that the call was to free.
+///
+/// # Safety
+///
+/// `handle` is null or valid.
+#[cold]
+#[inline(never)]
+pub unsafe fn on_pointee<A: Abi, T: Object>(
+    error: Error,
+    call: CallName,
+    handle: *mut Handle<A, T::Kind>,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    deliver::<A>(error, call, unsafe { handle.as_ref() }.and_then(|it| Recipient::of::<A, T>(*it)))
+}
+
+/// Raises `error` with the handler that was meant for the session or communicator that could not be made.
+#[cold]
+#[inline(never)]
+pub fn with_handler<A: Abi>(error: Error, call: CallName, handler: Handle<A, kind::Errhandler>) -> c_int {
+    let recipient = handler.share().ok().map(|handler| {
+        let is_for_sessions = matches!(*handler, Errhandler::User(ObjectKind::Session, _));
+        Recipient(handler, if is_for_sessions { A::SESSION_NULL } else { A::COMM_NULL })
+    });
+    deliver::<A>(error, call, recipient)
+}
+
+/// Raises `error` on `MPI_FILE_NULL`.
+#[cold]
+#[inline(never)]
+pub fn on_files<A: Abi>(error: Error, call: CallName) -> c_int {
+    deliver::<A>(error, call, Some(Recipient(FILE_ERRHANDLER.get(), A::FILE_NULL as u32)))
+}
+
+/// Raises an error that belongs to no object.
+#[cold]
+#[inline(never)]
+pub fn on_default<A: Abi>(error: Error, call: CallName) -> c_int {
+    deliver::<A>(error, call, None)
+}

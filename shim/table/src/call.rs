@@ -1,0 +1,153 @@
+//! Reads the tables of calls.
+
+use crate::{CType, c_name, rows};
+
+const FAMILIES: &[&str] = &[
+    include_str!("../calls/environment.txt"),
+    include_str!("../calls/errors.txt"),
+    include_str!("../calls/info.txt"),
+    include_str!("../calls/sessions.txt"),
+    include_str!("../calls/groups.txt"),
+    include_str!("../calls/communicators.txt"),
+    include_str!("../calls/attributes.txt"),
+    include_str!("../calls/topology.txt"),
+    include_str!("../calls/point_to_point.txt"),
+    include_str!("../calls/requests.txt"),
+    include_str!("../calls/status.txt"),
+    include_str!("../calls/partitioned.txt"),
+    include_str!("../calls/memory.txt"),
+    include_str!("../calls/datatypes.txt"),
+    include_str!("../calls/operations.txt"),
+    include_str!("../calls/collectives.txt"),
+    include_str!("../calls/collectives_nonblocking.txt"),
+    include_str!("../calls/collectives_persistent.txt"),
+    include_str!("../calls/neighbourhood.txt"),
+    include_str!("../calls/one_sided.txt"),
+    include_str!("../calls/processes.txt"),
+    include_str!("../calls/faults.txt"),
+    include_str!("../calls/handles.txt"),
+    include_str!("../calls/tools.txt"),
+    include_str!("../calls/files.txt"),
+];
+
+/// How far a call is supported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Support {
+    /// It does its job.
+    Works,
+    /// It is exported, and raises `MPI_ERR_UNSUPPORTED_OPERATION`.
+    Refuses,
+    /// It is not exported.
+    Absent,
+}
+
+/// One parameter of a call.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    /// Its name in the header and in error messages.
+    pub name: &'static str,
+    /// Its type.
+    pub ctype: CType,
+}
+
+/// One C function. A large-count twin is a call of its own.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// The full name, such as `MPI_Send_c`.
+    pub name: String,
+    /// The title of its table.
+    pub family: &'static str,
+    /// Whether it works.
+    pub support: Support,
+    /// Its fixed parameters.
+    pub parameters: Vec<Parameter>,
+    pub(crate) variadic: bool,
+    /// `None` for an error code that goes through an error handler.
+    pub(crate) returns: Option<CType>,
+    pub(crate) anytime: bool,
+    pub(crate) function: String,
+}
+
+impl Call {
+    /// The name and, for all but the helper behind `MPI_DUP_FN`, the profiling name.
+    pub fn symbols(&self) -> Vec<String> {
+        let profiled = (!self.name.starts_with("MPIR_")).then(|| format!("P{}", self.name));
+        [self.name.clone()].into_iter().chain(profiled).collect()
+    }
+
+    /// The C declaration under the name `symbol`, without a semicolon.
+    pub fn prototype(&self, symbol: &str) -> String {
+        let mut list: Vec<_> = self.parameters.iter().map(|it| it.ctype.declare(it.name)).collect();
+        list.extend(self.variadic.then(|| "...".into()));
+        let list = if list.is_empty() { "void".into() } else { list.join(", ") };
+        format!("{} {symbol}({list})", self.returns.unwrap_or(CType("int")).declare(""))
+    }
+}
+
+/// Every call, family by family.
+pub fn calls() -> Vec<Call> {
+    FAMILIES.iter().flat_map(|table| read(table)).collect()
+}
+
+/// The types of the functions that programs hand to MPI.
+pub(crate) fn callbacks() -> Vec<Call> {
+    read(include_str!("../callbacks.txt"))
+}
+
+fn read(table: &'static str) -> Vec<Call> {
+    let family = table.lines().next().unwrap_or_default().trim_start_matches("# ");
+    let call = |line, large| parse(family, line, large).unwrap_or_else(|| panic!("malformed call: {line}"));
+    let twin = |line: &'static str| line.contains('|').then(|| call(line, true));
+    rows(table).flat_map(|line| [Some(call(line, false)), twin(line)]).flatten().collect()
+}
+
+fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> {
+    let (mark, rest) = line.split_once(' ')?;
+    let (short, rest) = rest.split_once('(')?;
+    let (list, rest) = rest.split_once(')')?;
+    let parameter = |text: &'static str| {
+        let (name, types) = text.split_once(": ")?;
+        let (small, wide) = types.split_once('|').unwrap_or((types, types));
+        Some(Parameter { name, ctype: CType(if large { wide } else { small }) })
+    };
+    let fixed = list.split(", ").filter(|text| !["", "..."].contains(text));
+    let mut call = Call {
+        name: c_name(short) + if large { "_c" } else { "" },
+        family,
+        support: match mark {
+            "+" => Support::Works,
+            "-" if !large => Support::Refuses,
+            "-" | "?" => Support::Absent,
+            _ => return None,
+        },
+        parameters: fixed.map(parameter).collect::<Option<_>>()?,
+        variadic: list.ends_with("..."),
+        returns: None,
+        anytime: false,
+        function: short.trim_start_matches("MPIX_").trim_start_matches("MPIR_").to_lowercase(),
+    };
+    let mut words = rest.split_whitespace();
+    while let Some(word) = words.next() {
+        match word {
+            "->" => call.returns = Some(CType(words.next()?)),
+            "anytime" => call.anytime = true,
+            "=" => call.function = words.next()?.into(),
+            _ => return None,
+        }
+    }
+    Some(call)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_with_two_types_declares_a_twin_that_is_exported_only_if_it_works() {
+        let [small, large] = &read("# Family\n- Send(count: int|Count, comm: Comm)")[..] else { panic!() };
+        assert_eq!(small.prototype(&small.name), "int MPI_Send(int count, MPI_Comm comm)");
+        assert_eq!(large.prototype(&large.name), "int MPI_Send_c(MPI_Count count, MPI_Comm comm)");
+        assert_eq!((small.support, large.support), (Support::Refuses, Support::Absent));
+        assert_eq!(large.function, "send");
+    }
+}

@@ -1,0 +1,110 @@
+//! Generates the exported symbols. For `MPI_Comm_rank` that comes to:
+//!
+//! ```text
+//! unsafe extern "C" fn serve_Comm_rank(comm: Handle<A, kind::Comm>, rank: *mut c_int) -> c_int {
+//!     let outcome = (|| {
+//!         entry::enter(&"MPI_Comm_rank")?;
+//!         calls::comm_rank::<A>(Param::<A, _>::read(comm, "comm")?, Param::<A, _>::read(rank, "rank")?)
+//!     })();
+//!     match outcome {
+//!         Ok(()) => 0,
+//!         Err(error) => raise::on::<A, objects::Comm>(error, &"MPI_Comm_rank", comm),
+//!     }
+//! }
+//! ```
+//!
+//! `MPI_Comm_rank` and `PMPI_Comm_rank` are two strong symbols that both jump there.
+
+use crate::{Abi, Call, Support, Value, calls, constants};
+
+/// Rust source that exports every symbol of `abi`. It needs the crate `halyard_shim`.
+pub fn exports(abi: Abi) -> String {
+    let mut text = format!(
+        "#[allow(non_snake_case, unused_imports, unused_variables, unsafe_op_in_unsafe_fn, clippy::all)]
+mod exports {{
+use std::ffi::{{c_char, c_int, c_void}};
+use halyard_shim::{{Callback, Handle, Param, RawStatus, calls, entry, kind, objects, raise}};
+type A = halyard_shim::{abi:?};\n"
+    );
+    for constant in constants() {
+        if let Some(Value::Symbol(address)) = constant.value(abi) {
+            text += &format!("#[unsafe(no_mangle)]\nstatic {}: isize = {address};\n", constant.name);
+        }
+    }
+    text.extend(calls().iter().filter(|call| call.support != Support::Absent).map(functions));
+    text + "}\n"
+}
+
+fn functions(call: &Call) -> String {
+    let list = join(call, |name, rust_type| format!("{name}: {rust_type}"));
+    let names = join(call, |name, _| name.into());
+    let signature = format!("({list}) -> {}", call.returns.map_or("c_int".into(), |it| it.in_export()));
+    let (server, body) = (call.name.replacen("MPI", "serve", 1), body(call));
+    let mut text = format!("#[inline(never)]\nunsafe extern \"C\" fn {server}{signature} {{\n{body}\n}}\n");
+    for symbol in call.symbols() {
+        text += &format!(
+            "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}{signature} {{ {server}({names}) }}\n"
+        );
+    }
+    text
+}
+
+fn body(call: &Call) -> String {
+    let Call { name, function, .. } = call;
+    match (call.support, call.returns) {
+        (Support::Works, Some(_)) => {
+            // A handle conversion serves every kind of handle.
+            let kind = if function.starts_with("handle_") { ", _" } else { "" };
+            format!("calls::{function}::<A{kind}>({})", join(call, |name, _| name.into()))
+        }
+        (Support::Works, None) => {
+            let enter = if call.anytime { "enter_anytime" } else { "enter" };
+            let arguments = join(call, |name, _| format!("Param::<A, _>::read({name}, \"{name}\")?"));
+            format!(
+                "let outcome = (|| {{ entry::{enter}(&\"{name}\")?; calls::{function}::<A>({arguments}) }})();
+match outcome {{ Ok(()) => 0, Err(error) => {} }}",
+                raise(call)
+            )
+        }
+        (_, Some(_)) if name.starts_with("MPI_T_") => "<A as halyard_shim::Abi>::T_ERR_NOT_SUPPORTED".into(),
+        (_, Some(_)) => {
+            format!("raise::on_default::<A>(entry::unsupported(), &\"{name}\"); std::mem::zeroed()")
+        }
+        (_, None) => format!("let error = entry::unsupported(); {}", raise(call)),
+    }
+}
+
+/// The expression that hands `error` to the handler of the object that the call is about.
+fn raise(call: &Call) -> String {
+    let name = &call.name;
+    if name.starts_with("MPI_File_") || name.starts_with("MPI_Register_datarep") {
+        return format!("raise::on_files::<A>(error, &\"{name}\")");
+    }
+    // Until windows can be made, no handle stands for one.
+    let has_windows = call.support == Support::Works;
+    let mut objects = ["Win", "Comm", "Session", "Errhandler"].into_iter().skip(usize::from(!has_windows));
+    let by_value = objects.find_map(|object| {
+        let parameter = call.parameters.iter().find(|it| it.ctype.0 == object)?;
+        Some(("on", object, parameter.name))
+    });
+    // The calls that free an object take its address alone.
+    let by_address = match call.parameters[..] {
+        [only] if call.support == Support::Works && ["Win*", "Comm*", "Session*"].contains(&only.ctype.0) => {
+            (name != "MPI_Comm_get_parent").then_some(("on_pointee", only.ctype.base(), only.name))
+        }
+        _ => None,
+    };
+    match by_value.or(by_address) {
+        Some((_, "Errhandler", handler)) => {
+            format!("raise::with_handler::<A>(error, &\"{name}\", {handler})")
+        }
+        Some((on, object, handle)) => {
+            format!("raise::{on}::<A, objects::{object}>(error, &\"{name}\", {handle})")
+        }
+        None => format!("raise::on_default::<A>(error, &\"{name}\")"),
+    }
+}
+
+fn join(call: &Call, each: impl Fn(&str, String) -> String) -> String {
+    call.parameters.iter().map(|it| each(it.name, it.ctype.in_export())).collect::<Vec<_>>().join(", ")
+}

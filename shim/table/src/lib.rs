@@ -1,0 +1,80 @@
+//! The tables of MPI calls and constants, and everything that is generated from them.
+//!
+//! Internal to Halyard. It knows signatures and values, and nothing of what a call does.
+//!
+//! A line of `calls/*.txt` reads `MARK Name(parameter: type, ...) [-> type] [anytime] [= function]`:
+//!
+//! | Part | Meaning |
+//! |---|---|
+//! | `+` | Works: the shim's function `calls::name` serves it |
+//! | `-` | Exported, and refuses by name |
+//! | `?` | Newer than MPI 3.1 and not exported, so that programs that probe for it fall back |
+//! | `int\|Count` | The type in the call and in its large-count twin, `Name_c` |
+//! | `-> type` | Returns a value of its own: no checks, conversions or error handler |
+//! | `anytime` | Allowed before MPI starts and after it ends |
+//! | `= function` | Served by a function of another name |
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `call`, `constant`, `ctype` | Read the tables |
+//! | `header` | `mpi.h` |
+//! | `abi_trait` | The shim's `Abi` trait |
+//! | `exports` | The exported symbols |
+//! | `manual` | `docs/calls.md` |
+
+mod abi_trait;
+mod call;
+mod constant;
+mod ctype;
+mod exports;
+mod header;
+mod manual;
+
+pub use abi_trait::abi_trait;
+pub use call::{Call, Parameter, Support, calls};
+pub use constant::{Constant, Value, constants};
+pub use ctype::CType;
+pub use exports::exports;
+pub use header::header;
+pub use manual::manual;
+
+/// The version of the standard that Halyard reports.
+pub const MPI_VERSION: (i32, i32) = (4, 1);
+
+/// A binary interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abi {
+    /// MPICH's, shared with Intel MPI, MVAPICH and Cray.
+    Mpich,
+    /// The one that MPI 5 defines.
+    Standard,
+}
+
+impl Abi {
+    /// Both of them.
+    pub const ALL: [Self; 2] = [Self::Mpich, Self::Standard];
+
+    /// The name under which programs load the library.
+    pub fn soname(self) -> &'static str {
+        match self {
+            Self::Mpich => "libmpi.so.12",
+            Self::Standard => "libmpi_abi.so.1",
+        }
+    }
+}
+
+/// For build scripts: writes `source` to the file `name` in Cargo's output directory.
+pub fn write_generated(name: &str, source: &str) -> std::io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    let directory = std::env::var_os("OUT_DIR").ok_or(std::io::ErrorKind::NotFound)?;
+    std::fs::write(std::path::Path::new(&directory).join(name), source)
+}
+
+/// The tables leave out the prefix `MPI_`, but spell out `MPIX_` and `MPIR_`.
+fn c_name(short: &str) -> String {
+    if short.starts_with("MPI") { short.into() } else { format!("MPI_{short}") }
+}
+
+fn rows(table: &str) -> impl Iterator<Item = &str> {
+    table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+}

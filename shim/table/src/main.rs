@@ -1,0 +1,5 @@
+//! Prints `docs/calls.md`.
+
+fn main() {
+    print!("{}", halyard_table::manual());
+}
