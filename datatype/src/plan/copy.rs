@@ -6,10 +6,11 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::Visitor;
+use super::walk::{Fields, Visitor, nth};
 
-/// Runs longer than this go to `memcpy`.
-const SHORT: usize = 128;
+/// Packed bytes of records moved at a time: they are passed over once for each field, so they
+/// should stay in the first-level cache.
+const BATCH: usize = 1024;
 
 /// Moves each run it is shown to the stream if `PACK`, and otherwise from it.
 pub(crate) struct Mover<const PACK: bool> {
@@ -62,20 +63,23 @@ impl<const PACK: bool> Mover<PACK> {
         }
     }
 
-    /// Moves runs of `len` bytes, each by `copy`.
+    /// Moves runs of `len` bytes whose places in the stream are `step` apart.
     #[inline(always)]
-    unsafe fn each(
-        stream: *mut u8,
-        count: usize,
-        len: usize,
-        at: impl Fn(usize) -> *mut u8,
-        copy: unsafe fn(*const u8, *mut u8, usize),
-    ) {
-        for index in 0..count {
-            // SAFETY: the caller vouches for `count` runs, for as many in the stream, and for `copy`.
-            unsafe {
-                let (src, dst) = Self::ends(at(index), stream.add(index * len));
-                copy(src, dst, len);
+    unsafe fn spaced(stream: *mut u8, step: usize, count: usize, len: usize, at: impl Fn(usize) -> *mut u8) {
+        let ends = (0..count).map(|index| Self::ends(at(index), stream.wrapping_add(index * step)));
+        // SAFETY: the caller vouches for the runs and the stream, and each arm suits its lengths.
+        unsafe {
+            match len {
+                1 => ends.for_each(|(src, dst)| ptr::copy_nonoverlapping(src, dst, 1)),
+                4 => ends.for_each(|(src, dst)| ptr::copy_nonoverlapping(src, dst, 4)),
+                8 => ends.for_each(|(src, dst)| ptr::copy_nonoverlapping(src, dst, 8)),
+                2..4 => ends.for_each(|(src, dst)| both_ends::<2>(src, dst, len)),
+                5..8 => ends.for_each(|(src, dst)| both_ends::<4>(src, dst, len)),
+                9..=16 => ends.for_each(|(src, dst)| both_ends::<8>(src, dst, len)),
+                17..=32 => ends.for_each(|(src, dst)| both_ends::<16>(src, dst, len)),
+                33..=64 => ends.for_each(|(src, dst)| both_ends::<32>(src, dst, len)),
+                65..=128 => ends.for_each(|(src, dst)| both_ends::<64>(src, dst, len)),
+                _ => ends.for_each(|(src, dst)| ptr::copy_nonoverlapping(src, dst, len)),
             }
         }
     }
@@ -97,6 +101,8 @@ impl<const PACK: bool> Visitor for Mover<PACK> {
                 }
             } else if len <= 32 {
                 both_ends::<16>(src, dst, len);
+            } else if len <= 64 {
+                both_ends::<32>(src, dst, len);
             } else {
                 ptr::copy_nonoverlapping(src, dst, len);
             }
@@ -115,15 +121,27 @@ impl<const PACK: bool> Visitor for Mover<PACK> {
                 4 => Self::exact::<4, 4>(stream, count, at),
                 8 => Self::exact::<8, 4>(stream, count, at),
                 16 => Self::exact::<16, 2>(stream, count, at),
-                3 => Self::each(stream, count, len, at, both_ends::<2>),
-                5..8 => Self::each(stream, count, len, at, both_ends::<4>),
-                9..16 => Self::each(stream, count, len, at, both_ends::<8>),
-                17..=32 => Self::each(stream, count, len, at, both_ends::<16>),
-                33..=64 => Self::each(stream, count, len, at, both_ends::<32>),
-                65..=SHORT => Self::each(stream, count, len, at, both_ends::<64>),
-                _ => Self::each(stream, count, len, at, ptr::copy_nonoverlapping),
+                _ => Self::spaced(stream, len, count, len, at),
             }
         }
+    }
+
+    /// Goes field by field, so that each has a loop for its own length.
+    #[inline(never)]
+    fn records(&mut self, origin: *mut u8, stride: isize, count: usize, size: usize, fields: impl Fields) {
+        let batch = (BATCH / size).max(1);
+        for first in (0..count).step_by(batch) {
+            let mut stream = self.stream.wrapping_add(first * size);
+            for (offset, len) in fields.clone() {
+                let field = nth(origin, stride, first).wrapping_offset(offset);
+                // SAFETY: `new` was promised the runs and the stream.
+                unsafe {
+                    Self::spaced(stream, size, batch.min(count - first), len, |i| nth(field, stride, i))
+                };
+                stream = stream.wrapping_add(len);
+            }
+        }
+        self.stream = self.stream.wrapping_add(count * size);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Visiting the memory behind a range of packed bytes.
 
+use std::mem::replace;
+
 use super::{Plan, Shape};
 
 /// Receives runs of memory in packed order.
@@ -11,6 +13,26 @@ pub(crate) trait Visitor {
     fn equal_runs(&mut self, count: usize, len: usize, at: impl Fn(usize) -> *mut u8) {
         (0..count).for_each(|index| self.run(at(index), len));
     }
+
+    /// `count` records of `size` packed bytes that lie `stride` apart, each with the same
+    /// `(offset, len)` fields.
+    fn records(&mut self, origin: *mut u8, stride: isize, count: usize, _size: usize, fields: impl Fields) {
+        for index in 0..count {
+            fields
+                .clone()
+                .for_each(|(at, len)| self.run(nth(origin, stride, index).wrapping_offset(at), len));
+        }
+    }
+}
+
+/// The `(offset, len)` runs of a record.
+pub(crate) trait Fields: Iterator<Item = (isize, usize)> + Clone {}
+
+impl<I: Iterator<Item = (isize, usize)> + Clone> Fields for I {}
+
+/// Whether `copies` of so many `runs` are better seen as an array of records.
+fn are_records(copies: usize, runs: usize) -> bool {
+    copies >= 8 && runs <= 16
 }
 
 /// Hands each run to a closure.
@@ -42,7 +64,7 @@ impl Cut {
 }
 
 #[inline(always)]
-fn nth(origin: *mut u8, stride: isize, index: usize) -> *mut u8 {
+pub(super) fn nth(origin: *mut u8, stride: isize, index: usize) -> *mut u8 {
     origin.wrapping_offset(stride.wrapping_mul(index as isize))
 }
 
@@ -74,19 +96,29 @@ impl Plan {
         let origins = (0..copies).map(|index| nth(origin, stride, index));
         match &self.shape {
             Shape::Run => visitor.equal_runs(copies, self.size, move |index| nth(origin, stride, index)),
-            Shape::Strided { count, stride, inner } => {
-                origins.for_each(|origin| inner.walk_whole(origin, *stride, *count, visitor));
+            Shape::Strided { count, stride: step, inner } => match inner.as_run() {
+                Some(_) if are_records(copies, *count) => {
+                    let fields = (0..*count as isize).map(|index| (index * step, inner.size));
+                    visitor.records(origin, stride, copies, self.size, fields);
+                }
+                _ => origins.for_each(|origin| inner.walk_whole(origin, *step, *count, visitor)),
+            },
+            Shape::Scattered { offsets, len } if are_records(copies, offsets.len()) => {
+                visitor.records(origin, stride, copies, self.size, offsets.iter().map(|&at| (at, *len)));
             }
             Shape::Scattered { offsets, len } => {
                 origins.for_each(|origin| scattered(origin, offsets, *len, visitor))
             }
-            Shape::Runs(runs) => origins.for_each(|origin| {
-                let mut start = 0;
-                for run in runs.iter() {
-                    visitor.run(origin.wrapping_offset(run.offset), run.end - start);
-                    start = run.end;
+            Shape::Runs(runs) => {
+                let fields =
+                    runs.iter().scan(0, |start, run| Some((run.offset, run.end - replace(start, run.end))));
+                if are_records(copies, runs.len()) {
+                    return visitor.records(origin, stride, copies, self.size, fields);
                 }
-            }),
+                for origin in origins {
+                    fields.clone().for_each(|(at, len)| visitor.run(origin.wrapping_offset(at), len));
+                }
+            }
             Shape::Sequence(parts) => origins.for_each(|origin| {
                 for (part, _) in parts.iter() {
                     match part.as_run() {

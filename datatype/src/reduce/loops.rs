@@ -3,6 +3,7 @@
 //! Every variant is the same source, which combines each pair of values on its own and never fuses
 //! a multiplication with an addition. So all give the same bits.
 
+use std::mem::MaybeUninit;
 use std::ptr;
 
 /// `out[i] = a[i] op b[i]` for `n` packed values at any alignment. `out` may equal `a` or `b`.
@@ -63,19 +64,21 @@ unsafe fn avx512<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8
     unsafe { vector::<T, O>(a, b, out, n) }
 }
 
-/// The compiler guards a vector loop with a test that its pointers do not overlap, which an
-/// operation in place would fail. Naming the shared pointer once removes it from the test.
+/// Works a cache line at a time, reading all of it before writing any. The compiler can then keep
+/// it in vector registers without proving that the pointers differ, which in place they do not.
 #[inline(always)]
 unsafe fn vector<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8, n: usize) {
-    // SAFETY: each arm passes on the caller's pointers, under one name or another.
+    const LINE: usize = 64;
+    let per_line = LINE / size_of::<T>();
+    let whole = n / per_line * LINE;
+    // SAFETY: the lines and the rest make up the caller's `n` values.
     unsafe {
-        if ptr::eq(out, b) {
-            scalar::<T, O>(a, out, out, n);
-        } else if ptr::eq(out, a) {
-            scalar::<T, O>(out, b, out, n);
-        } else {
-            scalar::<T, O>(a, b, out, n);
+        for at in (0..n / per_line).map(|index| index * LINE) {
+            let mut line = MaybeUninit::<[u8; LINE]>::uninit();
+            scalar::<T, O>(a.add(at), b.add(at), line.as_mut_ptr().cast(), per_line);
+            ptr::copy_nonoverlapping(line.as_ptr().cast(), out.add(at), LINE);
         }
+        scalar::<T, O>(a.add(whole), b.add(whole), out.add(whole), n % per_line);
     }
 }
 

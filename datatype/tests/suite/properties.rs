@@ -6,7 +6,7 @@ use quickcheck::{Arbitrary, Gen};
 use crate::model::{Model, below, random_type};
 
 fn for_random_types(property: impl Fn(&mut Gen, &Datatype, &Model)) {
-    for seed in 0..3000 {
+    for seed in 0..6000 {
         let mut g = Gen::from_size_and_seed(100, seed);
         let datatype = random_type(&mut g, 1 + seed as usize % 4);
         property(&mut g, &datatype, &Model::of(&datatype));
@@ -38,11 +38,20 @@ impl Memory {
         self.places.iter().map(|&place| self.bytes[place]).collect()
     }
 
-    /// What the memory should hold once `data` is unpacked at `offset`.
-    fn after(&self, offset: usize, data: &[u8]) -> Vec<u8> {
-        let mut bytes = self.bytes.clone();
-        self.places[offset..].iter().zip(data).for_each(|(&place, &byte)| bytes[place] = byte);
+    /// What the memory should hold once `data` is unpacked at `offset`. MPI does not say for bytes
+    /// that are written twice.
+    fn after(&self, offset: usize, data: &[u8]) -> Vec<Option<u8>> {
+        let mut bytes: Vec<_> = self.bytes.iter().copied().map(Some).collect();
+        let mut written = vec![false; bytes.len()];
+        for (&place, &byte) in self.places[offset..].iter().zip(data) {
+            bytes[place] = (!written[place]).then_some(byte);
+            written[place] = true;
+        }
         bytes
+    }
+
+    fn holds(&self, expected: &[Option<u8>]) -> bool {
+        self.bytes.iter().zip(expected).all(|(&byte, expected)| expected.is_none_or(|e| e == byte))
     }
 
     /// The whole of the packed form, and some parts of it, as `(offset, len)`.
@@ -61,7 +70,7 @@ fn noise(g: &mut Gen, len: usize) -> Vec<u8> {
 }
 
 fn some_instances(g: &mut Gen, datatype: &Datatype, model: &Model) -> Memory {
-    let count = *g.choose(&[0, 1, 1, 2, 3, 6]).unwrap();
+    let count = *g.choose(&[0, 1, 1, 2, 3, 6, 40]).unwrap();
     Memory::new(g, datatype, model, count)
 }
 
@@ -107,7 +116,7 @@ fn unpacking_resumes_at_any_byte_and_leaves_the_gaps_alone() {
             let expected = memory.after(offset, &data);
             // SAFETY: the range is within the buffer, and `data` is as long.
             unsafe { memory.buffer.unpack(offset, data.as_ptr(), len) };
-            assert!(memory.bytes == expected, "{len} from {offset} of {datatype:?}");
+            assert!(memory.holds(&expected), "{len} from {offset} of {datatype:?}");
         }
     });
 }
@@ -136,7 +145,7 @@ fn copying_between_two_layouts_is_packing_and_then_unpacking() {
         let expected = to.after(0, &from.packed()[..len]);
         // SAFETY: both buffers hold `len` bytes, in different allocations.
         unsafe { to.buffer.copy_from(&from.buffer, len) };
-        assert!(to.bytes == expected, "{datatype:?} to {other:?}");
+        assert!(to.holds(&expected), "{datatype:?} to {other:?}");
     });
 }
 
@@ -175,6 +184,6 @@ fn external32_is_each_element_big_endian_and_reads_back() {
             datatype.pack_external32(&memory.buffer, external.as_mut_ptr());
             datatype.unpack_external32(&target.buffer, external.as_ptr());
         }
-        assert!(external == expected && target.bytes == filled, "{datatype:?}");
+        assert!(external == expected && target.holds(&filled), "{datatype:?}");
     });
 }
