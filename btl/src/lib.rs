@@ -9,6 +9,7 @@
 //! | `limits` | What a module can do, as data |
 //! | `memory` | Registered memory and the operations on it |
 //! | `directory` | Who the peers are and how to reach them |
+//! | `tcp` | [`Tcp`], the module for any network |
 //! | [`plugin`] | Loads the verbs module, which is a crate of its own |
 //! | [`sim`] | A seeded network in virtual time, for tests |
 //! | `conformance` | The test suite that every module passes (cargo feature `conformance`) |
@@ -22,9 +23,14 @@ mod limits;
 mod memory;
 pub mod plugin;
 pub mod sim;
+mod tcp;
 
 pub use directory::{Card, Directory, HostId, PeerId, ProcessName, Secret};
 pub use endpoint::{Endpoint, EndpointState, Gate};
 pub use interface::{Btl, Error, Fill, MAX_HEADER, Outcome, Sink, Sleep, Token};
 pub use limits::{Capabilities, Limits};
 pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Transfer};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use tcp::fuzz as tcp_fuzz;
+pub use tcp::{Tcp, TcpConfig};

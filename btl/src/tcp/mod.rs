@@ -1,0 +1,175 @@
+//! The module for any network: one TCP connection to each peer, made when it is first needed.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `interfaces` | Which addresses to listen on and to dial |
+//! | `handshake`, `frame` | The two wire formats, free of I/O |
+//! | `socket` | System calls, and telling a dead peer from a busy one |
+//! | `dialer`, `reception` | The calling and the answering end of a handshake |
+//! | `link`, `outbox` | Reading from and writing to one connection |
+//! | `regions` | The memory that peers may touch |
+//! | `burst` | Which sends wait for their successors |
+//! | `engine` | All of the above for all peers, behind one lock |
+//! | `service` | The thread that stands in while the owner computes |
+
+mod burst;
+mod dialer;
+mod engine;
+mod frame;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzz;
+mod handshake;
+mod interfaces;
+mod link;
+mod outbox;
+mod reception;
+mod regions;
+mod service;
+mod socket;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use self::engine::Engine;
+use self::frame::{MAX_DATA, MAX_PAYLOAD};
+use self::service::Service;
+use crate::{
+    Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
+    Outcome, PeerId, Region, Sink, Sleep, Transfer,
+};
+
+/// The settings of a [`Tcp`] module.
+#[derive(Clone, Debug)]
+pub struct TcpConfig {
+    /// The interfaces to listen on, as names (`eth0`), subnets (`10.1.0.0/16`) or addresses. Empty means all.
+    pub interfaces: Vec<String>,
+    /// A peer whose kernel answers nothing for this long is lost. It is kept between 2 s and an hour.
+    pub timeout: Duration,
+}
+
+impl Default for TcpConfig {
+    fn default() -> Self {
+        Self { interfaces: Vec::new(), timeout: Duration::from_secs(10) }
+    }
+}
+
+/// The TCP module. It listens from its creation, and admits only those who know the job's secret.
+pub struct Tcp {
+    service: Service,
+    address: Vec<u8>,
+    /// Polls before this time make no system call, so that a quiet network costs other modules little.
+    rest_until: Option<Instant>,
+}
+
+impl Tcp {
+    /// The name in `HALYARD_BTL` and on a [`Card`].
+    pub const NAME: &str = "tcp";
+
+    /// Listens on every address that `config` allows.
+    pub fn new(directory: Arc<Directory>, config: TcpConfig) -> Result<Self, Error> {
+        let timeout = config.timeout.clamp(Duration::from_secs(2), Duration::from_secs(3600));
+        let engine = Engine::new(directory, &interfaces::select(&config.interfaces)?, timeout)?;
+        let address = interfaces::encode(engine.addresses());
+        Ok(Self { service: Service::new(engine)?, address, rest_until: None })
+    }
+
+    #[inline]
+    fn with<T>(&mut self, action: impl FnOnce(&mut Engine) -> T) -> T {
+        self.rest_until = None;
+        self.service.with(action)
+    }
+}
+
+impl Btl for Tcp {
+    fn name(&self) -> &'static str {
+        Self::NAME
+    }
+
+    fn limits(&self) -> Limits {
+        Limits {
+            max_inline: 0,
+            max_send: MAX_PAYLOAD,
+            max_eager: MAX_PAYLOAD,
+            max_rdma: MAX_DATA,
+            capabilities: Capabilities::all(),
+        }
+    }
+
+    fn address(&self) -> Vec<u8> {
+        self.address.clone()
+    }
+
+    fn add_peer(&mut self, peer: PeerId, card: &Card) -> bool {
+        self.with(|engine| engine.add_peer(peer, card))
+    }
+
+    fn state(&self, peer: PeerId) -> EndpointState {
+        self.service.inspect(|engine| engine.state(peer))
+    }
+
+    fn check(&mut self, peer: PeerId) {
+        self.with(|engine| engine.check(peer));
+    }
+
+    fn close(&mut self, peer: PeerId) {
+        self.with(|engine| engine.close(peer));
+    }
+
+    fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome {
+        if !(1..=MAX_HEADER).contains(&header.len()) || len > MAX_PAYLOAD {
+            return Outcome::Failed;
+        }
+        self.with(|engine| engine.start(peer, |link, pool| link.send(pool, header, len, fill)))
+    }
+
+    unsafe fn register(&mut self, base: *mut u8, len: usize, access: Access) -> Result<Region, Error> {
+        if access.contains(Access::UNATTENDED) {
+            self.service.start()?;
+        }
+        Ok(self.with(|engine| engine.register(base, len, access)))
+    }
+
+    fn deregister(&mut self, region: Region) {
+        self.with(|engine| engine.deregister(region));
+    }
+
+    unsafe fn put(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
+        // SAFETY: the caller keeps the source valid until the put completes.
+        self.with(|engine| engine.start(peer, |link, pool| unsafe { link.put(pool, transfer) }))
+    }
+
+    unsafe fn get(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
+        // SAFETY: the caller keeps the destination writable until the get completes.
+        self.with(|engine| engine.start(peer, |link, pool| unsafe { link.get(pool, transfer) }))
+    }
+
+    unsafe fn atomic(&mut self, peer: PeerId, atomic: Atomic) -> Outcome {
+        // SAFETY: the caller keeps the result's word writable until the operation completes.
+        self.with(|engine| engine.start(peer, |link, pool| unsafe { link.atomic(pool, atomic) }))
+    }
+
+    fn flush(&mut self) -> bool {
+        self.with(Engine::flush)
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        self.service.note_poll();
+        let now = Instant::now();
+        if self.rest_until.is_some_and(|until| now < until) {
+            return false;
+        }
+        let (moved, rest) = self.service.with(|engine| (engine.poll(sink, now), engine.rest(now)));
+        self.rest_until = rest.map(|rest| now + rest);
+        moved
+    }
+
+    fn arm(&mut self) -> Sleep {
+        self.with(Engine::arm)
+    }
+
+    fn disarm(&mut self) {
+        self.with(Engine::disarm);
+    }
+}
