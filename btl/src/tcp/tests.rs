@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::Duration;
 
+use socket2::{SockFilter, SockRef};
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::frame::Frame;
@@ -205,6 +206,37 @@ fn a_peer_that_computes_past_the_timeout_is_not_lost() {
     assert_eq!(job.receive(2, sent).len(), sent);
     (1..4).for_each(|peer| job.connect(0, peer));
     assert_eq!(job[0].events.losses, []);
+}
+
+/// Rank 0 sends up to `count` messages before rank 1's kernel falls silent, and one after if `sends_on`.
+fn assert_a_partition_is_noticed(count: usize, sends_on: bool) {
+    let mut job = job(2);
+    let stream = play_rank_1(&mut job);
+    let payload = pattern(0, 60_000);
+    let _taken = (0..count).take_while(|_| job[0].try_send(1, b"x", &payload) == Outcome::Done).count();
+    job.linger(Duration::from_millis(300));
+    let drop_every_packet = SockFilter::new((libc::BPF_RET | libc::BPF_K) as u16, 0, 0, 0);
+    SockRef::from(&stream).attach_filter(&[drop_every_packet]).unwrap();
+    if sends_on {
+        job.send(0, 1, b"x", &[]);
+    }
+    job.watches.push((0, 1));
+    assert!(loss(&mut job, 0).contains("to 127.0.0.1 timed out"));
+}
+
+#[test]
+fn a_partition_is_noticed_by_a_rank_that_only_waits() {
+    assert_a_partition_is_noticed(0, false);
+}
+
+#[test]
+fn a_partition_is_noticed_with_a_send_unacknowledged() {
+    assert_a_partition_is_noticed(0, true);
+}
+
+#[test]
+fn a_partition_is_noticed_behind_full_buffers() {
+    assert_a_partition_is_noticed(usize::MAX, false);
 }
 
 #[test]
