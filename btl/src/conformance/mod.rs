@@ -34,7 +34,12 @@ pub struct Fixture {
 impl Fixture {
     /// A fixture that calls `open` once for each rank of one job, in order.
     pub fn new<B: Btl + 'static>(mut open: impl FnMut(Arc<Directory>) -> B + 'static) -> Self {
-        let open: Open = Box::new(move |directory| Box::new(open(directory)));
+        Self::boxed(move |directory| Box::new(open(directory)))
+    }
+
+    /// Likewise for a module whose type is hidden, such as a plug-in's.
+    pub fn boxed(open: impl FnMut(Arc<Directory>) -> Box<dyn Btl> + 'static) -> Self {
+        let open: Open = Box::new(open);
         Self { open, reaches_others: true, connects_lazily: true, checks_keys: true }
     }
 

@@ -74,9 +74,10 @@ impl Peers {
         }
     }
 
+    /// An idle peer is connected first, since only a connection can show that it has ended.
     pub fn check(&mut self, peer: PeerId) {
-        if self.state(peer) == EndpointState::Connected {
-            self.on_link(peer, Link::keep_alive);
+        if self.state(peer) != EndpointState::Idle || self.entry(peer).card.is_some() {
+            _ = self.gated(peer, |link| link.keep_alive().map(|()| Outcome::Done));
         }
     }
 
