@@ -9,12 +9,14 @@
 //! | `call` | Which MPI call is running |
 //! | `lifecycle` | Whether MPI is running, for the world or for sessions |
 //! | `group`, `comm` | Ordered sets of processes, and communicators |
+//! | `datatype`, `op` | Datatypes, packing, and reduction operations |
 //! | `info`, `attribute`, `name` | What programs attach to objects |
 //! | `session` | Sessions and their process sets |
 
 pub mod attribute;
 pub mod call;
 pub mod comm;
+pub mod datatype;
 mod errhandler;
 mod error;
 mod error_class;
@@ -23,6 +25,7 @@ mod ids;
 mod info;
 pub mod lifecycle;
 mod name;
+pub mod op;
 mod session;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -45,6 +45,8 @@ pub mod prelude {
     pub use std::ffi::{c_char, c_int, c_void};
     pub use std::sync::Arc;
 
+    pub use halyard_runtime::datatype::Type;
+    pub use halyard_runtime::op::Operator;
     pub use halyard_runtime::{Comm, Error, ErrorClass, Group, Info, Rank, Result, ensure, error};
 
     pub use crate::abi::{Abi, decode, encode};

@@ -7,9 +7,19 @@
 #![allow(clippy::extra_unused_type_parameters)]
 
 mod attributes;
+mod datatypes;
 mod errors;
 mod handles;
+mod operations;
+mod packing;
+mod type_constructors;
+mod type_contents;
 
 pub use attributes::*;
+pub use datatypes::*;
 pub use errors::*;
 pub use handles::*;
+pub use operations::*;
+pub use packing::*;
+pub use type_constructors::*;
+pub use type_contents::*;

@@ -1,0 +1,80 @@
+//! Reduction operations.
+
+use halyard_runtime::op::{Op, UserFunction};
+
+use super::buffer;
+use crate::objects::handled_as;
+use crate::prelude::*;
+
+impl Object for Operator {
+    handled_as!(kind::Op, Operator);
+
+    fn predefined<A: Abi>(handle: u32) -> Option<Arc<Self>> {
+        let op = Op::ALL.into_iter().find(|op| A::OPS.contains(&(op.name(), handle)))?;
+        Some(Arc::new(Self::Predefined(op)))
+    }
+}
+
+/// The program's function, whose count is an `N`.
+type CFunction<A, N> = unsafe extern "C" fn(*const u8, *mut u8, *mut N, *mut Handle<A, kind::Datatype>);
+
+/// Wraps `callback`, which is given at most `most` instances at a time.
+fn user_function<A: Abi, N: TryFrom<usize> + 'static>(
+    callback: Callback,
+    most: usize,
+) -> Result<UserFunction> {
+    // SAFETY: this is the type that the standard gives the function.
+    let function = unsafe { callback.function::<CFunction<A, N>>() };
+    let function = function.ok_or_else(|| error!(Arg, "user_fn is a null pointer"))?;
+    Ok(Arc::new(move |input, inout, count, datatype| {
+        // The program may have freed its handle since a nonblocking reduction began.
+        let handle = Handle::<A, _>::issue(datatype.clone()).unwrap_or_else(|_| Handle::null());
+        for done in (0..count).step_by(most) {
+            let Ok(mut len) = N::try_from(most.min(count - done)) else { unreachable!("`most` fits") };
+            let offset = datatype.datatype().extent().wrapping_mul(done as isize);
+            // SAFETY: the caller of `Reducer::apply` vouches for the arrays, and the program for its function.
+            unsafe {
+                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut len, &mut {
+                    handle
+                })
+            };
+        }
+        if datatype.datatype().as_predefined().is_none() {
+            Type::table().release(handle.bits() as u32);
+        }
+    }))
+}
+
+pub fn op_create<A: Abi>(callback: Callback, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
+    let function = user_function::<A, c_int>(callback, c_int::MAX as usize)?;
+    op.issue(Arc::new(Operator::User { function, commutes }))
+}
+
+pub fn op_create_c<A: Abi>(callback: Callback, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
+    let function = user_function::<A, i64>(callback, i64::MAX as usize)?;
+    op.issue(Arc::new(Operator::User { function, commutes }))
+}
+
+pub fn op_free<A: Abi>(op: HandleOut<A, kind::Op>) -> Result {
+    op.free::<Operator>()
+}
+
+pub fn op_commutative<A: Abi>(op: &Operator, commutes: IntOut) -> Result {
+    commutes.set(op.is_commutative())
+}
+
+#[expect(clippy::not_unsafe_ptr_arg_deref, reason = "only the export calls it, for the program")]
+pub fn reduce_local<A: Abi>(
+    input: *mut u8,
+    inout: *mut u8,
+    count: usize,
+    datatype: &Type,
+    op: &Operator,
+) -> Result {
+    let reducer = op.bind(datatype)?;
+    buffer(input, count, datatype)?;
+    buffer(inout, count, datatype)?;
+    // SAFETY: MPI obliges the program to pass two arrays of `count` instances.
+    unsafe { reducer.apply(input, inout, count) };
+    Ok(())
+}
