@@ -61,6 +61,29 @@ pub trait Sink {
     /// `peer` was lost without a goodbye. Reported once, after its last message and after every
     /// operation posted to it has completed.
     fn failed(&mut self, peer: PeerId, cause: Error);
+
+    /// True if the sink has what it waited for, so that a module may leave further sends to a later poll.
+    fn is_satisfied(&self) -> bool {
+        false
+    }
+}
+
+impl<S: Sink + ?Sized> Sink for &mut S {
+    fn received(&mut self, peer: PeerId, header: &[u8], payload: &[u8]) {
+        (**self).received(peer, header, payload);
+    }
+
+    fn completed(&mut self, token: Token, result: Result<(), Error>) {
+        (**self).completed(token, result);
+    }
+
+    fn failed(&mut self, peer: PeerId, cause: Error) {
+        (**self).failed(peer, cause);
+    }
+
+    fn is_satisfied(&self) -> bool {
+        (**self).is_satisfied()
+    }
 }
 
 /// How the caller may sleep, from [`Btl::arm`].
@@ -70,6 +93,23 @@ pub struct Sleep {
     pub descriptor: Option<RawFd>,
     /// Poll again after this long at the latest. Zero forbids sleeping.
     pub limit: Option<Duration>,
+}
+
+impl Sleep {
+    /// Sleeps until one of `sleeps` ends, or a signal arrives.
+    pub fn wait(sleeps: &[Self]) {
+        let readable = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+        let mut descriptors: Vec<_> =
+            sleeps.iter().filter_map(|sleep| sleep.descriptor).map(readable).collect();
+        let limit = sleeps.iter().filter_map(|sleep| sleep.limit).min();
+        let limit = limit.map(|limit| libc::timespec {
+            tv_sec: limit.as_secs().min(i32::MAX as u64) as _,
+            tv_nsec: limit.subsec_nanos().into(),
+        });
+        let limit = limit.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+        // SAFETY: the pointers are valid for the call, and a null limit means none.
+        unsafe { libc::ppoll(descriptors.as_mut_ptr(), descriptors.len() as _, limit, std::ptr::null()) };
+    }
 }
 
 /// A byte-transfer module.

@@ -1,5 +1,8 @@
 //! Registered memory, and the descriptions of one-sided operations on it.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Token;
@@ -79,6 +82,18 @@ pub enum AtomicOp {
         /// The value to store.
         new: u64,
     },
+}
+
+impl AtomicOp {
+    /// Does the operation with the processor, and returns the word's earlier value.
+    pub fn apply(self, word: &AtomicU64) -> u64 {
+        match self {
+            Self::Add(value) => word.fetch_add(value, SeqCst),
+            Self::CompareSwap { expected, new } => {
+                word.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
+            }
+        }
+    }
 }
 
 /// One atomic operation on an aligned 64-bit word of a peer.

@@ -1,0 +1,108 @@
+//! Dispatch over the modules, so that the hot calls into shared memory inline.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::shm::Shm;
+use crate::{Btl, Loopback, Outcome, PeerId, Sink};
+
+/// Any module. It dereferences to [`Btl`] for everything that is not hot.
+pub struct Module(Kind);
+
+#[expect(clippy::large_enum_variant, reason = "a process has a handful, and a box would cost the hot path")]
+#[repr(u8)]
+enum Kind {
+    Shm(Shm),
+    Loopback(Loopback),
+    /// Modules that pay for a system call or a device anyway, and plug-ins.
+    Other(Box<dyn Btl>),
+}
+
+impl Module {
+    /// [`Btl::send`], inlined where the module allows.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        len: usize,
+        mut fill: impl FnMut(*mut u8),
+    ) -> Outcome {
+        if self.send_at_once(peer, header, len, &mut fill) {
+            return Outcome::Done;
+        }
+        (**self).send(peer, header, len, &mut fill)
+    }
+
+    /// The part of [`send`](Self::send) that makes no call. False means that nothing happened.
+    #[inline(always)]
+    pub fn send_at_once(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        match &mut self.0 {
+            Kind::Shm(shm) => shm.send_at_once(peer, header, len, fill),
+            _ => false,
+        }
+    }
+
+    /// [`Btl::poll`], inlined where the module allows.
+    #[inline(always)]
+    pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
+        match &mut self.0 {
+            Kind::Shm(shm) => shm.poll_into(sink),
+            Kind::Loopback(loopback) => loopback.has_mail() && loopback.poll(sink),
+            Kind::Other(btl) => btl.poll(sink),
+        }
+    }
+
+    /// Ends the sleep of `peer`, if it shares memory with this process, after a write that it may wait for.
+    #[inline]
+    pub fn wake(&mut self, peer: PeerId) {
+        if let Kind::Shm(shm) = &mut self.0 {
+            shm.wake(peer);
+        }
+    }
+}
+
+impl Deref for Module {
+    type Target = dyn Btl;
+
+    fn deref(&self) -> &Self::Target {
+        match &self.0 {
+            Kind::Shm(shm) => shm,
+            Kind::Loopback(loopback) => loopback,
+            Kind::Other(btl) => btl.as_ref(),
+        }
+    }
+}
+
+impl DerefMut for Module {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match &mut self.0 {
+            Kind::Shm(shm) => shm,
+            Kind::Loopback(loopback) => loopback,
+            Kind::Other(btl) => btl.as_mut(),
+        }
+    }
+}
+
+impl From<Shm> for Module {
+    fn from(shm: Shm) -> Self {
+        Self(Kind::Shm(shm))
+    }
+}
+
+impl From<Loopback> for Module {
+    fn from(loopback: Loopback) -> Self {
+        Self(Kind::Loopback(loopback))
+    }
+}
+
+impl From<Box<dyn Btl>> for Module {
+    fn from(btl: Box<dyn Btl>) -> Self {
+        Self(Kind::Other(btl))
+    }
+}

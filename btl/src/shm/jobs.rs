@@ -1,0 +1,308 @@
+//! One-sided operations at their origin.
+//!
+//! A large get is shared: the owner of the memory sends or writes the chunks it claims, and the origin
+//! has the kernel read those it claims. So it goes at two cores' speed while the owner polls, ends even
+//! if the owner is away, and needs no kernel copy if the owner is there.
+
+use std::time::{Duration, Instant};
+
+use slab::Slab;
+
+use super::control::{Control, Help, JobId};
+use super::kernel::{self, Direction, Refusal};
+use super::ports::{PortId, Ports};
+use super::segment::{JOBS, Layout};
+use super::{CHUNK, LargeCopy, UNATTENDED_KEY};
+use crate::{Atomic, Error, Outcome, PeerId, Sink, Token, Transfer};
+
+/// Below this a get is over before a helper could join.
+const SHARE_FROM: usize = 32 << 10;
+/// How long the origin leaves a get to an owner that has not sent a chunk: about one kernel copy's overhead.
+const PATIENCE: Duration = Duration::from_micros(4);
+
+/// The most that one side claims for a kernel copy: half, so that each needs one system call.
+pub fn kernel_share(len: u32) -> u32 {
+    len.div_ceil(2).next_multiple_of(4096).min(1 << 20)
+}
+
+struct Job {
+    port: PortId,
+    generation: u32,
+    token: Token,
+    local: u64,
+    remote: u64,
+    unattended: bool,
+    len: u32,
+    unfinished: u32,
+    step: Step,
+    error: Option<Error>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    /// A get with bytes that this side may still claim.
+    Pull,
+    /// A put whose bytes from this offset have yet to enter the ring.
+    Push(u32),
+    /// The rest is up to the peer.
+    Await,
+    /// An atomic: `local` receives the answer.
+    AwaitAnswer,
+}
+
+pub struct Jobs {
+    jobs: Slab<Job>,
+    generation: u32,
+    large_copy: LargeCopy,
+    /// When the owners were last heard from, and whether a chunk came since that was read off the clock.
+    heard: Instant,
+    chunk_came: bool,
+}
+
+impl Jobs {
+    pub fn new(large_copy: LargeCopy) -> Self {
+        Self { jobs: Slab::new(), generation: 0, large_copy, heard: Instant::now(), chunk_came: false }
+    }
+
+    /// Whether a poll could move something without the peers.
+    pub fn has_work(&self) -> bool {
+        self.jobs.iter().any(|(_, job)| matches!(job.step, Step::Pull | Step::Push(_)))
+    }
+
+    pub fn can_pull(&self) -> bool {
+        self.jobs.iter().any(|(_, job)| job.step == Step::Pull)
+    }
+
+    /// # Safety
+    /// As for [`Btl::get`](crate::Btl::get).
+    pub unsafe fn get(
+        &mut self,
+        port: PortId,
+        transfer: Transfer,
+        home: &Layout,
+        ports: &mut Ports,
+    ) -> Outcome {
+        let alone = transfer.len < SHARE_FROM || self.large_copy == LargeCopy::Pull;
+        // SAFETY: the caller vouches for the transfer.
+        if alone && unsafe { copy_now(Direction::Read, port, transfer, ports) } {
+            return Outcome::Done;
+        }
+        let Some(id) = self.post(port, transfer, Step::Pull, ports) else { return Outcome::Retry };
+        home.claims[id.index as usize].open(id.generation);
+        let destination = if self.large_copy == LargeCopy::Kernel { transfer.local as u64 } else { 0 };
+        ports.notify(port, Control::Help(Help { destination, ..self.jobs[id.index as usize].help(id) }));
+        self.chunk_came = true;
+        Outcome::Posted
+    }
+
+    /// # Safety
+    /// As for [`Btl::put`](crate::Btl::put).
+    pub unsafe fn put(&mut self, port: PortId, transfer: Transfer, ports: &mut Ports) -> Outcome {
+        // SAFETY: the caller vouches for the transfer.
+        if unsafe { copy_now(Direction::Write, port, transfer, ports) } {
+            return Outcome::Done;
+        }
+        self.post(port, transfer, Step::Push(0), ports).map_or(Outcome::Retry, |_| Outcome::Posted)
+    }
+
+    pub fn atomic(&mut self, port: PortId, atomic: Atomic, ports: &mut Ports) -> Outcome {
+        let Atomic { op, remote, previous, token } = atomic;
+        let transfer =
+            Transfer { local: previous.cast(), local_key: Default::default(), remote, len: 8, token };
+        let Some(job) = self.post(port, transfer, Step::AwaitAnswer, ports) else { return Outcome::Retry };
+        let server = self.jobs[job.index as usize].server(ports);
+        ports.notify(server, Control::Atomic { job, address: remote.address, op });
+        Outcome::Posted
+    }
+
+    fn post(&mut self, port: PortId, transfer: Transfer, step: Step, ports: &mut Ports) -> Option<JobId> {
+        if self.jobs.len() == JOBS {
+            return None;
+        }
+        ports.chores = true;
+        self.generation = self.generation.wrapping_add(1);
+        let index = self.jobs.insert(Job {
+            port,
+            generation: self.generation,
+            token: transfer.token,
+            local: transfer.local as u64,
+            remote: transfer.remote.address,
+            unattended: transfer.remote.key == UNATTENDED_KEY,
+            len: transfer.len as u32,
+            unfinished: transfer.len as u32,
+            step,
+            error: None,
+        });
+        Some(JobId { index: index as u32, generation: self.generation })
+    }
+
+    /// Does this side's share of the posted jobs. True if anything moved.
+    pub fn advance(&mut self, home: &Layout, ports: &mut Ports, sink: &mut dyn Sink) -> bool {
+        let mut may_pull = self.large_copy != LargeCopy::Ring || self.owners_are_away();
+        let mut moved = false;
+        for index in 0..self.jobs.capacity() {
+            let Some(job) = self.jobs.get_mut(index) else { continue };
+            let id = JobId { index: index as u32, generation: job.generation };
+            match job.step {
+                Step::Pull if may_pull => {
+                    let bytes = job.pull(id, home, ports);
+                    // An owner that has turned up will see to the other gets sooner.
+                    may_pull = job.step != Step::Pull;
+                    self.finish(id, bytes, sink);
+                    moved = true;
+                }
+                Step::Push(offset) => moved |= job.push(id, offset, ports),
+                _ => {}
+            }
+        }
+        moved
+    }
+
+    fn owners_are_away(&mut self) -> bool {
+        let now = Instant::now();
+        if std::mem::take(&mut self.chunk_came) {
+            self.heard = now;
+        }
+        now - self.heard > PATIENCE
+    }
+
+    /// Takes a chunk of a get out of the ring.
+    pub fn receive(&mut self, id: JobId, offset: u32, chunk: *const u8, len: usize, sink: &mut dyn Sink) {
+        let Some(job) = self.find(id).filter(|job| offset as usize + len <= job.len as usize) else { return };
+        // SAFETY: the chunk lies within the get's destination, which is valid while the job is posted.
+        unsafe { std::ptr::copy_nonoverlapping(chunk, (job.local + u64::from(offset)) as *mut u8, len) };
+        self.chunk_came = true;
+        self.finish(id, len as u32, sink);
+    }
+
+    /// Takes the peer's word that `bytes` are done.
+    pub fn acknowledge(&mut self, id: JobId, bytes: u32, previous: u64, sink: &mut dyn Sink) {
+        if let Some(job) = self.find(id).filter(|job| job.step == Step::AwaitAnswer) {
+            // SAFETY: an atomic's result word is valid while the job is posted.
+            unsafe { (job.local as *mut u64).write_unaligned(previous) };
+        }
+        self.finish(id, bytes, sink);
+    }
+
+    /// Fails every job with a lost peer.
+    pub fn abandon(&mut self, peer: PeerId, cause: &Error, sink: &mut dyn Sink) {
+        self.jobs.retain(|_, job| {
+            let lost = job.port.peer() == peer;
+            if lost {
+                sink.completed(job.token, Err(cause.clone()));
+            }
+            !lost
+        });
+    }
+
+    fn find(&mut self, id: JobId) -> Option<&mut Job> {
+        self.jobs.get_mut(id.index as usize).filter(|job| job.generation == id.generation)
+    }
+
+    fn finish(&mut self, id: JobId, bytes: u32, sink: &mut dyn Sink) {
+        let Some(job) = self.find(id) else { return };
+        job.unfinished -= bytes;
+        if job.unfinished == 0 {
+            let job = self.jobs.remove(id.index as usize);
+            sink.completed(job.token, job.error.map_or(Ok(()), Err));
+        }
+    }
+}
+
+impl Job {
+    fn help(&self, job: JobId) -> Help {
+        Help { job, source: self.remote, destination: 0, len: self.len, owed_start: 0, owed_end: 0 }
+    }
+
+    /// Who answers frames about this job's memory: the attendant if the owner need not be polling.
+    fn server(&self, ports: &mut Ports) -> PortId {
+        let attendant = ports.get(self.port).and_then(|port| port.link.as_ref()?.segment.attendant());
+        match attendant.filter(|_| self.unattended) {
+            Some(segment) => {
+                ports.add(self.port.attendant(), segment);
+                self.port.attendant()
+            }
+            None => self.port,
+        }
+    }
+
+    /// Claims and reads chunks until none is left or the owner joins in. Returns the bytes dealt with.
+    fn pull(&mut self, id: JobId, home: &Layout, ports: &mut Ports) -> u32 {
+        let claim = &home.claims[id.index as usize];
+        let (mut bytes, mut expected) = (0, None);
+        while let Some(range) = claim.take(id.generation, self.len, kernel_share(self.len)) {
+            let (start, len) = (u64::from(range.start), range.len());
+            // SAFETY: the range lies within the get, whose destination is valid while the job is posted.
+            match unsafe {
+                copy(Direction::Read, self.port, self.local + start, self.remote + start, len, ports)
+            } {
+                Ok(()) => {}
+                Err(Refusal::Failed(error)) => {
+                    self.error = Some(Error::new(format!("cannot copy from the peer's memory: {error}")));
+                }
+                Err(Refusal::Denied) => {
+                    let owed = Help { owed_start: range.start, owed_end: range.end, ..self.help(id) };
+                    let server = self.server(ports);
+                    ports.notify(server, Control::Help(owed));
+                    break;
+                }
+            }
+            bytes += len as u32;
+            if expected.replace(range.end).is_some_and(|expected| expected != range.start) {
+                return bytes;
+            }
+        }
+        self.step = Step::Await;
+        bytes
+    }
+
+    fn push(&mut self, job: JobId, start: u32, ports: &mut Ports) -> bool {
+        let (server, mut offset) = (self.server(ports), start);
+        while offset < self.len {
+            let len = CHUNK.min(self.len - offset);
+            let write = Control::Write { job, address: self.remote + u64::from(offset) };
+            let bytes = (self.local + u64::from(offset)) as *const u8;
+            if ports.write(server, |link| link.send_control(write, bytes, len as usize)) != Some(true) {
+                break;
+            }
+            offset += len;
+        }
+        self.step = if offset < self.len { Step::Push(offset) } else { Step::Await };
+        offset != start
+    }
+}
+
+/// Has the kernel do a whole transfer. False if the ring must, or a posted job is to report why not.
+///
+/// # Safety
+/// The transfer's ranges must be valid.
+unsafe fn copy_now(direction: Direction, port: PortId, transfer: Transfer, ports: &mut Ports) -> bool {
+    let Transfer { local, remote, len, .. } = transfer;
+    // SAFETY: the caller vouches for the ranges.
+    len == 0 || unsafe { copy(direction, port, local as u64, remote.address, len, ports) }.is_ok()
+}
+
+/// [`kernel::copy`], remembering a denial and noticing a death.
+///
+/// # Safety
+/// As for [`kernel::copy`].
+pub unsafe fn copy(
+    direction: Direction,
+    id: PortId,
+    local: u64,
+    remote: u64,
+    len: usize,
+    ports: &mut Ports,
+) -> Result<(), Refusal> {
+    let port = ports.get(id).filter(|port| port.kernel_copies).ok_or(Refusal::Denied)?;
+    // SAFETY: the caller vouches for the ranges.
+    let result = unsafe { kernel::copy(direction, port.segment.pid, local, remote, len) };
+    match &result {
+        Err(Refusal::Denied) => port.kernel_copies = false,
+        Err(Refusal::Failed(error)) if error.raw_os_error() == Some(libc::ESRCH) => {
+            ports.lose(id.peer(), Error::new("its process has ended"));
+        }
+        _ => {}
+    }
+    result
+}

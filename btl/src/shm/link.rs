@@ -1,0 +1,158 @@
+//! The sending side of one connection: through the peer's inbox at first, and a ring once it is busy.
+
+use super::control::Control;
+use super::doorbell::Doorbell;
+use super::ring::{MAX_PAYLOAD, Producer, Shape};
+use super::segment::{RINGS, RingRef, Segment, Sender};
+use crate::{Error, MAX_HEADER, SharedHandle};
+
+/// A sender is busy after this much traffic: so many small frames, or a few large ones.
+const BUSY: usize = 64;
+const BYTES_PER_FRAME: usize = 4 << 10;
+/// The inbox's lock is held for one copy, so a short wait usually gets it.
+const LOCK_SPINS: u32 = 64;
+/// Refusals by the inbox's lock between checks that its holder lives.
+const LOCK_PATIENCE: u32 = 64;
+
+pub struct Link {
+    ring: Option<(RingRef, Producer)>,
+    pub segment: Segment,
+    /// This process's number in the peer's segment.
+    sender: u16,
+    traffic: usize,
+    locked_out: u32,
+}
+
+impl Link {
+    pub fn open(peer: &SharedHandle, me: Sender, job_size: u32) -> Result<Self, Error> {
+        let segment = Segment::attach(peer)?;
+        let sender = segment.enrol(me)?;
+        let traffic = if job_size as usize <= RINGS { BUSY } else { 0 };
+        Ok(Self { ring: None, segment, sender, traffic, locked_out: 0 })
+    }
+
+    /// Sends a user's frame if the link has a ring with room.
+    #[inline(always)]
+    pub fn send_at_once(&mut self, header: &[u8], len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        let Some((ring, producer)) = &mut self.ring else { return false };
+        let shape = Shape { control: false, sender: 0, header_len: header.len(), len };
+        header.len() <= MAX_HEADER
+            && len <= MAX_PAYLOAD
+            // SAFETY: the ring is this link's alone, and the lengths are checked.
+            && unsafe { producer.push(ring, shape, header.as_ptr(), fill) }
+    }
+
+    /// Sends a user's frame. False if there is no room.
+    pub fn send(&mut self, header: &[u8], len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        assert!(header.len() <= MAX_HEADER, "a header of {} bytes is too long", header.len());
+        self.promote_if_busy();
+        // SAFETY: the header is a slice of a checked length.
+        unsafe { self.push(false, header.as_ptr(), header.len(), len, fill) }
+    }
+
+    /// Sends one of the module's own frames. False if there is no room.
+    pub fn send_control(&mut self, control: Control, payload: *const u8, len: usize) -> bool {
+        self.promote_if_busy();
+        self.push_control(control, payload, len)
+    }
+
+    /// Whether a control frame with `len` bytes would likely fit. On a ring it is certain.
+    pub fn has_room(&mut self, len: usize) -> bool {
+        let shape = Shape { control: true, sender: self.sender, header_len: size_of::<Control>(), len };
+        match &mut self.ring {
+            Some((ring, producer)) => producer.has_room(ring, shape),
+            None => self.in_inbox(|producer, ring| producer.has_room(ring, shape)),
+        }
+    }
+
+    /// Gives the ring back. False if there is no room to say so.
+    pub fn leave_ring(&mut self) -> bool {
+        let left = self.ring.is_none() || self.push_control(Control::Left, std::ptr::null(), 0);
+        if left {
+            (self.ring, self.traffic) = (None, 0);
+        }
+        left
+    }
+
+    /// Wakes the peer if it sleeps.
+    #[inline(always)]
+    pub fn wake(&self, doorbell: &Doorbell) {
+        if self.segment.sleep.is_raised() {
+            self.ring_doorbell(doorbell);
+        }
+    }
+
+    #[cold]
+    fn ring_doorbell(&self, doorbell: &Doorbell) {
+        if self.segment.sleep.claim() {
+            doorbell.ring(&self.segment.handle());
+        }
+    }
+
+    fn promote_if_busy(&mut self) {
+        if self.ring.is_some() || self.traffic < BUSY {
+            return;
+        }
+        let Some(index) = self.segment.take_ring() else {
+            self.push_control(Control::WantRing, std::ptr::null(), 0);
+            self.traffic = 0;
+            return;
+        };
+        if self.push_control(Control::Moved { ring: index as u8 }, std::ptr::null(), 0) {
+            let ring = &self.segment.rings[index];
+            // SAFETY: the link owns the segment.
+            self.ring = Some((unsafe { RingRef::new(ring) }, Producer::resume(ring, ring.consumed())));
+        } else {
+            self.segment.free_ring(index);
+        }
+    }
+
+    fn push_control(&mut self, control: Control, payload: *const u8, len: usize) -> bool {
+        // SAFETY: a control frame fits a header, and a job's memory is valid while it sends frames.
+        unsafe {
+            let fill = |to| std::ptr::copy_nonoverlapping(payload, to, len);
+            self.push(true, (&raw const control).cast(), size_of::<Control>(), len, fill)
+        }
+    }
+
+    /// # Safety
+    /// `header` must hold `header_len` bytes, at most [`MAX_HEADER`].
+    unsafe fn push(
+        &mut self,
+        control: bool,
+        header: *const u8,
+        header_len: usize,
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        assert!(len <= MAX_PAYLOAD, "a payload of {len} bytes is too long");
+        let shape = Shape { control, sender: self.sender, header_len, len };
+        if let Some((ring, producer)) = &mut self.ring {
+            // SAFETY: the ring is this link's alone, and the lengths are checked.
+            return unsafe { producer.push(ring, shape, header, fill) };
+        }
+        // SAFETY: the inbox's lock is held, and the lengths are checked.
+        let sent = self.in_inbox(|producer, ring| unsafe { producer.push(ring, shape, header, fill) });
+        self.traffic += usize::from(sent) * (1 + len / BYTES_PER_FRAME);
+        sent
+    }
+
+    /// Runs `write` under the inbox's lock. False if another sender keeps it.
+    fn in_inbox(&mut self, write: impl FnOnce(&mut Producer, &super::ring::Ring) -> bool) -> bool {
+        let (inbox, mut write, mut holder) = (&self.segment.inbox, Some(write), 0);
+        for _ in 0..LOCK_SPINS {
+            let once =
+                |producer: &mut Producer| write.take().is_some_and(|write| write(producer, &inbox.ring));
+            match inbox.with_producer(self.sender, once) {
+                Ok(written) => return written,
+                Err(other) => holder = other,
+            }
+            std::hint::spin_loop();
+        }
+        self.locked_out = self.locked_out.wrapping_add(1);
+        if self.locked_out.is_multiple_of(LOCK_PATIENCE) && !self.segment.sender(holder).segment.is_held() {
+            inbox.recover(holder, self.sender);
+        }
+        false
+    }
+}

@@ -1,0 +1,273 @@
+//! The `shm` module: processes of one host, through memory that they share.
+//!
+//! Each process receives in one `segment`. A sender's `link` writes to the segment's `inbox`, and once
+//! it is busy to a `ring` of its own; `intake` reads both. `jobs` and `service` are the two ends of
+//! one-sided operations, which the `kernel` copies where it may.
+
+mod attendant;
+mod claim;
+mod control;
+mod doorbell;
+mod inbox;
+mod intake;
+mod jobs;
+mod kernel;
+mod link;
+#[cfg(all(test, loom))]
+mod models;
+mod ports;
+mod ring;
+mod segment;
+mod service;
+mod sync;
+#[cfg(all(test, not(loom)))]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use self::attendant::Attendant;
+use self::control::Control;
+use self::intake::Intake;
+use self::ports::{PortId, Ports};
+use self::segment::{Segment, Sender};
+use self::service::Service;
+use crate::{
+    Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
+    Outcome, PeerId, Region, SharedHandle, Sink, Sleep, Transfer,
+};
+
+/// The piece in which one-sided operations go through a ring.
+const CHUNK: u32 = 32 << 10;
+/// The key of a region that the attendant serves.
+const UNATTENDED_KEY: u64 = 1;
+/// The bounds of a sleep that waits for room in a ring. It doubles while the wait lasts.
+const NAP: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(20));
+
+/// How a large get is shared with an owner that is polling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LargeCopy {
+    /// The owner copies into the ring while the origin copies out.
+    Ring,
+    /// Each has the kernel copy a part.
+    Kernel,
+    /// The origin has the kernel copy all of it, which is best when processes share cores.
+    Pull,
+}
+
+impl Default for LargeCopy {
+    /// The kernel pins each page before it copies. That beats a second copy only where lines move slowly
+    /// between cores, as they do on Intel's servers.
+    fn default() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
+        // SAFETY: every x86-64 processor has this instruction.
+        if unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu" {
+            return Self::Kernel;
+        }
+        Self::Ring
+    }
+}
+
+/// The choices of the `shm` module.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct ShmConfig {
+    /// How large gets are shared.
+    pub large_copy: LargeCopy,
+    /// A process whose descendants are the job's ranks here. Under Yama only they may copy to and from this one.
+    pub ancestor: Option<u32>,
+}
+
+/// The module called `shm`.
+pub struct Shm {
+    ports: Ports,
+    intake: Intake,
+    service: Service,
+    attendant: Option<Attendant>,
+    nap: Duration,
+}
+
+impl Shm {
+    /// Opens the module for the process that owns `directory`.
+    pub fn new(directory: Arc<Directory>, config: ShmConfig) -> Result<Self, Error> {
+        sync::join_fences();
+        config.ancestor.into_iter().for_each(kernel::allow);
+        Self::open(directory, config.large_copy, false)
+    }
+
+    fn open(directory: Arc<Directory>, large_copy: LargeCopy, is_attendant: bool) -> Result<Self, Error> {
+        let home = Segment::create()?;
+        let me = Sender { segment: home.handle(), name: directory.me(), is_attendant };
+        let (ports, service) = (Ports::new(directory, me)?, Service::new(large_copy));
+        Ok(Self { ports, intake: Intake::new(home), service, attendant: None, nap: NAP.0 })
+    }
+
+    #[inline(always)]
+    pub(crate) fn send_at_once(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        self.ports.send_at_once(PortId::of(peer), header, len, fill)
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
+        let moved = self.intake.poll(&mut self.ports, &mut self.service, sink);
+        moved | (self.ports.chores && self.do_chores(sink))
+    }
+
+    #[inline]
+    pub(crate) fn wake(&mut self, peer: PeerId) {
+        self.ports.wake(PortId::of(peer));
+    }
+
+    #[inline(never)]
+    fn do_chores(&mut self, sink: &mut impl Sink) -> bool {
+        let Self { ports, intake, service, .. } = self;
+        let notified = ports.flush_notices();
+        ports.chores = !notified;
+        let mut moved = service.help(ports);
+        if service.jobs.has_work() {
+            moved |= service.jobs.advance(&intake.home, ports, sink);
+        }
+        while let Some((peer, cause)) = ports.lost.last().cloned() {
+            intake.exhaust(peer, ports, service, sink);
+            ports.lost.retain(|(lost, _)| *lost != peer);
+            service.stop_helping(peer);
+            service.jobs.abandon(peer, &cause, sink);
+            if ports.bury(peer) {
+                sink.failed(peer, cause);
+            }
+            moved = true;
+        }
+        ports.chores |= service.is_helping() || service.jobs.has_work();
+        moved
+    }
+
+    fn gated(&mut self, peer: PeerId, operation: impl FnOnce(&mut Self, PortId) -> Outcome) -> Outcome {
+        let port = PortId::of(peer);
+        self.ports.admit(port).map_or_else(|refusal| refusal, |()| operation(self, port))
+    }
+}
+
+impl Btl for Shm {
+    fn name(&self) -> &'static str {
+        "shm"
+    }
+
+    fn limits(&self) -> Limits {
+        Limits {
+            max_inline: MAX_HEADER,
+            max_send: 8 << 10,
+            max_eager: 64 << 10,
+            max_rdma: 1 << 30,
+            capabilities: Capabilities::all() - Capabilities::NEEDS_REGISTRATION,
+        }
+    }
+
+    fn address(&self) -> Vec<u8> {
+        self.intake.home.handle().as_bytes().to_vec()
+    }
+
+    fn add_peer(&mut self, peer: PeerId, card: &Card) -> bool {
+        let segment = card.address(self.name()).and_then(|bytes| SharedHandle::read_from_bytes(bytes).ok());
+        let segment = segment.filter(|_| card.host == self.ports.directory.host());
+        segment.map(|segment| self.ports.add(PortId::of(peer), segment)).is_some()
+    }
+
+    fn state(&self, peer: PeerId) -> EndpointState {
+        self.ports.state(PortId::of(peer))
+    }
+
+    fn check(&mut self, peer: PeerId) {
+        if self.state(peer) != EndpointState::Failed && self.ports.has_ended(peer) {
+            self.ports.lose(peer, Error::new("its process has ended"));
+        }
+    }
+
+    fn close(&mut self, peer: PeerId) {
+        let port = PortId::of(peer);
+        if matches!(self.state(peer), EndpointState::Idle | EndpointState::Connected) {
+            self.ports.notify(port, Control::Goodbye);
+        }
+        self.ports.get(port).into_iter().for_each(|port| port.endpoint.close());
+    }
+
+    fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome {
+        self.gated(peer, |shm, port| match shm.ports.write(port, |link| link.send(header, len, fill)) {
+            Some(true) => Outcome::Done,
+            Some(false) => Outcome::Retry,
+            None => Outcome::Failed,
+        })
+    }
+
+    unsafe fn register(&mut self, _base: *mut u8, _len: usize, access: Access) -> Result<Region, Error> {
+        if !access.contains(Access::UNATTENDED) {
+            return Ok(Region::default());
+        }
+        if self.attendant.is_none() {
+            let attendant =
+                Attendant::start(Self::open(self.ports.directory.clone(), LargeCopy::Ring, true)?)?;
+            self.intake.home.set_attendant(attendant.segment);
+            self.attendant = Some(attendant);
+        }
+        Ok(Region { key: UNATTENDED_KEY, ..Region::default() })
+    }
+
+    unsafe fn put(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
+        // SAFETY: the caller's promise is passed on.
+        self.gated(peer, |shm, port| unsafe { shm.service.jobs.put(port, transfer, &mut shm.ports) })
+    }
+
+    unsafe fn get(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
+        // SAFETY: the caller's promise is passed on.
+        self.gated(peer, |shm, port| unsafe {
+            shm.service.jobs.get(port, transfer, &shm.intake.home, &mut shm.ports)
+        })
+    }
+
+    unsafe fn atomic(&mut self, peer: PeerId, atomic: Atomic) -> Outcome {
+        self.gated(peer, |shm, port| shm.service.jobs.atomic(port, atomic, &mut shm.ports))
+    }
+
+    fn flush(&mut self) -> bool {
+        self.ports.check_notified();
+        self.ports.flush_notices()
+    }
+
+    fn poll(&mut self, mut sink: &mut dyn Sink) -> bool {
+        self.poll_into(&mut sink)
+    }
+
+    fn arm(&mut self) -> Sleep {
+        let certain = self.intake.home.sleep.raise();
+        let refused = self.ports.awaits_room();
+        self.nap = if refused { (self.nap * 2).min(NAP.1) } else { NAP.0 };
+        let limit = match () {
+            () if self.service.jobs.can_pull() => Some(Duration::ZERO),
+            () if refused || self.ports.chores => Some(self.nap),
+            () => (!certain).then_some(NAP.1),
+        };
+        Sleep { descriptor: Some(self.ports.doorbell.descriptor()), limit }
+    }
+
+    fn disarm(&mut self) {
+        self.intake.home.sleep.lower();
+        self.ports.doorbell.silence();
+    }
+}
+
+impl Drop for Shm {
+    fn drop(&mut self) {
+        if let Some(attendant) = self.attendant.take() {
+            attendant.stop(&self.ports.doorbell);
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The table of endpoints, and the gate in front of each.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::control::Control;
+use super::doorbell::Doorbell;
+use super::link::Link;
+use super::ring::MAX_PAYLOAD;
+use super::segment::Sender;
+use crate::{Directory, Endpoint, EndpointState, Error, Gate, Outcome, PeerId, SharedHandle};
+
+/// A peer's own module, or its attendant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PortId(u32);
+
+impl PortId {
+    #[inline(always)]
+    pub fn of(peer: PeerId) -> Self {
+        Self(peer.0 << 1)
+    }
+
+    pub fn attendant(self) -> Self {
+        Self(self.0 | 1)
+    }
+
+    #[inline(always)]
+    pub fn peer(self) -> PeerId {
+        PeerId(self.0 >> 1)
+    }
+}
+
+pub struct Port {
+    pub endpoint: Endpoint,
+    pub segment: SharedHandle,
+    pub link: Option<Link>,
+    /// Cleared when the kernel first refuses to copy to or from this peer.
+    pub kernel_copies: bool,
+}
+
+pub struct Ports {
+    table: Vec<Option<Box<Port>>>,
+    pub doorbell: Doorbell,
+    pub directory: Arc<Directory>,
+    me: Sender,
+    /// Control frames that found no room yet.
+    notices: VecDeque<(PortId, Control)>,
+    /// Peers found dead, to report once their last frames are read.
+    pub lost: Vec<(PeerId, Error)>,
+    /// Ports where a frame found no room. Nobody rings for room, so sleeps are short while there are any.
+    full: Vec<PortId>,
+    /// Set whenever there may be more to do than reading frames.
+    pub chores: bool,
+}
+
+impl Ports {
+    pub fn new(directory: Arc<Directory>, me: Sender) -> Result<Self, Error> {
+        let doorbell = Doorbell::open(&me.segment)?;
+        let (table, notices, lost) = Default::default();
+        Ok(Self { table, doorbell, directory, me, notices, lost, full: Vec::new(), chores: false })
+    }
+
+    pub fn add(&mut self, id: PortId, segment: SharedHandle) {
+        let index = id.0 as usize;
+        if self.table.len() <= index {
+            self.table.resize_with(index + 1, || None);
+        }
+        let port =
+            || Box::new(Port { endpoint: Endpoint::default(), segment, link: None, kernel_copies: true });
+        self.table[index].get_or_insert_with(port);
+    }
+
+    /// The port of a process that was seen to send.
+    pub fn meet(&mut self, sender: Sender) -> PortId {
+        let main = PortId::of(self.directory.peer(sender.name));
+        let id = if sender.is_attendant { main.attendant() } else { main };
+        self.add(id, sender.segment);
+        id
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, id: PortId) -> Option<&mut Port> {
+        self.table.get_mut(id.0 as usize)?.as_deref_mut()
+    }
+
+    pub fn state(&self, id: PortId) -> EndpointState {
+        let port = self.table.get(id.0 as usize).and_then(Option::as_deref);
+        port.map_or(EndpointState::Idle, |port| port.endpoint.state())
+    }
+
+    /// Sends if the endpoint is connected and its ring has room.
+    #[inline(always)]
+    pub fn send_at_once(
+        &mut self,
+        id: PortId,
+        header: &[u8],
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        let Some(Some(port)) = self.table.get_mut(id.0 as usize) else { return false };
+        let (EndpointState::Connected, Some(link)) = (port.endpoint.state(), &mut port.link) else {
+            return false;
+        };
+        let sent = link.send_at_once(header, len, fill);
+        if sent {
+            link.wake(&self.doorbell);
+        }
+        sent
+    }
+
+    /// Passes the endpoint's gate, or says what to answer instead.
+    pub fn admit(&mut self, id: PortId) -> Result<(), Outcome> {
+        match self.get(id).map(|port| port.endpoint.gate()) {
+            Some(Gate::Open) => Ok(()),
+            Some(Gate::Connect | Gate::Wait) => {
+                self.connect(id);
+                Err(Outcome::Retry)
+            }
+            Some(Gate::Shut) | None => Err(Outcome::Failed),
+        }
+    }
+
+    /// Maps the peer's segment unless that is done. False if the peer is lost.
+    pub fn connect(&mut self, id: PortId) -> bool {
+        let (me, job_size) = (self.me, self.directory.job_size());
+        let Some(port) = self.get(id) else { return false };
+        if port.link.is_none() && port.endpoint.state() != EndpointState::Failed {
+            match Link::open(&port.segment, me, job_size) {
+                Ok(link) => {
+                    port.link = Some(link);
+                    port.endpoint.connected();
+                }
+                Err(cause) => {
+                    self.lose(id.peer(), cause);
+                    return false;
+                }
+            }
+        }
+        port.link.is_some()
+    }
+
+    /// Runs `write` on the link, and wakes the peer if it wrote. `None` if the peer is lost.
+    pub fn write(&mut self, id: PortId, write: impl FnOnce(&mut Link) -> bool) -> Option<bool> {
+        self.connect(id).then_some(())?;
+        let link = self.table[id.0 as usize].as_mut()?.link.as_mut()?;
+        let written = write(link);
+        // A full ring needs its reader awake as much as a new frame does.
+        link.wake(&self.doorbell);
+        if !written && !self.full.contains(&id) {
+            self.full.push(id);
+        }
+        Some(written)
+    }
+
+    /// Whether a frame was refused since every port was last seen to have room.
+    pub fn awaits_room(&mut self) -> bool {
+        let mut full = std::mem::take(&mut self.full);
+        let awaited = !full.is_empty();
+        full.retain(|&id| {
+            self.get(id).and_then(|port| port.link.as_mut()).is_some_and(|link| !link.has_room(MAX_PAYLOAD))
+        });
+        self.full = full;
+        awaited
+    }
+
+    #[inline]
+    pub fn wake(&mut self, id: PortId) {
+        match self.table.get(id.0 as usize).and_then(|port| port.as_ref()?.link.as_ref()) {
+            Some(link) => link.wake(&self.doorbell),
+            None => drop(self.write(id, |_| true)),
+        }
+    }
+
+    /// Sends a control frame without payload, now or from a later poll.
+    pub fn notify(&mut self, id: PortId, control: Control) {
+        if self.try_notify(id, control) == Some(false) {
+            self.notices.push_back((id, control));
+            self.chores = true;
+        }
+    }
+
+    fn try_notify(&mut self, id: PortId, control: Control) -> Option<bool> {
+        self.write(id, |link| match control {
+            Control::Left => link.leave_ring(),
+            _ => link.send_control(control, std::ptr::dangling(), 0),
+        })
+    }
+
+    /// Tries the waiting control frames again. True if none is left.
+    pub fn flush_notices(&mut self) -> bool {
+        for _ in 0..self.notices.len() {
+            if let Some((id, control)) = self.notices.pop_front() {
+                self.notify(id, control);
+            }
+        }
+        self.notices.is_empty()
+    }
+
+    /// Checks that the peers with waiting control frames can still read them.
+    pub fn check_notified(&mut self) {
+        let peers: Vec<_> = self.notices.iter().map(|(id, _)| id.peer()).collect();
+        for peer in peers {
+            if self.has_ended(peer) {
+                self.notices.retain(|(id, _)| id.peer() != peer);
+            }
+        }
+    }
+
+    pub fn has_ended(&mut self, peer: PeerId) -> bool {
+        self.get(PortId::of(peer)).is_some_and(|port| !port.segment.is_held())
+    }
+
+    pub fn lose(&mut self, peer: PeerId, cause: Error) {
+        if self.lost.iter().all(|(lost, _)| *lost != peer) {
+            self.lost.push((peer, cause));
+        }
+        self.chores = true;
+    }
+
+    /// Fails a lost peer's endpoints. True if that is news to report.
+    pub fn bury(&mut self, peer: PeerId) -> bool {
+        let mut fail = |id| {
+            self.get(id).is_some_and(|port| {
+                port.link = None;
+                port.endpoint.fail()
+            })
+        };
+        fail(PortId::of(peer).attendant());
+        fail(PortId::of(peer))
+    }
+}

@@ -1,0 +1,268 @@
+//! A ring with one producer and one consumer, and no read-modify-write.
+//!
+//! A frame is one cache line: a word that publishes it, the header, and the payload if that fits too.
+//! A longer payload lies in the data area, at a place that both sides work out alike. The consumer tells
+//! its position only now and then, and the producer reads it only when the ring looks full.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::sync::{AtomicU64, UnsafeCell};
+use crate::MAX_HEADER;
+
+const LINE: usize = 64;
+const SLOTS: u32 = if cfg!(loom) { 2 } else { 256 };
+const DATA: u32 = if cfg!(loom) { 512 } else { 256 << 10 };
+/// Leaves room for a frame even after a skipped end and a position not yet told.
+pub const MAX_PAYLOAD: usize = DATA as usize / 4;
+/// The number of senders that a frame can tell apart.
+pub const MAX_SENDERS: usize = 1 << 16;
+
+#[repr(C, align(64))]
+struct Slot {
+    word: AtomicU64,
+    body: UnsafeCell<[u8; MAX_HEADER]>,
+}
+
+/// Two lines, because processors fetch them in pairs.
+#[repr(C, align(128))]
+struct Told(AtomicU64);
+
+/// The shared part. All zeros is an empty ring.
+#[repr(C)]
+pub struct Ring {
+    slots: [Slot; SLOTS as usize],
+    data: std::cell::UnsafeCell<[u8; DATA as usize]>,
+    consumed: Told,
+}
+
+// SAFETY: a slot and its data pass between the two sides only through `word` and `consumed`.
+unsafe impl Sync for Ring {}
+
+/// Frames and data bytes since the start, both wrapping.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cursor {
+    frames: u32,
+    bytes: u32,
+}
+
+impl Cursor {
+    #[inline(always)]
+    pub fn pack(self) -> u64 {
+        u64::from(self.bytes) << 32 | u64::from(self.frames)
+    }
+
+    #[inline(always)]
+    pub fn unpack(word: u64) -> Self {
+        Self { frames: word as u32, bytes: (word >> 32) as u32 }
+    }
+
+    /// Differs from what the slot held a lap earlier, and at first from zero.
+    #[inline(always)]
+    fn stamp(self) -> u16 {
+        (self.frames as u16).wrapping_add(1)
+    }
+
+    /// Where in the data area the payload of the frame here lies, and the cursor after that frame.
+    #[inline(always)]
+    fn place(self, shape: Shape) -> (Option<usize>, Self) {
+        let frames = self.frames.wrapping_add(1);
+        if shape.header_len + shape.len <= MAX_HEADER {
+            return (None, Self { frames, ..self });
+        }
+        let size = shape.len.next_multiple_of(LINE) as u32;
+        let to_end = DATA - self.bytes % DATA;
+        let start = if size > to_end { self.bytes.wrapping_add(to_end) } else { self.bytes };
+        (Some((start % DATA) as usize), Self { frames, bytes: start.wrapping_add(size) })
+    }
+}
+
+/// What a frame's word says of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// The frame is the module's own, and not for its user.
+    pub control: bool,
+    pub sender: u16,
+    pub header_len: usize,
+    pub len: usize,
+}
+
+impl Shape {
+    #[inline(always)]
+    fn word(self, stamp: u16) -> u64 {
+        u64::from(stamp)
+            | (self.header_len as u64) << 16
+            | u64::from(self.control) << 23
+            | u64::from(self.sender) << 24
+            | (self.len as u64) << 40
+    }
+
+    #[inline(always)]
+    fn of(word: u64) -> Self {
+        Self {
+            header_len: (word >> 16) as usize & 0x3f,
+            control: word >> 23 & 1 != 0,
+            sender: (word >> 24) as u16,
+            len: (word >> 40) as usize,
+        }
+    }
+}
+
+/// A frame as the consumer sees it. The pointers last until the closure that got it returns.
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub shape: Shape,
+    pub header: *const u8,
+    pub payload: *const u8,
+}
+
+impl Ring {
+    #[inline(always)]
+    fn slot(&self, at: Cursor) -> &Slot {
+        &self.slots[(at.frames % SLOTS) as usize]
+    }
+
+    #[inline(always)]
+    fn published(&self, at: Cursor) -> Option<Shape> {
+        let word = self.slot(at).word.load(Acquire);
+        (word as u16 == at.stamp()).then(|| Shape::of(word))
+    }
+
+    #[inline(always)]
+    fn payload(&self, body: *mut u8, shape: Shape, offset: Option<usize>) -> *mut u8 {
+        match offset {
+            None => body.wrapping_add(shape.header_len),
+            Some(offset) => self.data.get().cast::<u8>().wrapping_add(offset),
+        }
+    }
+
+    /// The position that the consumer last told.
+    #[inline]
+    pub fn consumed(&self) -> Cursor {
+        Cursor::unpack(self.consumed.0.load(Acquire))
+    }
+
+    /// The cursor after the frame at `at`, if one was published there.
+    pub fn after(&self, at: Cursor) -> Option<Cursor> {
+        self.published(at).map(|shape| at.place(shape).1)
+    }
+}
+
+/// The writing side's private state.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Producer {
+    pub next: Cursor,
+    /// No later than the consumer's true position.
+    consumed: Cursor,
+}
+
+impl Producer {
+    /// A producer that writes on at `next`.
+    pub fn resume(ring: &Ring, next: Cursor) -> Self {
+        Self { next, consumed: ring.consumed() }
+    }
+
+    /// Whether a frame of this shape fits now.
+    #[inline(always)]
+    pub fn has_room(&mut self, ring: &Ring, shape: Shape) -> bool {
+        let end = self.next.place(shape).1;
+        let fits = |consumed: Cursor| {
+            end.frames.wrapping_sub(consumed.frames) <= SLOTS
+                && (end.bytes == self.next.bytes || end.bytes.wrapping_sub(consumed.bytes) <= DATA)
+        };
+        fits(self.consumed) || {
+            self.consumed = ring.consumed();
+            fits(self.consumed)
+        }
+    }
+
+    /// Writes one frame, or does nothing and answers false if it does not fit.
+    ///
+    /// # Safety
+    /// This must be the ring's only producer. `header` must hold the shape's header, of at most
+    /// [`MAX_HEADER`] bytes, and `fill` must write its payload, of at most [`MAX_PAYLOAD`].
+    #[inline(always)]
+    pub unsafe fn push(
+        &mut self,
+        ring: &Ring,
+        shape: Shape,
+        header: *const u8,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        if !self.has_room(ring, shape) {
+            return false;
+        }
+        let (at, slot) = (self.next, ring.slot(self.next));
+        let (offset, next) = at.place(shape);
+        self.next = next;
+        slot.body.with_mut(|body| {
+            // The payload goes first: the consumer polls the slot, and takes it back between writes.
+            fill(ring.payload(body.cast(), shape, offset));
+            // SAFETY: the consumer is past this slot, and the caller vouches for the header.
+            unsafe { std::ptr::copy_nonoverlapping(header, body.cast(), shape.header_len) };
+        });
+        slot.word.store(shape.word(at.stamp()), Release);
+        true
+    }
+}
+
+/// The reading side's private state.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Consumer {
+    pub next: Cursor,
+    told: Cursor,
+}
+
+impl Consumer {
+    /// Bounds one round of polling, so that a fast sender cannot hold its receiver.
+    pub const ROUND: usize = SLOTS as usize;
+
+    /// A consumer that reads on where the last one [stopped](Self::tell).
+    pub fn resume(ring: &Ring) -> Self {
+        Self { next: ring.consumed(), told: ring.consumed() }
+    }
+
+    /// The shape of the next frame, if it has arrived.
+    #[inline(always)]
+    pub fn peek(&self, ring: &Ring) -> Option<Shape> {
+        ring.published(self.next)
+    }
+
+    /// Hands the frame that [`peek`](Self::peek) saw to `read`, and moves past it.
+    #[inline(always)]
+    pub fn pop<R>(&mut self, ring: &Ring, shape: Shape, read: impl FnOnce(Frame) -> R) -> R {
+        let (at, (offset, next)) = (self.next, self.next.place(shape));
+        self.next = next;
+        let result = ring.slot(at).body.with(|body| {
+            read(Frame {
+                shape,
+                header: body.cast(),
+                payload: ring.payload(body.cast_mut().cast(), shape, offset),
+            })
+        });
+        if next.frames.wrapping_sub(self.told.frames) >= SLOTS / 4
+            || next.bytes.wrapping_sub(self.told.bytes) >= DATA / 8
+        {
+            self.tell(ring);
+        }
+        result
+    }
+
+    /// Gives everything read so far back to the producer.
+    #[inline]
+    pub fn tell(&mut self, ring: &Ring) {
+        self.told = self.next;
+        ring.consumed.0.store(self.next.pack(), Release);
+    }
+}
+
+#[cfg(loom)]
+impl Default for Ring {
+    fn default() -> Self {
+        let slot = |_| Slot { word: AtomicU64::new(0), body: UnsafeCell::new([0; MAX_HEADER]) };
+        Self {
+            slots: std::array::from_fn(slot),
+            data: [0; DATA as usize].into(),
+            consumed: Told(AtomicU64::new(0)),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The layout of the memory in which one process receives. Senders map it and write there.
+
+use std::cell::UnsafeCell;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use super::claim::Claim;
+use super::doorbell::SleepFlag;
+use super::inbox::Inbox;
+use super::ring::{MAX_SENDERS, Ring};
+use crate::{Error, ProcessName, SharedHandle, SharedMemory};
+
+/// How many senders can have a ring of their own, which bounds memory and the cost of a poll.
+pub const RINGS: usize = 16;
+/// How many one-sided operations a process can have posted.
+pub const JOBS: usize = 64;
+
+/// Who writes to a segment, and how to answer.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Sender {
+    pub segment: SharedHandle,
+    pub name: ProcessName,
+    pub is_attendant: bool,
+}
+
+/// All zeros is a fresh segment.
+#[repr(C)]
+pub struct Layout {
+    pub sleep: SleepFlag,
+    ring_taken: [AtomicBool; RINGS],
+    sender_count: AtomicU32,
+    attendant: UnsafeCell<SharedHandle>,
+    has_attendant: AtomicBool,
+    pub claims: [Claim; JOBS],
+    pub inbox: Inbox,
+    pub rings: [Ring; RINGS],
+    senders: [UnsafeCell<Sender>; MAX_SENDERS],
+}
+
+impl Layout {
+    /// Gives `sender` the number that its frames carry.
+    pub fn enrol(&self, sender: Sender) -> Result<u16, Error> {
+        let number = self.sender_count.fetch_add(1, Relaxed);
+        let full =
+            || Error::new(format!("more than {MAX_SENDERS} processes of one host have sent to a peer"));
+        let record = self.senders.get(number as usize).ok_or_else(full)?;
+        // SAFETY: the number is this caller's alone, and nobody reads the record before seeing it used.
+        unsafe { record.get().write(sender) };
+        Ok(number as u16)
+    }
+
+    /// The sender whose `number` was seen in a frame or on the inbox's lock.
+    pub fn sender(&self, number: u16) -> Sender {
+        // SAFETY: the record was written once, before its number was used.
+        unsafe { self.senders[usize::from(number)].get().read() }
+    }
+
+    /// Takes a free ring.
+    pub fn take_ring(&self) -> Option<usize> {
+        self.ring_taken.iter().position(|taken| !taken.load(Relaxed) && !taken.swap(true, Acquire))
+    }
+
+    /// Frees a ring that holds no frame.
+    pub fn free_ring(&self, ring: usize) {
+        self.ring_taken[ring].store(false, Release);
+    }
+
+    /// Announces the segment of the owner's attendant. Only the owner calls this, once.
+    pub fn set_attendant(&self, segment: SharedHandle) {
+        // SAFETY: nobody reads the field before the flag is set.
+        unsafe { self.attendant.get().write(segment) };
+        self.has_attendant.store(true, Release);
+    }
+
+    pub fn attendant(&self) -> Option<SharedHandle> {
+        // SAFETY: the field does not change once the flag is set.
+        self.has_attendant.load(Acquire).then(|| unsafe { self.attendant.get().read() })
+    }
+}
+
+/// A mapped [`Layout`].
+pub struct Segment(SharedMemory);
+
+impl Segment {
+    pub fn create() -> Result<Self, Error> {
+        SharedMemory::create(size_of::<Layout>()).map(Self)
+    }
+
+    pub fn attach(handle: &SharedHandle) -> Result<Self, Error> {
+        let memory = SharedMemory::attach(handle)?;
+        if memory.len() != size_of::<Layout>() {
+            return Err(Error::new(
+                "a peer runs another build of Halyard; install one version for all ranks",
+            ));
+        }
+        Ok(Self(memory))
+    }
+
+    pub fn handle(&self) -> SharedHandle {
+        self.0.handle()
+    }
+}
+
+impl Deref for Segment {
+    type Target = Layout;
+
+    #[inline(always)]
+    fn deref(&self) -> &Layout {
+        // SAFETY: the mapping has the layout's size and alignment, zeros are a valid layout, and all
+        // that other processes change is atomic or in a cell.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+/// A ring of a segment, remembered by address to spare the hot path the look-up.
+#[derive(Clone, Copy)]
+pub struct RingRef(std::ptr::NonNull<Ring>);
+
+// SAFETY: a ring is `Sync`.
+unsafe impl Send for RingRef {}
+
+impl RingRef {
+    /// # Safety
+    /// The result must not be used after the ring's segment is dropped.
+    pub unsafe fn new(ring: &Ring) -> Self {
+        Self(ring.into())
+    }
+}
+
+impl Deref for RingRef {
+    type Target = Ring;
+
+    #[inline(always)]
+    fn deref(&self) -> &Ring {
+        // SAFETY: the segment is still mapped, by the contract of `new`.
+        unsafe { self.0.as_ref() }
+    }
+}

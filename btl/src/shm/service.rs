@@ -1,0 +1,110 @@
+//! One-sided operations at their target: what a process does for its peers' gets, puts and atomics.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+
+use super::control::{Control, Help};
+use super::jobs::{self, Jobs, kernel_share};
+use super::kernel::Direction;
+use super::ports::{PortId, Ports};
+use super::ring::Frame;
+use super::{CHUNK, LargeCopy};
+use crate::{PeerId, Sink};
+
+pub struct Service {
+    pub jobs: Jobs,
+    /// The peers' gets that this process helps with, oldest first.
+    helping: VecDeque<(PortId, Help)>,
+}
+
+impl Service {
+    pub fn new(large_copy: LargeCopy) -> Self {
+        Self { jobs: Jobs::new(large_copy), helping: VecDeque::new() }
+    }
+
+    pub fn is_helping(&self) -> bool {
+        !self.helping.is_empty()
+    }
+
+    /// Acts on a control frame about a one-sided operation.
+    pub fn handle(
+        &mut self,
+        port: PortId,
+        control: Control,
+        frame: Frame,
+        ports: &mut Ports,
+        sink: &mut dyn Sink,
+    ) {
+        let len = frame.shape.len;
+        match control {
+            Control::Help(help) => {
+                self.helping.push_back((port, help));
+                ports.chores = true;
+            }
+            Control::Write { job, address } => {
+                // SAFETY: the origin of a put vouches for its destination.
+                unsafe { std::ptr::copy_nonoverlapping(frame.payload, address as *mut u8, len) };
+                ports.notify(port, Control::Finished { job, bytes: len as u32, previous: 0 });
+            }
+            Control::Atomic { job, address, op } => {
+                // SAFETY: the origin of an atomic vouches for its word.
+                let previous = op.apply(unsafe { AtomicU64::from_ptr(address as *mut u64) });
+                ports.notify(port, Control::Finished { job, bytes: 8, previous });
+            }
+            Control::Chunk { job, offset } => self.jobs.receive(job, offset, frame.payload, len, sink),
+            Control::Finished { job, bytes, previous } => self.jobs.acknowledge(job, bytes, previous, sink),
+            _ => {}
+        }
+    }
+
+    /// Moves chunks of the peers' gets until their rings are full. True if any moved.
+    pub fn help(&mut self, ports: &mut Ports) -> bool {
+        let (mut moved, mut full) = (false, None);
+        self.helping.retain_mut(|(port, help)| {
+            while full != Some(*port) {
+                match help_once(*port, help, ports) {
+                    Some(true) => moved = true,
+                    Some(false) => full = Some(*port),
+                    None => return false,
+                }
+            }
+            true
+        });
+        moved
+    }
+
+    pub fn stop_helping(&mut self, peer: PeerId) {
+        self.helping.retain(|(port, _)| port.peer() != peer);
+    }
+}
+
+/// Moves one chunk. False if there is no room, and `None` if there is nothing left to do.
+fn help_once(port: PortId, help: &mut Help, ports: &mut Ports) -> Option<bool> {
+    let Help { job, source, destination, len, .. } = *help;
+    if help.owed_start == help.owed_end {
+        // Claim only what can go at once: the origin cannot take it back if this process leaves.
+        if !ports.write(port, |link| destination != 0 || link.has_room(CHUNK as usize))? {
+            return Some(false);
+        }
+        let claim = &ports.get(port)?.link.as_ref()?.segment.claims[job.index as usize];
+        let range =
+            claim.take(job.generation, len, if destination == 0 { CHUNK } else { kernel_share(len) })?;
+        (help.owed_start, help.owed_end) = (range.start, range.end);
+    }
+    let (offset, owed) = (help.owed_start, help.owed_end - help.owed_start);
+    let from = source + u64::from(offset);
+    if destination != 0 {
+        let to = destination + u64::from(offset);
+        // SAFETY: the origin keeps its destination valid until every claimed byte is accounted for.
+        if unsafe { jobs::copy(Direction::Write, port, from, to, owed as usize, ports) }.is_ok() {
+            help.owed_start = help.owed_end;
+            ports.notify(port, Control::Finished { job, bytes: owed, previous: 0 });
+            return Some(true);
+        }
+        help.destination = 0;
+    }
+    let (chunk, bytes) = (Control::Chunk { job, offset }, owed.min(CHUNK));
+    let sent = ports.write(port, |link| link.send_control(chunk, from as *const u8, bytes as usize))?;
+    help.owed_start += if sent { bytes } else { 0 };
+    Some(sent)
+}
