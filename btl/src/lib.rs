@@ -26,8 +26,8 @@ mod lease;
 mod limits;
 mod loopback;
 mod memory;
-pub mod plugin;
 mod module;
+pub mod plugin;
 mod service_thread;
 mod shared_memory;
 pub mod shm;
@@ -41,11 +41,11 @@ pub use lease::{Lease, Leases, Registrations, Retention};
 pub use limits::{Capabilities, Limits};
 pub use loopback::Loopback;
 pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Transfer};
-#[cfg(feature = "fuzzing")]
-#[doc(hidden)]
-pub use tcp::fuzz as tcp_fuzz;
-pub use tcp::{Tcp, TcpConfig};
 pub use module::Module;
 #[doc(hidden)]
 pub use service_thread::spawn_service;
 pub use shared_memory::{SharedHandle, SharedMemory};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use tcp::fuzz as tcp_fuzz;
+pub use tcp::{Tcp, TcpConfig};

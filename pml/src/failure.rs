@@ -1,0 +1,130 @@
+//! Keep-alive for the peers that this process waits on, and what becomes of requests when one is lost.
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use halyard_btl::PeerId;
+use hashbrown::HashSet;
+
+use crate::backlog::Work;
+use crate::request::State;
+use crate::state::Core;
+use crate::{Error, Pml};
+
+/// The time between keep-alive rounds, and so the longest sleep.
+pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+/// A wildcard receive waits on everyone. A round checks this many of them, in turn.
+const WILDCARD_CHECKS: usize = 8;
+
+pub(crate) struct KeepAlive {
+    pub polls: u32,
+    last_round: Instant,
+    watched: HashSet<PeerId>,
+    turn: usize,
+}
+
+impl Default for KeepAlive {
+    fn default() -> Self {
+        Self { polls: 0, last_round: Instant::now(), watched: HashSet::new(), turn: 0 }
+    }
+}
+
+impl Pml {
+    /// Whether `peer` is known to be lost.
+    #[inline]
+    pub fn has_failed(&self, peer: PeerId) -> bool {
+        self.core.has_failed(peer)
+    }
+
+    /// The lost peers, in the order in which that became known.
+    #[inline]
+    pub fn failures(&self) -> &[PeerId] {
+        &self.core.failures
+    }
+
+    /// Why `peer` was lost, or else why the last transfer with it failed.
+    pub fn cause(&self, peer: PeerId) -> Option<&str> {
+        self.core.causes.get(&peer).map(String::as_str)
+    }
+
+    /// Has the next keep-alive round check `peer`, which is waited for outside any request.
+    pub fn watch(&mut self, peer: PeerId) {
+        self.keep_alive.watched.insert(peer);
+    }
+
+    /// Treats `peer` as lost, on the word of someone who knows that its process has ended.
+    pub fn declare_failed(&mut self, peer: PeerId, cause: &str) {
+        // What it sent before it ended is still to be received.
+        if let Some(lane) = self.route(peer) {
+            self.lanes[lane].module.check(peer);
+        }
+        self.progress();
+        self.core.lose(peer, &cause);
+        self.work_off();
+    }
+
+    /// Runs a keep-alive round if one is due.
+    #[cold]
+    pub(crate) fn tick(&mut self) {
+        let now = Instant::now();
+        if now - self.keep_alive.last_round < CHECK_INTERVAL {
+            return;
+        }
+        self.keep_alive.last_round = now;
+        self.core.watch_pressure(now);
+        let mut awaited = std::mem::take(&mut self.keep_alive.watched);
+        awaited.extend(self.core.busy.iter().copied());
+        awaited.extend(self.core.requests.pending().filter_map(|(_, request)| request.peer));
+        if self.core.requests.pending().any(|(_, request)| request.peer.is_none()) {
+            let (peers, turn) = (&self.core.peers, &mut self.keep_alive.turn);
+            let known = (0..peers.len())
+                .map(|step| (*turn + step) % peers.len())
+                .filter(|&at| peers[at].lane.is_some());
+            let chosen: Vec<_> = known.take(WILDCARD_CHECKS).collect();
+            *turn = chosen.last().map_or(0, |last| last + 1);
+            awaited.extend(chosen.into_iter().map(|at| PeerId(at as u32)));
+        }
+        let mut awaited: Vec<_> = awaited.into_iter().collect();
+        awaited.sort_unstable();
+        for peer in awaited {
+            if let Some(lane) = self.route(peer) {
+                self.lanes[lane].module.check(peer);
+            }
+        }
+    }
+}
+
+impl Core {
+    pub(crate) fn note_cause(&mut self, peer: PeerId, cause: &dyn Display) {
+        if !self.has_failed(peer) {
+            self.causes.insert(peer, cause.to_string());
+        }
+    }
+
+    /// Fails every request that needs `peer`. Whole messages that it sent can still be received.
+    #[cold]
+    pub(crate) fn lose(&mut self, peer: PeerId, cause: &dyn Display) {
+        if self.has_failed(peer) {
+            return;
+        }
+        self.note_cause(peer, cause);
+        self.failures.push(peer);
+        let entry = self.peer(peer);
+        (entry.failed, entry.allowance, entry.inflow) = (true, 0, None);
+        for work in std::mem::take(&mut entry.backlog) {
+            if let Work::Farewell(id, _) = work {
+                self.finish(id, None);
+            }
+        }
+        let needy = self.requests.pending().filter(|(_, request)| request.peer == Some(peer));
+        for id in needy.map(|(id, _)| id).collect::<Vec<_>>() {
+            if self.requests[id].state == State::Posted {
+                self.unpost(id);
+                self.fail_unmatched(id, peer);
+            } else {
+                self.requests[id].flow.farewell = None;
+                self.abandon(id, Error::PeerFailed(peer));
+            }
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Requests: operations that outlive the call that starts them.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+use halyard_btl::{PeerId, RemoteMemory, Retention};
+
+use crate::matched::Match;
+use crate::{Buffer, ContextId, Envelope, Flags, Lease, Rank, Tag};
+
+/// Names a request until it is [taken](crate::Pml::take) or [released](crate::Pml::release).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RequestId(pub(crate) u32);
+
+impl RequestId {
+    /// A small number, for a table or a handle. Numbers are reused.
+    #[inline]
+    pub fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    /// The inverse of [`to_bits`](Self::to_bits). See [`Pml::is_live`](crate::Pml::is_live).
+    #[inline]
+    pub fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+}
+
+/// Why a request did not succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The message was longer than the buffer, which holds its beginning.
+    Truncated,
+    /// The peer is lost, or has left. [`Pml::cause`](crate::Pml::cause) says more.
+    PeerFailed(PeerId),
+    /// The bytes could not be moved to or from this peer. [`Pml::cause`](crate::Pml::cause) says more.
+    Transport(PeerId),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Truncated => f.write_str("the message is longer than the buffer"),
+            Self::PeerFailed(peer) => write!(f, "peer {} has failed", peer.0),
+            Self::Transport(peer) => write!(f, "a transfer with peer {} failed", peer.0),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The result of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Completion {
+    /// The message's context.
+    pub context: ContextId,
+    /// The message's source.
+    pub source: Rank,
+    /// The message's tag.
+    pub tag: Tag,
+    /// The length that was sent.
+    pub message_len: usize,
+    /// The bytes that were delivered: the lesser of message and buffer.
+    pub len: usize,
+    /// What else is known.
+    pub flags: Flags,
+    /// Why it did not succeed, if so.
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    Free,
+    Complete,
+    /// A receive in the posted queue.
+    Posted,
+    /// A multi-receive in the posted queue.
+    Gathering,
+    /// A send whose first frame is in the backlog.
+    Queued,
+    /// A send whose receiver knows of it, and has yet to answer.
+    Offered,
+    /// As `Offered`, with a request to withdraw it on the way.
+    Withdrawing,
+    /// This side has work in the backlog, or puts or gets in flight.
+    Moving,
+    /// A matched receive that waits for the sender's frames.
+    Awaiting,
+}
+
+pub(crate) struct Request {
+    pub state: State,
+    /// Nobody will take the result.
+    pub detached: bool,
+    pub retention: Retention,
+    pub error: Option<Error>,
+    pub peer: Option<PeerId>,
+    /// For a waiting receive the envelope is its pattern.
+    pub matched: Match,
+    pub buffer: Buffer,
+    /// Meaningful only for requests that take more than one frame, which reset it.
+    pub flow: Flow,
+}
+
+/// The progress of a transfer.
+#[derive(Default)]
+pub(crate) struct Flow {
+    /// Bytes handed to the module, or arrived.
+    pub moved: usize,
+    /// Where `moved` ends.
+    pub total: usize,
+    /// Puts and gets that are posted.
+    pub in_flight: u32,
+    /// The peer's request.
+    pub partner: u32,
+    pub remote: RemoteMemory,
+    pub lease: Option<Lease>,
+    /// The frame to send when the last put or get is complete.
+    pub farewell: Option<u8>,
+    /// Holds a message that has no receive yet.
+    pub staging: Option<Box<Staging>>,
+}
+
+pub(crate) struct Staging {
+    pub bytes: Vec<u8>,
+    /// The receive that matched while the bytes were on their way.
+    pub heir: Option<RequestId>,
+}
+
+impl Request {
+    #[inline(always)]
+    pub fn completion(&self) -> Completion {
+        let Match { envelope: Envelope { context, source, tag }, message_len, len, flags } = self.matched;
+        let error = self.error.or(flags.contains(Flags::TRUNCATED).then_some(Error::Truncated));
+        Completion { context, source, tag, message_len, len, flags, error }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        !matches!(self.state, State::Free | State::Complete)
+    }
+}
+
+/// A slab whose free entries stay initialised, so that a small receive writes only what it uses.
+#[derive(Default)]
+pub(crate) struct Requests {
+    entries: Vec<Request>,
+    free: Vec<RequestId>,
+}
+
+impl Requests {
+    #[inline(always)]
+    pub fn insert(
+        &mut self,
+        state: State,
+        peer: Option<PeerId>,
+        envelope: Envelope,
+        buffer: Buffer,
+    ) -> (RequestId, &mut Request) {
+        let id = self.free.pop().unwrap_or_else(|| self.grow());
+        let request = &mut self[id];
+        (request.state, request.detached, request.error, request.peer) = (state, false, None, peer);
+        request.matched = Match::none(envelope, buffer.len());
+        // The old buffer is a run of bytes, which owns nothing: `remove` saw to that.
+        std::mem::forget(std::mem::replace(&mut request.buffer, buffer));
+        (id, request)
+    }
+
+    #[cold]
+    fn grow(&mut self) -> RequestId {
+        self.entries.push(Request {
+            state: State::Free,
+            detached: false,
+            retention: Retention::default(),
+            error: None,
+            peer: None,
+            matched: Match::none(Envelope::default(), 0),
+            buffer: Buffer::empty(),
+            flow: Flow::default(),
+        });
+        RequestId(self.entries.len() as u32 - 1)
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, id: RequestId) {
+        let request = &mut self[id];
+        request.state = State::Free;
+        if request.buffer.as_contiguous().is_none() {
+            request.buffer = Buffer::empty();
+        }
+        self.free.push(id);
+    }
+
+    #[inline(always)]
+    pub fn get(&self, id: RequestId) -> Option<&Request> {
+        self.entries.get(id.0 as usize)
+    }
+
+    /// The request that a frame from `peer` names, if it is that peer's and in one of `states`.
+    pub fn named(&self, peer: PeerId, id: u32, states: &[State]) -> Option<RequestId> {
+        let request = self.get(RequestId(id))?;
+        (request.peer == Some(peer) && states.contains(&request.state)).then_some(RequestId(id))
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = (RequestId, &Request)> {
+        let all = self.entries.iter().enumerate().map(|(id, request)| (RequestId(id as u32), request));
+        all.filter(|(_, request)| request.is_pending())
+    }
+}
+
+impl Index<RequestId> for Requests {
+    type Output = Request;
+
+    #[inline(always)]
+    fn index(&self, id: RequestId) -> &Request {
+        &self.entries[id.0 as usize]
+    }
+}
+
+impl IndexMut<RequestId> for Requests {
+    #[inline(always)]
+    fn index_mut(&mut self, id: RequestId) -> &mut Request {
+        &mut self.entries[id.0 as usize]
+    }
+}

@@ -1,0 +1,250 @@
+//! What the PML holds, and how a request ends.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use halyard_btl::{Card, Directory, Leases, Limits, Module, PeerId};
+use hashbrown::HashMap;
+use slab::Slab;
+
+use crate::arrival::Message;
+use crate::backlog::Work;
+use crate::failure::KeepAlive;
+use crate::matching::{Posted, Unexpected};
+use crate::multi_receive::Gather;
+use crate::pressure::Pressure;
+use crate::registration::Pins;
+use crate::request::{Requests, State};
+use crate::{Completion, Envelope, Error, Lease, RequestId};
+
+/// The choices of a [`Pml`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// Bytes of unexpected messages to hold before senders are made to wait.
+    pub unexpected_budget: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { unexpected_budget: 64 << 20 }
+    }
+}
+
+/// One process's point-to-point layer.
+pub struct Pml {
+    pub(crate) lanes: Vec<Lane>,
+    pub(crate) core: Core,
+    pub(crate) directory: Arc<Directory>,
+    pub(crate) pins: Pins,
+    pub(crate) keep_alive: KeepAlive,
+}
+
+/// A module, with what the PML keeps about it.
+pub(crate) struct Lane {
+    pub module: Module,
+    pub limits: Limits,
+    pub leases: Leases,
+}
+
+/// Everything that a module's events change. It calls no module, so modules can call it while polled.
+pub(crate) struct Core {
+    pub peers: Vec<Peer>,
+    pub requests: Requests,
+    pub posted: Posted<RequestId>,
+    pub unexpected: Unexpected<Message>,
+    pub claimed: Slab<(Envelope, Message)>,
+    pub gathers: HashMap<RequestId, Gather>,
+    pub pressure: Pressure,
+    /// The peers that have a backlog.
+    pub busy: Vec<PeerId>,
+    /// Leases to give back once the modules can be called again.
+    pub spent: Vec<Lease>,
+    /// Whether `busy` or `spent` may hold anything.
+    pub has_work: bool,
+    /// Whether this poll has matched the last posted receive.
+    pub satisfied: bool,
+    pub causes: HashMap<PeerId, String>,
+    pub failures: Vec<PeerId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Peer {
+    /// Bytes that may go by the shortest path before a send looks around again. Zero whenever anything
+    /// but the plain case applies, so that one comparison guards that path.
+    pub allowance: usize,
+    /// The largest payload of one frame.
+    pub max_send: usize,
+    pub lane: Option<u8>,
+    pub backlog: VecDeque<Work>,
+    /// The receive that this peer's `MORE` frames fill.
+    pub inflow: Option<RequestId>,
+    /// The peer asked this process to hold data back.
+    pub throttled: bool,
+    /// A module has been asked to reach this peer.
+    pub tried: bool,
+    pub failed: bool,
+}
+
+impl Pml {
+    /// A PML over `modules`. Each peer is reached through the first one that takes it.
+    pub fn new(directory: Arc<Directory>, modules: Vec<Module>, config: Config) -> Self {
+        let lane = |module: Module| Lane { limits: module.limits(), module, leases: Leases::default() };
+        let core = Core {
+            peers: Vec::new(),
+            requests: Requests::default(),
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            claimed: Slab::new(),
+            gathers: HashMap::new(),
+            pressure: Pressure::new(config.unexpected_budget),
+            busy: Vec::new(),
+            spent: Vec::new(),
+            has_work: false,
+            satisfied: false,
+            causes: HashMap::new(),
+            failures: Vec::new(),
+        };
+        let lanes = modules.into_iter().map(lane).collect();
+        let pml = Self { lanes, core, directory, pins: Pins::default(), keep_alive: KeepAlive::default() };
+        pml.directory.learn(pml.card());
+        pml
+    }
+
+    /// What peers need to reach this process.
+    pub fn card(&self) -> Card {
+        let addresses = self.lanes.iter().map(|lane| (lane.module.name().into(), lane.module.address()));
+        self.directory.own_card(addresses.collect())
+    }
+
+    /// The name and limits of each module.
+    pub fn modules(&self) -> impl Iterator<Item = (&'static str, Limits)> {
+        self.lanes.iter().map(|lane| (lane.module.name(), lane.limits))
+    }
+
+    /// The limits of the module that reaches `peer`, if one does.
+    pub fn limits(&mut self, peer: PeerId) -> Option<Limits> {
+        self.route(peer).map(|lane| self.lanes[lane].limits)
+    }
+
+    /// The name of the module that reaches `peer`, if one does.
+    pub fn module_name(&mut self, peer: PeerId) -> Option<&'static str> {
+        self.route(peer).map(|lane| self.lanes[lane].module.name())
+    }
+
+    /// Whether `request` names a request that has been neither taken nor released.
+    #[inline]
+    pub fn is_live(&self, request: RequestId) -> bool {
+        self.core
+            .requests
+            .get(request)
+            .is_some_and(|request| request.state != State::Free && !request.detached)
+    }
+
+    /// Whether `request` has ended.
+    #[inline]
+    pub fn is_complete(&self, request: RequestId) -> bool {
+        self.core.requests[request].state == State::Complete
+    }
+
+    /// The result of `request` if it has ended. The request lives on.
+    #[inline]
+    pub fn peek(&self, request: RequestId) -> Option<Completion> {
+        self.is_complete(request).then(|| self.core.requests[request].completion())
+    }
+
+    /// The result of `request` if it has ended, in which case it is freed.
+    #[inline(always)]
+    pub fn take(&mut self, request: RequestId) -> Option<Completion> {
+        let completion = self.peek(request)?;
+        self.core.requests.remove(request);
+        Some(completion)
+    }
+
+    /// Gives up the result of `request`. The operation goes on, and is freed when it ends.
+    pub fn release(&mut self, request: RequestId) {
+        self.core.release(request);
+    }
+
+    /// The lane to `peer`, found now if this is the first use. `None` for a peer that is failed or,
+    /// for the time being, unknown.
+    #[inline]
+    pub(crate) fn route(&mut self, peer: PeerId) -> Option<usize> {
+        match self.core.peer(peer) {
+            Peer { failed: true, .. } => None,
+            Peer { lane: Some(lane), .. } => Some(usize::from(*lane)),
+            _ => self.find_route(peer),
+        }
+    }
+
+    #[cold]
+    fn find_route(&mut self, peer: PeerId) -> Option<usize> {
+        let card = self.directory.card(peer).map_err(|error| self.core.lose(peer, &error)).ok()??;
+        let Some(lane) = self.lanes.iter_mut().position(|lane| lane.module.add_peer(peer, &card)) else {
+            let ours: Vec<_> = self.modules().map(|(name, _)| name).collect();
+            let theirs: Vec<_> = card.addresses.iter().map(|(name, _)| name.as_str()).collect();
+            let (ours, theirs) = (ours.join(","), theirs.join(","));
+            self.core.lose(
+                peer,
+                &format_args!("no BTL reaches it ({ours} here, {theirs} there); widen HALYARD_BTL"),
+            );
+            return None;
+        };
+        let entry = self.core.peer(peer);
+        (entry.lane, entry.max_send) = (Some(lane as u8), self.lanes[lane].limits.max_send);
+        Some(lane)
+    }
+}
+
+impl Core {
+    #[inline]
+    pub fn peer(&mut self, peer: PeerId) -> &mut Peer {
+        if self.peers.len() <= peer.index() {
+            self.peers.resize_with(peer.index() + 1, Peer::default);
+        }
+        &mut self.peers[peer.index()]
+    }
+
+    #[inline]
+    pub fn has_failed(&self, peer: PeerId) -> bool {
+        self.peers.get(peer.index()).is_some_and(|peer| peer.failed)
+    }
+
+    /// Ends a request that holds neither a lease nor staged bytes.
+    #[inline(always)]
+    pub fn complete(&mut self, id: RequestId) {
+        let request = &mut self.requests[id];
+        request.state = State::Complete;
+        if request.detached {
+            self.discard(id);
+        }
+    }
+
+    /// Ends any request.
+    pub fn finish(&mut self, id: RequestId, error: Option<Error>) {
+        let request = &mut self.requests[id];
+        request.error = request.error.or(error);
+        if let Some(lease) = request.flow.lease.take() {
+            self.spent.push(lease);
+            self.has_work = true;
+        }
+        match request.flow.staging.as_ref().and_then(|staging| staging.heir) {
+            Some(heir) => self.inherit(id, heir),
+            None => self.complete(id),
+        }
+    }
+
+    pub fn release(&mut self, id: RequestId) {
+        self.release_deliveries(id);
+        self.requests[id].detached = true;
+        if self.requests[id].state == State::Complete {
+            self.discard(id);
+        }
+    }
+
+    #[cold]
+    pub fn discard(&mut self, id: RequestId) {
+        self.requests[id].flow.staging = None;
+        self.requests.remove(id);
+    }
+}
