@@ -57,6 +57,7 @@ fn tests(path: &Path) -> String {
     let on_halyard_only = !variants.is_empty() || !values("halyard").is_empty();
     if variants.is_empty() {
         variants = vec!["shm", "tcp", "abi"];
+        variants.extend(env::var_os("CARGO_FEATURE_VERBS").map(|_| "verbs"));
     }
     variants.extend(words("also"));
     if env::var_os("MPI_TEST_PEER").is_some() {
@@ -77,6 +78,7 @@ fn tests(path: &Path) -> String {
         let variant = match name {
             "shm" => "Shm",
             "tcp" => "Tcp",
+            "verbs" => "Verbs",
             "abi" => "StandardAbi",
             "nocma" => "NoCma",
             "peer" => "Peer",

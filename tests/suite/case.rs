@@ -22,6 +22,7 @@ pub struct Case {
 pub enum Variant {
     Shm,
     Tcp,
+    Verbs,
     StandardAbi,
     /// Shared memory where the kernel refuses copies between processes.
     NoCma,
@@ -31,7 +32,11 @@ pub enum Variant {
 impl Case {
     pub fn run(&self, variant: Variant, ranks: usize) {
         let mpi = if variant == Variant::StandardAbi { Mpi::standard_abi() } else { Mpi::under_test() };
-        let btls = if variant == Variant::Tcp { "self,tcp" } else { "self,shm" };
+        let btls = match variant {
+            Variant::Tcp => "self,tcp",
+            Variant::Verbs => "self,verbs",
+            _ => "self,shm",
+        };
         let mut job = mpi.mpiexec(ranks).env("HALYARD_BTL", btls).env("HALYARD_TCP_INTERFACES", "lo");
         for pair in self.env {
             let (name, value) = pair.split_once('=').expect("`env:` takes NAME=value");

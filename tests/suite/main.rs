@@ -5,6 +5,8 @@
 
 mod case;
 mod harness;
+#[cfg(feature = "verbs")]
+mod verbs;
 
 mod c {
     include!(concat!(env!("OUT_DIR"), "/c_tests.rs"));

@@ -77,6 +77,9 @@ impl Mpi {
 
     /// Compiles a C file, named from `mpi-tests`, and returns the program. It may include `check.h`.
     ///
+    /// Compiling is slow under emulation, so a program is first looked for under `MPI_TEST_PROGRAMS`,
+    /// by its source's name without `.c`.
+    ///
     /// # Panics
     /// With the compiler's messages, if it fails.
     pub fn compile(&self, source: impl AsRef<Path>) -> PathBuf {
@@ -85,6 +88,11 @@ impl Mpi {
 
     /// [`Mpi::compile`] with more flags, such as `-shared`.
     pub fn compile_with(&self, source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {
+        let ready = env::var_os("MPI_TEST_PROGRAMS")
+            .map(|folder| Path::new(&folder).join(&source).with_extension(""));
+        if let Some(program) = ready.filter(|program| flags.is_empty() && program.is_file()) {
+            return program;
+        }
         let source = repository().join("mpi-tests").join(source);
         let mut hasher = DefaultHasher::new();
         (&self.prefix, self.kind, &source, flags).hash(&mut hasher);

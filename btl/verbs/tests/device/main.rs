@@ -25,8 +25,7 @@ fn config() -> VerbsConfig {
 }
 
 fn channel(directory: &Arc<Directory>) -> Result<Box<dyn Btl>, Error> {
-    let mut config = TcpConfig::default();
-    config.interfaces = vec!["lo".into()];
+    let config = TcpConfig { interfaces: vec!["lo".into()], ..TcpConfig::default() };
     Ok(Box::new(Tcp::new(directory.clone(), config)?))
 }
 
