@@ -7,9 +7,11 @@
 //! | `client` | A rank's side, the same under every launcher |
 //! | [`wire`] | PMI-1's lines |
 //! | [`mapping`] | Which ranks share a host |
+//! | [`spawn`] | The request to start more processes |
 
 mod client;
 pub mod mapping;
+pub mod spawn;
 pub mod wire;
 
 use std::fmt;

@@ -16,7 +16,7 @@ pub(super) fn client() -> Client {
     let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let job_name = format!("alone-{}-{started:x}", std::process::id());
     let identity = Identity { rank: 0, size: 1, appnum: 0, universe_size: None, job_name, placement: None };
-    Client { identity, protocol: Box::new(Alone::default()) }
+    Client::new(identity, Alone::default())
 }
 
 impl Protocol for Alone {

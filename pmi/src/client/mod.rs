@@ -2,11 +2,14 @@
 
 mod alone;
 mod connection;
+mod dynamic;
 mod pmi1;
 
 use std::io::Write;
+use std::sync::{Arc, Mutex};
 
 use crate::{Error, Result};
+use pmi1::Pmi1;
 
 /// What Halyard's own launcher tells a rank about its place on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,14 +45,26 @@ trait Protocol: Send + Sync {
 /// The connection to whatever started this process.
 pub struct Client {
     identity: Identity,
-    protocol: Box<dyn Protocol>,
+    protocol: Arc<dyn Protocol>,
+    /// Who spawns and keeps names: a PMI-1 launcher, or else one that this process starts when it must.
+    spawner: Mutex<Option<dynamic::Spawner>>,
 }
 
 impl Client {
+    fn new(identity: Identity, protocol: impl Protocol + 'static) -> Client {
+        Client { identity, protocol: Arc::new(protocol), spawner: Mutex::new(None) }
+    }
+
+    fn over_pmi1(launcher: Pmi1) -> Client {
+        let launcher = Arc::new(launcher);
+        let spawner = Mutex::new(Some(dynamic::Spawner { launcher: launcher.clone(), own: None }));
+        Client { identity: launcher.identity.clone(), protocol: launcher, spawner }
+    }
+
     /// Connects to the launcher that the environment names. With none, this is a job of one.
     pub fn from_env() -> Result<Client> {
-        if let Some(client) = pmi1::from_env()? {
-            return Ok(client);
+        if let Some(launcher) = pmi1::from_env()? {
+            return Ok(Client::over_pmi1(launcher));
         }
         refuse_unknown_launcher()?;
         Ok(alone::client())
@@ -113,6 +128,7 @@ impl Client {
 
     /// Tells the launcher that this rank may now exit.
     pub fn finalize(&self) -> Result<()> {
+        self.dismiss_own_launcher();
         self.protocol.finalize()
     }
 

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use std::os::fd::{FromRawFd, OwnedFd};
 
 use super::connection::Connection;
-use super::{Client, Identity, Placement, Protocol, number_in_env};
+use super::{Identity, Placement, Protocol, number_in_env};
 use crate::wire::{self, Message};
 use crate::{Error, Result, mapping};
 
@@ -15,13 +15,13 @@ const CONTINUES: char = '+';
 /// Ends the last piece, so that no piece is empty.
 const ENDS: char = '~';
 
-struct Pmi1 {
-    connection: Connection,
-    identity: Identity,
+pub(super) struct Pmi1 {
+    pub connection: Connection,
+    pub identity: Identity,
     piece_len: usize,
 }
 
-pub(super) fn from_env() -> Result<Option<Client>> {
+pub(super) fn from_env() -> Result<Option<Pmi1>> {
     let (connection, rank, size) = if let Some(fd) = number_in_env("PMI_FD") {
         (Connection::new(adopt_socket(fd as i32)?), number_in_env("PMI_RANK"), number_in_env("PMI_SIZE"))
     } else if let Ok(address) = std::env::var("PMI_PORT") {
@@ -32,8 +32,7 @@ pub(super) fn from_env() -> Result<Option<Client>> {
     let Some((rank, size)) = rank.zip(size).filter(|(rank, size)| rank < size) else {
         return Err(Error::new("the launcher gave no valid rank and size (PMI_RANK, PMI_SIZE)"));
     };
-    let protocol = Pmi1::greet(connection, rank, size)?;
-    Ok(Some(Client { identity: protocol.identity.clone(), protocol: Box::new(protocol) }))
+    Pmi1::greet(connection, rank, size).map(Some)
 }
 
 fn adopt_socket(fd: i32) -> Result<OwnedFd> {
@@ -66,7 +65,7 @@ fn dial(address: &str) -> Result<(Connection, Option<u32>, Option<u32>)> {
 }
 
 impl Pmi1 {
-    fn greet(connection: Connection, rank: u32, size: u32) -> Result<Pmi1> {
+    pub fn greet(connection: Connection, rank: u32, size: u32) -> Result<Pmi1> {
         let ask = |command, expected| connection.call(&[Message::new(command)], expected);
         let init = Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1);
         let welcome = connection.call(&[init], "response_to_init")?;
@@ -95,6 +94,20 @@ impl Pmi1 {
         Ok(Pmi1 { connection, identity, piece_len: max_value.clamp(16, MAX_PIECE) - 2 })
     }
 
+    /// The keys and texts under which `rank` stores `value`.
+    pub fn pieces(&self, rank: u32, key: &str, value: &[u8]) -> Vec<(String, String)> {
+        let text = wire::escape(value);
+        let count = text.len().div_ceil(self.piece_len).max(1);
+        let piece = |index: usize| {
+            let piece = &text[index * self.piece_len..text.len().min((index + 1) * self.piece_len)];
+            (
+                format!("{key}-{rank}-{index}"),
+                format!("{piece}{}", if index + 1 < count { CONTINUES } else { ENDS }),
+            )
+        };
+        (0..count).map(piece).collect()
+    }
+
     fn get_text(&self, key: &str) -> Result<Option<String>> {
         let request = Message::new("get").with("kvsname", &self.identity.job_name).with("key", key);
         let reply = self.connection.call(&[request], "get_result")?;
@@ -102,20 +115,18 @@ impl Pmi1 {
     }
 }
 
-fn reason(reply: &Message) -> String {
+/// Why the launcher refused.
+pub(super) fn reason(reply: &Message) -> String {
     String::from_utf8_lossy(&wire::unescape(reply.get("msg").unwrap_or("it gave no reason"))).into_owned()
 }
 
 impl Protocol for Pmi1 {
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
-        let text = wire::escape(value);
-        let pieces = text.len().div_ceil(self.piece_len).max(1);
-        for index in 0..pieces {
-            let piece = &text[index * self.piece_len..text.len().min((index + 1) * self.piece_len)];
+        for (name, piece) in self.pieces(self.identity.rank, key, value) {
             let request = Message::new("put")
                 .with("kvsname", &self.identity.job_name)
-                .with("key", format_args!("{key}-{}-{index}", self.identity.rank))
-                .with("value", format_args!("{piece}{}", if index + 1 < pieces { CONTINUES } else { ENDS }));
+                .with("key", name)
+                .with("value", piece);
             let reply = self.connection.call(&[request], "put_result")?;
             if !reply.succeeded() {
                 return Err(Error::new(format!("the launcher would not store {key}: {}", reason(&reply))));

@@ -1,0 +1,70 @@
+//! The subcommands of `halyard`.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, anyhow};
+
+use crate::{Usage, manual, mpiexec};
+
+pub struct Command {
+    pub name: &'static str,
+    summary: &'static str,
+    /// Its `--help`, unless it answers that itself.
+    help: Option<&'static str>,
+    /// What a shell offers after it.
+    pub words: &'static str,
+    run: fn(&[OsString]) -> Result<u8>,
+}
+
+pub const COMMANDS: &[Command] = &[
+    Command {
+        name: "run",
+        summary: "Run an MPI job; the same as mpiexec",
+        help: None,
+        words: "",
+        run: mpiexec::main,
+    },
+    Command {
+        name: "completions",
+        summary: "Print a shell's completion script",
+        help: Some(
+            "Usage: halyard completions bash|zsh|fish\n\nPrints a script that completes halyard, mpiexec and mpirun.\n",
+        ),
+        words: "bash zsh fish",
+        run: manual::completions,
+    },
+    Command {
+        name: "manual",
+        summary: "Print a page of the manual",
+        help: Some(
+            "Usage: halyard manual mpiexec|settings\n\nPrints mpiexec's man page, or the table of settings as Markdown.\n",
+        ),
+        words: "mpiexec settings",
+        run: manual::page,
+    },
+];
+
+pub fn main(arguments: &[OsString]) -> Result<u8> {
+    let name = arguments.first().map_or("help".into(), |name| name.to_string_lossy());
+    let rest = arguments.get(1..).unwrap_or_default();
+    match (&*name, COMMANDS.iter().find(|command| command.name == name)) {
+        (_, Some(Command { help: Some(help), .. }))
+            if rest.iter().any(|word| word == "--help" || word == "-h") =>
+        {
+            crate::print(help)
+        }
+        (_, Some(command)) => (command.run)(rest),
+        ("help", _) if !rest.is_empty() => main(&[rest[0].clone(), "--help".into()]),
+        ("help" | "--help" | "-h", _) => crate::print(&overview()),
+        ("--version" | "-V", _) => crate::print(&format!("halyard {}\n", crate::VERSION)),
+        _ => Err(Usage::from(anyhow!("unknown command {name:?}\n\n{}", overview().trim_end())).into()),
+    }
+}
+
+fn overview() -> String {
+    let commands: String =
+        COMMANDS.iter().map(|command| format!("  {:<13}{}\n", command.name, command.summary)).collect();
+    format!(
+        "Halyard, an MPI library.\n\nUsage: halyard COMMAND [ARGUMENT]...\n\n{commands}\n`halyard COMMAND --help` says more.\n"
+    )
+}

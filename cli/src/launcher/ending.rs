@@ -1,0 +1,252 @@
+//! What counts as a failure, how it is told, and how the rest of the job is ended.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use super::Launcher;
+use super::world::Stage;
+use crate::link::{Order, ProcessId};
+use crate::os::signal;
+
+/// Ranks often fail together, and the one that says why may be a moment behind the first.
+pub const LAST_WORDS: Duration = Duration::from_millis(150);
+/// From SIGTERM to SIGKILL.
+const TERM_TO_KILL: Duration = Duration::from_millis(300);
+/// From SIGKILL to giving up on hosts that report nothing.
+const KILL_TO_GIVING_UP: Duration = Duration::from_secs(3);
+/// `timeout` and its like signal a process and then its group. That is not a second request.
+const ECHO: Duration = Duration::from_millis(250);
+/// How many failures are named before the rest are left out.
+const MAX_NAMED: usize = 8;
+
+pub enum Failure {
+    Killed { signal: i32, dumped_core: bool },
+    Exited(u8),
+    Aborted(i32),
+    NeverInitialized,
+    NeverFinalized,
+    Garbled(String),
+}
+
+/// The next step in ending the job, and when it is due.
+#[derive(Clone, Copy)]
+pub struct Ending {
+    step: Step,
+    pub due: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Terminate,
+    Kill,
+    GiveUp,
+}
+
+impl Launcher {
+    /// "rank 3", or "rank 3 of spawn 1".
+    pub(super) fn name(&self, id: ProcessId) -> String {
+        let process = &self.processes[id];
+        let spawn = if process.world == 0 { String::new() } else { format!(" of spawn {}", process.world) };
+        format!("rank {}{spawn}", process.rank)
+    }
+
+    fn whereabouts(&self, id: ProcessId) -> String {
+        let process = &self.processes[id];
+        let pid = process.pid.map_or(String::new(), |pid| format!("pid {pid} "));
+        format!("({pid}on {})", self.hosts[process.host].name)
+    }
+
+    /// Ends the job with `status`, after `delay` for the ranks to end by themselves.
+    pub(super) fn end_job(&mut self, status: u8, delay: Duration) {
+        if self.ending.is_none() {
+            self.status = status;
+            self.ending = Some(Ending { step: Step::Terminate, due: Instant::now() + delay });
+            self.drop_unordered_worlds();
+        }
+    }
+
+    fn drop_unordered_worlds(&mut self) {
+        let unordered =
+            self.worlds.iter().filter(|world| !world.is_ordered).flat_map(|world| world.members.clone());
+        unordered.collect::<Vec<_>>().into_iter().for_each(|member| self.mark_ended(member));
+    }
+
+    fn take_step(&mut self, signal: i32, next: Step, delay: Duration) {
+        self.order_all(&Order::End { signal });
+        self.ending = Some(Ending { step: next, due: Instant::now() + delay });
+    }
+
+    pub(super) fn advance_ending(&mut self) {
+        let Some(Ending { step, due }) = self.ending else { return };
+        let all_have_spoken = || self.processes.living().all(|(_, process)| process.stage == Stage::Aborted);
+        match step {
+            Step::Terminate if due <= Instant::now() || all_have_spoken() => {
+                self.take_step(libc::SIGTERM, Step::Kill, TERM_TO_KILL)
+            }
+            Step::Kill if due <= Instant::now() => {
+                self.take_step(libc::SIGKILL, Step::GiveUp, KILL_TO_GIVING_UP)
+            }
+            Step::GiveUp if due <= Instant::now() => self.give_up_on_hosts(),
+            _ => {}
+        }
+    }
+
+    pub(super) fn give_up_on_hosts(&mut self) {
+        for host in self.hosts.iter_mut().filter(|host| host.is_open()) {
+            self.console.say(&format!("host {} has not confirmed that its ranks ended", host.name));
+            host.close();
+        }
+    }
+
+    pub(super) fn on_signal(&mut self, number: i32) {
+        match number {
+            libc::SIGCHLD => {}
+            libc::SIGUSR1 | libc::SIGUSR2 => self.order_all(&Order::Signal { signal: number }),
+            libc::SIGCONT => self.hosts.iter_mut().for_each(|host| host.resume()),
+            libc::SIGTSTP => {
+                self.hosts.iter_mut().for_each(|host| host.suspend());
+                signal::send(std::process::id(), libc::SIGSTOP);
+                self.hosts.iter_mut().for_each(|host| host.resume());
+            }
+            _ => match self.interrupted_at {
+                Some(first) if first.elapsed() < ECHO => {}
+                Some(_) => self.take_step(libc::SIGKILL, Step::GiveUp, KILL_TO_GIVING_UP),
+                None => {
+                    self.interrupted_at = Some(Instant::now());
+                    if self.ending.is_none() {
+                        self.console.say(&format!("passing {} to the ranks", signal::name(number)));
+                        self.end_job(128 + number as u8, Duration::ZERO);
+                        self.take_step(number, Step::Kill, self.settings.signal_grace);
+                    }
+                }
+            },
+        }
+    }
+
+    pub(super) fn mark_ended(&mut self, id: ProcessId) {
+        let process = &mut self.processes[id];
+        if !std::mem::replace(&mut process.has_ended, true) {
+            let world = &mut self.worlds[process.world];
+            world.living -= 1;
+            world.at_barrier -= usize::from(std::mem::take(&mut process.is_at_barrier));
+            self.console.end(id);
+        }
+    }
+
+    pub(super) fn on_exit(&mut self, id: ProcessId, status: ExitStatus, as_ordered: bool) {
+        self.mark_ended(id);
+        let process = &self.processes[id];
+        let (world, stage) = (process.world, process.stage);
+        let failure = match (status.signal(), status.code()) {
+            _ if as_ordered || stage == Stage::Aborted || self.worlds[world].is_abandoned => None,
+            (Some(signal), _) => Some(Failure::Killed { signal, dumped_core: status.core_dumped() }),
+            (_, Some(code @ 1..)) => Some(Failure::Exited(code as u8)),
+            _ => (stage == Stage::Initialized).then_some(Failure::NeverFinalized),
+        };
+        match failure {
+            Some(failure) => self.fail(id, failure),
+            None => self.has_survivor |= status.success(),
+        }
+        self.check_barrier(world);
+    }
+
+    pub(super) fn fail(&mut self, id: ProcessId, failure: Failure) {
+        let (what, status) = match &failure {
+            &Failure::Killed { signal, dumped_core } => {
+                let core = if dumped_core { " and dumped core" } else { "" };
+                (format!("was killed by {}{core}", signal::name(signal)), 128 + signal as u8)
+            }
+            &Failure::Exited(code) => (format!("exited with status {code}"), code),
+            &Failure::Aborted(code) => {
+                (format!("aborted the job with code {code}"), halyard_pmi::exit_status(code))
+            }
+            Failure::NeverInitialized => {
+                ("exited without calling MPI_Init, where other ranks wait for it".into(), 1)
+            }
+            Failure::NeverFinalized => ("exited without calling MPI_Finalize".into(), 1),
+            Failure::Garbled(reason) => (format!("sent the launcher something it cannot read: {reason}"), 1),
+        };
+        // Later exits follow from the first failure, but a kill may be its cause: peers can notice one first.
+        let is_news = self.ending.is_none() || matches!(failure, Failure::Killed { .. });
+        if is_news {
+            self.failures += 1;
+            match self.failures {
+                ..=MAX_NAMED => {
+                    self.console.say(&format!("{} {what} {}", self.name(id), self.whereabouts(id)))
+                }
+                more if more == MAX_NAMED + 1 => self.console.say("more ranks failed, and are not listed"),
+                _ => {}
+            }
+        }
+        let has_finalized = self.processes[id].stage == Stage::Finalized;
+        match failure {
+            Failure::Aborted(_) | Failure::Garbled(_) | Failure::NeverInitialized => {
+                self.end_job(status, LAST_WORDS)
+            }
+            // Nobody waits for a rank that has finalized, and the others may still be writing their results.
+            Failure::Exited(_) if has_finalized => self.keep_status(status),
+            _ if self.plan.keep_going => self.first_loss = self.first_loss.or(Some(status)),
+            Failure::Killed { .. } => self.end_job(status, Duration::ZERO),
+            Failure::Exited(_) | Failure::NeverFinalized => self.end_job(status, LAST_WORDS),
+        }
+    }
+
+    fn keep_status(&mut self, status: u8) {
+        if self.status == 0 && self.ending.is_none() {
+            self.status = status;
+        }
+    }
+
+    pub(super) fn on_not_started(&mut self, id: ProcessId, reason: &str, status: u8) {
+        self.mark_ended(id);
+        let index = self.processes[id].world;
+        if std::mem::replace(&mut self.worlds[index].is_abandoned, true) {
+            return;
+        }
+        for process in self.worlds[index].members.clone() {
+            if self.worlds[index].is_ordered {
+                self.hosts[self.processes[process].host].order(&Order::Kill { process });
+            } else {
+                self.mark_ended(process);
+            }
+        }
+        if index > 0 {
+            self.answer_spawner(index, Err(reason));
+        } else if self.ending.is_none() {
+            self.console.say(reason);
+            self.end_job(status, Duration::ZERO);
+        }
+    }
+
+    pub(super) fn on_host_lost(&mut self, index: usize, why: &anyhow::Error) {
+        let host = &mut self.hosts[index];
+        host.close();
+        let verb = if host.machine.is_some() { "lost" } else { "cannot reach" };
+        let (name, is_local) = (host.name.clone(), host.is_local);
+        let lost: Vec<_> =
+            self.processes.living().filter(|(_, process)| process.host == index).map(|(id, _)| id).collect();
+        let (running, unstarted): (Vec<_>, Vec<_>) =
+            lost.into_iter().partition(|&id| self.processes[id].pid.is_some());
+        for id in unstarted {
+            self.on_not_started(id, &format!("{verb} host {name}: {why:#}"), 1);
+        }
+        let Some(&first) = running.first() else { return };
+        let others =
+            if running.len() > 1 { format!(" and {} more", running.len() - 1) } else { String::new() };
+        self.console.say(&format!("lost host {name}, with {}{others}: {why:#}", self.name(first)));
+        if self.plan.keep_going {
+            self.first_loss = self.first_loss.or(Some(1));
+        } else {
+            self.end_job(1, Duration::ZERO);
+        }
+        for id in running {
+            // The ranks die with their helper, but what they started would not.
+            if let Some(pid) = self.processes[id].pid.filter(|_| is_local) {
+                signal::send_to_group(pid, libc::SIGKILL);
+            }
+            self.mark_ended(id);
+        }
+        (0..self.worlds.len()).for_each(|world| self.check_barrier(world));
+    }
+}

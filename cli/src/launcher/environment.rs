@@ -1,0 +1,68 @@
+//! The environment that a rank starts with.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use halyard_layout::{Abi, Tree};
+use halyard_settings::Settings;
+
+use super::plan::{Part, Plan};
+use crate::executable::{self, BuiltFor, value_of};
+use crate::link::Variables;
+
+/// Variables that describe this host or this login, and would mislead on another. A rank on this host
+/// inherits them from its helper.
+const LOCAL_PREFIXES: [&str; 5] = ["HOSTNAME=", "HOST=", "DISPLAY=", "SSH_", "XDG_RUNTIME_DIR="];
+
+/// The variables for `part`, which runs in `directory`. Also refuses a part that could only fail.
+pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -> Result<Variables> {
+    let is_local = |name: &OsStr| {
+        LOCAL_PREFIXES.iter().any(|prefix| [name.as_bytes(), b"="].concat().starts_with(prefix.as_bytes()))
+    };
+    let mut variables: Variables =
+        std::env::vars_os().filter(|(name, _)| !is_local(name) && name != "PMI_SPAWNED").collect();
+    variables.push(("PWD".into(), directory.into()));
+    let named: Variables = plan.variables.iter().chain(&part.variables).cloned().collect();
+    variables.extend(named.iter().cloned());
+    Settings::from_variables(variables.iter().cloned().collect::<std::collections::BTreeMap<_, _>>())?;
+
+    let program = executable::find(&part.arguments[0], &variables, directory, fallback).unwrap_or_default();
+    let abi = match executable::built_for(&program) {
+        BuiltFor::OpenMpi(library) => {
+            bail!(executable::explain_open_mpi(Path::new(&part.arguments[0]), &library))
+        }
+        BuiltFor::Supported(abi) => abi,
+        BuiltFor::Unknown => Abi::Mpich,
+    };
+    let tree = crate::installation::find();
+    if let Ok(tree) = &tree {
+        // A path given on the command line is searched first, and an inherited one last.
+        let is_named = value_of(&named, "LD_LIBRARY_PATH").is_some();
+        extend_list(&mut variables, "LD_LIBRARY_PATH", tree.libraries().into(), is_named);
+    }
+    if plan.swap_in {
+        extend_list(&mut variables, "LD_PRELOAD", preload(&tree?, abi)?, true);
+    }
+    Ok(variables)
+}
+
+fn preload(tree: &Tree, abi: Abi) -> Result<OsString> {
+    let library = tree.library(abi);
+    ensure!(library.exists(), "--swap-in needs {}, which is not installed", library.display());
+    ensure!(
+        !library.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)),
+        "--swap-in cannot preload {}, because the loader splits paths at spaces and colons; move the installation",
+        library.display()
+    );
+    Ok(library.into())
+}
+
+fn extend_list(variables: &mut Variables, name: &str, entry: OsString, at_end: bool) {
+    let mut entries = vec![entry];
+    if let Some(old) = value_of(variables, name).filter(|old| !old.is_empty()) {
+        entries.insert(usize::from(!at_end), old.clone());
+    }
+    variables.push((name.into(), entries.join(OsStr::new(":"))));
+}

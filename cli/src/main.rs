@@ -1,0 +1,5 @@
+//! The program `halyard`, which is also `mpiexec`, `mpirun`, `mpicc` and `mpicxx`.
+
+fn main() -> std::process::ExitCode {
+    halyard::main()
+}

@@ -1,0 +1,113 @@
+//! Help, the man page, shell completions and the page of settings, all made from the tables they describe.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, anyhow};
+use halyard_settings::VARIABLES;
+
+use crate::Usage;
+use crate::commands::COMMANDS;
+use crate::mpiexec::flags::{FLAGS, Flag};
+
+const SYNOPSIS: &str = "[OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...";
+const DESCRIPTION: &str = "Starts the ranks of an MPI job, on this host or on many, and waits for them. Their output \
+    is passed on by whole lines, input goes to rank 0, and signals go to all. When a rank fails, it is named \
+    and the others are ended. Programs separated by a colon form one job.";
+const EXIT_STATUS: &str = "The exit status is 0 if every rank succeeded. Otherwise it is the first failure's: the rank's \
+    own status, the code given to MPI_Abort, or 128 plus the number of a signal. It is 127 if the program was \
+    not found, and 2 for a mistake in the options.";
+
+/// Breaks `text` into lines that fit a terminal, each indented.
+pub fn wrap(text: &str, indent: usize) -> String {
+    let mut lines = vec![String::new()];
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() => *line += word,
+            Some(line) if indent + line.len() + word.len() < 80 => *line += &format!(" {word}"),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines.iter().map(|line| format!("{:indent$}{line}\n", "")).collect()
+}
+
+fn heading(flag: &Flag) -> String {
+    format!("{} {}", flag.names.join(", "), flag.values.join(" ")).trim_end().to_owned()
+}
+
+pub fn mpiexec_help() -> String {
+    let options: String =
+        FLAGS.iter().map(|flag| format!("  {}\n{}", heading(flag), wrap(flag.help, 8))).collect();
+    format!(
+        "Usage: mpiexec {SYNOPSIS}\n\n{}\nOptions, with one dash or two:\n{options}  -h, --help\n  -V, --version\n\n{}",
+        wrap(DESCRIPTION, 0),
+        wrap(EXIT_STATUS, 0)
+    )
+}
+
+fn man_page() -> String {
+    let roff = |text: &str| text.replace('-', "\\-").replace('`', "");
+    let item = |name: &str, help: &str| format!(".TP\n\\fB{}\\fR\n{}\n", roff(name), roff(help));
+    let options: String = FLAGS.iter().map(|flag| item(&heading(flag), flag.help)).collect();
+    let variables: String = VARIABLES.iter().map(|variable| item(variable.name, variable.help)).collect();
+    format!(
+        ".TH MPIEXEC 1 \"\" \"Halyard {}\"\n.SH NAME\nmpiexec, mpirun \\- run an MPI job\n\
+         .SH SYNOPSIS\n.B mpiexec\n{SYNOPSIS}\n.SH DESCRIPTION\n{DESCRIPTION}\n\
+         .SH OPTIONS\nEach may be typed with one dash or two.\n{options}\
+         .SH ENVIRONMENT\nEach rank finds its rank in PMI_RANK, and their number in PMI_SIZE.\n{variables}\
+         .SH EXIT STATUS\n{EXIT_STATUS}\n.SH EXAMPLES\n.nf\nmpiexec \\-n 4 ./solver input.dat\n\
+         mpiexec \\-hostfile hosts \\-n 1 ./manager : \\-n 15 ./worker\n.fi\n\
+         .SH SEE ALSO\nhalyard \\-\\-help, mpicc \\-\\-help\n",
+        crate::VERSION
+    )
+}
+
+fn settings_page() -> String {
+    let row = |variable: &halyard_settings::Variable| {
+        let default =
+            if variable.default.is_empty() { "unset".to_owned() } else { format!("`{}`", variable.default) };
+        format!("| `{}` | {} | {default} | {} |\n", variable.name, variable.expected, variable.help)
+    };
+    format!(
+        "# Settings\n\n<!-- Written by `halyard manual settings` from settings/src/table.rs. -->\n\n\
+         Halyard is set up through environment variables, which `mpiexec` passes to every rank. An empty one\n\
+         counts as unset. `halyard info` shows the values in force.\n\n\
+         A malformed value stops the job with a message that names it, and so does a name that is close to\n\
+         one of these. Any other `HALYARD_*` name gets a warning.\n\n\
+         | Variable | Value | Default | Meaning |\n|---|---|---|---|\n{}",
+        VARIABLES.iter().map(row).collect::<String>()
+    )
+}
+
+/// `halyard manual PAGE`.
+pub fn page(arguments: &[OsString]) -> Result<u8> {
+    match arguments {
+        [page] if page == "mpiexec" => crate::print(&man_page()),
+        [page] if page == "settings" => crate::print(&settings_page()),
+        _ => Err(Usage::from(anyhow!("name one page: mpiexec or settings")).into()),
+    }
+}
+
+/// `halyard completions SHELL`.
+pub fn completions(arguments: &[OsString]) -> Result<u8> {
+    match arguments {
+        [shell] if shell == "bash" => crate::print(&fill(include_str!("completions/bash"))),
+        [shell] if shell == "zsh" => crate::print(&fill(include_str!("completions/zsh"))),
+        [shell] if shell == "fish" => crate::print(&fill(include_str!("completions/fish"))),
+        _ => Err(Usage::from(anyhow!("name one shell: bash, zsh or fish")).into()),
+    }
+}
+
+/// Puts the tables' words into a completion script. A line with `@COMMAND@` is repeated for each command.
+fn fill(script: &str) -> String {
+    let flags: Vec<_> =
+        FLAGS.iter().flat_map(|flag| flag.names).copied().chain(["--help", "--version"]).collect();
+    let commands: Vec<_> = COMMANDS.iter().map(|command| command.name).collect();
+    let expand = |line: &str| match line.contains("@COMMAND@") {
+        true => COMMANDS
+            .iter()
+            .map(|command| line.replace("@COMMAND@", command.name).replace("@WORDS@", command.words))
+            .collect(),
+        false => line.replace("@FLAGS@", &flags.join(" ")).replace("@COMMANDS@", &commands.join(" ")),
+    };
+    script.split_inclusive('\n').map(expand).collect()
+}

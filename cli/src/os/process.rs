@@ -1,0 +1,127 @@
+//! Child processes: how they start, and making sure that none is left.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use super::{check, signal};
+
+/// What a child gets besides what [`Command`] can say. It always leads a process group of its own, so that
+/// the terminal's signals reach it only through the launcher, and it dies with its parent unless it
+/// `outlives_parent`.
+#[derive(Default)]
+pub struct Setup {
+    pub outlives_parent: bool,
+    /// A socket to pass on, and the number it gets.
+    pub socket: Option<(RawFd, RawFd)>,
+    /// The processors to pin it to. None leaves it free.
+    pub processors: Vec<usize>,
+    pub file_limit: Option<libc::rlimit>,
+}
+
+impl Setup {
+    pub fn apply(self, command: &mut Command) {
+        let parent = std::process::id();
+        let mask = (!self.processors.is_empty()).then(|| mask_of(&self.processors));
+        let prepare = move || {
+            signal::release();
+            // SAFETY: each pointer is to a value that this closure owns, with its true size.
+            unsafe {
+                if !self.outlives_parent {
+                    libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                    if libc::getppid() as u32 != parent {
+                        libc::_exit(1);
+                    }
+                }
+                if let Some((from, to)) = self.socket {
+                    check(libc::dup2(from, to))?;
+                    check(libc::fcntl(to, libc::F_SETFD, 0))?;
+                }
+                if let Some(mask) = &mask {
+                    libc::sched_setaffinity(0, size_of_val(&mask[..]), mask.as_ptr().cast());
+                }
+                if let Some(limit) = &self.file_limit {
+                    libc::setrlimit(libc::RLIMIT_NOFILE, limit);
+                }
+            }
+            Ok(())
+        };
+        // SAFETY: `prepare` makes only system calls, which are safe between fork and exec.
+        unsafe { command.process_group(0).pre_exec(prepare) };
+    }
+}
+
+const MAX_PROCESSORS: usize = 8192;
+
+fn mask_of(processors: &[usize]) -> Vec<u64> {
+    let mut mask = vec![0; MAX_PROCESSORS / 64];
+    processors.iter().for_each(|processor| mask[processor / 64] |= 1 << (processor % 64));
+    mask
+}
+
+/// The processors in this process's affinity mask.
+pub fn allowed_processors() -> Vec<usize> {
+    let mut mask = mask_of(&[]);
+    // SAFETY: `mask` is writable for the size given.
+    unsafe { libc::sched_getaffinity(0, size_of_val(&mask[..]), mask.as_mut_ptr().cast()) };
+    (0..MAX_PROCESSORS).filter(|processor| mask[processor / 64] >> (processor % 64) & 1 == 1).collect()
+}
+
+pub fn limit(resource: libc::__rlimit_resource_t) -> libc::rlimit {
+    let mut limit = MaybeUninit::zeroed();
+    // SAFETY: writes one `rlimit`, for which zeros are valid too.
+    unsafe {
+        libc::getrlimit(resource, limit.as_mut_ptr());
+        limit.assume_init()
+    }
+}
+
+/// Allows this process as many descriptors as it may have, and returns the limit it had.
+pub fn raise_file_limit() -> libc::rlimit {
+    let old = limit(libc::RLIMIT_NOFILE);
+    // SAFETY: reads one `rlimit`.
+    unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: old.rlim_max, ..old }) };
+    old
+}
+
+/// Makes orphaned descendants children of this process, where [`end_descendants`] finds them.
+pub fn keep_orphans() -> io::Result<()> {
+    // SAFETY: takes no pointer.
+    check(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) }).map(drop)
+}
+
+fn wait(flags: i32) -> io::Result<(u32, i32)> {
+    let mut status = 0;
+    // SAFETY: writes one integer.
+    check(unsafe { libc::waitpid(-1, &mut status, flags) }).map(|pid| (pid as u32, status))
+}
+
+/// The pid and status of a child that has ended.
+pub fn reap() -> Option<(u32, i32)> {
+    wait(libc::WNOHANG).ok().filter(|&(pid, _)| pid != 0)
+}
+
+/// Kills children, and then the orphans that this leaves, until there are none that it may kill.
+pub fn end_descendants() {
+    while let Ok((pid, _)) = wait(libc::WNOHANG) {
+        if pid == 0 {
+            let killed = children().filter(|&child| signal::send(child, libc::SIGKILL)).count();
+            if killed == 0 {
+                return;
+            }
+            (0..killed).for_each(|_| drop(wait(0)));
+        }
+    }
+}
+
+fn children() -> impl Iterator<Item = u32> {
+    let parent_of = |pid: u32| {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+    };
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(move |&pid| parent_of(pid) == Some(std::process::id()))
+}

@@ -1,0 +1,167 @@
+//! Spawning processes and publishing names.
+
+use std::ffi::{CStr, OsStr};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+
+use super::connection::Connection;
+use super::pmi1::{Pmi1, reason};
+use super::{Client, Protocol, number_in_env};
+use crate::spawn::{self, ADOPT, ADOPTED_SOCKET, SpawnCommand};
+use crate::wire::{self, Message};
+use crate::{Error, Result};
+
+const PARENT_KEY: &str = "parent";
+/// How long a finalizing process waits for a launcher of its own to see the spawned processes out.
+const FAREWELL_MS: i32 = 2000;
+
+pub(super) struct Spawner {
+    pub launcher: Arc<Pmi1>,
+    /// The launcher's process, if this process started it.
+    pub own: Option<Child>,
+}
+
+impl Client {
+    /// Starts `commands` as one new job, whose ranks find `for_children` in [`Client::parent_data`].
+    /// Returns once they all run, which is before they call `MPI_Init`.
+    pub fn spawn(&self, commands: &[SpawnCommand], for_children: &[u8]) -> Result<()> {
+        if commands.is_empty() {
+            return Err(Error::new("there is no program to spawn"));
+        }
+        let launcher = self.spawner()?;
+        let is_ours = launcher.identity.placement.is_some();
+        if !is_ours && launcher.identity.job_name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+            return Err(Error::new(
+                "srun cannot spawn processes over PMI-1; start the job with Halyard's mpiexec",
+            ));
+        }
+        let commands: Vec<_> = commands.iter().map(relative_to_here).collect();
+        let request = spawn::messages(&commands, &launcher.pieces(0, PARENT_KEY, for_children), is_ours)?;
+        let reply = launcher.connection.call(&request, "spawn_result")?;
+        if reply.succeeded() { Ok(()) } else { Err(Error::new(reason(&reply))) }
+    }
+
+    /// What the process that spawned this job left for it, or `None` if it was not spawned.
+    pub fn parent_data(&self) -> Result<Option<Vec<u8>>> {
+        let is_spawned = number_in_env("PMI_SPAWNED") == Some(1);
+        is_spawned.then(|| self.get(0, PARENT_KEY)).transpose()
+    }
+
+    /// Lets every process under this launcher look `port` up as `service`.
+    pub fn publish(&self, service: &str, port: &str) -> Result<()> {
+        self.ask_names("publish", service, Some(port)).map(drop)
+    }
+
+    /// The port published as `service`.
+    pub fn lookup(&self, service: &str) -> Result<String> {
+        let reply = self.ask_names("lookup", service, None)?;
+        Ok(String::from_utf8_lossy(&wire::unescape(reply.get("port").unwrap_or_default())).into_owned())
+    }
+
+    /// Withdraws `service`.
+    pub fn unpublish(&self, service: &str) -> Result<()> {
+        self.ask_names("unpublish", service, None).map(drop)
+    }
+
+    fn ask_names(&self, verb: &str, service: &str, port: Option<&str>) -> Result<Message> {
+        let mut request =
+            Message::new(&format!("{verb}_name")).with("service", wire::escape(service.as_bytes()));
+        if let Some(port) = port {
+            request = request.with("port", wire::escape(port.as_bytes()));
+        }
+        let reply = self.spawner()?.connection.call(&[request], &format!("{verb}_result"))?;
+        if reply.succeeded() {
+            Ok(reply)
+        } else {
+            Err(Error::new(format!("cannot {verb} the service {service:?}: {}", reason(&reply))))
+        }
+    }
+
+    fn spawner(&self) -> Result<Arc<Pmi1>> {
+        let mut spawner = self.spawner.lock().unwrap();
+        match &*spawner {
+            Some(spawner) => Ok(spawner.launcher.clone()),
+            None => Ok(spawner.insert(start_own_launcher()?).launcher.clone()),
+        }
+    }
+
+    pub(super) fn dismiss_own_launcher(&self) {
+        let spawner = self.spawner.lock().unwrap().take_if(|spawner| spawner.own.is_some());
+        if let Some(Spawner { launcher, own: Some(mut process) }) = spawner
+            && launcher.finalize().is_ok()
+        {
+            drop(launcher);
+            if ends_in_time(&process) {
+                let _ = process.wait();
+            }
+        }
+    }
+}
+
+fn ends_in_time(process: &Child) -> bool {
+    // SAFETY: the pid is a child's that has not been reaped, and the descriptor is closed by its only owner.
+    unsafe {
+        let fd = libc::syscall(libc::SYS_pidfd_open, process.id(), 0) as i32;
+        let mut poll = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+        let has_ended = fd >= 0 && libc::poll(&mut poll, 1, FAREWELL_MS) > 0;
+        libc::close(fd);
+        has_ended
+    }
+}
+
+/// Makes the paths in `command` mean what they mean to this process, wherever the launcher runs.
+fn relative_to_here(command: &SpawnCommand) -> SpawnCommand {
+    let mut command = command.clone();
+    let Ok(here) = std::env::current_dir() else { return command };
+    for key in ["wdir", "path", "hostfile"] {
+        match command.hints.iter_mut().find(|(name, _)| name == key) {
+            Some((_, path)) => *path = here.join(&*path).into(),
+            None if key != "hostfile" => command.hints.push((key.into(), here.clone().into())),
+            None => {}
+        }
+    }
+    command
+}
+
+fn start_own_launcher() -> Result<Spawner> {
+    let program = installed_program().unwrap_or_else(|| "halyard".into());
+    let start = || -> std::io::Result<_> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let socket = theirs.as_raw_fd();
+        let mut command = Command::new(&program);
+        command.arg(ADOPT).stdin(Stdio::null()).process_group(0);
+        // SAFETY: between fork and exec, this makes two system calls that take no pointer.
+        unsafe {
+            command.pre_exec(move || {
+                libc::dup2(socket, ADOPTED_SOCKET);
+                libc::fcntl(ADOPTED_SOCKET, libc::F_SETFD, 0);
+                Ok(())
+            })
+        };
+        Ok((ours, command.spawn()?))
+    };
+    let (socket, process) = start().map_err(|error| {
+        Error::new(format!(
+            "cannot start {} as a launcher: {error}; put it on PATH, or use Halyard's mpiexec",
+            program.display()
+        ))
+    })?;
+    Ok(Spawner { launcher: Arc::new(Pmi1::greet(Connection::new(socket.into()), 0, 1)?), own: Some(process) })
+}
+
+/// `bin/halyard` in the tree that this library was loaded from.
+fn installed_program() -> Option<PathBuf> {
+    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: on success `info` is filled, and its name is a string that lives as long as this library.
+    let library = unsafe {
+        (libc::dladdr(installed_program as *const _, info.as_mut_ptr()) != 0)
+            .then(|| CStr::from_ptr(info.assume_init().dli_fname))?
+    };
+    let library = Path::new(OsStr::from_bytes(library.to_bytes())).canonicalize().ok()?;
+    Some(library.ancestors().nth(2)?.join("bin/halyard")).filter(|program| program.exists())
+}
