@@ -9,14 +9,13 @@
 //! 3. On the peer's *ready*: let the module send, and close the channel.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{io, mem};
 
-use halyard_btl::{Btl, Card, Error, Outcome, PeerId, Sink, Token};
+use halyard_btl::{Btl, Card, Error, Outcome, PeerId, Sink, Sleep, Token, spawn_service};
 use zerocopy::IntoBytes;
 
 use crate::device::locked_memory_advice;
@@ -68,8 +67,7 @@ impl Connector {
         let (outbox, news) = mpsc::channel();
         let worker =
             Worker { me, channel, factory, outbox, bells: bells.clone(), handshakes: BTreeMap::new() };
-        let builder = thread::Builder::new().name("halyard-verbs".into());
-        let thread = without_signals(|| builder.spawn(move || worker.run(&inbox)))?;
+        let thread = spawn_service("halyard-verbs", move || worker.run(&inbox))?;
         Ok(Self { orders, news, bells, thread: Some(thread), creator: std::process::id() })
     }
 
@@ -103,19 +101,6 @@ impl Drop for Connector {
             // A forked child has no such thread.
             mem::forget(thread);
         }
-    }
-}
-
-/// A thread started by `spawn` inherits a full mask, so the program's signals stay with its own threads.
-fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are filled before they are read.
-    unsafe {
-        let (mut all, mut before) = mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let result = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        result
     }
 }
 
@@ -159,8 +144,8 @@ impl Worker {
             let sleep = self.channel.arm();
             let mut heard = Heard::default();
             if !self.channel.poll(&mut heard) {
-                let limit = [sleep.limit, waiting.then_some(CHECK_INTERVAL)].into_iter().flatten().min();
-                wait([self.bells.orders.descriptor(), sleep.descriptor.unwrap_or(-1)], limit);
+                let descriptor = Some(self.bells.orders.descriptor());
+                Sleep::wait(&[sleep, Sleep { descriptor, limit: waiting.then_some(CHECK_INTERVAL) }]);
             }
             self.channel.disarm();
             for (peer, words) in heard.0 {
@@ -274,13 +259,6 @@ impl Worker {
 fn explained(error: &io::Error) -> io::Error {
     let why = locked_memory_advice(error).unwrap_or_else(|| error.to_string());
     io::Error::other(format!("no queue pair could be set up: {why}"))
-}
-
-fn wait(descriptors: [RawFd; 2], limit: Option<Duration>) {
-    let mut set = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
-    let millis = limit.map_or(-1, |limit| limit.as_micros().div_ceil(1000).try_into().unwrap_or(i32::MAX));
-    // SAFETY: the set has this many entries, and negative descriptors are ignored.
-    unsafe { libc::poll(set.as_mut_ptr(), set.len() as libc::nfds_t, millis) };
 }
 
 /// The kind and body of a set-up message, or the channel's failure.

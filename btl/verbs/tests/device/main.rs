@@ -4,6 +4,7 @@
 //! modules link the crate, to read its counters.
 
 mod connections;
+mod protocols;
 mod requests;
 
 use std::sync::Arc;
