@@ -4,6 +4,11 @@ use std::sync::{Mutex, MutexGuard};
 
 use crate::locked;
 
+/// `MPI_MAX_INFO_VAL`.
+pub(crate) const MAX_VALUE: usize = 1024;
+/// The kinds of memory that buffers may be in: no accelerator's.
+pub(crate) const MEMORY_KINDS: &str = "mpi,system";
+
 /// A set of hints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Info(Vec<(String, String)>);

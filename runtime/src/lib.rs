@@ -12,21 +12,27 @@
 //! | `datatype`, `op` | Datatypes, packing, and reduction operations |
 //! | `info`, `attribute`, `name` | What programs attach to objects |
 //! | `session` | Sessions and their process sets |
+//! | `topology` | Grids and graphs of processes |
+//! | `environment`, `hardware` | The host, its clock, and the resources this process is bound to |
 
 pub mod attribute;
+pub mod bootstrap;
 pub mod call;
 pub mod comm;
 pub mod datatype;
+pub mod environment;
 mod errhandler;
 mod error;
 mod error_class;
 mod group;
+pub mod hardware;
 mod ids;
 mod info;
 pub mod lifecycle;
 mod name;
 pub mod op;
-mod session;
+pub mod session;
+pub mod topology;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,21 +1,50 @@
 //! Whether MPI is running: from `MPI_Init` to `MPI_Finalize`, and while any session is open.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, ThreadId};
 
-use crate::{Comm, Error, error, locked};
+use crate::bootstrap::{self, Process, ThreadLevel};
+use crate::comm::Lineage;
+use crate::{Comm, Errhandler, Error, Group, PeerId, Rank, Result, Session, ensure, error, locked};
 
-/// The predefined communicators.
+/// The thread levels by name, lowest first.
+pub const THREAD_LEVELS: [(&str, ThreadLevel); 4] = [
+    ("MPI_THREAD_SINGLE", ThreadLevel::Single),
+    ("MPI_THREAD_FUNNELED", ThreadLevel::Funneled),
+    ("MPI_THREAD_SERIALIZED", ThreadLevel::Serialized),
+    ("MPI_THREAD_MULTIPLE", ThreadLevel::Multiple),
+];
+
+pub(crate) fn thread_level_name(level: ThreadLevel) -> &'static str {
+    THREAD_LEVELS[level as usize].0
+}
+
+/// What exists between `MPI_Init` and `MPI_Finalize`.
 #[derive(Clone)]
 pub struct World {
     /// `MPI_COMM_WORLD`.
     pub everyone: Arc<Comm>,
     /// `MPI_COMM_SELF`.
     pub myself: Arc<Comm>,
+    /// The level that the program asked for, and has.
+    pub thread_level: ThreadLevel,
+}
+
+/// Those who need MPI to run.
+struct Users {
+    world: Option<World>,
+    sessions: Vec<Arc<Session>>,
 }
 
 static RUNNING: AtomicBool = AtomicBool::new(false);
-static WORLD: Mutex<Option<World>> = Mutex::new(None);
+static INITIALIZED: AtomicBool = AtomicBool::new(false);
+static FINALIZED: AtomicBool = AtomicBool::new(false);
+static USERS: Mutex<Users> = Mutex::new(Users { world: None, sessions: Vec::new() });
+/// Held while starting and stopping, which may block. `USERS` is only ever held for a moment.
+static CHANGING: Mutex<()> = Mutex::new(());
+static PROCESS: OnceLock<&Process> = OnceLock::new();
+static MAIN_THREAD: Mutex<Option<ThreadId>> = Mutex::new(None);
 
 /// Whether calls that need MPI may be made.
 #[inline(always)]
@@ -23,25 +52,124 @@ pub fn is_running() -> bool {
     RUNNING.load(Relaxed)
 }
 
+/// Whether `MPI_Init` has been called.
+pub fn is_initialized() -> bool {
+    INITIALIZED.load(Relaxed)
+}
+
+/// Whether `MPI_Finalize` has ended.
+pub fn is_finalized() -> bool {
+    FINALIZED.load(Relaxed)
+}
+
+/// Whether this thread called `MPI_Init` or, failing that, opened the first session.
+pub fn is_main_thread() -> bool {
+    *locked(&MAIN_THREAD) == Some(thread::current().id())
+}
+
 /// The error for a call that is made while MPI is not running.
 #[cold]
 #[inline(never)]
 pub fn not_running() -> Error {
-    error!(Other, "called before MPI_Init or MPI_Session_init")
+    match (is_finalized(), PROCESS.get()) {
+        (true, _) => error!(Other, "called after MPI_Finalize"),
+        (false, Some(_)) => error!(Other, "called after the last MPI_Session_finalize"),
+        (false, None) => error!(Other, "called before MPI_Init or MPI_Session_init"),
+    }
+}
+
+/// This process, once MPI has started.
+pub fn process() -> &'static Process {
+    PROCESS.get().expect("MPI has started")
+}
+
+/// This process's rank in its job, once MPI has started.
+pub fn rank() -> Option<u32> {
+    PROCESS.get().map(|process| process.directory.me().rank)
 }
 
 /// The predefined communicators, between `MPI_Init` and `MPI_Finalize`.
 pub fn world() -> Option<World> {
-    locked(&WORLD).clone()
+    locked(&USERS).world.clone()
 }
 
-/// This process's rank in its job, for messages.
-pub fn rank() -> Option<u32> {
-    world().map(|world| world.everyone.rank().0)
+/// The oldest open session.
+pub fn first_session() -> Option<Arc<Session>> {
+    locked(&USERS).sessions.first().cloned()
+}
+
+fn start(level: ThreadLevel) -> Result {
+    let process = bootstrap::start(level)?;
+    PROCESS.get_or_init(|| process);
+    RUNNING.store(true, Relaxed);
+    Ok(())
+}
+
+/// Makes a change to the users, and returns whether that was the last.
+fn leave(change: impl FnOnce(&mut Users)) -> bool {
+    let mut users = locked(&USERS);
+    change(&mut users);
+    let is_last = users.world.is_none() && users.sessions.is_empty();
+    RUNNING.store(!is_last, Relaxed);
+    is_last
+}
+
+/// `MPI_Init_thread`.
+pub fn init(thread_level: ThreadLevel) -> Result {
+    let _changing = locked(&CHANGING);
+    ensure!(!is_finalized(), Other, "called after MPI_Finalize; only MPI_Session_init can start MPI again");
+    ensure!(!is_initialized(), Other, "MPI_Init was called before; ask MPI_Initialized first");
+    start(thread_level)?;
+    let (me, size) = (process().directory.me(), process().directory.job_size());
+    let predefined = |name, lineage: Lineage, rank, group| {
+        let comm = Comm::new(lineage.context(), Rank(rank), group, None, Arc::new(Errhandler::Fatal))?;
+        comm.name.set(name);
+        Ok::<_, Error>(comm)
+    };
+    // The ids differ from job to job and from process to process, since descendants of any two may meet.
+    let job = Lineage::default().with(me.job);
+    let everyone = predefined("MPI_COMM_WORLD", job.with(u64::MAX), me.rank, Group::range(PeerId(0), size))?;
+    let myself = predefined("MPI_COMM_SELF", job.with(me.rank.into()), 0, Group::range(PeerId(me.rank), 1))?;
+    locked(&USERS).world = Some(World { everyone, myself, thread_level });
+    *locked(&MAIN_THREAD) = Some(thread::current().id());
+    INITIALIZED.store(true, Relaxed);
+    Ok(())
+}
+
+/// The world that `MPI_Finalize` is about to end.
+pub fn require_world() -> Result<World> {
+    world()
+        .ok_or_else(|| if is_finalized() { not_running() } else { error!(Other, "called before MPI_Init") })
+}
+
+/// `MPI_Finalize`, once the attributes of the predefined communicators are deleted.
+pub fn finalize() -> Result {
+    let _changing = locked(&CHANGING);
+    let outcome = if locked(&USERS).sessions.is_empty() { bootstrap::finish() } else { Ok(()) };
+    leave(|users| users.world = None);
+    FINALIZED.store(true, Relaxed);
+    outcome
+}
+
+pub(crate) fn open_session(session: Arc<Session>, level: ThreadLevel) -> Result {
+    let _changing = locked(&CHANGING);
+    start(level)?;
+    locked(&USERS).sessions.push(session);
+    locked(&MAIN_THREAD).get_or_insert(thread::current().id());
+    Ok(())
+}
+
+/// `MPI_Session_finalize`.
+pub fn close_session(session: &Arc<Session>) -> Result {
+    let _changing = locked(&CHANGING);
+    if leave(|users| users.sessions.retain(|it| !Arc::ptr_eq(it, session))) {
+        bootstrap::finish()
+    } else {
+        Ok(())
+    }
 }
 
 /// Prints `message` and ends the job with `code`.
 pub fn abort(code: i32, message: &str) -> ! {
-    eprintln!("{message}");
-    std::process::exit(code)
+    bootstrap::abort(code, message)
 }

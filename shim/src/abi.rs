@@ -14,6 +14,8 @@ pub struct Standard;
 
 /// The shapes of an interface's C types.
 pub trait Layout: Copy + Send + Sync + 'static {
+    /// What the library calls it.
+    const NAME: &str;
     /// A handle.
     type Word: Copy + Eq + From<u32> + Into<u64> + Send + Sync;
     /// `MPI_Status`, as integers.
@@ -25,6 +27,7 @@ pub trait Layout: Copy + Send + Sync + 'static {
 }
 
 impl Layout for Mpich {
+    const NAME: &str = "MPICH ABI";
     type Word = u32;
     type StatusWords = [c_int; 5];
     const STATUS_PRIVATE: usize = 0;
@@ -32,6 +35,7 @@ impl Layout for Mpich {
 }
 
 impl Layout for Standard {
+    const NAME: &str = "standard ABI";
     type Word = u64;
     type StatusWords = [c_int; 8];
     const STATUS_PRIVATE: usize = 3;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 pub use halyard_runtime::{Comm, Errhandler, Session};
-use halyard_runtime::{ErrhandlerSlot, Group, Info, Result, SharedInfo, lifecycle};
+use halyard_runtime::{ErrhandlerSlot, Group, Info, Result, SharedInfo, environment, lifecycle};
 
 use crate::handle::{HandleOut, Object};
 use crate::{Abi, Handle, Param, kind};
@@ -81,6 +81,10 @@ impl Object for Errhandler {
 
 impl Object for SharedInfo {
     handled_as!(kind::Info, SharedInfo);
+
+    fn predefined<A: Abi>(handle: u32) -> Option<Arc<Self>> {
+        (handle == A::INFO_ENV).then(|| Arc::new(environment::launch_info().into()))
+    }
 }
 
 /// Hints for a call: a copy of the info object, and none for `MPI_INFO_NULL`.

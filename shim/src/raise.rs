@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 
 use halyard_runtime::call::CallName;
-use halyard_runtime::{Comm, Errhandler, ErrhandlerSlot, Error, ObjectKind, comm, lifecycle};
+use halyard_runtime::{Comm, Errhandler, ErrhandlerSlot, Error, ObjectKind, Session, comm, lifecycle};
 
 use crate::codes::Codes;
 use crate::handle::Object;
@@ -24,11 +24,14 @@ impl Recipient {
     }
 
     /// For errors that belong to no object. MPI 4 gives them to `MPI_COMM_SELF`, and earlier versions to
-    /// `MPI_COMM_WORLD`: programs written for either get the handler they set.
+    /// `MPI_COMM_WORLD`: programs written for either get the handler they set. With no world, the
+    /// oldest session takes them.
     fn default<A: Abi>() -> Self {
         let predefined = [A::COMM_SELF, A::COMM_WORLD].map(|comm| Self::of::<A, Comm>(Handle::new(comm)));
         let chosen = predefined.into_iter().flatten().find(|it| !matches!(*it.0, Errhandler::Fatal));
-        chosen.unwrap_or(Self(Arc::new(Errhandler::Fatal), A::COMM_NULL))
+        let session = lifecycle::first_session().filter(|_| lifecycle::world().is_none());
+        let of_session = || session.and_then(|it| Self::of::<A, Session>(Handle::of(&*it)));
+        chosen.or_else(of_session).unwrap_or(Self(Arc::new(Errhandler::Fatal), A::COMM_NULL))
     }
 
     /// Runs the handler. `message` is printed if that ends the job.

@@ -3,19 +3,32 @@
 //! | Module | Job |
 //! |---|---|
 //! | `context` | Context ids, and the communicator that owns each |
+//! | `create` | Constructors that need no message |
+//! | `split` | Constructors that gather every member's wish |
+//! | `bridge` | Intercommunicators between groups that do not know each other |
+//! | `exchange` | The messages of those two |
+//! | `hints` | Info hints |
 
+mod bridge;
 mod context;
+mod create;
+mod exchange;
+mod hints;
+mod split;
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 pub use context::{Lineage, Plane, find};
+pub use hints::{Hint, Hints};
+pub use split::Locality;
 
 use crate::attribute::Attributes;
+use crate::topology::Topology;
 use crate::{
     ContextId, Errhandler, ErrhandlerSlot, Error, ErrorClass, Group, Name, ObjectKind, PeerId, Rank, Result,
-    Similarity,
+    Similarity, ensure, error,
 };
 
 /// A group, or two, and a context in which they talk.
@@ -27,6 +40,10 @@ pub struct Comm {
     group: Group,
     is_inter: bool,
     children: AtomicU64,
+    subgroups: create::Tally,
+    topology: OnceLock<Arc<Topology>>,
+    /// The info hints in force.
+    pub hints: Hints,
     /// The name for messages and tools.
     pub name: Name,
     /// What happens on an error.
@@ -51,6 +68,9 @@ impl Comm {
             peers: remote.unwrap_or_else(|| group.clone()),
             group,
             children: AtomicU64::new(0),
+            subgroups: create::Tally::default(),
+            topology: OnceLock::new(),
+            hints: Hints::default(),
             name: Name::default(),
             errhandler: ErrhandlerSlot::new(ObjectKind::Comm, errhandler),
             attributes: Attributes::default(),
@@ -109,6 +129,23 @@ impl Comm {
     #[inline]
     pub fn is_inter(&self) -> bool {
         self.is_inter
+    }
+
+    /// Its topology.
+    pub fn topology(&self) -> Option<&Topology> {
+        self.topology.get().map(|topology| &**topology)
+    }
+
+    /// Refuses an intercommunicator.
+    pub fn require_intra(&self) -> Result {
+        ensure!(!self.is_inter, Comm, "the call needs an intracommunicator, and was given {self}");
+        Ok(())
+    }
+
+    /// The remote group, or an error for an intracommunicator.
+    pub fn require_remote_group(&self) -> Result<&Group> {
+        self.remote_group()
+            .ok_or_else(|| error!(Comm, "the call needs an intercommunicator, and was given {self}"))
     }
 
     /// `rank`, if a message can name it. `role` is its part in the call: "destination", "source" or "root".

@@ -7,19 +7,35 @@
 #![allow(clippy::extra_unused_type_parameters)]
 
 mod attributes;
+mod communicators;
 mod datatypes;
+mod environment;
 mod errors;
+mod groups;
 mod handles;
+mod info;
 mod operations;
 mod packing;
+mod sessions;
+mod statuses;
+mod tools;
+mod topologies;
 mod type_constructors;
 mod type_contents;
 
 pub use attributes::*;
+pub use communicators::*;
 pub use datatypes::*;
+pub use environment::*;
 pub use errors::*;
+pub use groups::*;
 pub use handles::*;
+pub use info::*;
 pub use operations::*;
 pub use packing::*;
+pub use sessions::*;
+pub use statuses::*;
+pub use tools::*;
+pub use topologies::*;
 pub use type_constructors::*;
 pub use type_contents::*;

@@ -1,6 +1,6 @@
 //! Arrays. Their length is another argument, so they are checked when used: one that is not may be null.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 
 use halyard_runtime::Result;
 
@@ -131,6 +131,8 @@ views! {
     @T *const T => Array<T>: Array;
     @T *mut T => Array<T>: |pointer: *mut T, name| Array(pointer, name);
     @T *mut T => ArrayOut<T>: ArrayOut;
+    *mut c_void => Array<u8>: |pointer: *mut c_void, name| Array(pointer.cast(), name);
+    *mut c_void => ArrayOut<u8>: |pointer: *mut c_void, name| ArrayOut(pointer.cast(), name);
     *const c_int => Ints: |pointer, name| Ints::Narrow(Array(pointer, name));
     *mut c_int => Ints: |pointer: *mut c_int, name| Ints::Narrow(Array(pointer, name));
     *const i64 => Ints: |pointer, name| Ints::Wide(Array(pointer, name));

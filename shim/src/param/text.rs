@@ -2,9 +2,9 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use halyard_runtime::Result;
+use halyard_runtime::{Result, ensure};
 
-use super::{Param, null};
+use super::{IntOut, Param, null};
 
 impl<A> Param<A, *const c_char> for String {
     unsafe fn read(pointer: *const c_char, name: &'static str) -> Result<Self> {
@@ -34,6 +34,14 @@ impl TextOut {
             self.0.add(len).write(0);
         }
         Ok(len)
+    }
+
+    /// Stores what fits in `room`, and replaces that with the room that all of `text` needs.
+    pub fn set_and_measure(self, text: &str, room: IntOut) -> Result {
+        let given = room.get();
+        ensure!(given >= 0, Arg, "the length of {} is {given}, and must not be negative", self.1);
+        self.set(text, given as c_int)?;
+        room.set(text.len() + 1)
     }
 }
 
