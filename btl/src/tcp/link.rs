@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
 
 use zerocopy::IntoBytes;
 
@@ -12,7 +12,7 @@ use super::frame::{Frame, MAX_DATA, MAX_FRAME};
 use super::outbox::{BUFFER_LEN, COPY_LIMIT, Outbox, Pool};
 use super::regions::Regions;
 use super::socket::Socket;
-use crate::{Access, Atomic, AtomicOp, Error, Fill, Outcome, PeerId, Sink, Token, Transfer};
+use crate::{Access, Atomic, Error, Fill, Outcome, PeerId, Sink, Token, Transfer};
 
 /// The most puts, gets and atomics that may await their replies.
 const MAX_REQUESTS: usize = 256;
@@ -286,7 +286,7 @@ impl Link {
                 match word.filter(|word| word.is_aligned()) {
                     Some(word) => {
                         // SAFETY: the word is aligned, and registered for atomics.
-                        let previous = apply(op, unsafe { AtomicU64::from_ptr(word) });
+                        let previous = op.apply(unsafe { AtomicU64::from_ptr(word) });
                         self.outbox.push(pool, Frame::Reply { len: 8 });
                         // SAFETY: so few bytes are copied at once.
                         unsafe { self.outbox.attach(previous.as_bytes().as_ptr(), 8, None) };
@@ -323,15 +323,6 @@ impl Link {
                 around.sink.completed(request.token, Ok(()));
             }
             None => {}
-        }
-    }
-}
-
-fn apply(op: AtomicOp, word: &AtomicU64) -> u64 {
-    match op {
-        AtomicOp::Add(addend) => word.fetch_add(addend, SeqCst),
-        AtomicOp::CompareSwap { expected, new } => {
-            word.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|previous| previous)
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::engine::Engine;
 use super::socket::{checked, explain};
-use crate::{Error, Sleep};
+use crate::{Error, Sleep, spawn_service};
 
 /// An owner that has not polled for this long is away.
 const TICK: Sleep = Sleep { descriptor: None, limit: Some(Duration::from_millis(1)) };
@@ -102,22 +102,13 @@ impl Service {
         }
     }
 
-    /// Starts the thread unless it runs. It blocks every signal, since those are the program's business.
+    /// Starts the thread unless it runs.
     pub fn start(&mut self) -> Result<(), Error> {
         if self.thread.is_some() {
             return Ok(());
         }
         let shared = self.shared.clone();
-        let builder = std::thread::Builder::new().name("halyard-tcp".into());
-        // SAFETY: zeros make valid signal sets, and this thread's mask is restored at once.
-        let spawned = unsafe {
-            let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            let spawned = builder.spawn(move || shared.run());
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-            spawned
-        };
+        let spawned = spawn_service("halyard-tcp", move || shared.run());
         self.thread = Some(spawned.map_err(|error| {
             Error::new(format!(
                 "cannot start the TCP service thread: {error}; raise the limit with `ulimit -u`"
