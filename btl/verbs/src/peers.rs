@@ -154,6 +154,7 @@ impl Peers {
         while let Some(news) = self.connector.news() {
             self.changed = true;
             match news {
+                News::Joined(queues, _) if self.state(queues.peer) == EndpointState::Failed => {}
                 News::Joined(queues, peer_window) => {
                     if !self.queues.iter().any(|known| Arc::ptr_eq(known, &queues.pair.completions)) {
                         self.queues.push(queues.pair.completions.clone());
