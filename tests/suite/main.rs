@@ -5,6 +5,7 @@
 
 mod case;
 mod harness;
+mod mpi_crate;
 #[cfg(feature = "verbs")]
 mod verbs;
 

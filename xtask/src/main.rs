@@ -1,6 +1,12 @@
 //! `cargo xtask`: what is done from a checkout and is more than one cargo command.
 
+mod cache;
+mod compare;
 mod install;
+mod lammps;
+mod outside;
+mod setup;
+mod table;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -9,8 +15,11 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 type Task = fn(&[String]) -> Result;
 
 /// Each task's name, summary and entry point. A task answers its own `--help`.
-const TASKS: &[(&str, &str, Task)] =
-    &[("install", "Build Halyard and install it in a directory", install::run)];
+const TASKS: &[(&str, &str, Task)] = &[
+    ("install", "Build Halyard and install it in a directory", install::run),
+    ("outside", "Run other people's programs and suites on Halyard", outside::run),
+    ("compare", "Measure Halyard beside other MPIs", compare::run),
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -20,7 +20,7 @@ mod outcome;
 use std::path::{Path, PathBuf};
 
 pub use job::{Job, Running};
-pub use mpi::Mpi;
+pub use mpi::{Mpi, install};
 pub use outcome::Outcome;
 
 /// The top of the checkout.

@@ -139,17 +139,17 @@ impl Mpi {
     fn halyard(kind: Kind) -> Result<Mpi, String> {
         let prefix = match env::var_os("MPI_TEST_PREFIX") {
             Some(prefix) => prefix.into(),
-            None => install(kind)?,
+            None => install(&env::var("MPI_TEST_PROFILE").unwrap_or("dev".into()), kind != Kind::Halyard)?,
         };
         Ok(Mpi::at(prefix, kind))
     }
 }
 
-/// Installs this checkout. The standard ABI has a prefix of its own, so most runs never build it.
-fn install(kind: Kind) -> Result<PathBuf, String> {
-    let profile = env::var("MPI_TEST_PROFILE").unwrap_or("dev".into());
-    let (suffix, flags): (_, &[&str]) =
-        if kind == Kind::HalyardStandardAbi { ("-abi", &["--abi", "all"]) } else { ("", &[]) };
+/// Installs this checkout under the target directory with a cargo profile, and returns the prefix.
+///
+/// An installation with the standard ABI has a prefix of its own, so most runs never build it.
+pub fn install(profile: &str, standard_abi: bool) -> Result<PathBuf, String> {
+    let (suffix, flags): (_, &[&str]) = if standard_abi { ("-abi", &["--abi", "all"]) } else { ("", &[]) };
     let prefix = target_directory().join(format!("mpi-tests/{profile}{suffix}"));
     let failed = |error| format!("cannot install Halyard in {}: {error}", prefix.display());
     fs::create_dir_all(&prefix).map_err(failed)?;
@@ -165,7 +165,7 @@ fn install(kind: Kind) -> Result<PathBuf, String> {
 
     let output = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
         .current_dir(repository())
-        .args(["xtask", "install", "--profile", &profile, "--prefix"])
+        .args(["xtask", "install", "--profile", profile, "--prefix"])
         .arg(&prefix)
         .args(flags)
         .output()

@@ -1,0 +1,212 @@
+//! Runs the programs on each MPI in turn, round after round, and reads their figures.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use halyard_harness::{Job, Outcome, repository};
+
+use super::cases::{Case, Source};
+use super::figures::{FLOOR, Figures, HALYARD};
+use crate::setup::{self, Setup};
+use crate::{Result, cache, lammps};
+
+const LIMIT: Duration = Duration::from_secs(60);
+/// A peer this many times slower than the best in a whole launch is not run again with that many ranks
+/// or more. MPIs that spin when ranks outnumber cores would take most of the time and decide nothing.
+const OUTCLASSED: f64 = 5.0;
+
+pub struct Bench<'a> {
+    setups: &'a [Setup],
+    /// The cases that one launch measures.
+    launches: Vec<Vec<&'a Case>>,
+    directory: &'a Path,
+    lammps: Option<&'a Path>,
+    osu: PathBuf,
+    /// Each peer that was outclassed, and with how many ranks.
+    outclassed: BTreeSet<(&'a str, usize)>,
+    pub figures: Figures,
+    /// Launches on Halyard that failed.
+    pub failures: usize,
+}
+
+impl<'a> Bench<'a> {
+    /// Builds the programs in `directory`.
+    pub fn new(
+        setups: &'a [Setup],
+        cases: &'a [Case],
+        directory: &'a Path,
+        lammps: Option<&'a Path>,
+    ) -> Result<Self> {
+        let sources = repository().join("mpi-tests/bench");
+        cache::quietly(
+            Command::new("cc").arg("-O2").arg(sources.join("floor.c")).arg("-o").arg(directory.join(FLOOR)),
+        )?;
+        for setup in setups {
+            setup.compile(&sources.join("patterns.c"), &directory.join(&setup.name))?;
+        }
+        let is_pattern = |case: &Case| matches!(case.source, Source::Pattern(_));
+        let together =
+            |a: &Case, b: &Case| is_pattern(a) && is_pattern(b) && (a.ranks, a.tcp) == (b.ranks, b.tcp);
+        let needs_osu = cases.iter().any(|case| matches!(case.source, Source::Osu(_)));
+        Ok(Bench {
+            setups,
+            launches: cases.chunk_by(together).map(|cases| cases.iter().collect()).collect(),
+            directory,
+            lammps,
+            osu: if needs_osu { setup::osu()? } else { PathBuf::new() },
+            outclassed: BTreeSet::new(),
+            figures: Figures::default(),
+            failures: 0,
+        })
+    }
+
+    /// Runs every launch once on every MPI, or as many as begin before `deadline`.
+    pub fn round(&mut self, round: usize, deadline: Option<Instant>) {
+        self.measure_floor();
+        for cases in self.launches.clone() {
+            if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                return;
+            }
+            let case = cases[0];
+            let dropped =
+                |name: &str| self.outclassed.iter().any(|&(who, ranks)| who == name && ranks <= case.ranks);
+            let mut setups: Vec<_> =
+                self.setups.iter().filter(|setup| setup.tcp == case.tcp && !dropped(&setup.name)).collect();
+            // No MPI always runs first, or always after the same one.
+            let first = round % setups.len().max(1);
+            setups.rotate_left(first);
+            for setup in &setups {
+                self.launch(setup, &cases);
+            }
+            for setup in setups {
+                if case.ranks > setup::cores() && self.is_outclassed(setup, &cases) {
+                    self.outclassed.insert((&setup.name, case.ranks));
+                }
+            }
+        }
+    }
+
+    fn is_outclassed(&self, setup: &Setup, cases: &[&Case]) -> bool {
+        let ratio = |case: &Case, size| {
+            Some(
+                self.figures.get(case, size, &setup.name)?.median()
+                    / self.figures.best_peer(case, size)?.1.median(),
+            )
+        };
+        let ratios: Vec<_> =
+            cases.iter().flat_map(|case| case.sizes.iter().filter_map(|&size| ratio(case, size))).collect();
+        let is_pattern = matches!(cases[0].source, Source::Pattern(_));
+        is_pattern
+            && !setup.is_halyard()
+            && 2 * ratios.iter().filter(|&&ratio| ratio > OUTCLASSED).count() > ratios.len()
+    }
+
+    fn measure_floor(&mut self) {
+        let shared_memory_pair = |cases: &&Vec<&Case>| cases[0].ranks == 2 && !cases[0].tcp;
+        let cases: Vec<&Case> = self.launches.iter().filter(shared_memory_pair).flatten().copied().collect();
+        if cases.iter().any(|case| {
+            matches!(case.source, Source::Pattern("latency" | "stream" | "barrier" | "allreduce"))
+        }) {
+            let outcome = Job::new(self.directory.join(FLOOR)).limit(LIMIT).run();
+            self.read_patterns(FLOOR, &cases, &outcome.stdout);
+        }
+    }
+
+    fn launch(&mut self, setup: &Setup, cases: &[&Case]) {
+        let case = cases[0];
+        let Some(job) = self.job(setup, cases) else { return };
+        let outcome = job.limit(LIMIT).run();
+        if !outcome.succeeded() {
+            eprintln!("{} failed in {}:\n{outcome}", setup.name, case.name);
+            self.failures += usize::from(setup.is_halyard());
+        }
+        let who = if setup.is_halyard() { HALYARD } else { setup.name.trim_end_matches("-tcp") };
+        match case.source {
+            Source::Pattern(_) => self.read_patterns(who, cases, &outcome.stdout),
+            _ if !outcome.succeeded() => {}
+            _ => {
+                for (size, microseconds) in read_single(case, &outcome) {
+                    self.figures.record(case, size, who, microseconds);
+                }
+            }
+        }
+    }
+
+    /// None if this MPI cannot run the program.
+    fn job(&self, setup: &Setup, cases: &[&Case]) -> Option<Job> {
+        let case = cases[0];
+        let patterns = || setup.mpiexec(case.ranks).arg(self.directory.join(&setup.name));
+        match case.source {
+            Source::StartUp => Some(patterns()),
+            Source::Pattern(_) => {
+                // Ranks that share cores need several of the scheduler's time slices.
+                let milliseconds = if case.ranks > setup::cores() { "60" } else { "8" };
+                let points = cases
+                    .iter()
+                    .flat_map(|case| case.sizes.iter().map(|size| format!("{}:{size}", pattern_of(case))));
+                Some(patterns().arg(milliseconds).args(points))
+            }
+            _ if setup.mpich_abi_library().is_none() => None,
+            Source::Osu(name) => {
+                Some(setup.mpiexec(case.ranks).arg(self.osu.join(name)).args(osu_arguments(case, name)))
+            }
+            Source::Lammps => Some(lammps::melt(setup, case.ranks, self.lammps?)),
+        }
+    }
+
+    fn read_patterns(&mut self, who: &str, cases: &[&Case], output: &str) {
+        for line in output.lines() {
+            match line.split_whitespace().collect::<Vec<_>>()[..] {
+                ["#", ref version @ ..] => drop(self.figures.versions.insert(who.into(), version.join(" "))),
+                [pattern, size, time] => {
+                    let case = cases.iter().find(|case| pattern_of(case) == pattern);
+                    if let (Some(case), Ok(size), Ok(time)) = (case, size.parse(), time.parse()) {
+                        self.figures.record(case, size, who, time);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn pattern_of(case: &Case) -> &'static str {
+    if let Source::Pattern(pattern) = case.source { pattern } else { "" }
+}
+
+/// Sizes go up by the largest factor that visits all of the case's, with fewer iterations as they grow.
+fn osu_arguments(case: &Case, program: &str) -> Vec<String> {
+    let (first, last) = (case.sizes[0].max(1), case.sizes[case.sizes.len() - 1].max(1));
+    let factor = if case.sizes.len() == 2 { (last / first).max(2) } else { 2 };
+    let (iterations, warm_up) = match (program.contains("bw"), case.ranks > 2 || case.tcp) {
+        (true, false) => ("8192:2000:3", "8192:100:1"),
+        (true, true) => ("8192:100:3", "8192:10:1"),
+        (false, false) => ("16384:4000:60", "16384:200:10"),
+        (false, true) => ("16384:1000:20", "16384:50:3"),
+    };
+    ["-i", iterations, "-x", warm_up, "-m", &format!("{first}:{last}:{factor}")].map(String::from).to_vec()
+}
+
+/// The sizes and times of a launch that measures one case.
+fn read_single(case: &Case, outcome: &Outcome) -> Vec<(usize, f64)> {
+    let osu_row = |program, line: &str| {
+        let numbers: Vec<f64> =
+            line.split_whitespace().map(str::parse).collect::<std::result::Result<_, _>>().ok()?;
+        match (program, &numbers[..]) {
+            ("osu_barrier", &[time]) => Some((0, time)),
+            ("osu_mbw_mr", &[size, _, per_second]) => Some((size as usize, 1e6 / per_second)),
+            ("osu_bw", &[size, megabytes_per_second]) => Some((size as usize, size / megabytes_per_second)),
+            (_, &[size, time]) => Some((size as usize, time)),
+            _ => None,
+        }
+    };
+    match case.source {
+        Source::Osu(program) => outcome.stdout.lines().filter_map(|line| osu_row(program, line)).collect(),
+        Source::Lammps => {
+            lammps::seconds(&outcome.stdout).map(|seconds| (0, seconds * 1e6)).into_iter().collect()
+        }
+        _ => vec![(0, outcome.elapsed.as_secs_f64() * 1e6)],
+    }
+}

@@ -1,0 +1,120 @@
+//! The released mpi4py wheel, under the tests of its source package.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use halyard_harness::{Job, repository};
+
+use super::Runner;
+use crate::Result;
+use crate::cache::{self, quietly};
+use crate::setup::Setup;
+
+const REQUIREMENT: &str = "mpi4py==4.1.2";
+const SOURCE: &str = "mpi4py-4.1.2";
+const SUITE: &str = "mpi4py 4.1.2 suite";
+
+pub fn run(runner: &mut Runner) -> Result {
+    let home = cache::entry("mpi4py", SOURCE, |directory| {
+        cache::pip(directory, &["--only-binary", ":all:", REQUIREMENT, "numpy", "setuptools", "wheel"])?;
+        let download = ["download", "--no-deps", "--no-binary", ":all:", "--no-build-isolation", REQUIREMENT];
+        quietly(Command::new(directory.join("bin/pip")).args(download).current_dir(directory))?;
+        quietly(Command::new("tar").arg("xf").arg(format!("{SOURCE}.tar.gz")).current_dir(directory))
+    })?;
+    for ranks in [1, 2, 3] {
+        suite(runner, &home, ranks)?;
+    }
+    // One rank spawns its workers; three share the roles among themselves.
+    for (ranks, module) in [(1, &[][..]), (3, &["-m", "mpi4py.futures"])] {
+        let job = python(&runner.setup, &home, ranks)?
+            .args(module)
+            .arg(repository().join("mpi-tests/outside/pool.py"));
+        runner
+            .check("MPIPoolExecutor", &format!("pool -n {ranks}"), job, |outcome| outcome.stdout == "ok\n")?;
+    }
+    Ok(())
+}
+
+fn python(setup: &Setup, home: &Path, ranks: usize) -> Result<Job> {
+    let library = setup.mpich_abi_library().ok_or("this MPI does not have the MPICH ABI")?;
+    Ok(setup
+        .mpiexec(ranks)
+        .args([home.join("bin/python"), "-B".into()])
+        .env("MPI4PY_LIBMPI", library)
+        .env("OPENBLAS_NUM_THREADS", "1")
+        // Without this MPICH takes hours once ranks outnumber cores.
+        .env("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1"))
+}
+
+fn suite(runner: &mut Runner, home: &Path, ranks: usize) -> Result {
+    let label = format!("mpi4py -n {ranks}");
+    if !runner.wants(&label) {
+        return Ok(());
+    }
+    let job = python(&runner.setup, home, ranks)?
+        .args([repository().join("mpi-tests/outside/mpi4py_suite.py"), home.join(SOURCE).join("test")])
+        .limit(Duration::from_secs(3600));
+    let mut report = String::new();
+    runner.check(SUITE, &label, job, |outcome| {
+        report.clone_from(&outcome.stdout);
+        let verdicts = Verdicts::read(&report);
+        verdicts.count("passed") > 0 && verdicts.count("failed") == 0
+    })?;
+
+    // Each MPI's verdicts are kept, so that MPICH need be run only once.
+    let record = |name: &str| home.join(format!("{name}-{ranks}.tsv"));
+    fs::write(record(&runner.setup.name), &report)?;
+    let mpich_report = fs::read_to_string(record("mpich")).unwrap_or_default();
+    let (ours, mpich) = (Verdicts::read(&report), Verdicts::read(&mpich_report));
+    let notes = &mut runner.row(SUITE).notes;
+    if mpich.0.is_empty() {
+        notes
+            .push(format!("-n {ranks}: {} (for MPICH's counts, run once with --peer mpich)", ours.summary()));
+    } else {
+        notes.push(format!("-n {ranks}: {}; MPICH: {}", ours.summary(), mpich.summary()));
+        let mut extra_skips = BTreeMap::<_, usize>::new();
+        for (test, reason) in ours.with("skipped") {
+            if mpich.0.get(test).is_some_and(|(verdict, _)| *verdict != "skipped") {
+                *extra_skips.entry((test.split('.').next().unwrap_or(test), reason)).or_default() += 1;
+            }
+        }
+        notes.extend(
+            extra_skips.iter().map(|((file, why), count)| format!("  {count} more skipped in {file}: {why}")),
+        );
+    }
+    notes.extend(ours.with("failed").map(|(test, reason)| format!("  {test} failed: {reason}")));
+    Ok(())
+}
+
+/// Each test's verdict and its reason, as `mpi4py_suite.py` prints them.
+struct Verdicts<'a>(BTreeMap<&'a str, (&'a str, &'a str)>);
+
+impl<'a> Verdicts<'a> {
+    fn read(report: &'a str) -> Self {
+        let entry = |line: &'a str| match line.split('\t').collect::<Vec<_>>()[..] {
+            [verdict, test, reason] => Some((test, (verdict, reason))),
+            _ => None,
+        };
+        Verdicts(report.lines().filter_map(entry).collect())
+    }
+
+    fn with(&self, wanted: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.0
+            .iter()
+            .filter(move |(_, (verdict, _))| *verdict == wanted)
+            .map(|(test, (_, reason))| (*test, *reason))
+    }
+
+    fn count(&self, verdict: &'a str) -> usize {
+        self.with(verdict).count()
+    }
+
+    fn summary(&self) -> String {
+        ["passed", "failed", "skipped", "need MPI-IO"]
+            .map(|verdict| format!("{} {verdict}", self.count(verdict)))
+            .join(", ")
+    }
+}

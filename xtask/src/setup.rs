@@ -1,0 +1,173 @@
+//! The MPIs that programs are run on, each in its fastest known set-up.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use halyard_harness::Job;
+
+use crate::Result;
+use crate::cache::{self, quietly};
+
+/// The peers that can be fetched, as [`Setup::peer`] names them.
+pub const PEERS: [&str; 7] =
+    ["mpich", "mvapich", "intel", "openmpi", "openmpi-ucx", "mpich-tcp", "openmpi-tcp"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Halyard,
+    /// Started by MPICH's launcher, Hydra.
+    Mpich,
+    Intel,
+    OpenMpi,
+    /// An installation that the user named, of which only `mpicc` and `mpiexec -n` are assumed.
+    Given,
+}
+
+/// One MPI over one transport.
+#[derive(Clone)]
+pub struct Setup {
+    pub name: String,
+    pub prefix: PathBuf,
+    /// Whether it talks over loopback TCP and not shared memory.
+    pub tcp: bool,
+    family: Family,
+}
+
+impl Setup {
+    pub fn halyard(prefix: &Path, tcp: bool) -> Result<Setup> {
+        Setup::installed(if tcp { "halyard-tcp" } else { "halyard" }, prefix, Family::Halyard, tcp)
+    }
+
+    /// One of [`PEERS`], fetched if need be, or `NAME=PREFIX` for any other installation.
+    pub fn peer(name: &str) -> Result<Setup> {
+        if let Some((name, prefix)) = name.split_once('=') {
+            return Setup::installed(name, prefix.as_ref(), Family::Given, false);
+        }
+        if !PEERS.contains(&name) {
+            return Err(
+                format!("no peer is called {name}; try NAME=PREFIX or one of {}", PEERS.join(", ")).into()
+            );
+        }
+        let package = name.split_once('-').map_or(name, |(package, _)| package);
+        let family = match package {
+            "intel" => Family::Intel,
+            "openmpi" => Family::OpenMpi,
+            _ => Family::Mpich,
+        };
+        Setup::installed(name, &fetch(package)?, family, name.ends_with("-tcp"))
+    }
+
+    fn installed(name: &str, prefix: &Path, family: Family, tcp: bool) -> Result<Setup> {
+        if !prefix.join("bin/mpiexec").exists() {
+            return Err(format!("{} has no bin/mpiexec", prefix.display()).into());
+        }
+        Ok(Setup { name: name.into(), prefix: prefix.canonicalize()?, tcp, family })
+    }
+
+    pub fn is_halyard(&self) -> bool {
+        self.family == Family::Halyard
+    }
+
+    /// The library that runs programs built for MPICH, if this MPI has one.
+    pub fn mpich_abi_library(&self) -> Option<PathBuf> {
+        ["as-mpich", "lib"]
+            .iter()
+            .map(|folder| self.prefix.join(folder).join("libmpi.so.12"))
+            .find(|path| path.exists())
+    }
+
+    /// Where programs find this MPI's libraries, and then those in `others`.
+    pub fn library_path(&self, others: &[PathBuf]) -> OsString {
+        let own = ["as-mpich", "lib"].map(|folder| self.prefix.join(folder));
+        env::join_paths(own.iter().chain(others)).expect("no folder has a colon in its name")
+    }
+
+    /// The launcher, ready for a program. Ranks are pinned unless they outnumber the cores.
+    pub fn mpiexec(&self, ranks: usize) -> Job {
+        let bind = if ranks <= cores() { "core" } else { "none" };
+        let mut path = self.prefix.join("bin").into_os_string();
+        path.extend([":".into(), env::var_os("PATH").unwrap_or_default()]);
+        let job = Job::new(self.prefix.join("bin/mpiexec"))
+            .args(["-n", &ranks.to_string()])
+            .env("PATH", path)
+            .env("LD_LIBRARY_PATH", self.library_path(&[]))
+            .env("UCX_TLS", if self.tcp { "self,tcp" } else { "self,sm" });
+        match self.family {
+            Family::Halyard if self.tcp => {
+                job.env("HALYARD_BTL", "self,tcp").env("HALYARD_TCP_INTERFACES", "lo")
+            }
+            Family::Halyard | Family::Given => job,
+            Family::Mpich if self.tcp => {
+                job.args(["-bind-to", bind]).env("MPIR_CVAR_NOLOCAL", "1").env("UCX_NET_DEVICES", "lo")
+            }
+            Family::Mpich => job.args(["-bind-to", bind]),
+            Family::Intel => job.env("I_MPI_ROOT", &self.prefix).env("I_MPI_FABRICS", "shm"),
+            Family::OpenMpi => {
+                let parameters: &[[&str; 2]] = match self.name.as_str() {
+                    "openmpi-ucx" => &[["pml", "ucx"], ["pml_ucx_tls", "any"], ["pml_ucx_devices", "any"]],
+                    "openmpi-tcp" => &[["pml", "ob1"], ["btl", "self,tcp"], ["btl_tcp_if_include", "lo"]],
+                    _ => &[["pml", "ob1"], ["btl", "self,sm"]],
+                };
+                job.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", bind])
+                    .args(parameters.iter().flat_map(|&[name, value]| ["--mca", name, value]))
+            }
+        }
+    }
+
+    /// Compiles one C file for this MPI.
+    pub fn compile(&self, source: &Path, program: &Path) -> Result {
+        let own_wrapper = matches!(self.family, Family::Halyard | Family::Given);
+        let mut compiler =
+            Command::new(if own_wrapper { self.prefix.join("bin/mpicc") } else { "cc".into() });
+        compiler.arg("-O2").arg(source).arg("-o").arg(program);
+        if !own_wrapper {
+            // The packaged peers' wrappers name compilers that are not installed.
+            let lib = self.prefix.join("lib");
+            compiler.arg("-I").arg(self.prefix.join("include")).arg("-L").arg(&lib).arg("-lmpi");
+            compiler.args(["-Xlinker", "-rpath-link", "-Xlinker"]).arg(lib);
+        }
+        quietly(&mut compiler)
+    }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn fetch(package: &str) -> Result<PathBuf> {
+    let prefix = cache::entry(package, "bin/mpiexec", |directory| match package {
+        "mpich" => cache::conda(directory, "mpich=5.0.2"),
+        "mvapich" => cache::conda(directory, "mvapich=4.1"),
+        "openmpi" => cache::conda(directory, "openmpi=5.0.11"),
+        _ => cache::pip(directory, &["impi-rt", "impi-devel"]),
+    })?;
+    // The MPICH ABI goes by several names, and no peer answers to all of them.
+    let library = if package == "mvapich" { "../lib/libmpi.so.0" } else { "../lib/libmpi.so.12" };
+    for name in ["libmpi.so.12", "libmpich.so.12"] {
+        let alias = prefix.join("as-mpich").join(name);
+        if package != "openmpi" && !alias.exists() {
+            fs::create_dir_all(prefix.join("as-mpich"))?;
+            std::os::unix::fs::symlink(library, alias)?;
+        }
+    }
+    Ok(prefix)
+}
+
+/// The OSU benchmarks as MVAPICH ships them, untied from it so that they load any `libmpi.so.12`.
+pub fn osu() -> Result<PathBuf> {
+    cache::entry("osu", "osu_scatterv", |directory| {
+        let shipped = fetch("mvapich")?.join("libexec/osu-micro-benchmarks");
+        let tools = cache::entry("patchelf", "bin/patchelf", |tools| cache::pip(tools, &["patchelf"]))?;
+        let patchelf = || Command::new(tools.join("bin/patchelf"));
+        fs::create_dir_all(directory)?;
+        for program in cache::files(&shipped)? {
+            let copy = directory.join(program.file_name().unwrap_or_default());
+            fs::copy(program, &copy)?;
+            quietly(patchelf().arg("--remove-rpath").arg(&copy))?;
+            quietly(patchelf().args(["--replace-needed", "libmpi.so.0", "libmpi.so.12"]).arg(&copy))?;
+        }
+        Ok(())
+    })
+}
