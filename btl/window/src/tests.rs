@@ -170,7 +170,8 @@ impl Network {
     /// Takes `steps` on both sides until nothing moves.
     fn settle(&mut self, steps: &[Step]) {
         let round = || steps.iter().flat_map(|&step| [(false, step), (true, step)]);
-        while round().filter(|&(side, step)| self.step(side, step)).count() > 0 {}
+        let quiet = (0..1000).any(|_| round().filter(|&(side, step)| self.step(side, step)).count() == 0);
+        assert!(quiet, "the network never comes to rest");
     }
 }
 
