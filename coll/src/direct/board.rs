@@ -1,0 +1,186 @@
+//! The shared memory of one cell.
+//!
+//! Collectives go in numbered *rounds*. In a round each rank may post one piece, which any other may read.
+//! A rank's *position* is the first round that it has not finished with, so a piece's place is free again
+//! once every position is past it. Only its owner writes to a rank's part, so a death leaves nothing locked.
+
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, compiler_fence};
+
+use halyard_btl::{PeerId, SharedMemory};
+
+use super::reduction::Workspace;
+use crate::members::{MAX_CELL, Team};
+use crate::{Driver, Error, Members, Signature};
+
+/// A rank may post this many small pieces before the first is read.
+pub const SLOTS: usize = 64;
+
+/// Pieces up to this size lie in their slot.
+pub const INLINE: usize = 96;
+
+/// Larger pieces take whole units of their rank's ring.
+pub const UNIT: usize = 4 << 10;
+pub const UNITS: usize = 64;
+
+/// The largest piece.
+pub const PIECE: usize = 32 << 10;
+
+/// Each collective starts at a multiple of this, so ranks that disagreed on one agree on the next.
+pub const ROUNDS_PER_CALL: u64 = 1 << 12;
+
+/// Announces one piece. Header and the first bytes share a cache line.
+#[repr(C, align(128))]
+pub struct Slot {
+    /// Written last.
+    pub round: AtomicU64,
+    pub signature: UnsafeCell<Signature>,
+    /// Where the piece starts in the shared memory.
+    pub offset: AtomicUsize,
+    pub inline: UnsafeCell<[u8; INLINE]>,
+}
+
+#[repr(C, align(128))]
+pub struct Desk {
+    pub position: AtomicU64,
+    /// One more than the member whose death made the owner give up, or 0.
+    pub lost: AtomicUsize,
+    pub slots: [Slot; SLOTS],
+}
+
+#[repr(C, align(128))]
+struct Head {
+    /// A bit for each rank that may be asleep.
+    dozing: AtomicU64,
+}
+
+const _: () = assert!(MAX_CELL <= u64::BITS as usize && size_of::<Slot>() == 128);
+
+/// One rank's view of the shared memory: a head, every rank's desk, and every rank's ring.
+pub struct Board {
+    memory: SharedMemory,
+    _permit: Arc<()>,
+    pub(super) me: usize,
+    /// Each rank's member and process.
+    pub(super) ranks: Box<[(usize, PeerId)]>,
+    pub(super) may_spin: bool,
+    /// Whether any rank shares its core, which makes a round cost far more than a copy.
+    pub(super) crowded: bool,
+    /// The first round of the next collective.
+    pub(super) next_round: u64,
+    /// No rank's position is below this.
+    pub(super) floor: u64,
+    /// The round that last used each of this rank's slots and units.
+    pub(super) slot_use: [u64; SLOTS],
+    pub(super) unit_use: [u64; UNITS],
+    pub(super) next_unit: usize,
+    /// Where this rank's ring starts.
+    pub(super) ring: usize,
+    pub(super) workspace: Box<MaybeUninit<Workspace>>,
+}
+
+impl Board {
+    fn ring_of(rank: usize, size: usize) -> usize {
+        (size_of::<Head>() + size * size_of::<Desk>()).next_multiple_of(UNIT) + rank * UNITS * UNIT
+    }
+
+    pub(super) fn len(size: usize) -> usize {
+        Self::ring_of(size, size)
+    }
+
+    pub(super) fn new(
+        memory: SharedMemory,
+        permit: Arc<()>,
+        cell: Team<'_>,
+        members: &dyn Members,
+        may_spin: bool,
+    ) -> Option<Box<Self>> {
+        let ranks =
+            (0..cell.size).map(|index| cell.member(index)).map(|member| (member, members.peer(member)));
+        (memory.len() == Self::len(cell.size)).then(|| {
+            Box::new(Self {
+                memory,
+                _permit: permit,
+                me: cell.me,
+                ranks: ranks.collect(),
+                may_spin,
+                crowded: false,
+                next_round: ROUNDS_PER_CALL,
+                floor: 1,
+                slot_use: [0; SLOTS],
+                unit_use: [0; UNITS],
+                next_unit: 0,
+                ring: Self::ring_of(cell.me, cell.size),
+                workspace: Box::new_uninit(),
+            })
+        })
+    }
+
+    /// Ends the set-up, once every rank has mapped the memory.
+    pub(super) fn open(&mut self, crowded: bool) {
+        self.memory.seal();
+        self.crowded = crowded;
+    }
+
+    #[inline(always)]
+    pub(super) fn size(&self) -> usize {
+        self.ranks.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn base(&self) -> *mut u8 {
+        self.memory.as_ptr()
+    }
+
+    #[inline(always)]
+    pub(super) fn dozing(&self) -> &AtomicU64 {
+        // SAFETY: the memory starts with a head, for which zeroes are valid.
+        unsafe { &(*self.base().cast::<Head>()).dozing }
+    }
+
+    #[inline(always)]
+    pub(super) fn desk(&self, rank: usize) -> &Desk {
+        assert!(rank < self.size());
+        // SAFETY: `new` checked that the memory holds every desk. Zeroes are valid, and all fields are cells.
+        unsafe { &*self.base().add(size_of::<Head>()).cast::<Desk>().add(rank) }
+    }
+
+    /// Follows every write that another rank may wait for. A sleeper pays for the fence.
+    #[inline(always)]
+    pub(super) fn wake_sleepers(&self, driver: &impl Driver) {
+        compiler_fence(SeqCst);
+        let dozing = self.dozing().load(Relaxed) & !(1 << self.me);
+        if dozing != 0 {
+            self.wake(driver, dozing);
+        }
+    }
+
+    #[inline(never)]
+    fn wake(&self, driver: &impl Driver, ranks: u64) {
+        let sleepers = self.ranks.iter().enumerate().filter(|(rank, _)| ranks >> rank & 1 != 0);
+        driver.with_pml(|pml| sleepers.for_each(|(_, &(_, peer))| pml.wake(peer)));
+    }
+
+    #[inline(always)]
+    pub(super) fn move_to(&self, driver: &impl Driver, position: u64) {
+        self.desk(self.me).position.store(position, Release);
+        self.wake_sleepers(driver);
+    }
+
+    /// Tells those who find that this rank has passed them by whether a death is to blame.
+    #[cold]
+    pub(super) fn blame(&self, error: &Error) {
+        if let Error::Lost(member) = error {
+            self.desk(self.me).lost.store(member + 1, Relaxed);
+        }
+    }
+
+    /// Gives up on every round to come.
+    pub(super) fn leave(&self, driver: &impl Driver, error: &Error) {
+        self.blame(error);
+        self.move_to(driver, u64::MAX);
+    }
+}

@@ -1,0 +1,99 @@
+//! Blocking collectives straight through shared memory, among the ranks of one cell.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `board` | The shared memory, where each rank posts pieces for the others to read |
+//! | `turn` | One collective's use of it: posting, waiting and giving up |
+//! | `movement`, `reduction` | The algorithms |
+
+mod board;
+mod movement;
+mod reduction;
+mod turn;
+
+use std::sync::Arc;
+
+pub(crate) use board::Board;
+use halyard_btl::{SharedHandle, SharedMemory};
+use halyard_datatype::{Buffer, Datatype, Kernel, Op, Predefined};
+
+use crate::members::Team;
+use crate::plan::Planner;
+use crate::{Array, Call, Collective, Driver, Error, Members, Operator, Reduction};
+
+impl Board {
+    /// Runs `call`, if it is one that goes direct. That depends on no size, so ranks that disagree on
+    /// sizes still meet here and find out.
+    ///
+    /// # Safety
+    /// The call's buffers must be valid, and the board's cell the whole communicator.
+    #[inline(always)]
+    pub unsafe fn run(&mut self, driver: &impl Driver, call: &Call<'_>) -> Option<Result<(), Error>> {
+        use Collective::*;
+        let is_predefined =
+            |reduction: &Reduction<'_>| matches!(reduction.operator, Operator::Predefined(..));
+        // SAFETY: the caller's promise.
+        Some(unsafe {
+            match call.collective {
+                Barrier => self.barrier(driver),
+                Bcast { data, root } => self.bcast(driver, data, root),
+                Allgather { own, all } if all.regular_len().is_some() => self.allgather(driver, own, all),
+                Alltoall { send, receive } if receive.regular_len().is_some() => {
+                    self.alltoall(driver, send, receive)
+                }
+                Reduce(reduction, root) if is_predefined(reduction) => {
+                    self.reduce(driver, reduction, Some(root))
+                }
+                Allreduce(reduction) if is_predefined(reduction) => self.reduce(driver, reduction, None),
+                _ => return None,
+            }
+        })
+    }
+}
+
+/// Gives every rank of `cell` a board, or none of them. `execute` plans and runs one schedule.
+pub(crate) fn set_up(
+    cell: Team<'_>,
+    members: &dyn Members,
+    driver: &impl Driver,
+    execute: impl Fn(&dyn Fn(Planner<'_>)) -> Result<(), Error>,
+) -> Result<Option<Box<Board>>, Error> {
+    let config = driver.config();
+    let permit =
+        Some(Arc::clone(&config.boards)).filter(|boards| Arc::strong_count(boards) <= config.max_boards + 1);
+    let created = permit
+        .as_ref()
+        .filter(|_| cell.me == 0)
+        .and_then(|_| SharedMemory::create(Board::len(cell.size)).ok());
+    let mut handle = created.as_ref().map(SharedMemory::handle).unwrap_or_default();
+    // SAFETY: any bytes are a handle, and this one outlives the schedule.
+    let bytes = unsafe { Buffer::bytes((&raw mut handle).cast(), size_of::<SharedHandle>()) };
+    execute(&|mut planner| planner.bcast_in(cell, &bytes, 0))?;
+    if handle == SharedHandle::default() {
+        return Ok(None);
+    }
+    let board = permit.and_then(|permit| {
+        let memory = created.or_else(|| SharedMemory::attach(&handle).ok())?;
+        Board::new(memory, permit, cell, members, !config.crowded)
+    });
+
+    let mut votes = [u8::from(board.is_none()), u8::from(config.crowded)];
+    let datatype = Datatype::predefined(Predefined::Byte);
+    let kernel = Kernel::find(Op::Bor, &datatype).expect("bytes have a bitwise or");
+    let input = Array { base: votes.as_mut_ptr(), count: votes.len(), datatype: &datatype };
+    let any = Reduction { input, output: input.base, operator: Operator::Predefined(Op::Bor, &kernel) };
+    let voted = execute(&|mut planner| planner.allreduce_in(cell, &any));
+    let [any_refused, any_crowded] = votes.map(|vote| vote != 0);
+    match (voted, board) {
+        (Err(error), Some(board)) => {
+            // Others may have seen the vote pass.
+            board.leave(driver, &error);
+            Err(error)
+        }
+        (Ok(()), Some(mut board)) if !any_refused => {
+            board.open(any_crowded);
+            Ok(Some(board))
+        }
+        (voted, _) => voted.map(|()| None),
+    }
+}

@@ -1,0 +1,239 @@
+//! One collective's use of a board.
+
+use std::hint::spin_loop;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::board::{Board, INLINE, ROUNDS_PER_CALL, SLOTS, Slot, UNIT, UNITS};
+use crate::{Driver, Error, Signature};
+
+/// Looks at a flag before the driver takes over the wait. A few microseconds' worth.
+const SPINS: usize = 200;
+
+/// Collectives that never wait long still let other traffic move, once in this many.
+const PROGRESS_EVERY: u64 = 16;
+
+/// The rounds of one collective, which count from 0 here.
+pub struct Turn<'a, D> {
+    pub board: &'a mut Board,
+    driver: &'a D,
+    signature: Signature,
+    first: u64,
+}
+
+impl Board {
+    /// Runs a collective of so many `rounds`. However `work` ends, this rank moves past all of them,
+    /// which frees the others' pieces and ends the wait of anyone who still expects one of its own.
+    #[inline(always)]
+    pub(super) fn take_turn<D: Driver>(
+        &mut self,
+        driver: &D,
+        signature: Signature,
+        rounds: usize,
+        work: impl FnOnce(&mut Turn<'_, D>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let first = self.next_round;
+        self.next_round = (first + rounds.max(1) as u64).next_multiple_of(ROUNDS_PER_CALL);
+        let result = work(&mut Turn { board: self, driver, signature, first });
+        if let Err(error) = &result {
+            self.blame(error);
+        }
+        self.move_to(driver, self.next_round);
+        if (first / ROUNDS_PER_CALL).is_multiple_of(PROGRESS_EVERY) {
+            driver.progress();
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn slot(&self, rank: usize, round: u64) -> &Slot {
+        &self.desk(rank).slots[slot_index(round)]
+    }
+}
+
+#[inline(always)]
+fn slot_index(round: u64) -> usize {
+    (round + round / ROUNDS_PER_CALL) as usize % SLOTS
+}
+
+impl<D: Driver> Turn<'_, D> {
+    /// The other ranks, starting after this one so that not all read the same first.
+    #[inline(always)]
+    pub fn others(&self) -> impl Iterator<Item = usize> + use<D> {
+        let (me, size) = (self.board.me, self.board.size());
+        (me + 1..me + size).map(move |rank| if rank < size { rank } else { rank - size })
+    }
+
+    /// Posts the `len` bytes, at most a piece, that `fill` writes. Returns where they are.
+    #[inline(always)]
+    pub fn post(&mut self, round: usize, len: usize, fill: impl FnOnce(*mut u8)) -> Result<*const u8, Error> {
+        let place = self.reserve(round, len)?;
+        fill(place);
+        self.publish(round, place);
+        Ok(place)
+    }
+
+    /// Waits until there is room for the piece of `round`.
+    #[inline(always)]
+    pub fn reserve(&mut self, round: usize, len: usize) -> Result<*mut u8, Error> {
+        let round = self.first + round as u64;
+        self.await_release(self.board.slot_use[slot_index(round)])?;
+        self.board.slot_use[slot_index(round)] = round;
+        if len <= INLINE {
+            Ok(self.board.slot(self.board.me, round).inline.get().cast())
+        } else {
+            self.reserve_units(round, len)
+        }
+    }
+
+    fn reserve_units(&mut self, round: u64, len: usize) -> Result<*mut u8, Error> {
+        let count = len.div_ceil(UNIT);
+        let first = if self.board.next_unit + count > UNITS { 0 } else { self.board.next_unit };
+        let units = first..first + count;
+        self.await_release(self.board.unit_use[units.clone()].iter().copied().max().unwrap_or(0))?;
+        self.board.next_unit = units.end;
+        self.board.unit_use[units].fill(round);
+        Ok(self.board.base().wrapping_add(self.board.ring + first * UNIT))
+    }
+
+    /// Shows the others the piece that was reserved at `place`.
+    #[inline(always)]
+    pub fn publish(&mut self, round: usize, place: *const u8) {
+        let round = self.first + round as u64;
+        let slot = self.board.slot(self.board.me, round);
+        // SAFETY: `reserve` saw every rank finish with the slot, and none reads it before the store below.
+        unsafe { slot.signature.get().write(self.signature) };
+        slot.offset.store(place.addr() - self.board.base().addr(), Relaxed);
+        slot.round.store(round, Release);
+        self.board.wake_sleepers(self.driver);
+    }
+
+    /// Waits for the piece that `rank` posts in `round`. It has the length that this rank expects,
+    /// since the two made the same call, and stays until this rank [finishes](Self::finish) the round.
+    #[inline(always)]
+    pub fn fetch(&self, rank: usize, round: usize) -> Result<*const u8, Error> {
+        let round = self.first + round as u64;
+        let slot = self.board.slot(rank, round);
+        if !self.spin(|| slot.round.load(Acquire) == round) {
+            self.await_piece(rank, round)?;
+        }
+        // SAFETY: its owner wrote it before the round, and leaves it alone until this rank has moved on.
+        let theirs = unsafe { slot.signature.get().read() };
+        if theirs != self.signature {
+            return Err(self.disagreement(rank, theirs));
+        }
+        Ok(self.board.base().wrapping_add(slot.offset.load(Relaxed)))
+    }
+
+    /// Notes that every rank has posted in this collective, and so has finished all before it.
+    #[inline(always)]
+    pub fn all_have_come(&mut self) {
+        self.board.floor = self.board.floor.max(self.first);
+    }
+
+    /// Says that this rank has posted and read all it will, up to and including `round`.
+    #[inline(always)]
+    pub fn finish(&self, round: usize) {
+        self.board.move_to(self.driver, self.first + round as u64 + 1);
+    }
+
+    /// Runs `rounds` in which every rank posts and reads, posting a few ahead to overlap the two.
+    #[inline(always)]
+    pub fn pipeline(
+        &mut self,
+        rounds: usize,
+        mut post: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+        mut read: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        // With a core each, a rank reads while the piece is still warm; without, it fills its ring
+        // before it gives up the core.
+        let ahead = if self.board.crowded { 6 } else { 2 };
+        let mut posted = 0;
+        for round in 0..rounds {
+            while posted < rounds.min(round + ahead) {
+                post(self, posted)?;
+                posted += 1;
+            }
+            read(self, round)?;
+            if round + 1 < rounds {
+                self.finish(round);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn spin(&self, is_ready: impl Fn() -> bool) -> bool {
+        for _ in 0..if self.board.may_spin { SPINS } else { 1 } {
+            if is_ready() {
+                return true;
+            }
+            spin_loop();
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn await_release(&mut self, round: u64) -> Result<(), Error> {
+        if round < self.board.floor { Ok(()) } else { self.raise_floor(round) }
+    }
+
+    #[inline(never)]
+    fn raise_floor(&mut self, round: u64) -> Result<(), Error> {
+        let mut floor = self.board.desk(self.board.me).position.load(Relaxed);
+        for rank in self.others() {
+            let position = || self.board.desk(rank).position.load(Acquire);
+            if !self.spin(|| position() > round) {
+                self.wait_for(rank, || (position() > round).then_some(Ok(())))?;
+            }
+            floor = floor.min(position());
+        }
+        self.board.floor = floor;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn await_piece(&self, rank: usize, round: u64) -> Result<(), Error> {
+        let (desk, slot) = (self.board.desk(rank), self.board.slot(rank, round));
+        self.wait_for(rank, || {
+            let has_passed = desk.position.load(Acquire) > round;
+            if slot.round.load(Acquire) == round {
+                return Some(Ok(()));
+            }
+            has_passed.then(|| {
+                let lost = desk.lost.load(Relaxed).checked_sub(1);
+                Err(lost.map_or(Error::Abandoned(self.board.ranks[rank].0), Error::Lost))
+            })
+        })
+    }
+
+    /// Lets the driver wait until `poll` has an answer or `rank` has died.
+    fn wait_for(&self, rank: usize, poll: impl Fn() -> Option<Result<(), Error>>) -> Result<(), Error> {
+        let (dozing, bit) = (self.board.dozing(), 1 << self.board.me);
+        if dozing.load(Relaxed) & bit == 0 {
+            dozing.fetch_or(bit, SeqCst);
+        }
+        let (member, peer) = self.board.ranks[rank];
+        let result = self.driver.wait_until(|pml| {
+            let has_failed = pml.has_failed(peer);
+            poll().or_else(|| {
+                pml.watch(peer);
+                has_failed.then_some(Err(Error::Lost(member)))
+            })
+        });
+        // A rank that may not spin is here all the time, and spares the others the traffic.
+        if self.board.may_spin {
+            dozing.fetch_and(!bit, Relaxed);
+        }
+        result
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn disagreement(&self, rank: usize, theirs: Signature) -> Error {
+        let (me, rank) = (self.board.ranks[self.board.me].0, self.board.ranks[rank].0);
+        if theirs.differs_only_in_len(self.signature) {
+            return Error::Length { rank, sent: theirs.len as usize, expected: self.signature.len as usize };
+        }
+        Error::Disagreement(Box::new([(me, self.signature), (rank, theirs)]))
+    }
+}

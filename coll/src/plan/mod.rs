@@ -1,0 +1,182 @@
+//! The algorithms. Each writes one rank's steps into a schedule.
+//!
+//! An algorithm is chosen only from what all ranks agree on: bytes, the number of ranks, and hosts.
+//! The thresholds are in the files that use them.
+
+mod allgather;
+mod alltoall;
+mod barrier;
+mod bcast;
+mod inter;
+mod reduce;
+mod rooted;
+mod scan;
+
+use halyard_datatype::Buffer;
+use halyard_pml::Tag;
+
+use crate::data::Packed;
+use crate::kind::Serial;
+use crate::members::{Cells, Levels, Team};
+use crate::schedule::Step;
+use crate::scratch::ALIGN;
+use crate::{Array, Call, Collective, Error, Kind, Members, Operator, Schedule, UserCall};
+
+/// Up to this many ranks, one round of direct messages beats a tree.
+const FEW_RANKS: usize = 8;
+
+/// Linear algorithms talk to this many ranks at a time, which bounds requests and unexpected messages.
+const BATCH: usize = 32;
+
+pub(crate) struct Planner<'a> {
+    schedule: &'a mut Schedule,
+    members: &'a dyn Members,
+    cells: Option<&'a Cells>,
+    group: Team<'a>,
+    tag: Tag,
+    /// Whether empty messages are sent, so that their lengths are checked too.
+    strict: bool,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(
+        schedule: &'a mut Schedule,
+        members: &'a dyn Members,
+        cells: Option<&'a Cells>,
+        serial: Serial,
+        tag: Tag,
+    ) -> Self {
+        schedule.clear();
+        (schedule.serial, schedule.accepts_short) = (serial, false);
+        Self { schedule, members, cells, group: Team::group(members), tag, strict: false }
+    }
+
+    pub fn plan(mut self, call: &Call<'_>, strict: bool) {
+        self.schedule.accepts_short = call.kind.is_pairwise() && !strict;
+        if strict {
+            self.compare_calls(call);
+            self.strict = call.kind.is_pairwise();
+        }
+        if self.members.remote_size() > 0 {
+            return self.plan_across(call);
+        }
+        match call.collective {
+            Collective::Barrier => self.barrier(),
+            Collective::Bcast { data, root } => self.bcast(data, root),
+            Collective::Gather { own, all, root } => self.gather(own, all, root, call.kind == Kind::Gather),
+            Collective::Scatter { own, all, root } => {
+                self.scatter(own, all, root, call.kind == Kind::Scatter)
+            }
+            Collective::Allgather { own, all } => self.allgather(own, all),
+            Collective::Alltoall { send, receive } => self.alltoall(send, receive),
+            Collective::Reduce(reduction, root) => self.reduce(reduction, root),
+            Collective::Allreduce(reduction) => self.allreduce(reduction),
+            Collective::ReduceScatter(reduction, bounds) => self.reduce_scatter(reduction, bounds),
+            Collective::Scan(reduction) => self.scan(reduction, call.kind == Kind::Scan),
+            Collective::Neighbors { sends, receives } => {
+                receives.iter().for_each(|(from, data)| self.receive(*from, data.clone()));
+                sends.iter().for_each(|(to, data)| self.send(*to, data.clone()));
+            }
+            Collective::Idle => {}
+        }
+    }
+
+    fn levels(&self, root: usize) -> Option<Levels<'a>> {
+        self.cells.map(|cells| cells.levels(root))
+    }
+
+    /// The group with each host's ranks side by side, and the index of `rank` in it.
+    fn by_host(&self, rank: usize) -> (Team<'a>, usize) {
+        self.cells.map_or((self.group, rank), |cells| (cells.by_host(), cells.place(rank)))
+    }
+
+    #[inline]
+    fn push(&mut self, step: Step) {
+        self.schedule.steps.push(step);
+    }
+
+    #[inline]
+    fn send(&mut self, to: usize, data: impl Into<Buffer>) {
+        let data = data.into();
+        if !data.is_empty() || self.strict {
+            self.push(Step::Send { to, tag: self.tag, data });
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, from: usize, data: impl Into<Buffer>) {
+        let data = data.into();
+        if !data.is_empty() || self.strict {
+            self.push(Step::Receive { from, tag: self.tag, data });
+        }
+    }
+
+    #[inline]
+    fn wait(&mut self) {
+        if !matches!(self.schedule.steps.last(), None | Some(Step::Wait)) {
+            self.push(Step::Wait);
+        }
+    }
+
+    /// Ends a batch of a linear algorithm after every so many of its `turns`.
+    fn pace(&mut self, turn: usize) {
+        if turn % BATCH == BATCH - 1 {
+            self.wait();
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, from: impl Into<Buffer>, to: impl Into<Buffer>) {
+        let (from, to) = (from.into(), to.into());
+        let is_same =
+            from.len() == to.len() && from.as_contiguous().is_some_and(|at| to.as_contiguous() == Some(at));
+        if !from.is_empty() && !is_same {
+            self.push(Step::Copy { from, to });
+        }
+    }
+
+    /// Copies unless the data is there already.
+    fn place(&mut self, from: Array<'_>, to: Array<'_>) {
+        if from.base != to.base {
+            self.copy(from, to);
+        }
+    }
+
+    /// Computes `out = low op high`. `out` may be either; if it is `low`, then `high` may be overwritten.
+    fn combine(&mut self, operator: Operator<'_>, low: Array<'_>, high: Array<'_>, out: Array<'_>) {
+        let count = out.count;
+        match operator {
+            _ if out.len() == 0 => {}
+            Operator::Predefined(_, kernel) => {
+                self.schedule.kernel.get_or_insert_with(|| kernel.clone());
+                self.push(Step::Combine { low: low.base, high: high.base, out: out.base, count });
+            }
+            Operator::User { .. } => {
+                let inout = if out.base == low.base { high } else { out };
+                self.place(high, inout);
+                self.push(Step::Call(UserCall { input: low.base, inout: inout.base, count }));
+                self.place(inout, out);
+            }
+        }
+    }
+
+    /// Temporary bytes. If there are none to be had, the schedule fails before its first step.
+    fn scratch(&mut self, len: usize) -> Packed {
+        let base = self.schedule.scratch.take(len).unwrap_or_else(|| {
+            self.schedule.fail(Error::OutOfMemory(len));
+            std::ptr::dangling_mut()
+        });
+        Packed { base, len }
+    }
+
+    /// A temporary array with the same count and layout.
+    fn scratch_like<'d>(&mut self, array: Array<'d>) -> Array<'d> {
+        let (lowest, len) = array.footprint();
+        let lead = lowest.rem_euclid(ALIGN as isize) as usize;
+        array.at(self
+            .scratch(len.saturating_add(lead))
+            .base
+            .wrapping_add(lead)
+            .wrapping_offset(lowest.wrapping_neg()))
+    }
+}
