@@ -113,6 +113,9 @@ impl Core {
         (entry.failed, entry.allowance, entry.inflow) = (true, 0, None);
         for work in std::mem::take(&mut entry.backlog) {
             if let Work::Farewell(id, _) = work {
+                // A transfer that broke just before the loss became known broke because of it.
+                let error = &mut self.requests[id].error;
+                *error = error.map(|_| Error::PeerFailed(peer));
                 self.finish(id, None);
             }
         }
