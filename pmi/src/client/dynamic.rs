@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::connection::Connection;
 use super::pmi1::{Pmi1, reason};
-use super::{Client, Protocol, number_in_env};
+use super::{Client, Names, Protocol, number_in_env};
 use crate::spawn::{self, ADOPT, ADOPTED_SOCKET, SpawnCommand};
 use crate::wire::{self, Message};
 use crate::{Error, Result};
@@ -54,31 +54,23 @@ impl Client {
 
     /// Lets every process under this launcher look `port` up as `service`.
     pub fn publish(&self, service: &str, port: &str) -> Result<()> {
-        self.ask_names("publish", service, Some(port)).map(drop)
+        self.with_names(|names| names.publish(service, port))
     }
 
     /// The port published as `service`.
     pub fn lookup(&self, service: &str) -> Result<String> {
-        let reply = self.ask_names("lookup", service, None)?;
-        Ok(String::from_utf8_lossy(&wire::unescape(reply.get("port").unwrap_or_default())).into_owned())
+        self.with_names(|names| names.lookup(service))
     }
 
     /// Withdraws `service`.
     pub fn unpublish(&self, service: &str) -> Result<()> {
-        self.ask_names("unpublish", service, None).map(drop)
+        self.with_names(|names| names.unpublish(service))
     }
 
-    fn ask_names(&self, verb: &str, service: &str, port: Option<&str>) -> Result<Message> {
-        let mut request =
-            Message::new(&format!("{verb}_name")).with("service", wire::escape(service.as_bytes()));
-        if let Some(port) = port {
-            request = request.with("port", wire::escape(port.as_bytes()));
-        }
-        let reply = self.spawner()?.connection.call(&[request], &format!("{verb}_result"))?;
-        if reply.succeeded() {
-            Ok(reply)
-        } else {
-            Err(Error::new(format!("cannot {verb} the service {service:?}: {}", reason(&reply))))
+    fn with_names<T>(&self, action: impl FnOnce(&dyn Names) -> Result<T>) -> Result<T> {
+        match self.protocol.names() {
+            Some(names) => action(names),
+            None => action(&*self.spawner()?),
         }
     }
 
@@ -100,6 +92,39 @@ impl Client {
                 let _ = process.wait();
             }
         }
+    }
+}
+
+impl Pmi1 {
+    fn ask_about(&self, verb: &str, service: &str, port: Option<&str>) -> Result<Message> {
+        let mut request =
+            Message::new(&format!("{verb}_name")).with("service", wire::escape(service.as_bytes()));
+        if let Some(port) = port {
+            request = request.with("port", wire::escape(port.as_bytes()));
+        }
+        let reply = self.connection.call(&[request], &format!("{verb}_result"))?;
+        if !reply.succeeded() {
+            return Err(Error::new(format!("cannot {verb} the service {service:?}: {}", reason(&reply))));
+        }
+        Ok(reply)
+    }
+}
+
+impl Names for Pmi1 {
+    fn publish(&self, service: &str, port: &str) -> Result<()> {
+        self.ask_about("publish", service, Some(port)).map(drop)
+    }
+
+    fn lookup(&self, service: &str) -> Result<String> {
+        let reply = self.ask_about("lookup", service, None)?;
+        let port = reply
+            .get("port")
+            .ok_or_else(|| Error::new(format!("the service {service:?} is not published")))?;
+        Ok(String::from_utf8_lossy(&wire::unescape(port)).into_owned())
+    }
+
+    fn unpublish(&self, service: &str) -> Result<()> {
+        self.ask_about("unpublish", service, None).map(drop)
     }
 }
 

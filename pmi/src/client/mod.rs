@@ -4,6 +4,7 @@ mod alone;
 mod connection;
 mod dynamic;
 mod pmi1;
+mod pmix;
 
 use std::io::Write;
 use std::sync::{Arc, Mutex};
@@ -40,13 +41,25 @@ trait Protocol: Send + Sync {
     fn finalize(&self) -> Result<()>;
     /// Asks for the job to be ended. Must not wait for a call that another thread is in.
     fn abort(&self, code: i32);
+
+    /// Where service names are kept, if this launcher keeps them.
+    fn names(&self) -> Option<&dyn Names> {
+        None
+    }
+}
+
+/// A launcher's table of ports by service name.
+trait Names {
+    fn publish(&self, service: &str, port: &str) -> Result<()>;
+    fn lookup(&self, service: &str) -> Result<String>;
+    fn unpublish(&self, service: &str) -> Result<()>;
 }
 
 /// The connection to whatever started this process.
 pub struct Client {
     identity: Identity,
     protocol: Arc<dyn Protocol>,
-    /// Who spawns and keeps names: a PMI-1 launcher, or else one that this process starts when it must.
+    /// Who spawns: a PMI-1 launcher, or else one that this process starts when it must.
     spawner: Mutex<Option<dynamic::Spawner>>,
 }
 
@@ -65,6 +78,9 @@ impl Client {
     pub fn from_env() -> Result<Client> {
         if let Some(launcher) = pmi1::from_env()? {
             return Ok(Client::over_pmi1(launcher));
+        }
+        if let Some((identity, launcher)) = pmix::from_env()? {
+            return Ok(Client::new(identity, launcher));
         }
         refuse_unknown_launcher()?;
         Ok(alone::client())
