@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 
-use crate::{Usage, manual, mpiexec};
+use crate::{Usage, bench, doctor, info, manual, mpiexec};
 
 pub struct Command {
     pub name: &'static str,
@@ -23,6 +23,27 @@ pub const COMMANDS: &[Command] = &[
         help: None,
         words: "",
         run: mpiexec::main,
+    },
+    Command {
+        name: "bench",
+        summary: "Measure latency, bandwidth or message rate",
+        help: Some(bench::HELP),
+        words: "latency bw bibw rate --json --min --max --iterations",
+        run: bench::main,
+    },
+    Command {
+        name: "info",
+        summary: "Show the transports, their protocols and every setting",
+        help: Some(info::HELP),
+        words: "",
+        run: info::main,
+    },
+    Command {
+        name: "doctor",
+        summary: "Check this host, and a program, for what usually goes wrong",
+        help: Some(doctor::HELP),
+        words: "",
+        run: doctor::main,
     },
     Command {
         name: "completions",

@@ -50,14 +50,9 @@ pub fn built_for(program: &Path) -> BuiltFor {
     needed_libraries(program).into_iter().flatten().find_map(classify).unwrap_or(BuiltFor::Unknown)
 }
 
-/// What to tell someone whose program needs Open MPI's `library`.
-pub fn explain_open_mpi(program: &Path, library: &str) -> String {
-    format!(
-        "{} was built for Open MPI's own ABI ({library}), which Halyard does not have; \
-         rebuild it with Halyard's mpicc, or use a build for MPICH or for the MPI standard ABI",
-        program.display()
-    )
-}
+/// What to tell someone whose program was built for Open MPI's own ABI.
+pub const OPEN_MPI_REMEDY: &str =
+    "rebuild it with Halyard's mpicc, or use a build for MPICH or for the MPI standard ABI";
 
 fn needed_libraries(program: &Path) -> Option<Vec<String>> {
     let file = program.is_file().then(|| File::open(program).ok())??;

@@ -11,14 +11,18 @@
 //! | `helper` | The process on each host that starts its ranks |
 //! | `link` | What those two say to each other |
 //! | `compiler` | `mpicc` and `mpicxx` |
+//! | `bench`, `info`, `doctor` | The subcommands of those names |
 //! | `manual` | Help, the man page and completions |
 //! | `executable`, `installation` | Finding the user's program, and Halyard's own files |
 //! | `os` | System calls |
 
+mod bench;
 mod commands;
 mod compiler;
+mod doctor;
 mod executable;
 mod helper;
+mod info;
 mod installation;
 mod launcher;
 #[doc(hidden)]

@@ -6,6 +6,7 @@
 mod case;
 mod harness;
 mod mpi_crate;
+mod mpiexec;
 #[cfg(feature = "verbs")]
 mod verbs;
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-pub use halyard_table::Abi;
+pub use halyard_table::{Abi, MPI_VERSION};
 
 /// An installation.
 #[derive(Clone, Debug)]

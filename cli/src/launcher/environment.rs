@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use halyard_layout::{Abi, Tree};
@@ -30,9 +29,11 @@ pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -
 
     let program = executable::find(&part.arguments[0], &variables, directory, fallback).unwrap_or_default();
     let abi = match executable::built_for(&program) {
-        BuiltFor::OpenMpi(library) => {
-            bail!(executable::explain_open_mpi(Path::new(&part.arguments[0]), &library))
-        }
+        BuiltFor::OpenMpi(library) => bail!(
+            "{} was built for Open MPI's own ABI ({library}), which Halyard does not have; {}",
+            part.arguments[0].display(),
+            executable::OPEN_MPI_REMEDY
+        ),
         BuiltFor::Supported(abi) => abi,
         BuiltFor::Unknown => Abi::Mpich,
     };

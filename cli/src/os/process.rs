@@ -125,3 +125,19 @@ fn children() -> impl Iterator<Item = u32> {
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     pids.filter(move |&pid| parent_of(pid) == Some(std::process::id()))
 }
+
+/// Whether the kernel lets this process read the memory of another, as ranks do for large messages.
+pub fn try_reading_a_child() -> io::Result<()> {
+    let mut child = Command::new("sh").stdin(std::process::Stdio::piped()).spawn()?;
+    let mut byte = 0u8;
+    let local = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
+    // Permission is checked before the address is, so a bad address tells the two apart.
+    let remote = libc::iovec { iov_base: std::ptr::null_mut(), iov_len: 1 };
+    // SAFETY: at most one byte is written, to `byte`.
+    let read = check(unsafe { libc::process_vm_readv(child.id() as i32, &local, 1, &remote, 1, 0) } as i32);
+    child.wait()?;
+    match read {
+        Err(error) if error.raw_os_error() != Some(libc::EFAULT) => Err(error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,267 @@
+//! `halyard doctor`: checks what usually goes wrong, and gives a remedy for each finding.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use halyard_layout::Tree;
+use halyard_settings::Settings;
+
+use crate::executable::{self, BuiltFor};
+use crate::os::{self, process};
+use crate::{Usage, info, installation, manual, print};
+
+pub const HELP: &str = "\
+Usage: halyard doctor [PROGRAM]...
+
+Checks the installation, the settings, cores and quota, copies between
+processes, locked memory, RDMA ports and network interfaces, says which MPI
+library each PROGRAM will load, and runs a short job. Every finding comes with
+a remedy. The exit status is 1 if something would stop a job.
+";
+
+/// The short job takes a fraction of this on an idle host.
+const JOB_LIMIT: Duration = Duration::from_secs(60);
+/// Enough for eager buffers and a few large messages in flight.
+const ENOUGH_LOCKED: u64 = 256 << 20;
+
+enum Finding {
+    Fine(String),
+    /// Jobs run, but worse than they could. With its remedy.
+    Warning(String, String),
+    Problem(String, String),
+}
+use Finding::{Fine, Problem, Warning};
+
+pub fn main(programs: &[OsString]) -> Result<u8> {
+    if let Some(option) = programs.iter().find(|word| word.to_string_lossy().starts_with('-')) {
+        return Err(Usage::from(anyhow!("unknown option {}\n\n{HELP}", option.display())).into());
+    }
+    let mut problems = 0;
+    let mut report = |topic: &str, finding: Finding| {
+        problems += u8::from(matches!(finding, Problem(..)) && problems == 0);
+        let (mark, what, remedy) = match finding {
+            Fine(what) => ("ok", what, String::new()),
+            Warning(what, remedy) => ("warning", what, manual::wrap(&format!("Remedy: {remedy}."), 9)),
+            Problem(what, remedy) => ("PROBLEM", what, manual::wrap(&format!("Remedy: {remedy}."), 9)),
+        };
+        print(&format!("{mark:<9}{topic}: {}\n{remedy}", what.replace('\n', "\n         ")))
+    };
+    let tree = match installation::find() {
+        Ok(tree) => tree,
+        Err(error) => {
+            return report("installation", Problem(format!("{error:#}"), "install Halyard again".into()))
+                .map(|_| 1);
+        }
+    };
+    report("installation", commands_on_path(&tree))?;
+    let settings = Settings::from_env();
+    report("settings", check_settings(&settings))?;
+    let settings = settings.unwrap_or_default();
+    for program in programs {
+        report(&program.to_string_lossy(), library_of(program, &tree))?;
+    }
+    report("cores", cores())?;
+    report("copies between processes (CMA)", cross_memory_attach())?;
+    report("locked memory", locked_memory())?;
+    report("RDMA ports", rdma_ports(&settings, &tree))?;
+    report("network interfaces", interfaces(&settings))?;
+    report("a job of two ranks", short_job(&tree)?)?;
+    Ok(problems)
+}
+
+fn find_program(name: &OsStr) -> Option<PathBuf> {
+    let here = std::env::current_dir().unwrap_or_default().into_os_string();
+    executable::find(name, &std::env::vars_os().collect(), &here, &here)
+}
+
+fn same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+fn commands_on_path(tree: &Tree) -> Finding {
+    let remedy = format!("put {} first on PATH", tree.prefix().join("bin").display());
+    for name in ["mpiexec", "mpicc"] {
+        match find_program(name.as_ref()) {
+            Some(path) if same_file(&path, &tree.program()) => {}
+            Some(path) => {
+                return Warning(
+                    format!("{name} on PATH is {}, which is not this Halyard's", path.display()),
+                    remedy,
+                );
+            }
+            None => return Warning(format!("{name} is not on PATH"), remedy),
+        }
+    }
+    Fine(format!("Halyard {} in {}", crate::VERSION, tree.prefix().display()))
+}
+
+fn check_settings(settings: &Result<Settings, halyard_settings::Error>) -> Finding {
+    let remedy = "correct or unset it".to_owned();
+    match settings {
+        Err(error) => Problem(error.to_string(), remedy),
+        Ok(settings) if !settings.warnings.is_empty() => Warning(settings.warnings.join("\n"), remedy),
+        Ok(_) => Fine("every HALYARD_* variable is valid".into()),
+    }
+}
+
+/// Asks the loader, with the search path that `mpiexec` would give a rank.
+fn library_of(name: &OsStr, tree: &Tree) -> Finding {
+    let Some(program) = find_program(name) else {
+        return Problem("there is no such program".into(), "give its path".into());
+    };
+    let abi = match executable::built_for(&program) {
+        BuiltFor::OpenMpi(library) => {
+            return Problem(
+                format!("it was built for Open MPI's own ABI ({library})"),
+                executable::OPEN_MPI_REMEDY.into(),
+            );
+        }
+        BuiltFor::Supported(abi) => abi,
+        BuiltFor::Unknown => halyard_layout::Abi::Mpich,
+    };
+    let inherited = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
+    let search_path = [tree.libraries().into()]
+        .into_iter()
+        .chain(inherited)
+        .collect::<Vec<OsString>>()
+        .join(OsStr::new(":"));
+    let listing = match Command::new("ldd")
+        .arg(&program)
+        .env("LD_LIBRARY_PATH", search_path)
+        .env("LC_ALL", "C")
+        .output()
+    {
+        Ok(output) => String::from_utf8_lossy(&output.stdout).into_owned(),
+        Err(error) => {
+            return Warning(format!("cannot run ldd: {}", os::describe(&error)), "install it".into());
+        }
+    };
+    let mut libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));
+    if let Some((library, _)) = libraries.clone().find(|&(_, place)| place == "not found") {
+        return Problem(
+            format!("it needs {library}, which is not found"),
+            "add its directory to LD_LIBRARY_PATH, or rebuild with Halyard's mpicc".into(),
+        );
+    }
+    let is_mpi =
+        |name: &str| ["libmpi.so", "libmpich.so", "libmpi_abi.so"].iter().any(|mpi| name.starts_with(mpi));
+    match libraries
+        .find(|(name, _)| is_mpi(name))
+        .map(|(_, place)| place.rsplit_once(" (").map_or(place, |(path, _)| path))
+    {
+        Some(path) if same_file(path.as_ref(), &tree.library(abi)) => {
+            Fine(format!("under mpiexec it loads Halyard, {path}"))
+        }
+        Some(path) => Warning(
+            format!("it loads {path}, because of its rpath, and not this Halyard"),
+            "run it with `mpiexec --swap-in`".into(),
+        ),
+        None => {
+            Fine("it names no MPI library: it is a script, is linked statically, or loads one later".into())
+        }
+    }
+}
+
+fn cores() -> Finding {
+    let allowed = process::allowed_processors().len();
+    match std::thread::available_parallelism().map_or(1, usize::from) {
+        usable if usable < allowed => Warning(
+            format!("{allowed} in the affinity mask, but the cgroup's quota pays for {usable}"),
+            format!("start at most {usable} ranks for full speed, or raise the quota (docker run --cpus)"),
+        ),
+        1 => Warning(
+            "only 1, so ranks take turns".into(),
+            "widen the affinity mask (taskset) or give the machine more cores".into(),
+        ),
+        usable => Fine(format!("{usable}; up to that many ranks are pinned, and more take turns")),
+    }
+}
+
+fn cross_memory_attach() -> Finding {
+    match process::try_reading_a_child() {
+        Ok(()) => Fine("allowed".into()),
+        Err(error) => Warning(
+            format!("denied ({}), so large messages are copied twice", os::describe(&error)),
+            "set the sysctl kernel.yama.ptrace_scope to 1 or 0, or in a container add --cap-add SYS_PTRACE"
+                .into(),
+        ),
+    }
+}
+
+fn names_in(directory: impl AsRef<Path>) -> Vec<String> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    names
+}
+
+fn rdma_devices() -> Vec<String> {
+    names_in("/sys/class/infiniband")
+}
+
+fn locked_memory() -> Finding {
+    match process::limit(libc::RLIMIT_MEMLOCK).rlim_cur {
+        libc::RLIM_INFINITY => Fine("unlimited".into()),
+        limit if limit < ENOUGH_LOCKED && !rdma_devices().is_empty() => Warning(
+            format!("limited to {}, which RDMA soon uses up", info::size(limit as usize)),
+            "run `ulimit -l unlimited`, which may need a memlock line in /etc/security/limits.conf".into(),
+        ),
+        limit => Fine(format!("{}; only RDMA needs any", info::size(limit as usize))),
+    }
+}
+
+fn rdma_ports(settings: &Settings, tree: &Tree) -> Finding {
+    let devices = rdma_devices();
+    match info::describe_verbs(settings, tree) {
+        Ok(port) => Fine(port),
+        Err(_) if devices.is_empty() && settings.verbs_device.is_none() => {
+            Fine("none, so hosts talk over TCP".into())
+        }
+        Err(why) => Warning(
+            format!("verbs cannot be used: {why}"),
+            "see that `ibv_devinfo` shows an active port; until then hosts talk over TCP".into(),
+        ),
+    }
+}
+
+fn interfaces(settings: &Settings) -> Finding {
+    let is_down = |name: &String| {
+        std::fs::read_to_string(format!("/sys/class/net/{name}/operstate"))
+            .map_or(true, |state| state.trim() == "down")
+    };
+    let up: Vec<_> = names_in("/sys/class/net").into_iter().filter(|name| !is_down(name)).collect();
+    match info::open_tcp(settings) {
+        Err(why) => Problem(
+            why.to_string(),
+            format!("set HALYARD_TCP_INTERFACES to some of {}, or unset it", up.join(", ")),
+        ),
+        Ok(_) if up.iter().all(|name| name == "lo") => {
+            Warning("only loopback is up".into(), "bring one up before running on several hosts".into())
+        }
+        Ok(_) => Fine(format!("up: {}", up.join(", "))),
+    }
+}
+
+fn short_job(tree: &Tree) -> Result<Finding> {
+    let mut command = Command::new(tree.program());
+    command.args(["bench", "latency", "--max", "1M", "--iterations", "4"]);
+    let mut job = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    let started = Instant::now();
+    while job.try_wait()?.is_none() {
+        if started.elapsed() > JOB_LIMIT {
+            job.kill()?;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let output = job.wait_with_output()?;
+    Ok(match output.status.success() {
+        true => Fine("messages of 1 B to 1 MiB arrived intact".into()),
+        false => Problem(
+            format!("it failed ({})\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim_end()),
+            "mend the findings above, then try `halyard bench latency`".into(),
+        ),
+    })
+}
