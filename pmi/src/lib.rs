@@ -5,13 +5,17 @@
 //! | Module | Job |
 //! |---|---|
 //! | `client` | A rank's side, the same under every launcher |
-//! | [`wire`] | PMI-1's lines |
+//! | [`mod@wire`] | PMI-1's lines |
 //! | [`mapping`] | Which ranks share a host |
 //! | [`spawn`] | The request to start more processes |
+//! | [`watch`] | What Halyard's launcher asks and tells ranks, to explain a job |
+//! | [`codec`] | Structs and enums as bytes |
 
 mod client;
+pub mod codec;
 pub mod mapping;
 pub mod spawn;
+pub mod watch;
 pub mod wire;
 
 use std::fmt;

@@ -4,15 +4,14 @@
 //! end listens on a port, so nobody else can connect.
 
 mod channel;
-mod codec;
 
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
 
 pub(crate) use channel::Channel;
-pub use codec::Wire;
-use codec::wire;
+pub use halyard_pmi::codec::Wire;
+use halyard_pmi::wire;
 
 /// The most bytes in one frame. The largest real one holds a command line and an environment.
 pub const MAX_FRAME: usize = 16 << 20;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-/// A value that can cross the link.
+/// A value that can pass between the processes of one job.
 pub trait Wire: Sized {
     /// Appends this value to `out`.
     fn encode(&self, out: &mut Vec<u8>);
@@ -86,6 +86,17 @@ impl<T: Wire> Wire for Vec<T> {
     }
 }
 
+impl<T: Wire> Wire for Option<T> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.is_some().encode(out);
+        self.iter().for_each(|value| value.encode(out));
+    }
+
+    fn decode(input: &mut &[u8]) -> Option<Self> {
+        if bool::decode(input)? { T::decode(input).map(Some) } else { Some(None) }
+    }
+}
+
 impl<A: Wire, B: Wire> Wire for (A, B) {
     fn encode(&self, out: &mut Vec<u8>) {
         self.0.encode(out);
@@ -98,33 +109,35 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
 }
 
 /// Declares a struct or an enum together with its [`Wire`] form. A variant travels under its name.
+#[macro_export]
 macro_rules! wire {
     ($(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $type:ty,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq)]
         pub struct $name { $($(#[$doc])* pub $field: $type,)* }
 
-        impl Wire for $name {
+        impl $crate::codec::Wire for $name {
             fn encode(&self, out: &mut Vec<u8>) {
-                $(self.$field.encode(out);)*
+                $($crate::codec::Wire::encode(&self.$field, out);)*
             }
 
             fn decode(input: &mut &[u8]) -> Option<Self> {
-                Some($name { $($field: Wire::decode(input)?,)* })
+                Some($name { $($field: $crate::codec::Wire::decode(input)?,)* })
             }
         }
     };
     ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* })?,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq)]
+        #[allow(missing_docs, reason = "each variant explains its fields")]
         pub enum $name { $($(#[$doc])* $variant $({ $($field: $type),* })?,)* }
 
-        impl Wire for $name {
+        impl $crate::codec::Wire for $name {
             fn encode(&self, out: &mut Vec<u8>) {
                 match self {
                     $($name::$variant $({ $($field),* })? => {
                         out.extend_from_slice(concat!(stringify!($variant), "\0").as_bytes());
-                        $($($field.encode(out);)*)?
+                        $($($crate::codec::Wire::encode($field, out);)*)?
                     })*
                 }
             }
@@ -132,11 +145,10 @@ macro_rules! wire {
             fn decode(input: &mut &[u8]) -> Option<Self> {
                 $(if let Some(rest) = input.strip_prefix(concat!(stringify!($variant), "\0").as_bytes()) {
                     *input = rest;
-                    return Some($name::$variant $({ $($field: Wire::decode(input)?),* })?);
+                    return Some($name::$variant $({ $($field: $crate::codec::Wire::decode(input)?),* })?);
                 })*
                 None
             }
         }
     };
 }
-pub(super) use wire;
