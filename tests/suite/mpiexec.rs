@@ -207,6 +207,29 @@ fn hosts_fill_slot_by_slot_and_then_again() {
 }
 
 #[test]
+fn mapped_by_node_each_host_with_a_slot_left_takes_a_rank_in_turn() {
+    let mpiexec =
+        with_remote_shell(Mpi::under_test().mpiexec(5)).args(["-host", "a:3,b", "--map-by", "node"]);
+    let outcome = mpiexec.args(["sh", "-c", "echo $PMI_RANK$ON"]).run();
+    assert_eq!(sorted_lines(&outcome), ["0a", "1b", "2a", "3a", "4a"]);
+}
+
+#[test]
+fn a_spawn_succeeds_only_if_its_processes_all_reach_mpi_init() {
+    let spawn = |child: &str| {
+        let request = "mcmd=spawn\nnprocs=2\nexecname=bash\ntotspawns=1\nspawnssofar=1\nargcnt=1\narg1=child\n\
+                       preput_num=0\ninfo_num=0\nendcmd";
+        let parent = format!("init; pmi '{request}'; echo $reply; pmi cmd=finalize");
+        job(1, &[], &parent).file("child", format!("{PMI}{child}")).run()
+    };
+    spawn("init; pmi cmd=barrier_in; pmi cmd=finalize").assert_succeeded().assert_says("cmd=spawn_result rc=0");
+    for (failure, told) in [("exit 0", "status%200"), ("kill -9 $$", "SIGKILL")] {
+        let outcome = spawn(&format!("[ $PMI_RANK = 0 ] || {failure}; init; sleep 600"));
+        outcome.assert_succeeded().assert_says("rc=-1").assert_says(told).assert_left_nothing();
+    }
+}
+
+#[test]
 fn arguments_and_variables_reach_another_host_verbatim() {
     let text = OsStr::from_bytes(b"a  b'\"$(touch x)`;*\\\n\xff");
     let script =

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::ptr::null_mut;
 
 use anyhow::{Context, Result};
-use libloading::Library;
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
 // MPICH's ABI fixes these.
 const WORLD: c_int = 0x4400_0000;
@@ -44,8 +44,10 @@ impl Mpi {
         type Query = unsafe extern "C" fn(c_int, *mut c_int) -> c_int;
         // SAFETY: the library is Halyard's and is never unloaded, and MPI gives the symbols these types.
         unsafe {
-            let library = Library::new(path).with_context(|| format!("cannot load {}", path.display()))?;
-            let library = Box::leak(Box::new(library));
+            let loaded = Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL);
+            std::mem::forget(loaded.with_context(|| format!("cannot load {}", path.display()))?);
+            // As in a linked program, a preloaded profiler's symbols come first.
+            let library = Library::this();
             library.get::<Init>(b"MPI_Init")?(null_mut(), null_mut());
             let (mut rank, mut size) = (0, 0);
             library.get::<Query>(b"MPI_Comm_rank")?(WORLD, &mut rank);

@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use super::Launcher;
-use super::world::Stage;
+use super::world::{Process, Stage};
 use crate::link::{Order, ProcessId};
 use crate::os::signal;
 
@@ -27,6 +27,27 @@ pub enum Failure {
     NeverInitialized,
     NeverFinalized,
     Garbled(String),
+}
+
+impl Failure {
+    /// What the rank did, and the status that stands for it.
+    fn describe(&self) -> (String, u8) {
+        match self {
+            &Failure::Killed { signal, dumped_core } => {
+                let core = if dumped_core { " and dumped core" } else { "" };
+                (format!("was killed by {}{core}", signal::name(signal)), 128 + signal as u8)
+            }
+            &Failure::Exited(code) => (format!("exited with status {code}"), code),
+            &Failure::Aborted(code) => {
+                (format!("aborted the job with code {code}"), halyard_pmi::exit_status(code))
+            }
+            Failure::NeverInitialized => {
+                ("exited without calling MPI_Init, where other ranks wait for it".into(), 1)
+            }
+            Failure::NeverFinalized => ("exited without calling MPI_Finalize".into(), 1),
+            Failure::Garbled(reason) => (format!("sent the launcher something it cannot read: {reason}"), 1),
+        }
+    }
 }
 
 /// The next step in ending the job, and when it is due.
@@ -145,6 +166,15 @@ impl Launcher {
             _ => (stage == Stage::Initialized).then_some(Failure::NeverFinalized),
         };
         match failure {
+            _ if self.worlds[world].spawner.is_some() => {
+                let program = &self.worlds[world].parts[process.appnum as usize].arguments[0];
+                let (what, _) = failure.unwrap_or(Failure::Exited(0)).describe();
+                let reason = format!(
+                    "{} {what} before the spawned processes had all called MPI_Init",
+                    program.display()
+                );
+                self.on_not_started(id, &reason, 1);
+            }
             Some(failure) => self.fail(id, failure),
             None => self.has_survivor |= status.success(),
         }
@@ -152,21 +182,7 @@ impl Launcher {
     }
 
     pub(super) fn fail(&mut self, id: ProcessId, failure: Failure) {
-        let (what, status) = match &failure {
-            &Failure::Killed { signal, dumped_core } => {
-                let core = if dumped_core { " and dumped core" } else { "" };
-                (format!("was killed by {}{core}", signal::name(signal)), 128 + signal as u8)
-            }
-            &Failure::Exited(code) => (format!("exited with status {code}"), code),
-            &Failure::Aborted(code) => {
-                (format!("aborted the job with code {code}"), halyard_pmi::exit_status(code))
-            }
-            Failure::NeverInitialized => {
-                ("exited without calling MPI_Init, where other ranks wait for it".into(), 1)
-            }
-            Failure::NeverFinalized => ("exited without calling MPI_Finalize".into(), 1),
-            Failure::Garbled(reason) => (format!("sent the launcher something it cannot read: {reason}"), 1),
-        };
+        let (what, status) = failure.describe();
         // Later exits follow from the first failure, but a kill may be its cause: peers can notice one first.
         let is_news = self.ending.is_none() || matches!(failure, Failure::Killed { .. });
         if is_news {
@@ -226,8 +242,10 @@ impl Launcher {
         let (name, is_local) = (host.name.clone(), host.is_local);
         let lost: Vec<_> =
             self.processes.living().filter(|(_, process)| process.host == index).map(|(id, _)| id).collect();
+        let has_started =
+            |process: &Process| process.pid.is_some() && self.worlds[process.world].spawner.is_none();
         let (running, unstarted): (Vec<_>, Vec<_>) =
-            lost.into_iter().partition(|&id| self.processes[id].pid.is_some());
+            lost.into_iter().partition(|&id| has_started(&self.processes[id]));
         for id in unstarted {
             self.on_not_started(id, &format!("{verb} host {name}: {why:#}"), 1);
         }

@@ -72,6 +72,8 @@ struct Launcher {
     hosts: Vec<Host>,
     worlds: Vec<World>,
     processes: Processes,
+    /// What the ranks have put, by name of the space and key.
+    values: HashMap<(String, String), String>,
     /// Ports, by service name.
     published: HashMap<String, String>,
     status: u8,
@@ -116,6 +118,7 @@ impl Launcher {
             hosts: Vec::new(),
             worlds: Vec::new(),
             processes: Processes::default(),
+            values: HashMap::new(),
             published: HashMap::new(),
             status: 0,
             failures: 0,
@@ -226,14 +229,7 @@ impl Launcher {
                 self.hosts[host].machine = Some(machine);
                 self.start_ready_worlds();
             }
-            Report::Started { process, pid } => {
-                self.processes[process].pid = Some(pid);
-                let world = self.processes[process].world;
-                self.worlds[world].unstarted -= 1;
-                if self.worlds[world].unstarted == 0 {
-                    self.answer_spawner(world, Ok(()));
-                }
-            }
+            Report::Started { process, pid } => self.processes[process].pid = Some(pid),
             Report::NotStarted { process, reason, status } => {
                 let host = &self.hosts[host];
                 let place = if host.is_local { String::new() } else { format!("host {}: ", host.name) };

@@ -16,6 +16,8 @@ pub struct Plan {
     pub variables: Variables,
     /// Replaces every host's count of slots.
     pub ranks_per_host: Option<u32>,
+    /// Whether hosts take one rank each in turn, and not all that they have slots for.
+    pub deals_ranks: bool,
     /// `None` shares the cores out when the ranks fit.
     pub binding: Option<Binding>,
     pub universe_size: Option<u32>,

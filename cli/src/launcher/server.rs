@@ -40,20 +40,19 @@ impl Launcher {
             "init" => self.welcome(id, request),
             "get_maxes" => with_maxima(success("maxes")),
             "get_appnum" => success("appnum").with("appnum", process.appnum),
-            "get_my_kvsname" => success("my_kvsname").with("kvsname", &world.name),
+            "get_my_kvsname" => success("my_kvsname").with("kvsname", self.space_of(id)),
             "get_universe_size" => success("universe_size").with("size", self.universe_size()),
             // Helpers keep the values that they have passed on, so a value must never change.
-            "put" => match world.values.entry(field("key")).or_insert_with(|| field("value")) {
-                stored if *stored == field("value") => success("put_result"),
-                _ => refusal("put_result", "duplicate_key"),
-            },
-            "get" => {
-                let owner = self.worlds.iter().rfind(|world| world.name == field("kvsname"));
-                match owner.and_then(|world| world.values.get(&field("key"))) {
-                    Some(value) => success("get_result").with("value", value),
-                    None => refusal("get_result", "key_not_found"),
+            "put" => {
+                match self.values.entry((field("kvsname"), field("key"))).or_insert_with(|| field("value")) {
+                    stored if *stored == field("value") => success("put_result"),
+                    _ => refusal("put_result", "duplicate_key"),
                 }
             }
+            "get" => match self.value(field("kvsname"), field("key")) {
+                Some(value) => success("get_result").with("value", value),
+                None => refusal("get_result", "key_not_found"),
+            },
             "barrier_in" => {
                 world.at_barrier += usize::from(!std::mem::replace(&mut process.is_at_barrier, true));
                 return self.check_barrier(self.processes[id].world);
@@ -90,23 +89,48 @@ impl Launcher {
         self.tell(id, &reply);
     }
 
+    /// The name of the space that a process puts values in. Each MPI program that it runs gets a new one.
+    fn space_of(&self, id: ProcessId) -> String {
+        let process = &self.processes[id];
+        format!("{}.{}", self.worlds[process.world].name, process.greetings.max(1))
+    }
+
+    fn value(&self, space: String, key: String) -> Option<&String> {
+        let (owner, _) = space.rsplit_once('.')?;
+        let preset = self.worlds.iter().rfind(|world| world.name == owner)?.presets.get(&key);
+        preset.or_else(|| self.values.get(&(space, key)))
+    }
+
     fn welcome(&mut self, id: ProcessId, request: &Message) -> Message {
         if request.get("pmi_version") != Some("1") {
             return refusal("response_to_init", "only PMI-1 is served")
                 .with("pmi_version", 1)
                 .with("pmi_subversion", 1);
         }
-        self.processes[id].stage = Stage::Initialized;
+        self.count_greeting(id);
         let process = &self.processes[id];
         let host = &self.hosts[process.host];
         with_maxima(
             Message::new("response_to_init").with("pmi_version", 1).with("pmi_subversion", 1).with("rc", 0),
         )
         .with("appnum", process.appnum)
-        .with("kvsname", &self.worlds[process.world].name)
+        .with("kvsname", self.space_of(id))
         .with("size", self.universe_size())
         .with("launcher_pid", host.machine.as_ref().map_or(0, |machine| machine.helper_pid))
+        .with("only_host", u8::from(self.has_one_host()))
         .with("oversubscribed", u8::from(host.is_oversubscribed))
+    }
+
+    /// A spawn has succeeded once its processes have all come this far, and so can meet their parents.
+    fn count_greeting(&mut self, id: ProcessId) {
+        let process = &mut self.processes[id];
+        let world = process.world;
+        process.stage = Stage::Initialized;
+        process.greetings += 1;
+        self.worlds[world].uninitialized -= usize::from(process.greetings == 1);
+        if self.worlds[world].uninitialized == 0 {
+            self.answer_spawner(world, Ok(()));
+        }
     }
 
     /// Ends the barrier once every living member is at it.
@@ -133,7 +157,7 @@ impl Launcher {
         }
     }
 
-    /// Takes one program of a spawn. The answer follows the last, once all its processes run.
+    /// Takes one program of a spawn. The answer follows the last, once all its processes have greeted.
     fn spawn(&mut self, id: ProcessId, message: &Message) -> Result<()> {
         let request = match SpawnRequest::parse(message) {
             Ok(request) => request,
@@ -166,7 +190,7 @@ impl Launcher {
             });
         }
         let world = self.add_world(parts, Some(id))?;
-        self.worlds[world].values.extend(request.values);
+        self.worlds[world].presets.extend(request.values);
         self.start_ready_worlds();
         Ok(())
     }

@@ -14,6 +14,19 @@ use super::{Launcher, environment};
 use crate::link::{Assignment, Binding, Order, ProcessId, Program};
 use crate::mpiexec::hostfile::HostSlots;
 
+/// The host of each rank, without end: slot by slot, or `dealt` like cards to the hosts with a slot left.
+fn seats(
+    hosts: &[HostSlots],
+    slots: impl Fn(&HostSlots) -> usize + Copy,
+    dealt: bool,
+) -> impl Iterator<Item = &String> {
+    let rounds = if dealt { hosts.iter().map(slots).max().unwrap_or(1) } else { 1 };
+    let share = move |round, host| if dealt { usize::from(round < slots(host)) } else { slots(host) };
+    let round =
+        move |round| hosts.iter().flat_map(move |host| std::iter::repeat_n(&host.name, share(round, host)));
+    (0..rounds).flat_map(round).cycle()
+}
+
 impl Launcher {
     /// Adds a world, which starts once the helpers on all its hosts are ready.
     pub(super) fn add_world(&mut self, parts: Vec<Part>, spawner: Option<ProcessId>) -> Result<usize> {
@@ -28,8 +41,7 @@ impl Launcher {
             ensure!(placed.len() + count <= MAX_RANKS as usize, "a job can have at most {MAX_RANKS} ranks");
             // The job's hosts go on filling where the last program left off.
             let taken = if is_own { 0 } else { already_running + placed.len() };
-            let seats = hosts.iter().flat_map(|host| std::iter::repeat_n(&host.name, slots(host))).cycle();
-            let names: Vec<_> = seats.skip(taken).take(count).collect();
+            let names: Vec<_> = seats(&hosts, slots, self.plan.deals_ranks).skip(taken).take(count).collect();
             for run in names.chunk_by(|a, b| a == b) {
                 placed.extend(std::iter::repeat_n((appnum, self.host_named(run[0])?), run.len()));
             }
@@ -49,9 +61,9 @@ impl Launcher {
             name: format!("halyard-{}-{time:x}-{world}", std::process::id()),
             parts,
             members: members.collect(),
-            values: HashMap::from([(mapping::KEY.to_owned(), mapping::format(&hosts))]),
+            presets: HashMap::from([(mapping::KEY.to_owned(), mapping::format(&hosts))]),
             is_ordered: false,
-            unstarted: placed.len(),
+            uninitialized: placed.len(),
             living: placed.len(),
             at_barrier: 0,
             spawner,
@@ -92,6 +104,11 @@ impl Launcher {
         let identity = |host: usize| self.hosts[host].machine.as_ref().map(|machine| &machine.identity);
         let is_near = move |other| other == host || identity(other) == identity(host);
         self.processes.living().filter(move |(_, process)| is_near(process.host)).map(|(id, _)| id)
+    }
+
+    /// Whether every process is on one host, and so is every later one that names no other.
+    pub(super) fn has_one_host(&self) -> bool {
+        self.hosts.len() == 1 && self.own_hosts.len() == 1
     }
 
     pub(super) fn universe_size(&self) -> u32 {

@@ -14,16 +14,17 @@ pub struct World {
     pub parts: Vec<Part>,
     /// By rank.
     pub members: Vec<ProcessId>,
-    pub values: HashMap<String, String>,
+    /// What every member can get from the start, by key.
+    pub presets: HashMap<String, String>,
     /// Whether the helpers have been told to start it.
     pub is_ordered: bool,
-    /// Members that are not yet running.
-    pub unstarted: usize,
+    /// Members that have not yet called `MPI_Init`.
+    pub uninitialized: usize,
     /// Members that have not ended.
     pub living: usize,
     /// Members that wait at the barrier.
     pub at_barrier: usize,
-    /// Who waits to hear that it has started.
+    /// Who waits to hear that every member has called `MPI_Init`.
     pub spawner: Option<ProcessId>,
     /// It could not be started whole, so what happens to its members is of no interest.
     pub is_abandoned: bool,
@@ -46,6 +47,8 @@ pub struct Process {
     /// Known once it runs.
     pub pid: Option<u32>,
     pub stage: Stage,
+    /// How often it has greeted the launcher. A script may run several MPI programs, one after the other.
+    pub greetings: u32,
     pub has_ended: bool,
     pub is_at_barrier: bool,
     /// The programs of a spawn whose last program is still to come.
@@ -73,6 +76,7 @@ impl Processes {
             host,
             pid: None,
             stage,
+            greetings: 0,
             has_ended: false,
             is_at_barrier: false,
             partial_spawn: Vec::new(),

@@ -45,6 +45,8 @@ pub const FLAGS: &[Flag] = &[
         |_, part, given| add_hosts(part, hostfile::read(given[0].as_ref())?)?),
     flag!(["-ppn", "--npernode", "-perhost", "-N"], ["N"], "Give every host N slots.",
         |plan, _, given| plan.ranks_per_host = Some(count(&given[0])?)),
+    flag!(["--map-by"], ["WHAT"], "Fill one host after the other (slot, the default), give each a rank in turn (node), or give each N slots (ppr:N:node).",
+        |plan, _, given| map_by(plan, &given[0])?),
     flag!(["--launcher", "-launcher-exec", "--rsh"], ["COMMAND"], "Reach other hosts with `COMMAND HOST /bin/sh` in place of ssh.",
         |plan, _, given| plan.remote_shell = Some(command(&given[0])?)),
     flag!(["-x"], ["NAME[=VALUE]"], "Set a variable for all ranks. They get the whole environment in any case.",
@@ -106,6 +108,18 @@ fn export(variables: &mut Variables, given: &[OsString]) -> Result<()> {
         .or_else(|| given.get(1).cloned())
         .or_else(|| std::env::var_os(name));
     variables.extend(value.map(|value| (name.to_owned(), value)));
+    Ok(())
+}
+
+/// Open MPI's units within a host all mean `slot`: ranks are spread evenly over the cores in any case.
+fn map_by(plan: &mut Plan, text: &OsStr) -> Result<()> {
+    let lowered = text.to_string_lossy().to_ascii_lowercase();
+    match lowered.split(':').filter(|word| !["", "oversubscribe"].contains(word)).collect::<Vec<_>>()[..] {
+        ["node"] => plan.deals_ranks = true,
+        ["ppr", ranks, "node"] => plan.ranks_per_host = Some(count(ranks.as_ref())?),
+        [] | ["slot" | "core" | "hwthread" | "socket" | "package" | "numa"] => plan.deals_ranks = false,
+        _ => bail!("{text:?} is not one of slot, node and ppr:N:node"),
+    }
     Ok(())
 }
 

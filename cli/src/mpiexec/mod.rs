@@ -124,6 +124,7 @@ mod tests {
         for line in [
             "-np 4 -hosts a,b -perhost 2 -genv A b=c -prepend-rank -bind-to none ./x",
             "--np=4 -H a -H b --npernode 2 -x A=b=c --tag-output --bind-to=none --oversubscribe --allow-run-as-root ./x",
+            "-n 4 -H a,b --map-by ppr:2:node:OVERSUBSCRIBE -x A=b=c -l --bind-to none ./x",
             "-n4 --host a:1,b -N 2 -genv A=b=c -l --bind-to none -- ./x",
         ] {
             assert_eq!(read(line).as_ref(), Ok(&plain), "{line}");

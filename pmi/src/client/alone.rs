@@ -15,7 +15,15 @@ struct Alone {
 pub(super) fn client() -> Client {
     let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let job_name = format!("alone-{}-{started:x}", std::process::id());
-    let identity = Identity { rank: 0, size: 1, appnum: 0, universe_size: None, job_name, placement: None };
+    let identity = Identity {
+        rank: 0,
+        size: 1,
+        appnum: 0,
+        universe_size: None,
+        job_name,
+        placement: None,
+        is_confined: true,
+    };
     Client::new(identity, Alone::default())
 }
 

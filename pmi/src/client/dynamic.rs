@@ -28,7 +28,7 @@ pub(super) struct Spawner {
 
 impl Client {
     /// Starts `commands` as one new job, whose ranks find `for_children` in [`Client::parent_data`].
-    /// Returns once they all run, which is before they call `MPI_Init`.
+    /// Halyard's launcher answers once they have all entered `MPI_Init`, or one has ended; Hydra at once.
     pub fn spawn(&self, commands: &[SpawnCommand], for_children: &[u8]) -> Result<()> {
         if commands.is_empty() {
             return Err(Error::new("there is no program to spawn"));
@@ -48,7 +48,9 @@ impl Client {
 
     /// What the process that spawned this job left for it, or `None` if it was not spawned.
     pub fn parent_data(&self) -> Result<Option<Vec<u8>>> {
-        let is_spawned = number_in_env("PMI_SPAWNED") == Some(1);
+        // A job that a spawned process starts by other means inherits the variable.
+        let has_pmi1 = self.spawner.lock().unwrap().as_ref().is_some_and(|spawner| spawner.own.is_none());
+        let is_spawned = has_pmi1 && number_in_env("PMI_SPAWNED") == Some(1);
         is_spawned.then(|| self.get(0, PARENT_KEY)).transpose()
     }
 

@@ -30,6 +30,7 @@ struct Identity {
     universe_size: Option<u32>,
     job_name: String,
     placement: Option<Placement>,
+    is_confined: bool,
 }
 
 /// What differs between launchers.
@@ -114,6 +115,11 @@ impl Client {
     /// This rank's place on its host, under Halyard's own launcher.
     pub fn placement(&self) -> Option<Placement> {
         self.identity.placement
+    }
+
+    /// Whether the launcher has one host only, so that a spawn which names no other stays on it.
+    pub fn is_confined_to_one_host(&self) -> bool {
+        self.identity.is_confined
     }
 
     /// Publishes `value` for every rank to get after the next barrier. A key is a short word, put once.

@@ -90,6 +90,7 @@ impl Pmi1 {
                 .filter(|&size| size > 0),
             job_name: fact("get_my_kvsname", "my_kvsname")?.get("kvsname").unwrap_or_default().to_owned(),
             placement,
+            is_confined: welcome.get("only_host") == Some("1"),
         };
         Ok(Pmi1 { connection, identity, piece_len: max_value.clamp(16, MAX_PIECE) - 2 })
     }

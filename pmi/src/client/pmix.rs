@@ -115,6 +115,7 @@ pub(super) fn from_env() -> Result<Option<(Identity, Pmix)>> {
         // SAFETY: the library ended the name with a zero.
         job_name: unsafe { CStr::from_ptr(pmix.me.namespace.as_ptr()) }.to_string_lossy().into_owned(),
         placement: None,
+        is_confined: false,
     };
     Ok(Some((identity, pmix)))
 }
