@@ -1,0 +1,71 @@
+//! The budget for unexpected messages.
+
+use halyard_pml::Config;
+
+use crate::job::{Job, Started, Transport, anything, exact};
+
+const BUDGET: usize = 64 << 10;
+const LEN: usize = 4000;
+
+/// Rank 0 sends as `MPI_Send` would until one send blocks. That one comes last.
+fn flood_until_blocked(transport: Transport) -> (Job, Vec<Started>) {
+    let mut config = Config::default();
+    config.unexpected_budget = BUDGET;
+    let (mut job, mut sends) = (Job::with_config(transport, 3, config), Vec::new());
+    while sends.last().is_none_or(|&last| job.is_complete(last)) {
+        assert!(sends.len() * LEN < 2 * BUDGET, "the sender is not held back");
+        sends.push(job.send(0, 1, sends.len() as i32, LEN));
+        job.settle();
+    }
+    assert!(sends.len() * LEN > BUDGET * 3 / 4, "the sender is held back after {} sends", sends.len());
+    (job, sends)
+}
+
+#[test]
+fn a_sender_blocks_past_the_budget_and_goes_on_once_messages_are_received() {
+    for transport in Transport::all() {
+        let (mut job, sends) = flood_until_blocked(transport);
+        for (tag, &send) in (0..).zip(&sends) {
+            let receive = job.receive(1, anything(), LEN);
+            job.expect_received(receive, 0, tag, LEN);
+            job.expect_sent(send);
+        }
+        job.assert_clean();
+        let eager_again = job.send(0, 1, 0, LEN);
+        job.settle();
+        assert!(job.is_complete(eager_again));
+    }
+}
+
+#[test]
+fn envelopes_get_through_so_that_any_receive_can_match() {
+    for transport in Transport::all() {
+        let (mut job, _) = flood_until_blocked(transport);
+        let send = job.send(0, 1, 1000, LEN);
+        let receive = job.receive(1, exact(0, 1000), LEN);
+        job.settle();
+        assert!(job.is_complete(send));
+        job.expect_received(receive, 0, 1000, LEN);
+        job.pass(2, 1, LEN);
+        job.pass(1, 0, LEN);
+    }
+}
+
+#[test]
+fn the_budget_grows_for_a_program_that_relies_on_buffering() {
+    let mut jobs: Vec<_> = Transport::all().map(flood_until_blocked).collect();
+    // The stall lasts a second, which all of them spend together.
+    let (mut first, sends) = jobs.remove(0);
+    first.until("the budget to grow", |first| {
+        jobs.iter_mut().for_each(|(job, _)| _ = job.step());
+        first.is_complete(sends[sends.len() - 1])
+    });
+    for (mut job, sends) in jobs.into_iter().chain([(first, sends)]) {
+        sends.iter().for_each(|&send| job.expect_sent(send));
+        for tag in 0..sends.len() as i32 {
+            let receive = job.receive(1, anything(), LEN);
+            job.expect_received(receive, 0, tag, LEN);
+        }
+        job.assert_clean();
+    }
+}
