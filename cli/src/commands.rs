@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 
-use crate::{Usage, bench, doctor, info, manual, mpiexec};
+use crate::{Usage, bench, doctor, info, installation, manual, mpiexec};
 
 pub struct Command {
     pub name: &'static str,
@@ -44,6 +44,13 @@ pub const COMMANDS: &[Command] = &[
         help: Some(doctor::HELP),
         words: "",
         run: doctor::main,
+    },
+    Command {
+        name: "install",
+        summary: "Write mpiexec, mpicc, the header and the libraries to a directory",
+        help: Some(installation::HELP),
+        words: "--prefix",
+        run: installation::main,
     },
     Command {
         name: "completions",

@@ -1,6 +1,6 @@
 //! Halyard's command line: one program that is also `mpiexec`, `mpirun`, `mpicc` and `mpicxx`.
 //!
-//! The commands are supported; the Rust items hidden from this page are internal. The launcher knows
+//! The commands and [`macro@test`] are supported; the Rust items hidden from this page are internal. The launcher knows
 //! nothing of MPI's objects: to it, a rank is a process that speaks PMI.
 //!
 //! | Module | Job |
@@ -14,6 +14,7 @@
 //! | `bench`, `info`, `doctor` | The subcommands of those names |
 //! | `manual` | Help, the man page and completions |
 //! | `executable`, `installation` | Finding the user's program, and Halyard's own files |
+//! | `testing` | Running a [`macro@test`] as a job |
 //! | `os` | System calls |
 
 mod bench;
@@ -31,6 +32,8 @@ mod manual;
 #[doc(hidden)]
 pub mod mpiexec;
 mod os;
+#[doc(hidden)]
+pub mod testing;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -40,10 +43,25 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use compiler::Language;
+/// Runs a test as an MPI job, under `cargo test` or nextest, with no launcher installed.
+///
+/// ```text
+/// #[halyard::test(ranks = 4)]
+/// fn every_rank_sees_four(world: SimpleCommunicator) {
+///     assert_eq!(world.size(), 4);
+/// }
+/// ```
+///
+/// A function that takes the `mpi` crate's `SimpleCommunicator` is given the world; one that takes nothing
+/// starts MPI itself. It may return a `Result`. The first panic in any rank ends the job, and the test
+/// fails with that rank's number and message. `seconds = N` replaces the time limit of 60 s.
+pub use halyard_macros::test;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The argument that makes this program a helper, under whichever name it has.
 const HELPER: &str = "--internal-helper";
+/// The same for `mpiexec`, whose own arguments follow.
+const LAUNCHER: &str = "--internal-mpiexec";
 
 /// A mistake on the command line.
 #[derive(Debug)]
@@ -66,6 +84,10 @@ impl std::error::Error for Usage {}
 /// Runs the command that this process was started as.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    status().into()
+}
+
+fn status() -> u8 {
     let mut words = std::env::args_os();
     let path = words.next().unwrap_or_default();
     let name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
@@ -76,15 +98,16 @@ pub fn main() -> ExitCode {
         (_, [only]) if only == halyard_pmi::spawn::ADOPT => {
             launcher::adopt_parent(halyard_pmi::spawn::ADOPTED_SOCKET)
         }
+        (_, [first, rest @ ..]) if first == LAUNCHER => mpiexec::main(rest),
         ("mpiexec" | "mpirun", _) => mpiexec::main(&arguments),
         ("mpicc", _) => compiler::main(Language::C, &arguments),
         ("mpicxx" | "mpic++", _) => compiler::main(Language::Cxx, &arguments),
         _ => commands::main(&arguments),
     };
-    ExitCode::from(result.unwrap_or_else(|error| {
+    result.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "{name}: {error:#}");
         if error.is::<Usage>() { 2 } else { 1 }
-    }))
+    })
 }
 
 /// Writes a command's output, and returns its status. A reader that has seen enough is no error.

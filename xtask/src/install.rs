@@ -1,9 +1,10 @@
 //! `cargo xtask install`: builds the program and the libraries, and lays them down in a prefix.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use halyard_layout::{Abi, Parts, Tree, link_name};
+use halyard_harness::repository;
+use halyard_layout::build::Build;
+use halyard_layout::{Abi, Tree};
 
 use crate::Result;
 
@@ -66,57 +67,26 @@ pub fn run(arguments: &[String]) -> Result {
 /// Builds Halyard and lays it down in `prefix`.
 pub fn install(prefix: &Path, options: &Options) -> Result {
     std::fs::create_dir_all(prefix).map_err(|error| format!("cannot make {}: {error}", prefix.display()))?;
-    let package = |abi: &Abi| if *abi == Abi::Mpich { "halyard-mpich" } else { "halyard-abi" };
-    let built =
-        build(&options.profile, &options.abis.iter().map(package).chain(["halyard"]).collect::<Vec<_>>())?;
-    let read = |name: &str| {
-        std::fs::read(built.join(name))
-            .map_err(|error| format!("cannot read {}: {error}", built.join(name).display()))
-    };
-    let program = read("halyard")?;
-    let libraries = options
-        .abis
-        .iter()
-        .map(|&abi| read(&format!("lib{}.so", link_name(abi))))
-        .collect::<std::result::Result<Vec<_>, _>>()?;
-    let verbs = build_verbs(options)?.then(|| read("libhalyard_verbs.so")).transpose()?;
-    let libraries = options.abis.iter().copied().zip(libraries.iter().map(Vec::as_slice)).collect();
-    let parts = Parts { program: &program, libraries, verbs: verbs.as_deref() };
-    Tree::new(prefix).lay_down(&parts).map_err(|error| format!("{error:#}").into())
-}
-
-/// Returns whether the plug-in was built. It is built apart, so that its failure need not stop the rest.
-fn build_verbs(options: &Options) -> Result<bool> {
-    if options.verbs == Some(false) {
-        return Ok(false);
-    }
-    let probe = Command::new("pkg-config").args(["--exists", "libibverbs", "librdmacm"]).status();
-    let built = match probe.is_ok_and(|status| status.success()) {
-        true => build(&options.profile, &["halyard-verbs"]),
-        false => Err("pkg-config finds no libibverbs and librdmacm".into()),
-    };
-    let remedy = "it needs libibverbs-dev, librdmacm-dev, libclang-dev and pkg-config";
-    match built {
-        Ok(_) => Ok(true),
+    let build =
+        Build { workspace: repository(), output: &cargo_output()?, profile: &options.profile, triple: None };
+    let explain = |error| format!("{error:#}");
+    let (program, libraries) = build.program_and_libraries(&options.abis).map_err(explain)?;
+    let verbs = match (options.verbs != Some(false)).then(|| build.verbs_plugin()).transpose() {
+        Ok(plugin) => plugin,
         Err(why) if options.verbs.is_some() => {
-            Err(format!("cannot build the verbs transport: {why}; {remedy}").into())
+            return Err(format!("cannot build the verbs transport: {why}").into());
         }
         Err(why) => {
-            eprintln!("Leaving the verbs transport out: {why}; {remedy}");
-            Ok(false)
+            eprintln!("Leaving the verbs transport out: {why}");
+            None
         }
-    }
+    };
+    let libraries: Vec<_> = options.abis.iter().copied().zip(libraries).collect();
+    Ok(Tree::new(prefix).lay_down_files(&program, &libraries, verbs.as_deref()).map_err(explain)?)
 }
 
-/// Returns the directory that the products are in.
-fn build(profile: &str, packages: &[&str]) -> Result<PathBuf> {
-    // This program is TARGET/debug/xtask, wherever cargo has been told to put TARGET.
+/// This program is TARGET/debug/xtask, wherever cargo has been told to put TARGET.
+pub fn cargo_output() -> Result<PathBuf> {
     let own = std::env::current_exe()?;
-    let target = own.ancestors().nth(2).ok_or("cannot find cargo's target directory")?;
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.args(["build", "--profile", profile, "--target-dir"]).arg(target);
-    if !cargo.args(packages.iter().flat_map(|package| ["--package", package])).status()?.success() {
-        return Err("the build failed".into());
-    }
-    Ok(target.join(if profile == "dev" { "debug" } else { profile }))
+    Ok(own.ancestors().nth(2).ok_or("cannot find cargo's target directory")?.into())
 }

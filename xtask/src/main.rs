@@ -2,6 +2,7 @@
 
 mod cache;
 mod compare;
+mod dist;
 mod install;
 mod lammps;
 mod outside;
@@ -17,6 +18,7 @@ type Task = fn(&[String]) -> Result;
 /// Each task's name, summary and entry point. A task answers its own `--help`.
 const TASKS: &[(&str, &str, Task)] = &[
     ("install", "Build Halyard and install it in a directory", install::run),
+    ("dist", "Build a tarball that runs wherever it is unpacked", dist::run),
     ("outside", "Run other people's programs and suites on Halyard", outside::run),
     ("compare", "Measure Halyard beside other MPIs", compare::run),
 ];

@@ -1,7 +1,9 @@
 //! Where the files of an installation go, and putting them there.
 //!
-//! Internal to Halyard. It knows nothing of how the files are built. No file records the prefix, so the
-//! tree can be moved.
+//! Internal to Halyard. No file records the prefix, so the tree can be moved. `build` has cargo make the
+//! compiled parts.
+
+pub mod build;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use build::read;
 pub use halyard_table::{Abi, MPI_VERSION};
 
 /// An installation.
@@ -21,7 +24,7 @@ pub struct Tree {
 pub struct Parts<'a> {
     /// The program `halyard`.
     pub program: &'a [u8],
-    /// The shared library for each ABI.
+    /// The shared library for each ABI, MPICH's first.
     pub libraries: Vec<(Abi, &'a [u8])>,
     /// The verbs plug-in, if it could be built.
     pub verbs: Option<&'a [u8]>,
@@ -77,15 +80,32 @@ impl Tree {
         for name in ["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++"] {
             self.link(&format!("bin/{name}"), "halyard")?;
         }
-        for &(abi, library) in &parts.libraries {
-            self.lay_down_abi(abi, library)?;
-        }
+        self.lay_down_manual()?;
         match parts.verbs {
             Some(plugin) => write(&self.verbs_plugin(), plugin, 0o755)?,
             // A plug-in fits only the build that it came from.
             None => drop(fs::remove_file(self.verbs_plugin())),
         }
-        self.lay_down_manual()
+        // MPICH's ABI goes last, because `is_installed` looks for one of its files.
+        parts.libraries.iter().rev().try_for_each(|&(abi, library)| self.lay_down_abi(abi, library))
+    }
+
+    /// [`Tree::lay_down`], for parts that are in files.
+    pub fn lay_down_files(
+        &self,
+        program: &Path,
+        libraries: &[(Abi, PathBuf)],
+        verbs: Option<&Path>,
+    ) -> Result<()> {
+        let contents: Vec<_> = libraries.iter().map(|(_, file)| read(file)).collect::<Result<_>>()?;
+        let libraries = libraries.iter().zip(&contents).map(|((abi, _), bytes)| (*abi, &bytes[..])).collect();
+        let verbs = verbs.map(read).transpose()?;
+        self.lay_down(&Parts { program: &read(program)?, libraries, verbs: verbs.as_deref() })
+    }
+
+    /// Whether a whole Halyard is there, and not another MPI or part of an installation.
+    pub fn is_installed(&self) -> bool {
+        self.prefix.join("lib/pkgconfig/halyard.pc").exists() && self.library(Abi::Mpich).exists()
     }
 
     fn lay_down_abi(&self, abi: Abi, library: &[u8]) -> Result<()> {

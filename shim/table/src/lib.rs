@@ -20,9 +20,11 @@
 //! | `header` | `mpi.h` |
 //! | `abi_trait` | The shim's `Abi` trait |
 //! | `exports` | The exported symbols |
+//! | `bindings` | The items of the drop-in `mpi-sys` |
 //! | `manual` | `docs/calls.md` |
 
 mod abi_trait;
+mod bindings;
 mod call;
 mod constant;
 mod ctype;
@@ -31,6 +33,7 @@ mod header;
 mod manual;
 
 pub use abi_trait::abi_trait;
+pub use bindings::bindings;
 pub use call::{Call, Parameter, Support, calls};
 pub use constant::{Constant, Value, constants};
 pub use ctype::CType;

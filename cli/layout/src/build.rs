@@ -1,0 +1,78 @@
+//! Having cargo build the compiled parts of an installation from Halyard's sources.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{Abi, link_name};
+
+/// One way to build the workspace. Each method returns the file that it built.
+pub struct Build<'a> {
+    /// The top of the sources.
+    pub workspace: &'a Path,
+    /// Cargo's target directory.
+    pub output: &'a Path,
+    /// The cargo profile.
+    pub profile: &'a str,
+    /// The target triple, unless it is this machine's.
+    pub triple: Option<&'a str>,
+}
+
+impl Build<'_> {
+    /// The program `halyard`, without the libraries inside, and the library for each of `abis`.
+    pub fn program_and_libraries(&self, abis: &[Abi]) -> Result<(PathBuf, Vec<PathBuf>)> {
+        let packages: Vec<_> = abis.iter().map(package).chain(["halyard"]).collect();
+        let built = self.cargo(&packages)?;
+        Ok((built.join("halyard"), libraries_in(&built, abis)))
+    }
+
+    /// The library for each of `abis`.
+    pub fn libraries(&self, abis: &[Abi]) -> Result<Vec<PathBuf>> {
+        Ok(libraries_in(&self.cargo(&abis.iter().map(package).collect::<Vec<_>>())?, abis))
+    }
+
+    /// The verbs plug-in. It is built apart, so that its failure need not stop the rest.
+    pub fn verbs_plugin(&self) -> Result<PathBuf> {
+        let remedy = "it needs libibverbs-dev, librdmacm-dev, libclang-dev and pkg-config";
+        let probe = Command::new("pkg-config").args(["--exists", "libibverbs", "librdmacm"]).status();
+        ensure!(
+            probe.is_ok_and(|status| status.success()),
+            "pkg-config finds no libibverbs and librdmacm; {remedy}"
+        );
+        let built = self.cargo(&["halyard-verbs"]).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}"))?;
+        Ok(built.join("libhalyard_verbs.so"))
+    }
+
+    /// Returns the directory that the products are in.
+    fn cargo(&self, packages: &[&str]) -> Result<PathBuf> {
+        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        cargo.args(["build", "--no-default-features", "--profile", self.profile]);
+        cargo.arg("--manifest-path").arg(self.workspace.join("Cargo.toml"));
+        cargo.arg("--target-dir").arg(self.output);
+        cargo.args(self.triple.into_iter().flat_map(|triple| ["--target", triple]));
+        cargo.args(packages.iter().flat_map(|package| ["--package", package]));
+        // Either would move the products, or make them something else.
+        cargo.env_remove("CARGO_BUILD_TARGET").env_remove("RUSTC_WORKSPACE_WRAPPER");
+        ensure!(cargo.status().context("cannot run cargo")?.success(), "the build failed");
+        let folder = if self.profile == "dev" { "debug" } else { self.profile };
+        Ok(self.output.join(self.triple.unwrap_or_default()).join(folder))
+    }
+}
+
+/// The contents of a file that was built or installed.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn package(abi: &Abi) -> &'static str {
+    match abi {
+        Abi::Mpich => "halyard-mpich",
+        Abi::Standard => "halyard-abi",
+    }
+}
+
+fn libraries_in(directory: &Path, abis: &[Abi]) -> Vec<PathBuf> {
+    abis.iter().map(|&abi| directory.join(format!("lib{}.so", link_name(abi)))).collect()
+}
