@@ -1,0 +1,33 @@
+"""Fills the wheel with an installation of Halyard, which pip unpacks into the environment's prefix."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class InstallHook(BuildHookInterface[Any]):
+    """Runs `cargo xtask install`. A wheel cannot hold links, so they become copies."""
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if sys.platform != "linux":
+            sys.exit("Halyard runs on Linux only")
+        cargo = shutil.which("cargo")
+        if cargo is None:
+            sys.exit("Building Halyard needs Rust's cargo on PATH; install it with rustup")
+        self.staging = tempfile.TemporaryDirectory(prefix="halyard-wheel-")
+        prefix = Path(self.staging.name, "prefix")
+        subprocess.run([cargo, "xtask", "install", "--prefix", str(prefix)], cwd=self.root, check=True)
+
+        copies = shutil.copytree(prefix, prefix.with_name("copies"))
+        build_data["shared_data"] = {str(folder): folder.name for folder in copies.iterdir()}
+        build_data["pure_python"] = False
+        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.staging.cleanup()
