@@ -56,6 +56,7 @@ impl Operator {
     pub fn bind(&self, datatype: &Type) -> Result<Reducer> {
         match self {
             Self::Predefined(op @ (Op::Replace | Op::NoOp)) => Err(one_sided_only(*op)),
+            Self::Predefined(op) if !datatype.is_predefined() => Err(derived(*op)),
             Self::Predefined(op) => Ok(Reducer::Predefined(*op, kernel(*op, datatype.datatype())?)),
             Self::User { function, commutes } => Ok(Reducer::User(UserReducer {
                 function: function.clone(),
@@ -108,4 +109,11 @@ fn undefined(op: Op, datatype: &Datatype) -> Error {
 #[inline(never)]
 fn one_sided_only(op: Op) -> Error {
     error!(Op, "{} is for one-sided accumulates, not for reductions", op.name())
+}
+
+#[cold]
+#[inline(never)]
+fn derived(op: Op) -> Error {
+    let name = op.name();
+    error!(Op, "{name} reduces only predefined datatypes; pass the element type, or use MPI_Op_create")
 }

@@ -86,9 +86,10 @@ impl Type {
         }
     }
 
-    /// Whether it stands for a Fortran kind, which is predefined although it has no name.
-    pub fn is_fortran_kind(&self) -> bool {
-        fortran_kind(&self.datatype).is_some()
+    /// Whether it is a named type or a Fortran kind.
+    #[inline]
+    pub fn is_predefined(&self) -> bool {
+        self.datatype.as_predefined().is_some() || fortran_kind(&self.datatype).is_some()
     }
 
     /// Its type map, for inquiries and for building other types.

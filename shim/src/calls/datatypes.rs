@@ -72,8 +72,7 @@ pub fn type_dup<A: Abi>(old: &Type, new: TypeOut<A>) -> Result {
 }
 
 pub fn type_free<A: Abi>(datatype: TypeOut<A>) -> Result {
-    let is_kind = datatype.get().get::<Type>()?.is_fortran_kind();
-    ensure!(!is_kind, Type, "the datatype of a Fortran kind is predefined, and cannot be freed");
+    ensure!(!datatype.get().get::<Type>()?.is_predefined(), Type, "a predefined datatype cannot be freed");
     attributes::free_with_attributes::<A, Type>(datatype)
 }
 
