@@ -2,8 +2,9 @@
 
 use halyard_btl::{PeerId, Sleep};
 
-use crate::Pml;
 use crate::failure::CHECK_INTERVAL;
+use crate::request::{Request, State};
+use crate::{Flags, Pml};
 
 /// Polls between looks at the clock.
 const POLLS_PER_TICK: u32 = 256;
@@ -20,11 +21,27 @@ impl Pml {
         if self.core.has_work {
             moved |= self.work_off();
         }
+        self.activity += u64::from(moved);
         self.keep_alive.polls = self.keep_alive.polls.wrapping_add(1);
         if self.keep_alive.polls.is_multiple_of(POLLS_PER_TICK) {
             self.tick();
         }
         moved
+    }
+
+    /// How many polls have moved something, those that a send makes by itself included.
+    #[inline]
+    pub fn activity(&self) -> u64 {
+        self.activity
+    }
+
+    /// Whether a send, even a released one, has yet to end.
+    pub fn is_sending(&self) -> bool {
+        let is_receive = |request: &Request| {
+            matches!(request.state, State::Posted | State::Gathering)
+                || request.matched.flags.contains(Flags::RECEIVE)
+        };
+        self.core.requests.pending().any(|(_, request)| !is_receive(request))
     }
 
     /// Prepares to sleep. Call [`progress`](Self::progress) once more, pass the result to [`Sleep::wait`]
@@ -72,5 +89,11 @@ impl Pml {
     /// Says goodbye to every peer. [`flush`](Self::flush) afterwards.
     pub fn close_all(&mut self) {
         (0..self.core.peers.len()).for_each(|peer| self.close(PeerId(peer as u32)));
+    }
+
+    /// Drops the modules. No peer can be reached afterwards.
+    pub fn shut_down(&mut self) {
+        self.core.peers.iter_mut().for_each(|peer| (peer.lane, peer.allowance) = (None, 0));
+        self.lanes.clear();
     }
 }

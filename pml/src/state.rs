@@ -38,6 +38,7 @@ pub struct Pml {
     pub(crate) directory: Arc<Directory>,
     pub(crate) pins: Pins,
     pub(crate) keep_alive: KeepAlive,
+    pub(crate) activity: u64,
 }
 
 /// A module, with what the PML keeps about it.
@@ -106,7 +107,8 @@ impl Pml {
             failures: Vec::new(),
         };
         let lanes = modules.into_iter().map(lane).collect();
-        let pml = Self { lanes, core, directory, pins: Pins::default(), keep_alive: KeepAlive::default() };
+        let (pins, keep_alive) = (Pins::default(), KeepAlive::default());
+        let pml = Self { lanes, core, directory, pins, keep_alive, activity: 0 };
         pml.directory.learn(pml.card());
         pml
     }

@@ -8,6 +8,9 @@
 //! | `errhandler` | What a program wants done about errors |
 //! | `call` | Which MPI call is running |
 //! | `lifecycle` | Whether MPI is running, for the world or for sessions |
+//! | `bootstrap` | Joining the job and leaving it |
+//! | `engine` | The lock, progress and waiting |
+//! | `request`, `p2p` | Requests, and point-to-point communication |
 //! | `group`, `comm` | Ordered sets of processes, and communicators |
 //! | `datatype`, `op` | Datatypes, packing, and reduction operations |
 //! | `info`, `attribute`, `name` | What programs attach to objects |
@@ -20,17 +23,19 @@ pub mod bootstrap;
 pub mod call;
 pub mod comm;
 pub mod datatype;
+pub mod engine;
 pub mod environment;
 mod errhandler;
 mod error;
 mod error_class;
 mod group;
 pub mod hardware;
-mod ids;
 mod info;
 pub mod lifecycle;
 mod name;
 pub mod op;
+pub mod p2p;
+pub mod request;
 pub mod session;
 pub mod topology;
 
@@ -42,7 +47,7 @@ pub use error::{Error, Result};
 pub use error_class::ErrorClass;
 pub use group::{Group, Similarity};
 pub use halyard_btl::PeerId;
-pub use ids::{ContextId, Rank};
+pub use halyard_pml::{ContextId, Rank};
 pub use info::{Info, SharedInfo};
 pub use name::Name;
 pub use session::Session;

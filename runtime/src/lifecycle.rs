@@ -6,6 +6,7 @@ use std::thread::{self, ThreadId};
 
 use crate::bootstrap::{self, Process, ThreadLevel};
 use crate::comm::Lineage;
+use crate::p2p::buffered::Owner;
 use crate::{Comm, Errhandler, Error, Group, PeerId, Rank, Result, Session, ensure, error, locked};
 
 /// The thread levels by name, lowest first.
@@ -105,13 +106,16 @@ fn start(level: ThreadLevel) -> Result {
     Ok(())
 }
 
-/// Makes a change to the users, and returns whether that was the last.
-fn leave(change: impl FnOnce(&mut Users)) -> bool {
+/// Takes a user away. MPI ends with the last.
+fn leave(change: impl FnOnce(&mut Users)) {
     let mut users = locked(&USERS);
     change(&mut users);
     let is_last = users.world.is_none() && users.sessions.is_empty();
-    RUNNING.store(!is_last, Relaxed);
-    is_last
+    drop(users);
+    if is_last {
+        RUNNING.store(false, Relaxed);
+        bootstrap::rest();
+    }
 }
 
 /// `MPI_Init_thread`.
@@ -145,9 +149,9 @@ pub fn require_world() -> Result<World> {
 /// `MPI_Finalize`, once the attributes of the predefined communicators are deleted.
 pub fn finalize() -> Result {
     let _changing = locked(&CHANGING);
-    let outcome = if locked(&USERS).sessions.is_empty() { bootstrap::finish() } else { Ok(()) };
-    leave(|users| users.world = None);
+    let outcome = bootstrap::meet_to_close();
     FINALIZED.store(true, Relaxed);
+    leave(|users| users.world = None);
     outcome
 }
 
@@ -162,11 +166,12 @@ pub(crate) fn open_session(session: Arc<Session>, level: ThreadLevel) -> Result 
 /// `MPI_Session_finalize`.
 pub fn close_session(session: &Arc<Session>) -> Result {
     let _changing = locked(&CHANGING);
-    if leave(|users| users.sessions.retain(|it| !Arc::ptr_eq(it, session))) {
-        bootstrap::finish()
-    } else {
-        Ok(())
+    let detached = Owner::from(&**session).detach();
+    if world().is_none() && locked(&USERS).sessions.len() == 1 {
+        bootstrap::finish_sends();
     }
+    leave(|users| users.sessions.retain(|it| !Arc::ptr_eq(it, session)));
+    detached.map(drop)
 }
 
 /// Prints `message` and ends the job with `code`.

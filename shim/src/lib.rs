@@ -20,7 +20,7 @@
 //! | `abi` | What differs between the binary interfaces |
 //! | `param` | Checked views of C arguments |
 //! | `handle`, `handle_table`, `objects` | Handles, their look-up, and the objects behind them |
-//! | `status` | `MPI_Status` |
+//! | `request`, `status` | `MPI_Request` and `MPI_Status` |
 //! | `entry` | What every call does first |
 //! | `raise`, `codes` | Error handlers, and error codes with their messages |
 
@@ -33,6 +33,7 @@ mod handle_table;
 pub mod objects;
 mod param;
 pub mod raise;
+mod request;
 mod status;
 
 pub use abi::{Abi, MPI_VERSION, Mpich, Standard};
@@ -53,5 +54,6 @@ pub mod prelude {
     pub use crate::handle::{Handle, HandleOut, Kind, Object, kind};
     pub use crate::handle_table::HandleTable;
     pub use crate::param::{Array, ArrayOut, Callback, IntOut, Ints, IntsOut, Out, Param, TextOut};
+    pub use crate::request::{RequestHandle, RequestOut};
     pub use crate::status::{RawStatus, StatusOut, StatusesOut};
 }

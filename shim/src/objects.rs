@@ -21,7 +21,6 @@ macro_rules! handled_as {
         }
     };
 }
-#[allow(unused_imports)]
 pub(crate) use handled_as;
 
 impl Object for Comm {

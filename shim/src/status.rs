@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use halyard_runtime::request::{Source, Status};
 use halyard_runtime::{Error, Result, error};
 
 use crate::param::null;
@@ -98,6 +99,21 @@ impl<A: Abi> StatusOut<A> {
     #[inline(always)]
     pub fn at(self, index: usize) -> Self {
         if self.is_ignored() { self } else { Self(self.0.wrapping_add(index)) }
+    }
+
+    /// Stores `status`, whose error is the outcome.
+    #[inline(always)]
+    pub fn conclude(self, status: Status) -> Result {
+        let Status { source, tag, len, is_cancelled, error } = status;
+        self.update(|raw| {
+            let source = match source {
+                Source::Rank(rank) => rank.0 as c_int,
+                Source::Any => A::ANY_SOURCE,
+                Source::Nobody => A::PROC_NULL,
+            };
+            raw.describe(source, tag.map_or(A::ANY_TAG, |tag| tag.0), len as u64, is_cancelled);
+        });
+        error.map_or(Ok(()), Err)
     }
 
     /// Lets `change` write the status, unless it is ignored.

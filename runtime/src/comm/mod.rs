@@ -77,6 +77,11 @@ impl Comm {
         })
     }
 
+    /// Another reference, to keep past the call.
+    pub fn share(&self) -> Arc<Self> {
+        find(self.context).expect("a borrowed communicator is alive")
+    }
+
     /// This process's rank in the local group.
     #[inline]
     pub fn rank(&self) -> Rank {

@@ -1,0 +1,248 @@
+//! Joining the job and leaving it.
+//!
+//! A process joins once and stays until it exits, so that a session can start MPI again after it has ended.
+
+pub mod transports;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use halyard_btl::{Card, Directory, HostId, ProcessName, Secret};
+use halyard_pmi::Client;
+use halyard_pml::{Config, Pml};
+use halyard_settings::Settings;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::engine::{self, Engine};
+use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle};
+
+/// How long an exiting process tries to get its last frames out.
+const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a process in the closing barrier goes on polling after the last thing moved.
+const LINGER: Duration = Duration::from_micros(200);
+
+/// How many threads may call MPI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum ThreadLevel {
+    Single,
+    Funneled,
+    Serialized,
+    Multiple,
+}
+
+/// This process's place in its job.
+pub struct Process {
+    /// Its rank in the job.
+    pub rank: u32,
+    /// The job's size.
+    pub size: u32,
+    /// Which of the job's programs it runs.
+    pub appnum: u32,
+    /// The `HALYARD_*` variables.
+    pub settings: Settings,
+    /// Its peers.
+    pub directory: Arc<Directory>,
+    /// Whether this host's ranks outnumber its cores.
+    pub oversubscribed: bool,
+    /// Its launcher.
+    pub pmi: &'static Client,
+    /// For each rank the lowest rank of its host, if the launcher says where ranks are.
+    host_leaders: Option<Vec<u32>>,
+    pid: u32,
+}
+
+/// What rank 0 draws for the whole job.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Job {
+    id: u64,
+    secret: Secret,
+}
+
+static LAUNCHER: OnceLock<Client> = OnceLock::new();
+static PROCESS: OnceLock<Process> = OnceLock::new();
+static HAS_MET_TO_CLOSE: AtomicBool = AtomicBool::new(false);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static HAS_LEFT: AtomicBool = AtomicBool::new(false);
+
+impl Process {
+    /// The host of `peer`. Every process gets the same answer.
+    pub fn host_of(&self, peer: PeerId) -> HostId {
+        let leader = self.host_leaders.as_ref().and_then(|leaders| leaders.get(peer.index()));
+        match self.directory.card(leader.map_or(peer, |&leader| PeerId(leader))) {
+            Ok(Some(card)) => card.host,
+            // Nothing reaches it, so it shares a host with nobody.
+            _ => HostId(peer.0.into()),
+        }
+    }
+}
+
+/// Starts MPI. Callers take turns.
+pub(crate) fn start(level: ThreadLevel) -> Result<&'static Process> {
+    if HAS_LEFT.load(Relaxed) {
+        return Err(error!(Other, "MPI cannot start again while the process exits"));
+    }
+    let process = match PROCESS.get() {
+        Some(process) => process,
+        None => {
+            let process = join()?;
+            // SAFETY: the handler is a function of this library, which is unloaded only after it has run.
+            unsafe { libc::atexit(at_exit) };
+            PROCESS.get_or_init(|| process)
+        }
+    };
+    if level == ThreadLevel::Multiple {
+        engine::share_between_threads()?;
+    }
+    Ok(process)
+}
+
+fn join() -> Result<Process> {
+    let pmi = match LAUNCHER.get() {
+        Some(pmi) => pmi,
+        None => Client::from_env().map(|pmi| LAUNCHER.get_or_init(|| pmi))?,
+    };
+    let settings = Settings::from_env().map_err(|problems| Error::new(ErrorClass::Other, problems))?;
+    let (rank, size) = (pmi.rank(), pmi.size());
+    if rank == 0 {
+        settings.warnings.iter().for_each(|warning| eprintln!("halyard: {warning}"));
+    }
+    let Job { id, secret } = agree_on_job(pmi)?;
+    let fetch = |rank| {
+        Card::decode(&pmi.get(rank, "card").map_err(|error| halyard_btl::Error::new(error.to_string()))?)
+    };
+    let directory = Directory::new(ProcessName { job: id, rank }, size, HostId::here(), secret, fetch);
+    let host_leaders = if size == 1 { Some(vec![0]) } else { pmi.hosts().map(|hosts| leaders_of(&hosts)) };
+    let neighbours =
+        host_leaders.as_ref().map(|all| all.iter().filter(|&&it| it == all[rank as usize]).count());
+    let oversubscribed = match pmi.placement() {
+        Some(placement) => placement.oversubscribed,
+        None => neighbours.is_some_and(|neighbours| neighbours > usable_cores()),
+    };
+    let appnum = pmi.appnum();
+    let pid = std::process::id();
+    let process = Process { rank, size, appnum, settings, directory, oversubscribed, pmi, host_leaders, pid };
+
+    let modules = transports::open(&process, neighbours != Some(size as usize))?;
+    let pml = Pml::new(process.directory.clone(), modules, Config::default());
+    if size > 1 {
+        pmi.put("card", &pml.card().encode())?;
+        pmi.barrier()?;
+    }
+    // SAFETY: MPI has never run, so no guard exists.
+    unsafe { engine::install(Engine::new(pml, oversubscribed)) };
+    Ok(process)
+}
+
+fn agree_on_job(pmi: &Client) -> Result<Job> {
+    let draw = || -> Result<Job> {
+        let (id, _) = u64::read_from_prefix(&Secret::random()?.0).expect("a secret is longer than an id");
+        Ok(Job { id, secret: Secret::random()? })
+    };
+    if pmi.size() == 1 {
+        return draw();
+    }
+    if pmi.rank() == 0 {
+        pmi.put("job", draw()?.as_bytes())?;
+    }
+    pmi.barrier()?;
+    Job::read_from_bytes(&pmi.get(0, "job")?).map_err(|_| {
+        error!(Other, "rank 0 runs another version of Halyard; install one version on every host")
+    })
+}
+
+fn leaders_of(hosts: &[u32]) -> Vec<u32> {
+    let mut leaders = hashbrown::HashMap::new();
+    hosts.iter().zip(0..).map(|(host, rank)| *leaders.entry(host).or_insert(rank)).collect()
+}
+
+/// The cores that this host's ranks share under another launcher, which may have pinned each to a few.
+fn usable_cores() -> usize {
+    // SAFETY: a zeroed set is valid, the kernel writes no more than its size, and the rest takes no pointer.
+    let (launchers, quota) = unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        let own = (libc::sched_getaffinity(0, size_of_val(&set), &mut set), libc::CPU_COUNT(&set) as usize).1;
+        libc::sched_getaffinity(libc::getppid(), size_of_val(&set), &mut set);
+        let allowed = std::thread::available_parallelism().map_or(own, usize::from);
+        (own.max(libc::CPU_COUNT(&set) as usize), (allowed < own).then_some(allowed))
+    };
+    quota.unwrap_or(launchers)
+}
+
+/// Waits, while serving peers, until every rank of the job has come here. It happens once in a process.
+pub(crate) fn meet_to_close() -> Result {
+    let process = lifecycle::process();
+    if HAS_MET_TO_CLOSE.swap(true, Relaxed) || process.size == 1 {
+        return Ok(());
+    }
+    Ok(process.pmi.barrier_while(|| {
+        let mut last_move = None;
+        loop {
+            let mut engine = engine::lock();
+            engine.pml.flush();
+            if engine.progress() {
+                last_move = Some(Instant::now());
+            } else if last_move.is_none_or(|last_move| last_move.elapsed() > LINGER) {
+                break;
+            }
+        }
+    })?)
+}
+
+/// Waits until no send needs this process any more. After a last session there is no barrier to do that.
+pub(crate) fn finish_sends() {
+    engine::wait_until(|engine| (engine.pml.flush() && !engine.pml.is_sending()).then_some(()));
+}
+
+/// MPI has ended, at least for now.
+pub(crate) fn rest() {
+    if IS_EXITING.load(Relaxed) {
+        leave();
+    }
+}
+
+/// A handler that the program registered earlier runs later, and may be the one to finalize.
+extern "C" fn at_exit() {
+    IS_EXITING.store(true, Relaxed);
+    let is_forked_child = PROCESS.get().is_none_or(|process| process.pid != std::process::id());
+    if !is_forked_child && !lifecycle::is_running() {
+        leave();
+    }
+}
+
+fn leave() {
+    if HAS_LEFT.swap(true, Relaxed) {
+        return;
+    }
+    // Errors from here on have nobody to go to, and mean that the launcher is ending the job anyway.
+    let _ = meet_to_close();
+    // SAFETY: MPI is not running, so no call has or makes a guard, and `HAS_LEFT` keeps it from starting.
+    let mut engine = unsafe { engine::uninstall() };
+    engine.pml.close_all();
+    let deadline = Instant::now() + FAREWELL;
+    while !engine.pml.flush() && Instant::now() < deadline {
+        engine.pml.progress();
+        std::thread::yield_now();
+    }
+    engine.pml.shut_down();
+    // What the program left unfinished would call back into it, or take the lock, if it were dropped.
+    std::mem::forget(engine);
+    let _ = lifecycle::process().pmi.finalize();
+}
+
+/// Prints `message` and ends the job with `code`.
+pub fn abort(code: i32, message: &str) -> ! {
+    if let Some(pmi) = LAUNCHER.get() {
+        pmi.abort(code, message)
+    }
+    eprintln!("{message}");
+    std::process::exit(halyard_pmi::exit_status(code).into())
+}
+
+impl From<halyard_pmi::Error> for Error {
+    fn from(error: halyard_pmi::Error) -> Self {
+        Self::new(ErrorClass::Other, error)
+    }
+}

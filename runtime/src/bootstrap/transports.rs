@@ -1,0 +1,78 @@
+//! Opens the modules that the settings allow and the job needs.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use halyard_btl::plugin::{VERBS_FILE, VerbsConfig, VerbsPlugin};
+use halyard_btl::shm::{LargeCopy, Shm, ShmConfig};
+use halyard_btl::{Btl, Error, Loopback, Module, Tcp, TcpConfig};
+use halyard_settings::Names;
+
+use super::Process;
+
+/// The modules, best first. A job on one host opens no network unless the user asked for one by name.
+pub(super) fn open(process: &Process, may_span_hosts: bool) -> Result<Vec<Module>, Error> {
+    let allowed = &process.settings.btl;
+    let needs_network = may_span_hosts || allowed.is_restricted();
+    let mut modules = vec![Loopback::new(&process.directory).into()];
+    if allowed.allows("shm") {
+        modules.push(shm(process)?.into());
+    }
+    if needs_network && allowed.allows("verbs") {
+        match verbs(process) {
+            Ok(verbs) => modules.push(verbs.into()),
+            Err(_) if allowed.allows("tcp") && process.settings.verbs_device.is_none() => {}
+            Err(why) => return Err(Error::new(format!("the verbs BTL was asked for, but: {why}"))),
+        }
+    }
+    if needs_network && allowed.allows("tcp") {
+        modules.push(tcp(process)?.into());
+    }
+    Ok(modules)
+}
+
+fn shm(process: &Process) -> Result<Shm, Error> {
+    let mut config = ShmConfig::default();
+    let launcher = process.pmi.placement().map(|placement| placement.launcher_pid);
+    config.ancestor = launcher.or_else(|| (process.size > 1).then(std::os::unix::process::parent_id));
+    if process.oversubscribed {
+        config.large_copy = LargeCopy::Pull;
+    }
+    Shm::new(process.directory.clone(), config)
+}
+
+/// A TCP module as the settings describe it.
+pub fn tcp(process: &Process) -> Result<Box<dyn Btl>, Error> {
+    let settings = &process.settings;
+    let config = TcpConfig { interfaces: listed(&settings.tcp_interfaces), timeout: settings.tcp_timeout };
+    Ok(Box::new(Tcp::new(process.directory.clone(), config)?))
+}
+
+fn verbs(process: &Process) -> Result<Box<dyn Btl>, Error> {
+    let settings = &process.settings;
+    let config = VerbsConfig {
+        devices: listed(&settings.verbs_device),
+        gid_index: settings.verbs_gid_index,
+        window: settings.verbs_window.0,
+        print_counters: settings.verbs_counters,
+    };
+    let folder = own_folder().ok_or_else(|| Error::new("the library cannot find its own folder"))?;
+    // SAFETY: the file was installed with this library.
+    let plugin = unsafe { VerbsPlugin::load(&folder.join(VERBS_FILE)) }?;
+    plugin.open(process.directory.my_id(), &config, &|| tcp(process))
+}
+
+fn listed(names: &Option<Names>) -> Vec<String> {
+    names.clone().map_or_else(Vec::new, |Names(names)| names)
+}
+
+/// The folder of the file that this code was loaded from.
+fn own_folder() -> Option<PathBuf> {
+    // SAFETY: a zeroed `Dl_info` is valid, and on success it names a loaded file by a C string.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(own_folder as *const _, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    Some(Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()?.parent()?.to_owned())
+}

@@ -1,0 +1,106 @@
+//! The state that communication changes, behind one lock that only `MPI_THREAD_MULTIPLE` takes.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `guard` | The lock |
+//! | `wait` | Spinning, yielding and sleeping |
+
+mod guard;
+mod wait;
+
+use std::any::Any;
+
+pub use guard::{Guard, lock};
+pub(crate) use guard::{install, share_between_threads, uninstall};
+use halyard_pml::Pml;
+use slab::Slab;
+
+use self::wait::Waiting;
+use crate::p2p::{Channels, SendBuffers};
+use crate::request::Operations;
+
+/// Everything that the lock protects.
+pub struct Engine {
+    /// The point-to-point layer.
+    pub pml: Pml,
+    pub(crate) operations: Operations,
+    pub(crate) send_buffers: SendBuffers,
+    pub(crate) channels: Channels,
+    services: Slab<Box<dyn Service>>,
+    /// Whether there may be a service, or an operation that progress has to advance.
+    pub(crate) has_chores: bool,
+    waiting: Waiting,
+}
+
+/// Something that answers peers whenever this process makes progress.
+pub trait Service: Any + Send {
+    /// Does what can be done without waiting. True if that was anything.
+    fn serve(&mut self, pml: &mut Pml) -> bool;
+}
+
+/// Names a service until it is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ServiceId(usize);
+
+impl Engine {
+    pub(crate) fn new(pml: Pml, oversubscribed: bool) -> Self {
+        Self {
+            pml,
+            operations: Operations::default(),
+            send_buffers: SendBuffers::default(),
+            channels: Channels::default(),
+            services: Slab::new(),
+            has_chores: false,
+            waiting: Waiting::new(oversubscribed),
+        }
+    }
+
+    /// Has `service` served on every round of progress.
+    pub fn add_service(&mut self, service: Box<dyn Service>) -> ServiceId {
+        self.has_chores = true;
+        ServiceId(self.services.insert(service))
+    }
+
+    /// The service `id`, which must be a `T`, and the PML for it to use.
+    pub fn service<T: Service>(&mut self, id: ServiceId) -> (&mut T, &mut Pml) {
+        let service: &mut dyn Any = &mut *self.services[id.0];
+        (service.downcast_mut().expect("a service keeps its type"), &mut self.pml)
+    }
+
+    /// Ends a service.
+    pub fn remove_service(&mut self, id: ServiceId) -> Box<dyn Service> {
+        self.services.remove(id.0)
+    }
+}
+
+impl Guard {
+    /// Moves everything that can move without waiting. True if anything did.
+    ///
+    /// The lock is let go while an operation calls back into the program.
+    #[inline(always)]
+    pub fn progress(&mut self) -> bool {
+        let moved = self.pml.progress();
+        moved | (self.has_chores && self.do_chores())
+    }
+
+    #[inline(never)]
+    fn do_chores(&mut self) -> bool {
+        let Engine { services, pml, .. } = &mut **self;
+        let served = services.iter_mut().fold(false, |served, (_, service)| service.serve(pml) | served);
+        let advanced = self.advance_operations();
+        self.has_chores = !self.services.is_empty() || self.operations.has_driven();
+        served | advanced
+    }
+}
+
+/// Makes progress until `check` has a result. `check` runs under the lock, and before any progress.
+#[inline(always)]
+pub fn wait_until<T>(check: impl FnMut(&mut Engine) -> Option<T>) -> T {
+    lock().wait_until(check)
+}
+
+/// Makes progress once, for a call that programs repeat in a loop.
+#[inline]
+pub fn poll() {
+    lock().poll();
+}

@@ -1,0 +1,177 @@
+//! Waiting: spin while this rank has a core of its own, then yield, then sleep.
+//!
+//! Of several sleeping threads one watches the transports and the rest wait for it to wake. A thread that
+//! lets go of the lock rings that one's bell, since it may have done what any of them waits for.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::Condvar;
+use std::thread::yield_now;
+use std::time::{Duration, Instant};
+
+use halyard_btl::Sleep;
+
+use super::{Engine, Guard};
+use crate::{Result, ensure};
+
+/// Fruitless polls between two looks at the clock: some tens of microseconds.
+const SPINS: u32 = 4096;
+/// The same where the lock has to be let go in between.
+const SPINS_AMONG_THREADS: u32 = 16;
+/// How long a wait stays awake. Waking takes about a hundredth of this.
+const AWAKE: Duration = Duration::from_millis(3);
+/// Pauses that a thread takes without giving up its core, if nobody seems to need it.
+const PAUSES_WITHOUT_YIELD: u32 = 16;
+
+static SLEEPER_WOKE: Condvar = Condvar::new();
+
+/// What all waits share.
+pub(super) struct Waiting {
+    spins: u32,
+    oversubscribed: bool,
+    /// An event descriptor, once there are threads.
+    bell: Option<File>,
+    has_sleeper: bool,
+    has_rung: bool,
+}
+
+impl Waiting {
+    pub fn new(oversubscribed: bool) -> Self {
+        let spins = if oversubscribed { 1 } else { SPINS };
+        Self { spins, oversubscribed, bell: None, has_sleeper: false, has_rung: false }
+    }
+
+    pub fn admit_threads(&mut self) -> Result {
+        // SAFETY: the call takes no pointer.
+        let bell = unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) };
+        let why = std::io::Error::last_os_error();
+        ensure!(bell >= 0, Other, "no descriptor for waking threads: {why}; raise `ulimit -n`");
+        // SAFETY: the descriptor is open and has no other owner.
+        self.bell = Some(unsafe { File::from_raw_fd(bell) });
+        self.spins = self.spins.min(SPINS_AMONG_THREADS);
+        Ok(())
+    }
+
+    pub fn wake_sleeper(&mut self) {
+        if let (true, false, Some(bell)) = (self.has_sleeper, self.has_rung, &mut self.bell) {
+            self.has_rung = bell.write_all(&1u64.to_ne_bytes()).is_ok();
+        }
+    }
+}
+
+/// How long one wait has been fruitless.
+#[derive(Default)]
+struct Patience {
+    /// The PML's activity at the last pause.
+    seen: Option<u64>,
+    pauses: u32,
+    idle_since: Option<Instant>,
+    /// How to sleep, while the transports are armed.
+    armed: Option<Vec<Sleep>>,
+}
+
+impl Guard {
+    /// Makes progress until `check` has a result. `check` runs under the lock, and before any progress.
+    #[inline(always)]
+    pub fn wait_until<T>(&mut self, mut check: impl FnMut(&mut Engine) -> Option<T>) -> T {
+        for _ in 0..self.waiting.spins {
+            if let Some(result) = check(self) {
+                return result;
+            }
+            self.progress();
+        }
+        let mut result = None;
+        self.wait_long(&mut |engine| {
+            result = check(engine);
+            result.is_some()
+        });
+        result.expect("the wait ends with a result")
+    }
+
+    /// Makes progress once, for a call that programs repeat in a loop.
+    #[inline]
+    pub fn poll(&mut self) {
+        if !self.progress() && (self.waiting.oversubscribed || (self.is_threaded() && Self::is_contended())) {
+            self.quietly_unlocked(yield_now);
+        }
+    }
+
+    #[inline(never)]
+    fn wait_long(&mut self, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
+        let mut patience = Patience::default();
+        let mut moved = false;
+        while !is_over(self) {
+            self.pause(&mut patience, std::mem::take(&mut moved));
+            let spins = if patience.is_drowsy() { 1 } else { self.waiting.spins };
+            moved |= self.progress();
+            for _ in 1..spins {
+                if is_over(self) {
+                    return;
+                }
+                moved |= self.progress();
+            }
+        }
+        if patience.armed.is_some() {
+            self.get_up();
+        }
+    }
+
+    /// One step down from spinning towards sleep, or back up if anything has `moved`.
+    fn pause(&mut self, patience: &mut Patience, moved: bool) {
+        let activity = Some(self.pml.activity());
+        let is_news = moved | (std::mem::replace(&mut patience.seen, activity) != activity);
+        if is_news {
+            self.waiting.wake_sleeper();
+        }
+        if moved {
+            (patience.pauses, patience.idle_since) = (0, None);
+        }
+        match patience.armed.take() {
+            Some(_) if is_news => self.get_up(),
+            Some(sleeps) => self.sleep(sleeps),
+            None if !patience.is_drowsy() => self.give_way(patience, moved),
+            None if self.waiting.has_sleeper => self.await_signal(&SLEEPER_WOKE),
+            // The caller polls and checks once more, so that nothing from before this is slept through.
+            None => {
+                self.waiting.has_sleeper = true;
+                patience.armed = Some(self.pml.arm());
+            }
+        }
+    }
+
+    fn give_way(&mut self, patience: &mut Patience, moved: bool) {
+        patience.pauses += 1;
+        let is_late = patience.pauses > PAUSES_WITHOUT_YIELD;
+        if is_late {
+            patience.idle_since.get_or_insert_with(Instant::now);
+        }
+        let shares_core = self.waiting.oversubscribed && !moved;
+        if is_late || shares_core || Self::is_contended() || (!moved && !self.is_threaded()) {
+            self.quietly_unlocked(yield_now);
+        }
+    }
+
+    fn sleep(&mut self, mut sleeps: Vec<Sleep>) {
+        let bell = self.waiting.bell.as_ref().map(File::as_raw_fd);
+        sleeps.push(Sleep { descriptor: bell, limit: None });
+        self.quietly_unlocked(|| Sleep::wait(&sleeps));
+        self.get_up();
+    }
+
+    fn get_up(&mut self) {
+        self.pml.disarm();
+        let waiting = &mut self.waiting;
+        waiting.has_sleeper = false;
+        if let Some(bell) = &mut waiting.bell {
+            waiting.has_rung = waiting.has_rung && bell.read_exact(&mut [0; 8]).is_err();
+            SLEEPER_WOKE.notify_all();
+        }
+    }
+}
+
+impl Patience {
+    fn is_drowsy(&self) -> bool {
+        self.idle_since.is_some_and(|since| since.elapsed() >= AWAKE)
+    }
+}

@@ -1,0 +1,254 @@
+//! Partitioned transfers.
+//!
+//! The n-th send and the n-th receive that two ranks set up with one tag share a context of their own. In
+//! it each partition is a message, tagged with its number, and leaves as soon as it is ready. The receiver
+//! places it by that number and its length, so the two sides may cut the buffer differently.
+
+use halyard_pml::{Buffer, Envelope, Pattern, RequestId, Retention, SendOptions};
+use hashbrown::HashMap;
+
+use super::persistent::Pinned;
+use super::{Destination, Origin, Snapshot, Source, Tag};
+use crate::comm::{Lineage, Plane};
+use crate::engine::{self, Engine};
+use crate::request::{Operation, Request, Status, Step};
+use crate::{Comm, ContextId, Error, PeerId, Rank, Result, ensure, error};
+
+/// How many sends (true) or receives have been set up, by communicator, partner and tag.
+#[derive(Default)]
+pub(crate) struct Channels(HashMap<(ContextId, Rank, Tag, bool), u64>);
+
+/// What both sides keep.
+struct Channel {
+    /// `None` for `MPI_PROC_NULL`.
+    peer: Option<PeerId>,
+    context: ContextId,
+    comm: ContextId,
+    buffer: Pinned,
+    partitions: usize,
+    transfers: Vec<Transfer>,
+    error: Option<Error>,
+}
+
+struct Transfer {
+    id: RequestId,
+    offset: usize,
+    len: usize,
+    /// The packed bytes, if the buffer has gaps.
+    staged: Option<Snapshot>,
+}
+
+impl Channel {
+    fn open(
+        comm: &Comm,
+        rank: Option<Rank>,
+        tag: Tag,
+        sends: bool,
+        buffer: Buffer,
+        partitions: usize,
+    ) -> Self {
+        let serial = rank.map_or(0, |rank| {
+            let counts = &mut engine::lock().channels.0;
+            let count = counts.entry((comm.context(), rank, tag, sends)).or_default();
+            std::mem::replace(count, *count + 1)
+        });
+        let context = Lineage(comm.context().0).with(tag.0 as u64).with(serial).context();
+        Self {
+            peer: rank.map(|rank| comm.peer(rank)),
+            context: ContextId(context.0 | Plane::Partitioned as u64),
+            comm: comm.context(),
+            buffer: Pinned::new(buffer),
+            partitions,
+            transfers: Vec::new(),
+            error: None,
+        }
+    }
+
+    fn partition_len(&self) -> usize {
+        self.buffer.0.len().checked_div(self.partitions).unwrap_or(0)
+    }
+
+    fn check(&self, partition: i32) -> Result<usize> {
+        let outside = || error!(Arg, "partition {partition} is not one of the request's {}", self.partitions);
+        let index = usize::try_from(partition).ok().filter(|&index| index < self.partitions);
+        index.ok_or_else(|| outside().in_context(self.comm))
+    }
+
+    /// Room for the packed bytes `offset..offset + len`, which must be within the buffer.
+    fn part(&self, offset: usize, len: usize) -> Result<(Buffer, Option<Snapshot>)> {
+        // SAFETY: the part lies within the buffer or the copy, and the transfer that uses it keeps either.
+        unsafe {
+            match self.buffer.0.as_contiguous() {
+                Some(base) => Ok((Buffer::bytes(base.wrapping_add(offset), len), None)),
+                None => Snapshot::with_room(len).map(|mut copy| (copy.buffer(len), Some(copy))),
+            }
+        }
+    }
+
+    /// Gives `ended` each transfer that has succeeded since the last call.
+    fn reap(&mut self, engine: &mut Engine, mut ended: impl FnMut(&Buffer, &Transfer)) {
+        self.transfers.retain(|transfer| {
+            let Some(status) = engine.take_transfer(transfer.id) else { return true };
+            match status.error {
+                None => ended(&self.buffer.0, transfer),
+                Some(error) => _ = self.error.get_or_insert(error),
+            }
+            false
+        });
+    }
+
+    fn conclude(&mut self, status: Status) -> Step {
+        Step::Done(Status { error: self.error.take().map(|error| error.in_context(self.comm)), ..status })
+    }
+}
+
+struct Sender {
+    channel: Channel,
+    rank: Rank,
+    is_ready: Vec<bool>,
+    unready: usize,
+}
+
+impl Sender {
+    fn send(&mut self, engine: &mut Engine, partition: i32) -> Result {
+        let channel = &mut self.channel;
+        let (index, len) = (channel.check(partition)?, channel.partition_len());
+        if self.is_ready[index] {
+            return Err(error!(Request, "partition {partition} is ready already").in_context(channel.comm));
+        }
+        if let (Some(peer), 1..) = (channel.peer, len) {
+            let (offset, (part, mut staged)) = (index * len, channel.part(index * len, len)?);
+            let envelope = Envelope { context: channel.context, source: self.rank, tag: Tag(partition) };
+            // SAFETY: the partition is within the buffer, and a copy has room for it.
+            let id = unsafe {
+                staged.iter_mut().for_each(|copy| channel.buffer.0.pack(offset, copy.0.as_mut_ptr(), len));
+                engine.pml.send(peer, envelope, part, SendOptions::default())
+            };
+            channel.transfers.extend(id.map(|id| Transfer { id, offset, len, staged }));
+        }
+        (self.is_ready[index], self.unready) = (true, self.unready - 1);
+        Ok(())
+    }
+}
+
+impl Operation for Sender {
+    fn start(&mut self, _: &mut Engine) -> Result {
+        self.is_ready.fill(false);
+        self.unready = self.channel.partitions;
+        Ok(())
+    }
+
+    fn advance(&mut self, engine: &mut Engine) -> Step {
+        self.channel.reap(engine, |_, _| {});
+        if self.unready > 0 || !self.channel.transfers.is_empty() {
+            return Step::Waiting;
+        }
+        self.channel.conclude(Status::EMPTY)
+    }
+
+    fn is_driven(&self) -> bool {
+        false
+    }
+}
+
+struct Receiver {
+    channel: Channel,
+    status: Status,
+    /// The bytes of this run whose messages have not shown up. Any beyond them belong to the next run.
+    unclaimed: usize,
+    /// The bytes that have arrived, by partition.
+    arrived: Vec<usize>,
+}
+
+impl Receiver {
+    fn claim(&mut self, engine: &mut Engine, peer: PeerId, source: Rank) -> Result {
+        let (channel, pml) = (&mut self.channel, &mut engine.pml);
+        let (pattern, total) = (Pattern::new(channel.context, Some(source), None), channel.buffer.0.len());
+        while self.unclaimed > 0 {
+            let Some(probed) = pml.probe(pattern) else {
+                pml.watch(peer);
+                let lost = || Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml);
+                return if pml.has_failed(peer) { Err(lost()) } else { Ok(()) };
+            };
+            let (offset, len) = ((probed.envelope.tag.0 as usize).saturating_mul(probed.len), probed.len);
+            let fits = len <= self.unclaimed && offset <= total - len;
+            let (part, staged) = if fits { channel.part(offset, len)? } else { (Buffer::empty(), None) };
+            // SAFETY: the part is within the buffer, or in a copy that the transfer keeps.
+            let id = unsafe { pml.receive(pattern, Some(peer), part, Retention::default()) };
+            channel.transfers.push(Transfer { id, offset, len, staged });
+            ensure!(fits, Truncate, "the partitioned send is longer than the {total} bytes of its receive");
+            self.unclaimed -= len;
+        }
+        Ok(())
+    }
+}
+
+impl Operation for Receiver {
+    fn start(&mut self, _: &mut Engine) -> Result {
+        self.arrived.fill(0);
+        self.unclaimed = self.status.len;
+        Ok(())
+    }
+
+    fn advance(&mut self, engine: &mut Engine) -> Step {
+        if let (Some(peer), Source::Rank(source)) = (self.channel.peer, self.status.source)
+            && let Err(error) = self.claim(engine, peer, source)
+        {
+            (self.channel.error, self.unclaimed) = (Some(error), 0);
+        }
+        let (size, arrived) = (self.channel.partition_len(), &mut self.arrived);
+        self.channel.reap(engine, |buffer, &Transfer { offset, len, ref staged, .. }| {
+            // SAFETY: the range was checked against the buffer, and the copy has been filled.
+            staged.iter().for_each(|copy| unsafe { buffer.unpack(offset, copy.0.as_ptr(), len) });
+            for (index, count) in
+                arrived.iter_mut().enumerate().take((offset + len).div_ceil(size)).skip(offset / size)
+            {
+                *count += (offset + len).min((index + 1) * size) - offset.max(index * size);
+            }
+        });
+        if self.unclaimed > 0 || !self.channel.transfers.is_empty() {
+            return Step::Waiting;
+        }
+        self.channel.conclude(self.status.clone())
+    }
+}
+
+/// `MPI_Psend_init`. The buffer is `partitions` equal parts.
+pub fn prepare_send(to: Destination, buffer: Buffer, partitions: usize) -> Request {
+    let channel = Channel::open(to.comm, to.rank, to.tag, true, buffer, partitions);
+    let sender = Sender { channel, rank: to.comm.rank(), is_ready: vec![false; partitions], unready: 0 };
+    engine::lock().add_persistent(Box::new(sender))
+}
+
+/// `MPI_Precv_init`. The buffer is `partitions` equal parts.
+pub fn prepare_receive(from: Origin, buffer: Buffer, partitions: usize) -> Result<Request> {
+    let Origin { comm, source, tag } = from;
+    let (rank, status) = match source {
+        Source::Rank(rank) => (Some(rank), Status { source, tag, len: buffer.len(), ..Status::EMPTY }),
+        Source::Nobody => (None, Status::FROM_NOBODY),
+        Source::Any => return Err(error!(Rank, "a partitioned receive cannot take MPI_ANY_SOURCE")),
+    };
+    let tag = tag.or(rank.is_none().then_some(Tag(0)));
+    let tag = tag.ok_or_else(|| error!(Tag, "a partitioned receive cannot take MPI_ANY_TAG"))?;
+    let channel = Channel::open(comm, rank, tag, false, buffer, partitions);
+    let receiver = Receiver { channel, status, unclaimed: 0, arrived: vec![0; partitions] };
+    Ok(engine::lock().add_persistent(Box::new(receiver)))
+}
+
+/// `MPI_Pready`, for each of `partitions`.
+pub fn mark_ready(request: Request, mut partitions: impl Iterator<Item = i32>) -> Result {
+    let send =
+        |sender: &mut Sender, engine: &mut Engine| partitions.try_for_each(|it| sender.send(engine, it));
+    let sent = engine::lock().with_pending(request, "a partitioned send", send)?;
+    sent.ok_or_else(|| error!(Request, "the request is not active; call MPI_Start first"))
+}
+
+/// `MPI_Parrived`.
+pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
+    let mut engine = engine::lock();
+    engine.poll();
+    let look = |Receiver { channel, arrived, .. }: &mut Receiver, _: &mut Engine| {
+        Ok(arrived[channel.check(partition)?] == channel.partition_len())
+    };
+    Ok(engine.with_pending(request, "a partitioned receive", look)?.unwrap_or(true))
+}

@@ -1,0 +1,82 @@
+//! Looking at messages before they are received, and claiming them.
+
+use std::sync::Mutex;
+
+use halyard_pml::{Buffer, Claimed, Pattern, Pml, RequestId, Retention};
+
+use super::{Origin, Source, retention};
+use crate::comm::Hint;
+use crate::engine::{self, Engine};
+use crate::request::{Request, Status};
+use crate::{Error, Result, error, locked};
+
+/// A message that a matched probe has claimed.
+pub struct Message {
+    claimed: Mutex<Option<Claimed>>,
+    retention: Retention,
+}
+
+impl Origin<'_> {
+    /// The status of the first message that a receive would get. Only a probe that `blocks` is sure of one.
+    pub fn probe(self, blocks: bool) -> Result<Option<Status>> {
+        let Some(pattern) = self.pattern() else { return Ok(Some(Status::FROM_NOBODY)) };
+        Ok(self.look(pattern, blocks, Pml::probe)?.map(Status::from))
+    }
+
+    /// As [`probe`](Self::probe), and keeps the message from all other receives. `MPI_PROC_NULL` has none.
+    pub fn claim(self, blocks: bool) -> Result<Option<(Option<Message>, Status)>> {
+        let Some(pattern) = self.pattern() else { return Ok(Some((None, Status::FROM_NOBODY))) };
+        let retention = retention(self.comm, Hint::KeepReceiveRegistrations);
+        let message = |claimed| Message { claimed: Mutex::new(Some(claimed)), retention };
+        let found = self.look(pattern, blocks, Pml::claim)?;
+        Ok(found.map(|(claimed, probed)| (Some(message(claimed)), probed.into())))
+    }
+
+    fn look<T>(
+        self,
+        pattern: Pattern,
+        blocks: bool,
+        find: impl Fn(&mut Pml, Pattern) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let from = if let Source::Rank(rank) = self.source { Some(self.comm.peer(rank)) } else { None };
+        let check = |Engine { pml, .. }: &mut Engine| match (find(pml, pattern), from) {
+            (Some(found), _) => Some(Ok(found)),
+            (None, Some(peer)) if pml.has_failed(peer) => {
+                Some(Err(Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml)))
+            }
+            (None, _) => {
+                from.into_iter().for_each(|peer| pml.watch(peer));
+                None
+            }
+        };
+        let mut engine = engine::lock();
+        if blocks {
+            return engine.wait_until(check).map(Some);
+        }
+        let found = check(&mut engine).or_else(|| {
+            engine.poll();
+            check(&mut engine)
+        });
+        found.transpose()
+    }
+}
+
+impl Message {
+    /// Receives it.
+    pub fn receive(&self, buffer: Buffer) -> Result<Status> {
+        let mut engine = engine::lock();
+        self.begin(&mut engine, buffer).map(|id| engine.finish_transfer(id))
+    }
+
+    /// Starts receiving it.
+    pub fn start_receive(&self, buffer: Buffer) -> Result<Request> {
+        self.begin(&mut engine::lock(), buffer).map(Request::from)
+    }
+
+    fn begin(&self, engine: &mut Engine, buffer: Buffer) -> Result<RequestId> {
+        let claimed = locked(&self.claimed).take();
+        let claimed = claimed.ok_or_else(|| error!(Request, "the message was received before"))?;
+        // SAFETY: the buffer's maker vouches for it, and whoever set the hint for its staying mapped.
+        Ok(unsafe { engine.pml.receive_claimed(claimed, buffer, self.retention) })
+    }
+}

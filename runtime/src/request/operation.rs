@@ -1,0 +1,266 @@
+//! Requests that are more than one transfer, and the table that drives them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use slab::Slab;
+
+use super::generalized::Callbacks;
+use super::{Kind, OPERATION, Request, State, Status, invalid};
+use crate::engine::{Engine, Guard};
+use crate::{Error, Result, ensure, error};
+
+/// What an operation needs next.
+pub enum Step {
+    /// Progress, or the program.
+    Waiting,
+    /// This call, made without the lock, before it is advanced again.
+    Call(Box<dyn FnOnce()>),
+    /// Nothing.
+    Done(Status),
+}
+
+/// The work behind a request. Its methods run under the lock; it is dropped without.
+pub trait Operation: Any + Send {
+    /// Takes every step that needs no waiting. Not called again after [`Step::Done`], until a new start.
+    fn advance(&mut self, engine: &mut Engine) -> Step;
+
+    /// Whether every round of progress advances it. If not, only a look at its request does, and it must
+    /// never answer [`Step::Call`].
+    fn is_driven(&self) -> bool {
+        true
+    }
+
+    /// Begins another run of a persistent request.
+    fn start(&mut self, _engine: &mut Engine) -> Result {
+        Err(not_persistent())
+    }
+
+    /// Tries to withdraw it while it is pending.
+    fn cancel(&mut self, _engine: &mut Engine) -> Result {
+        Err(error!(Request, "only sends, receives and generalized requests can be cancelled"))
+    }
+
+    /// The program's functions, if it is a generalized request.
+    fn callbacks(&self) -> Option<Arc<dyn Callbacks>> {
+        None
+    }
+}
+
+#[cold]
+pub(super) fn not_persistent() -> Error {
+    error!(Request, "the request is not persistent; make it with a call such as MPI_Send_init")
+}
+
+enum Phase {
+    Inactive,
+    Pending,
+    /// Pending, and in a call to the program.
+    Calling,
+    Complete(Status),
+}
+
+struct Slot {
+    /// Taken out while one of its methods runs.
+    operation: Option<Box<dyn Operation>>,
+    phase: Phase,
+    is_persistent: bool,
+    /// Nobody will collect it.
+    is_freed: bool,
+    is_driven: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Operations {
+    slots: Slab<Slot>,
+    /// The pending operations that progress advances, oldest first.
+    driven: Vec<usize>,
+}
+
+impl Operations {
+    pub fn has_driven(&self) -> bool {
+        !self.driven.is_empty()
+    }
+
+    fn slot(&mut self, key: usize) -> Result<&mut Slot> {
+        self.slots.get_mut(key).filter(|slot| !slot.is_freed).ok_or_else(invalid)
+    }
+
+    fn add(&mut self, operation: Box<dyn Operation>, is_persistent: bool) -> usize {
+        let (operation, phase) = (Some(operation), Phase::Inactive);
+        self.slots.insert(Slot { operation, phase, is_persistent, is_freed: false, is_driven: false })
+    }
+}
+
+impl Engine {
+    /// An inactive request for `operation`, which the program starts.
+    pub fn add_persistent(&mut self, operation: Box<dyn Operation>) -> Request {
+        Request(OPERATION + self.operations.add(operation, true) as u32)
+    }
+
+    /// Gives `action` the pending operation behind `request`, which must be a `T`: that is, `what`.
+    pub fn with_pending<T: Operation, R>(
+        &mut self,
+        request: Request,
+        what: &str,
+        action: impl FnOnce(&mut T, &mut Self) -> Result<R>,
+    ) -> Result<Option<R>> {
+        let other_kind = || error!(Request, "the request is not {what}");
+        let Kind::Operation(key) = request.kind() else { return self.state(request).and(Err(other_kind())) };
+        let is_pending = matches!(self.operations.slots.get(key).ok_or_else(invalid)?.phase, Phase::Pending);
+        self.lend(key, |operation, engine| {
+            let operation = (operation as &mut dyn Any).downcast_mut().ok_or_else(other_kind)?;
+            is_pending.then(|| action(operation, engine)).transpose()
+        })
+    }
+
+    fn lend<R>(&mut self, key: usize, action: impl FnOnce(&mut dyn Operation, &mut Self) -> R) -> R {
+        let mut operation =
+            self.operations.slots[key].operation.take().expect("no operation nests in itself");
+        let result = action(&mut *operation, self);
+        self.operations.slots[key].operation = Some(operation);
+        result
+    }
+
+    fn drive(&mut self, key: usize) {
+        if !std::mem::replace(&mut self.operations.slots[key].is_driven, true) {
+            self.operations.driven.push(key);
+            self.has_chores = true;
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn operation_state(&mut self, key: usize) -> Result<State> {
+        let slot = self.operations.slot(key)?;
+        if matches!(slot.phase, Phase::Pending)
+            && !slot.is_driven
+            && let Step::Done(status) = self.lend(key, |operation, engine| operation.advance(engine))
+        {
+            self.operations.slots[key].phase = Phase::Complete(status);
+        }
+        Ok(match self.operations.slots[key].phase {
+            Phase::Inactive => State::Inactive,
+            Phase::Pending | Phase::Calling => State::Pending,
+            Phase::Complete(_) => State::Complete,
+        })
+    }
+
+    fn callbacks(&self, key: usize) -> Option<Arc<dyn Callbacks>> {
+        self.operations.slots[key].operation.as_ref()?.callbacks()
+    }
+}
+
+impl Guard {
+    /// A request for `operation`, which takes its first steps now.
+    pub fn submit(&mut self, operation: Box<dyn Operation>) -> Request {
+        let key = self.operations.add(operation, false);
+        self.launch(key);
+        Request(OPERATION + key as u32)
+    }
+
+    pub(super) fn start_operation(&mut self, key: usize) -> Result {
+        let slot = self.operations.slot(key)?;
+        if !slot.is_persistent {
+            return Err(not_persistent());
+        }
+        ensure!(matches!(slot.phase, Phase::Inactive), Request, "the request is active; wait for it first");
+        self.lend(key, |operation, engine| operation.start(engine))?;
+        self.launch(key);
+        Ok(())
+    }
+
+    fn launch(&mut self, key: usize) {
+        let slot = &mut self.operations.slots[key];
+        slot.phase = Phase::Pending;
+        if slot.operation.as_ref().is_some_and(|operation| operation.is_driven()) {
+            self.drive(key);
+            self.advance(key);
+        }
+    }
+
+    pub(crate) fn advance_operations(&mut self) -> bool {
+        let (mut position, mut moved) = (0, false);
+        // A call to the program may change the list. One that is skipped has its turn in the next round.
+        while let Some(&key) = self.operations.driven.get(position) {
+            moved |= self.advance(key);
+            position += usize::from(self.operations.driven.get(position) == Some(&key));
+        }
+        moved
+    }
+
+    /// Advances a driven operation as far as it goes. True if it ended or called the program.
+    fn advance(&mut self, key: usize) -> bool {
+        let mut moved = false;
+        while matches!(self.operations.slots[key].phase, Phase::Pending) {
+            match self.lend(key, |operation, engine| operation.advance(engine)) {
+                Step::Waiting => break,
+                Step::Call(call) => {
+                    self.operations.slots[key].phase = Phase::Calling;
+                    self.unlocked(call);
+                    self.operations.slots[key].phase = Phase::Pending;
+                }
+                Step::Done(status) => {
+                    self.operations.driven.retain(|&driven| driven != key);
+                    let slot = &mut self.operations.slots[key];
+                    (slot.phase, slot.is_driven) = (Phase::Complete(status), false);
+                    if slot.is_freed {
+                        // The program gave up the request, and with it any error.
+                        let _ = self.remove(key);
+                    }
+                    return true;
+                }
+            }
+            moved = true;
+        }
+        moved
+    }
+
+    fn remove(&mut self, key: usize) -> Result {
+        let callbacks = self.callbacks(key);
+        let slot = self.operations.slots.remove(key);
+        self.unlocked(|| {
+            drop(slot);
+            callbacks.map_or(Ok(()), |callbacks| callbacks.free())
+        })
+    }
+
+    pub(super) fn inspect_operation(&mut self, key: usize) -> Status {
+        match (self.callbacks(key), &self.operations.slots[key].phase) {
+            (Some(callbacks), _) => self.unlocked(|| callbacks.query()),
+            (None, Phase::Complete(status)) => status.clone(),
+            (None, _) => Status::EMPTY,
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn collect_operation(&mut self, key: usize) -> (Status, bool) {
+        let mut status = self.inspect_operation(key);
+        let slot = &mut self.operations.slots[key];
+        slot.phase = Phase::Inactive;
+        let is_freed = !slot.is_persistent;
+        if is_freed && let Err(error) = self.remove(key) {
+            status.error = Some(error);
+        }
+        (status, is_freed)
+    }
+
+    pub(super) fn cancel_operation(&mut self, key: usize) -> Result {
+        match (self.callbacks(key), self.operation_state(key)?) {
+            (Some(callbacks), state) => self.unlocked(|| callbacks.cancel(state == State::Complete)),
+            (None, State::Pending) => self.lend(key, |operation, engine| operation.cancel(engine)),
+            (None, State::Inactive) => {
+                Err(error!(Request, "the request is not active, so cannot be cancelled"))
+            }
+            (None, State::Complete) => Ok(()),
+        }
+    }
+
+    pub(super) fn free_operation(&mut self, key: usize) -> Result {
+        if self.operation_state(key)? != State::Pending {
+            return self.remove(key);
+        }
+        self.operations.slots[key].is_freed = true;
+        self.drive(key);
+        Ok(())
+    }
+}

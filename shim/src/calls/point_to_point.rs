@@ -1,0 +1,214 @@
+//! Sends, receives and probes.
+
+use halyard_runtime::p2p::{self, Destination, Message, Mode, Origin, Source, Tag};
+use halyard_runtime::request::{Request, Status};
+
+use super::buffer;
+use crate::objects::handled_as;
+use crate::prelude::*;
+
+impl Object for Message {
+    handled_as!(kind::Message, Message);
+}
+
+#[inline(always)]
+pub(super) fn destination<A: Abi>(comm: &Comm, rank: c_int, tag: c_int) -> Result<Destination<'_>> {
+    let is_nobody = rank as u32 >= comm.peer_count() && rank == A::PROC_NULL;
+    let rank = if is_nobody { None } else { Some(comm.check_rank(rank, "destination")?) };
+    if tag < 0 { Err(bad_tag(tag)) } else { Ok(Destination { comm, rank, tag: Tag(tag) }) }
+}
+
+#[inline(always)]
+pub(super) fn origin<A: Abi>(comm: &Comm, source: c_int, tag: c_int) -> Result<Origin<'_>> {
+    let source = match source {
+        _ if (source as u32) < comm.peer_count() => Source::Rank(Rank(source as u32)),
+        _ if source == A::ANY_SOURCE => Source::Any,
+        _ if source == A::PROC_NULL => Source::Nobody,
+        _ => Source::Rank(comm.check_rank(source, "source")?),
+    };
+    match tag {
+        0.. => Ok(Origin { comm, source, tag: Some(Tag(tag)) }),
+        _ if tag == A::ANY_TAG => Ok(Origin { comm, source, tag: None }),
+        _ => Err(bad_tag(tag)),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn bad_tag(tag: c_int) -> Error {
+    error!(Tag, "tag {tag} is outside 0 to {}", c_int::MAX)
+}
+
+/// The blocking, nonblocking and persistent calls of each mode.
+macro_rules! sends {
+    ($($mode:ident: $blocking:ident $nonblocking:ident $persistent:ident;)+) => {$(
+        #[inline(always)]
+        pub fn $blocking<A: Abi>(
+            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, tag: c_int, comm: &Comm,
+        ) -> Result {
+            destination::<A>(comm, dest, tag)?.send(buffer(buf, count, datatype)?, Mode::$mode)
+        }
+
+        #[inline(always)]
+        pub fn $nonblocking<A: Abi>(
+            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, tag: c_int, comm: &Comm,
+            request: RequestOut<A>,
+        ) -> Result {
+            let to = destination::<A>(comm, dest, tag)?;
+            request.give(to.start_send(buffer(buf, count, datatype)?, Mode::$mode)?)
+        }
+
+        pub fn $persistent<A: Abi>(
+            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, tag: c_int, comm: &Comm,
+            request: RequestOut<A>,
+        ) -> Result {
+            let to = destination::<A>(comm, dest, tag)?;
+            request.give(to.prepare_send(buffer(buf, count, datatype)?, Mode::$mode))
+        }
+    )+};
+}
+
+sends! {
+    Standard: send isend send_init;
+    Standard: rsend irsend rsend_init;
+    Synchronous: ssend issend ssend_init;
+    Buffered: bsend ibsend bsend_init;
+}
+
+#[inline(always)]
+pub fn recv<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: &Type,
+    source: c_int,
+    tag: c_int,
+    comm: &Comm,
+    status: StatusOut<A>,
+) -> Result {
+    status.conclude(origin::<A>(comm, source, tag)?.receive(buffer(buf, count, datatype)?))
+}
+
+#[inline(always)]
+pub fn irecv<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: &Type,
+    source: c_int,
+    tag: c_int,
+    comm: &Comm,
+    request: RequestOut<A>,
+) -> Result {
+    request.give(origin::<A>(comm, source, tag)?.start_receive(buffer(buf, count, datatype)?))
+}
+
+pub fn recv_init<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: &Type,
+    source: c_int,
+    tag: c_int,
+    comm: &Comm,
+    request: RequestOut<A>,
+) -> Result {
+    request.give(origin::<A>(comm, source, tag)?.prepare_receive(buffer(buf, count, datatype)?))
+}
+
+/// The two calls with separate buffers, and the two with one.
+macro_rules! exchanges {
+    ($($separate:ident $replace:ident: $run:path => $out:ident.$store:ident;)+) => {$(
+        pub fn $separate<A: Abi>(
+            sendbuf: *mut u8, sendcount: usize, sendtype: &Type, dest: c_int, sendtag: c_int,
+            recvbuf: *mut u8, recvcount: usize, recvtype: &Type, source: c_int, recvtag: c_int,
+            comm: &Comm, result: $out<A>,
+        ) -> Result {
+            let (to, from) = (destination::<A>(comm, dest, sendtag)?, origin::<A>(comm, source, recvtag)?);
+            let (out, into) = (buffer(sendbuf, sendcount, sendtype)?, buffer(recvbuf, recvcount, recvtype)?);
+            result.$store($run(to, Some(out), from, into)?)
+        }
+
+        pub fn $replace<A: Abi>(
+            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, sendtag: c_int,
+            source: c_int, recvtag: c_int, comm: &Comm, result: $out<A>,
+        ) -> Result {
+            let (to, from) = (destination::<A>(comm, dest, sendtag)?, origin::<A>(comm, source, recvtag)?);
+            result.$store($run(to, None, from, buffer(buf, count, datatype)?)?)
+        }
+    )+};
+}
+
+exchanges! {
+    sendrecv sendrecv_replace: p2p::exchange => StatusOut.conclude;
+    isendrecv isendrecv_replace: p2p::start_exchange => RequestOut.give;
+}
+
+pub fn probe<A: Abi>(source: c_int, tag: c_int, comm: &Comm, status: StatusOut<A>) -> Result {
+    origin::<A>(comm, source, tag)?.probe(true)?.map_or(Ok(()), |found| status.conclude(found))
+}
+
+pub fn iprobe<A: Abi>(source: c_int, tag: c_int, comm: &Comm, flag: IntOut, status: StatusOut<A>) -> Result {
+    let found = origin::<A>(comm, source, tag)?.probe(false)?;
+    flag.set(found.is_some())?;
+    found.map_or(Ok(()), |found| status.conclude(found))
+}
+
+type MessageOut<A> = HandleOut<A, kind::Message>;
+
+fn claim<A: Abi>(from: Origin, blocks: bool, message: MessageOut<A>, status: StatusOut<A>) -> Result<bool> {
+    let Some((claimed, found)) = from.claim(blocks)? else {
+        return message.set(Handle::null()).map(|()| false);
+    };
+    message.set(claimed.map_or(Ok(Handle::new(A::MESSAGE_NO_PROC)), |it| Handle::issue(Arc::new(it)))?)?;
+    status.conclude(found).map(|()| true)
+}
+
+pub fn mprobe<A: Abi>(
+    source: c_int,
+    tag: c_int,
+    comm: &Comm,
+    message: MessageOut<A>,
+    status: StatusOut<A>,
+) -> Result {
+    claim(origin::<A>(comm, source, tag)?, true, message, status).map(drop)
+}
+
+pub fn improbe<A: Abi>(
+    source: c_int,
+    tag: c_int,
+    comm: &Comm,
+    flag: IntOut,
+    message: MessageOut<A>,
+    status: StatusOut<A>,
+) -> Result {
+    flag.set(claim(origin::<A>(comm, source, tag)?, false, message, status)?)
+}
+
+/// Frees the handle of a message that is about to be received. `None` for `MPI_MESSAGE_NO_PROC`.
+fn redeem<A: Abi>(message: MessageOut<A>) -> Result<Option<Arc<Message>>> {
+    if message.get().is(A::MESSAGE_NO_PROC) {
+        return message.set(Handle::null()).map(|()| None);
+    }
+    let claimed = message.get().share()?;
+    message.free::<Message>().map(|()| Some(claimed))
+}
+
+pub fn mrecv<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: &Type,
+    message: MessageOut<A>,
+    status: StatusOut<A>,
+) -> Result {
+    let into = buffer(buf, count, datatype)?;
+    status.conclude(redeem(message)?.map_or(Ok(Status::FROM_NOBODY), |it| it.receive(into))?)
+}
+
+pub fn imrecv<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: &Type,
+    message: MessageOut<A>,
+    request: RequestOut<A>,
+) -> Result {
+    let into = buffer(buf, count, datatype)?;
+    request.give(redeem(message)?.map_or(Ok(Request::FROM_NOBODY), |it| it.start_receive(into))?)
+}

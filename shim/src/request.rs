@@ -1,0 +1,144 @@
+//! Request handles, and lists of them with their statuses.
+//!
+//! A handle is the runtime's number for the request under a top bit, so it needs no table.
+
+use std::ffi::c_int;
+
+use halyard_runtime::request::{List, Request, Status};
+use halyard_runtime::{Error, Result, error};
+
+use crate::handle::HandleOut;
+use crate::param::ArrayOut;
+use crate::status::StatusOut;
+use crate::{Abi, Handle, RawStatus, kind, raise};
+
+const MARK: u32 = 1 << 31;
+
+/// An `MPI_Request`.
+pub type RequestHandle<A> = Handle<A, kind::Request>;
+/// Where a call puts one, or finds the one it is to complete.
+pub type RequestOut<A> = HandleOut<A, kind::Request>;
+
+impl<A: Abi> RequestHandle<A> {
+    /// The request, or `None` for `MPI_REQUEST_NULL`.
+    #[inline(always)]
+    pub fn request(self) -> Result<Option<Request>> {
+        match self.bits() ^ u64::from(MARK) {
+            bits @ ..0x4000_0000 => Ok(Some(Request::from_bits(bits as u32))),
+            _ if self.is_null() => Ok(None),
+            _ => Err(self.invalid()),
+        }
+    }
+
+    /// The request, which must not be null.
+    #[inline]
+    pub fn required(self) -> Result<Request> {
+        self.request()?.ok_or_else(|| self.invalid())
+    }
+}
+
+impl<A: Abi> RequestOut<A> {
+    /// Stores a handle to `request`.
+    #[inline(always)]
+    pub fn give(self, request: Request) -> Result {
+        self.set(Handle::new(MARK | request.to_bits()))
+    }
+}
+
+/// The handles of a completion call: read-only in the calls that free nothing.
+pub(crate) trait Handles<A: Abi>: AsRef<[RequestHandle<A>]> {
+    fn clear(&mut self, _index: usize) {}
+}
+
+impl<A: Abi> Handles<A> for &[RequestHandle<A>] {}
+
+impl<A: Abi> Handles<A> for &mut [RequestHandle<A>] {
+    #[inline(always)]
+    fn clear(&mut self, index: usize) {
+        self[index] = Handle::null();
+    }
+}
+
+/// The arguments of a completion call. Results fill the statuses and indices from the start.
+pub(crate) struct Completions<A: Abi, H> {
+    handles: H,
+    statuses: StatusOut<A>,
+    /// Whether there is an array of statuses, whose `MPI_ERROR` fields take the errors.
+    has_many: bool,
+    indices: Option<ArrayOut<c_int>>,
+    reported: usize,
+    pub last_index: usize,
+    failure: Option<Error>,
+}
+
+impl<A: Abi, H: Handles<A>> Completions<A, H> {
+    /// For a call that reports one request.
+    #[inline(always)]
+    pub fn one(handles: H, statuses: StatusOut<A>) -> Self {
+        Self { handles, statuses, has_many: false, indices: None, reported: 0, last_index: 0, failure: None }
+    }
+
+    /// For a call that reports several. `indices` is not null, unless there are no handles.
+    #[inline(always)]
+    pub fn many(handles: H, statuses: StatusOut<A>, indices: Option<ArrayOut<c_int>>) -> Self {
+        Self { has_many: true, indices, ..Self::one(handles, statuses) }
+    }
+
+    /// The outcome of the call.
+    #[inline(always)]
+    pub fn outcome(self) -> Result {
+        self.failure.map_or(Ok(()), Err)
+    }
+}
+
+/// Notes the result of a request that failed, or that follows one that did.
+#[cold]
+#[inline(never)]
+fn note_in_status<A: Abi>(
+    statuses: StatusOut<A>,
+    position: usize,
+    index: usize,
+    error: Option<Error>,
+    failure: Option<Error>,
+) -> Option<Error> {
+    let set = |position, code| statuses.at(position).update(|status| *status.field_mut(A::F_ERROR) = code);
+    set(position, error.as_ref().map_or(0, raise::code::<A>));
+    failure.or_else(|| {
+        (0..position).for_each(|earlier| set(earlier, 0));
+        let error = error?;
+        let summary = error!(InStatus, "request {index} failed with {}: {error}", error.class().name());
+        Some(error.context().into_iter().fold(summary, Error::in_context))
+    })
+}
+
+impl<A: Abi, H: Handles<A>> List for Completions<A, H> {
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.handles.as_ref().len()
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Result<Option<Request>> {
+        self.handles.as_ref()[index].request()
+    }
+
+    #[inline(always)]
+    fn report(&mut self, index: usize, status: Option<Status>, is_freed: bool) {
+        let position = self.reported;
+        (self.reported, self.last_index) = (position + 1, index);
+        if is_freed {
+            self.handles.clear(index);
+        }
+        let listed = self.indices.map_or(Ok(()), |indices| indices.set(position, index as c_int));
+        let Some(status) = status else {
+            return self.statuses.at(position).update(|raw| *raw = RawStatus::empty());
+        };
+        let error = self.statuses.at(position).conclude(status).and(listed).err();
+        if error.is_some() || self.failure.is_some() {
+            self.failure = match self.has_many {
+                true => note_in_status(self.statuses, position, index, error, self.failure.take()),
+                false => error,
+            };
+        }
+    }
+}
