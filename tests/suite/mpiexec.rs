@@ -26,7 +26,7 @@ fn assert_exits(outcome: Outcome, status: i32, message: &str) {
 }
 
 /// Stands in for ssh: it hands the words after the host to a shell, which starts with no environment.
-fn with_remote_shell(job: Job) -> Job {
+pub fn with_remote_shell(job: Job) -> Job {
     let script = "echo Welcome; [ $1 != down ] || exit 255; [ $1 != mute ] || exec sleep 600\n\
                   host=$1; shift; exec env -i PATH=/usr/bin:/bin ON=$host sh -c \"$*\"";
     job.file("rsh", script).args(["--launcher", "sh rsh"])
@@ -66,6 +66,17 @@ fn input_goes_to_rank_zero_alone() {
 #[test]
 fn a_prompt_is_shown_before_its_line_ends() {
     job(2, &[], "[ $PMI_RANK = 1 ] || printf 'how many? '; sleep 600").spawn().wait_for("how many? ");
+}
+
+#[test]
+fn ranks_write_to_a_terminal_only_if_mpiexec_does() {
+    let script = "seq 5000; [ -t 1 ] && echo terminal || echo pipe";
+    job(2, &[], script).run().assert_says("pipe").assert_never_says("terminal");
+    let on_terminal =
+        Job::new("script").args(["-qec", "\"$MPIEXEC\" -n 2 sh ranks", "/dev/null"]).file("ranks", script);
+    let outcome = on_terminal.env("MPIEXEC", Mpi::under_test().prefix().join("bin/mpiexec")).run();
+    let lines = sorted_lines(outcome.assert_never_says("\r\r").assert_left_nothing());
+    assert_eq!((lines.len(), &lines[10_000..]), (10_002, &["terminal"; 2][..]));
 }
 
 #[test]
@@ -222,7 +233,9 @@ fn a_spawn_succeeds_only_if_its_processes_all_reach_mpi_init() {
         let parent = format!("init; pmi '{request}'; echo $reply; pmi cmd=finalize");
         job(1, &[], &parent).file("child", format!("{PMI}{child}")).run()
     };
-    spawn("init; pmi cmd=barrier_in; pmi cmd=finalize").assert_succeeded().assert_says("cmd=spawn_result rc=0");
+    spawn("init; pmi cmd=barrier_in; pmi cmd=finalize")
+        .assert_succeeded()
+        .assert_says("cmd=spawn_result rc=0");
     for (failure, told) in [("exit 0", "status%200"), ("kill -9 $$", "SIGKILL")] {
         let outcome = spawn(&format!("[ $PMI_RANK = 0 ] || {failure}; init; sleep 600"));
         outcome.assert_succeeded().assert_says("rc=-1").assert_says(told).assert_left_nothing();

@@ -61,7 +61,7 @@ impl Rank {
         command.env_remove("PMI_SPAWNED").envs(program.variables.iter().cloned());
         command.env("PMI_RANK", assignment.rank.to_string()).env("PMI_SIZE", program.world_size.to_string());
         command.stdin(if assignment.reads_input { Stdio::piped() } else { Stdio::null() });
-        Rank::spawn(command, pmi_fd, setup).map_err(|error| {
+        Rank::spawn(command, pmi_fd, setup, program.is_watched).map_err(|error| {
             let hint = match error.raw_os_error() {
                 Some(libc::EMFILE | libc::ENFILE) => {
                     "; each rank takes three descriptors, so raise `ulimit -Hn`"
@@ -74,16 +74,23 @@ impl Rank {
         })
     }
 
-    fn spawn(mut command: Command, pmi_fd: RawFd, setup: Setup) -> io::Result<(Rank, Option<File>)> {
+    fn spawn(
+        mut command: Command,
+        pmi_fd: RawFd,
+        setup: Setup,
+        is_watched: bool,
+    ) -> io::Result<(Rank, Option<File>)> {
         let (ours, theirs) = UnixStream::pair()?;
         Setup { socket: Some((theirs.as_raw_fd(), pmi_fd)), ..setup }.apply(&mut command);
-        command.env("PMI_FD", pmi_fd.to_string()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (terminal, output) = is_watched.then(os::terminal_pipe).and_then(Result::ok).unzip();
+        command.stdout(output.map_or(Stdio::piped(), Stdio::from)).stderr(Stdio::piped());
+        command.env("PMI_FD", pmi_fd.to_string());
         let child = command.spawn()?;
         let open = |pipe: Option<OwnedFd>| {
             pipe.map(|pipe| os::set_nonblocking(&pipe).map(|()| File::from(pipe))).transpose()
         };
         let rank = Rank::new(child.id(), ours.into())?;
-        let outputs = [open(child.stdout.map(Into::into))?, open(child.stderr.map(Into::into))?];
+        let outputs = [open(terminal.or(child.stdout.map(Into::into)))?, open(child.stderr.map(Into::into))?];
         Ok((Rank { outputs, ..rank }, open(child.stdin.map(Into::into))?))
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
@@ -96,6 +97,7 @@ impl Launcher {
             world_size: 0,
             binding: Binding::None,
             seats: 0,
+            is_watched: std::io::stdout().is_terminal(),
         })
     }
 

@@ -64,6 +64,8 @@ wire! {
         pub binding: Binding,
         /// How many ranks share the host's cores.
         pub seats: u32,
+        /// Whether the output ends up on a terminal. Programs then get one too, so that they buffer no lines.
+        pub is_watched: bool,
     }
 }
 

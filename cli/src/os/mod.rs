@@ -3,12 +3,14 @@
 mod poll;
 pub mod process;
 pub mod signal;
+mod terminal;
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 pub use poll::Poll;
+pub use terminal::{is_in_background, terminal_pipe};
 
 /// Turns a system call's -1 into the error it set.
 fn check(result: i32) -> io::Result<i32> {
@@ -47,13 +49,6 @@ pub fn read_some(file: &File, into: &mut Vec<u8>) -> Option<usize> {
         _ => matches!(io::Error::last_os_error().kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
             .then_some(0),
     }
-}
-
-/// Whether reading `terminal` would stop this process, because it runs in the background.
-pub fn is_in_background(terminal: &impl AsFd) -> bool {
-    // SAFETY: neither call takes a pointer.
-    let (foreground, own) = unsafe { (libc::tcgetpgrp(terminal.as_fd().as_raw_fd()), libc::getpgrp()) };
-    foreground != -1 && foreground != own
 }
 
 pub fn host_name() -> String {

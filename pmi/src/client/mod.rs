@@ -3,6 +3,7 @@
 mod alone;
 mod connection;
 mod dynamic;
+mod output;
 mod pmi1;
 mod pmix;
 
@@ -77,14 +78,15 @@ impl Client {
 
     /// Connects to the launcher that the environment names. With none, this is a job of one.
     pub fn from_env() -> Result<Client> {
-        if let Some(launcher) = pmi1::from_env()? {
-            return Ok(Client::over_pmi1(launcher));
-        }
-        if let Some((identity, launcher)) = pmix::from_env()? {
-            return Ok(Client::new(identity, launcher));
-        }
-        refuse_unknown_launcher()?;
-        Ok(alone::client())
+        let client = if let Some(launcher) = pmi1::from_env()? {
+            Client::over_pmi1(launcher)
+        } else if let Some((identity, launcher)) = pmix::from_env()? {
+            Client::new(identity, launcher)
+        } else {
+            return refuse_unknown_launcher().map(|()| alone::client());
+        };
+        output::write_by_lines();
+        Ok(client)
     }
 
     /// This process's rank in its job.
