@@ -5,12 +5,14 @@
 //! - `melt`: LAMMPS, against a peer.
 //! - `mpi_crate`: the examples of the `mpi` crate.
 //! - `mpi4py`: its own tests, and its process pool.
+//! - `surroundings`: other MPIs' launchers, and build systems.
 
 mod melt;
 mod mpi4py;
 mod mpi_crate;
 mod osu;
 mod ready_built;
+mod surroundings;
 
 use std::fs;
 use std::path::PathBuf;
@@ -25,7 +27,7 @@ const USAGE: &str = "\
 usage: cargo xtask outside [OPTION]... [SUITE]...
 
 Runs other people's programs on Halyard and prints a table. Programs are fetched on first use.
-Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py (default: all)
+Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py launchers build-systems (default: all)
 
   --only TEXT      only the runs whose label holds TEXT, such as osu_bw or \"-n 2\"
   --prefix DIR     use this installation of Halyard instead of building one
@@ -34,7 +36,7 @@ Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py (default: all)
 
 type Suite = fn(&mut Runner) -> Result;
 
-const SUITES: [(&str, Suite); 7] = [
+const SUITES: [(&str, Suite); 9] = [
     ("osu", osu::run),
     ("imb", ready_built::imb),
     ("netpipe", ready_built::netpipe),
@@ -42,6 +44,8 @@ const SUITES: [(&str, Suite); 7] = [
     ("lammps", melt::run),
     ("mpi-crate", mpi_crate::run),
     ("mpi4py", mpi4py::run),
+    ("launchers", surroundings::launchers),
+    ("build-systems", surroundings::build_systems),
 ];
 
 pub fn run(arguments: &[String]) -> Result {

@@ -1,0 +1,82 @@
+//! What a program on Halyard must fit in with: other MPIs' launchers, and build systems.
+
+use halyard_harness::{Job, Outcome, repository};
+
+use super::Runner;
+use crate::setup::{self, Setup};
+use crate::{Result, cache};
+
+const CMAKE: &str = "\
+cmake_minimum_required(VERSION 3.20)
+project(everyone C CXX)
+find_package(MPI 4.0 REQUIRED)
+add_executable(everyone everyone.c)
+target_link_libraries(everyone MPI::MPI_C)
+";
+const MESON: &str = "\
+project('everyone', 'c', 'cpp')
+dependency('mpi', language: 'cpp')
+executable('everyone', 'everyone.c', dependencies: dependency('mpi', language: 'c'))
+";
+
+fn is_whole(outcome: &Outcome) -> bool {
+    outcome.says("4 ranks on 1 hosts with Halyard") && outcome.says("ok\n")
+}
+
+/// One binary under each launcher, and a binary that is tied to MPICH under `--swap-in`.
+pub fn launchers(runner: &mut Runner) -> Result {
+    const ROW: &str = "Launchers";
+    let halyard = runner.setup.clone();
+    let (source, program) = (repository().join("mpi-tests/probes/everyone.c"), runner.logs.join("everyone"));
+    let compiler =
+        |name| Job::new(name).arg(&source).arg("-I").arg(repository().join("mpi-tests/c")).arg("-o");
+    compiler(halyard.prefix.join("bin/mpicc")).arg(&program).run().assert_succeeded();
+
+    runner.check(ROW, "under halyard", halyard.mpiexec(4).arg(&program), is_whole)?;
+    for name in ["mpich", "intel", "openmpi"] {
+        // The launcher keeps its own libraries, and the ranks get Halyard's.
+        let mut path = std::ffi::OsString::from("LD_LIBRARY_PATH=");
+        path.push(halyard.library_path(&[]));
+        let launcher = Setup::peer(name)?;
+        let ranks = |count| launcher.mpiexec(count).arg("env").arg(&path);
+        runner.check(ROW, &format!("under {name}"), ranks(4).arg(&program), is_whole)?;
+        let latency = ranks(2).arg(setup::osu()?.join("osu_latency")).args(["-c", "-i", "2", "-x", "1"]);
+        runner.check(ROW, &format!("osu_latency under {name}"), latency, |outcome| {
+            outcome.says("4194304") && outcome.says("Pass") && !outcome.says("Fail")
+        })?;
+    }
+
+    let (mpich, tied) = (Setup::peer("mpich")?.prefix, runner.logs.join("everyone-mpich"));
+    let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", mpich.join("lib").display());
+    let build = compiler("cc".into()).arg(&tied).arg("-I").arg(mpich.join("include"));
+    build.arg("-L").arg(mpich.join("lib")).args([&rpath, "-lmpi"]).run().assert_succeeded();
+    runner.check(ROW, "swapped in for mpich", halyard.mpiexec(4).arg("--swap-in").arg(tied), is_whole)
+}
+
+/// Each finds Halyard by `PATH` or its own search path alone, and builds a program that runs.
+pub fn build_systems(runner: &mut Runner) -> Result {
+    let tools =
+        cache::entry("build-systems", "bin/ninja", |tools| cache::pip(tools, &["cmake", "meson", "ninja"]))?;
+    let sources = repository().join("mpi-tests");
+    for (name, commands) in [
+        ("cmake", "cmake -B out && cmake --build out"),
+        ("meson", "meson setup out && meson compile -C out"),
+        (
+            "pkg-config",
+            "mkdir out && cc everyone.c -o out/everyone $(PKG_CONFIG_PATH=$0/lib/pkgconfig pkg-config --cflags --libs mpi)",
+        ),
+    ] {
+        let script =
+            format!("PATH=$0/bin:$1/bin:$PATH && {commands} && out/everyone && mpiexec -n 4 out/everyone");
+        let job = Job::new("sh")
+            .env_remove("LD_LIBRARY_PATH")
+            .args(["-c", &script])
+            .args([&runner.setup.prefix, &tools])
+            .file("everyone.c", std::fs::read(sources.join("probes/everyone.c"))?)
+            .file("check.h", std::fs::read(sources.join("c/check.h"))?)
+            .file("CMakeLists.txt", CMAKE)
+            .file("meson.build", MESON);
+        runner.check("Build systems", name, job, is_whole)?;
+    }
+    Ok(())
+}
