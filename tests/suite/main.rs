@@ -4,7 +4,9 @@
 //! module is one topic.
 
 mod case;
+mod commands;
 mod harness;
+mod launch;
 mod mpi_crate;
 mod mpiexec;
 #[cfg(feature = "verbs")]

@@ -1,0 +1,110 @@
+//! How MPI programs start and end: under `mpiexec`, alone, and under launchers that cannot serve them.
+
+use std::path::PathBuf;
+
+use halyard_harness::{Job, Mpi};
+
+use crate::mpiexec::with_remote_shell;
+
+fn everyone() -> PathBuf {
+    Mpi::under_test().compile("probes/everyone.c")
+}
+
+fn alone() -> Job {
+    Job::new(everyone()).env_remove("LD_LIBRARY_PATH")
+}
+
+/// Builds `./app` in the job's directory, tied by its rpath to a stand-in for another MPI, and runs `then`.
+fn with_program_tied_to(soname: &str, then: &str) -> Job {
+    let library = "#include <string.h>\nint MPI_Get_library_version(char *text, int *n) { strcpy(text, \"Other\"); return 0; }";
+    let program = "#include <stdio.h>\nint MPI_Get_library_version(char *, int *);\n\
+                   int main(void) { static char text[8192]; int n; MPI_Get_library_version(text, &n); puts(text); }";
+    let script = format!(
+        "cc -shared -fPIC other.c -Wl,-soname,{soname} -o {soname} && \
+         cc app.c ./{soname} -Wl,--disable-new-dtags,-rpath,\"$PWD\" -o app && PATH=$0/bin:$PATH && {then}"
+    );
+    let job = Job::new("sh").env_remove("LD_LIBRARY_PATH").args(["-c", &script]);
+    job.arg(Mpi::under_test().prefix()).file("other.c", library).file("app.c", program)
+}
+
+#[test]
+fn sixty_four_ranks_run_on_however_few_cores() {
+    let outcome = Mpi::under_test().mpiexec(64).arg(everyone()).run();
+    outcome.assert_ok().assert_says("64 ranks on 1 hosts with Halyard").assert_left_nothing();
+}
+
+#[test]
+fn a_program_started_alone_is_a_job_of_one() {
+    alone().run().assert_ok().assert_says("1 ranks on 1 hosts").assert_left_nothing();
+}
+
+#[test]
+fn ranks_started_through_a_remote_shell_form_one_job() {
+    let mpiexec = with_remote_shell(Mpi::under_test().mpiexec(5)).env("HALYARD_TCP_INTERFACES", "lo");
+    let outcome = mpiexec.args(["-host", "a:2,b,localhost"]).arg(everyone()).run();
+    outcome.assert_ok().assert_says("5 ranks").assert_left_nothing();
+}
+
+#[test]
+fn a_script_can_run_one_program_after_another() {
+    let outcome = Mpi::under_test().mpiexec(3).args(["sh", "-c", "\"$0\" && \"$0\""]).arg(everyone()).run();
+    assert_eq!(outcome.assert_ok().stdout.matches("3 ranks on 1 hosts").count(), 2, "{outcome}");
+}
+
+#[test]
+fn a_rank_that_is_killed_in_a_job_is_named_and_nothing_is_left() {
+    let mpi = Mpi::under_test();
+    let outcome = mpi.mpiexec(3).arg(mpi.compile("probes/killed.c")).run();
+    outcome.assert_failed().assert_says("rank 1 was killed by SIGKILL").assert_left_nothing();
+}
+
+#[test]
+fn nothing_is_left_of_a_job_whose_mpiexec_is_killed() {
+    let mut running = Mpi::under_test().mpiexec(4).arg(everyone()).arg("100").spawn();
+    running.wait_for("4 ranks");
+    assert!(running.signal(running.id(), libc::SIGKILL));
+    running.finish().assert_failed().assert_left_nothing();
+}
+
+#[test]
+fn under_a_launcher_that_cannot_serve_it_a_program_says_so() {
+    let under_srun = alone().env("SLURM_STEP_NUM_TASKS", "4").run();
+    under_srun.assert_failed().assert_says("srun --mpi=pmi2").assert_never_says("1 ranks");
+    alone().env("PMI_FD", "99").run().assert_failed().assert_says("PMI_FD=99 is not an open socket");
+}
+
+#[test]
+fn a_wrong_setting_is_named_once_with_or_without_mpiexec() {
+    for (name, value, message, stops) in [
+        ("HALYARD_BLT", "shm", "HALYARD_BLT is not a setting; did you mean HALYARD_BTL?", true),
+        ("HALYARD_BTL", "smh", "HALYARD_BTL=smh is not valid", true),
+        ("HALYARD_NOTHING_LIKE_IT", "1", "HALYARD_NOTHING_LIKE_IT is not a setting", false),
+    ] {
+        for job in [alone(), Mpi::under_test().mpiexec(3).arg(everyone())] {
+            let outcome = job.env(name, value).run();
+            assert_eq!(
+                (outcome.stderr.matches(message).count(), outcome.succeeded()),
+                (1, !stops),
+                "{outcome}"
+            );
+        }
+    }
+}
+
+#[test]
+fn swapping_in_beats_an_rpath_and_the_doctor_says_when_it_is_needed() {
+    for soname in ["libmpi.so.12", "libmpich.so.12"] {
+        let outcome = with_program_tied_to(soname, "mpiexec ./app && mpiexec --swap-in ./app").run();
+        assert!(outcome.assert_succeeded().stdout.starts_with("Other\nHalyard"), "{outcome}");
+    }
+    let outcome = with_program_tied_to("libmpi.so.12", "halyard doctor ./app").run();
+    outcome.assert_succeeded().assert_says("because of its rpath").assert_says("mpiexec --swap-in");
+}
+
+#[test]
+fn a_program_built_for_open_mpi_is_told_so() {
+    for command in ["mpiexec --swap-in ./app", "mpiexec ./app", "halyard doctor ./app"] {
+        let outcome = with_program_tied_to("libmpi.so.40", command).run();
+        outcome.assert_failed().assert_says("built for Open MPI's own ABI").assert_never_says("Other");
+    }
+}
