@@ -153,7 +153,12 @@ impl Shm {
 
     fn gated(&mut self, peer: PeerId, operation: impl FnOnce(&mut Self, PortId) -> Outcome) -> Outcome {
         let port = PortId::of(peer);
-        self.ports.admit(port).map_or_else(|refusal| refusal, |()| operation(self, port))
+        let Err(refusal) = self.ports.admit(port) else { return operation(self, port) };
+        // The connection is made already, so no peer will end a sleep that waits for it.
+        if self.intake.home.sleep.claim() {
+            self.ports.doorbell.ring(&self.intake.home.handle());
+        }
+        refusal
     }
 }
 

@@ -1,4 +1,7 @@
-//! The conformance suite, for each way of copying.
+//! The conformance suite for each way of copying, and what only this module has to get right.
+
+mod crowd;
+mod denied;
 
 use super::{LargeCopy, Shm, ShmConfig};
 use crate::conformance::Fixture;
