@@ -1,6 +1,37 @@
 //! Byte-transfer modules (BTLs): move bytes between two endpoints.
 //!
-//! A module knows no tag, communicator or datatype, keeps no backlog and owns no global.
+//! A module knows no tag, communicator or datatype, keeps no backlog and owns no global. This
+//! sends one message over the simulated network; `docs/writing-a-btl.md` shows how to write a module.
+//!
+//! ```
+//! use halyard_btl::sim::{Network, SimConfig};
+//! use halyard_btl::{Btl, Error, Outcome, PeerId, Sink, Token};
+//!
+//! struct Received(Vec<u8>);
+//!
+//! impl Sink for Received {
+//!     fn received(&mut self, _: PeerId, header: &[u8], payload: &[u8]) {
+//!         self.0 = [header, payload].concat();
+//!     }
+//!     fn completed(&mut self, _: Token, _: Result<(), Error>) {}
+//!     fn failed(&mut self, _: PeerId, _: Error) {}
+//! }
+//!
+//! let network = Network::new(2, SimConfig::hostile(1));
+//! let (mut sender, mut receiver, mut sink) = (network.module(0), network.module(1), Received(vec![]));
+//! let card = network.directory(0).card(PeerId(1))?.expect("a rank of the same job has a card");
+//! assert!(sender.add_peer(PeerId(1), &card));
+//!
+//! // SAFETY: the module gives room for the 3 bytes that it is told of.
+//! let mut fill = |place: *mut u8| unsafe { place.write_bytes(b'!', 3) };
+//! // The first answer is retry: it starts the connection.
+//! while sender.send(PeerId(1), b"ahoy", 3, &mut fill) == Outcome::Retry {
+//!     sender.poll(&mut sink);
+//! }
+//! while !receiver.poll(&mut sink) {}
+//! assert_eq!(sink.0, b"ahoy!!!");
+//! # Ok::<(), Error>(())
+//! ```
 //!
 //! | Module | Job |
 //! |---|---|

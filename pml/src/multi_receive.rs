@@ -32,6 +32,29 @@ impl Pml {
     /// `min_left` remain. Collect them with [`next_delivery`](Self::next_delivery), and end with
     /// [`release`](Self::release), after [`cancel`](Self::cancel) if the buffer is not full.
     ///
+    /// ```
+    /// # use halyard_btl::sim::{Network, SimConfig};
+    /// # use halyard_pml::*;
+    /// # let network = Network::new(1, SimConfig::calm());
+    /// # let module: Box<dyn halyard_btl::Btl> = Box::new(network.module(0));
+    /// # let mut pml = Pml::new(network.directory(0), vec![module.into()], Config::default());
+    /// let (envelope, mut word, mut room) = (Envelope::default(), *b"ahoy", [0; 10]);
+    /// // SAFETY: both arrays outlive the transfers.
+    /// let request = unsafe {
+    ///     for _ in 0..2 {
+    ///         pml.send(PeerId(0), envelope, Buffer::bytes(word.as_mut_ptr(), 4), SendOptions::default());
+    ///     }
+    ///     pml.multi_receive(Pattern::exact(envelope), room.as_mut_ptr(), 10, 4)
+    /// };
+    /// while !pml.is_complete(request) {
+    ///     pml.progress();
+    /// }
+    /// let [first, second] = [(); 2].map(|()| pml.next_delivery(request).unwrap());
+    /// pml.release(request);
+    /// assert_eq!((first.offset, second.offset, &room[..8]), (0, 4, &b"ahoyahoy"[..]));
+    /// assert!(second.completion.flags.contains(Flags::RELEASED));
+    /// ```
+    ///
     /// # Safety
     /// The memory must stay valid until the request is complete and every delivery is collected.
     pub unsafe fn multi_receive(
