@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const SOURCES: &str = "../mpi-tests/c";
+/// A link to `mpi-tests/c`, which `cargo package` follows.
+const SOURCES: &str = "c";
 
 fn main() {
     println!("cargo::rerun-if-changed={SOURCES}");

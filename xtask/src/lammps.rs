@@ -7,7 +7,7 @@ use halyard_harness::Job;
 use crate::setup::Setup;
 
 pub fn melt(setup: &Setup, ranks: usize, binary: &Path) -> Job {
-    let input = include_str!("../../mpi-tests/outside/melt.lammps");
+    let input = include_str!("melt.lammps");
     setup.mpiexec(ranks).arg(binary).args(["-in", "melt", "-log", "none"]).file("melt", input)
 }
 
