@@ -61,6 +61,10 @@ impl Launcher {
                 process.stage = Stage::Finalized;
                 success("finalize_ack")
             }
+            "announce" => {
+                process.stage = if field("running") == "1" { Stage::Initialized } else { Stage::Finalized };
+                return;
+            }
             "abort" => {
                 process.stage = Stage::Aborted;
                 return self.fail(id, Failure::Aborted(request.number("exitcode").unwrap_or(1)));

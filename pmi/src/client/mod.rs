@@ -44,6 +44,9 @@ trait Protocol: Send + Sync {
     /// Asks for the job to be ended. Must not wait for a call that another thread is in.
     fn abort(&self, code: i32);
 
+    /// Says whether MPI is running, if the launcher has a word for that.
+    fn announce(&self, _is_running: bool) {}
+
     /// Where service names are kept, if this launcher keeps them.
     fn names(&self) -> Option<&dyn Names> {
         None
@@ -148,6 +151,16 @@ impl Client {
     /// A number for each rank, equal for ranks that share a host, if the launcher says.
     pub fn hosts(&self) -> Option<Vec<u32>> {
         self.protocol.hosts()
+    }
+
+    /// Tells Halyard's launcher that MPI has ended in this process, or started again. While it has ended, an
+    /// exit that never reaches [`Client::finalize`] is no failure.
+    pub fn announce(&self, is_running: bool) {
+        self.protocol.announce(is_running);
+        // A launcher of this process's own would otherwise end the spawned processes with it.
+        if let Some(spawner) = self.spawner.lock().unwrap().as_ref().filter(|spawner| spawner.own.is_some()) {
+            spawner.launcher.announce(is_running);
+        }
     }
 
     /// Tells the launcher that this rank may now exit.

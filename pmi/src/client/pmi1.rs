@@ -160,6 +160,13 @@ impl Protocol for Pmi1 {
         self.connection.call(&[Message::new("finalize")], "finalize_ack").map(drop)
     }
 
+    fn announce(&self, is_running: bool) {
+        if self.identity.placement.is_some() {
+            // It has no reply, and a launcher that is gone need not know.
+            let _ = self.connection.send(&Message::new("announce").with("running", u8::from(is_running)));
+        }
+    }
+
     fn abort(&self, code: i32) {
         // Leave the launcher time to act, or it may report this exit in place of the abort.
         if self.connection.send(&Message::new("abort").with("exitcode", code)).is_ok() {

@@ -85,7 +85,10 @@ pub(crate) fn start(level: ThreadLevel) -> Result<&'static Process> {
         return Err(error!(Other, "MPI cannot start again while the process exits"));
     }
     let process = match PROCESS.get() {
-        Some(process) => process,
+        Some(process) => {
+            process.pmi.announce(true);
+            process
+        }
         None => {
             let process = join()?;
             // SAFETY: the handler is a function of this library, which is unloaded only after it has run.
@@ -198,6 +201,7 @@ pub(crate) fn finish_sends() {
 
 /// MPI has ended, at least for now.
 pub(crate) fn rest() {
+    lifecycle::process().pmi.announce(false);
     if IS_EXITING.load(Relaxed) {
         leave();
     }
