@@ -44,6 +44,8 @@ pub enum Collective<'a> {
     Neighbors { sends: &'a [(usize, Buffer)], receives: &'a [(usize, Buffer)] },
     /// The part of those in a root's group of an intercommunicator that are not the root.
     Idle,
+    /// The caller found its arguments bad where the others cannot, and tells whoever waits for it.
+    Withdrawn { has_user_operation: bool },
 }
 
 /// The arguments of a reduction.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halyard_pml::Pml;
+use halyard_pml::{PeerId, Pml};
 
 use crate::direct::{self, Board};
 use crate::kind::{Serial, Service};
@@ -38,8 +38,12 @@ pub trait Driver {
     /// Makes progress with everything else, without waiting.
     fn progress(&self);
 
-    /// Makes progress until `poll` has an answer, or the wait is called off.
-    fn wait_until<T>(&self, poll: impl FnMut(&mut Pml) -> Option<Result<T, Error>>) -> Result<T, Error>;
+    /// Makes progress until `poll` has an answer, or the wait is called off. It is `peer` that must act.
+    fn wait_for<T>(
+        &self,
+        peer: PeerId,
+        poll: impl FnMut(&mut Pml) -> Option<Result<T, Error>>,
+    ) -> Result<T, Error>;
 
     /// Lends a schedule to `plan`, and then runs it to its end.
     fn execute(&self, plan: impl FnOnce(&mut Schedule)) -> Result<(), Error>;

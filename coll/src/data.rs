@@ -27,6 +27,16 @@ impl<'a> Array<'a> {
         unsafe { Buffer::typed(base, count, datatype) }.map(|_| Self { base, count, datatype })
     }
 
+    /// The elements of `buffer`, which spares a second check.
+    ///
+    /// # Safety
+    /// [`Buffer::typed`] must have made `buffer` from the other arguments.
+    #[inline(always)]
+    pub unsafe fn of(buffer: &Buffer, base: *mut u8, count: usize, datatype: &'a Datatype) -> Self {
+        debug_assert_eq!(buffer.len(), count * datatype.size());
+        Self { base, count, datatype }
+    }
+
     #[inline]
     pub(crate) fn len(self) -> usize {
         self.count * self.datatype.size()
@@ -82,8 +92,20 @@ impl Blocks<'_> {
     /// For a rank that does not use them.
     pub const UNUSED: Self = Self::Irregular(&[]);
 
+    /// Whether both are regular, and begin with the very same bytes.
     #[inline]
-    pub(crate) fn get(self, rank: usize) -> Buffer {
+    pub fn coincides_with(self, other: Self) -> bool {
+        let (Self::Regular(one, _), Self::Regular(another, _)) = (self, other) else { return false };
+        one.base == another.base
+            && self
+                .packed()
+                .zip(other.packed())
+                .is_some_and(|(a, b)| a.base == b.base && a.len.min(b.len) > 0)
+    }
+
+    /// The block of `rank`.
+    #[inline]
+    pub fn get(self, rank: usize) -> Buffer {
         match self {
             Self::Regular(array, count) => array.slice(rank * count..(rank + 1) * count).into(),
             Self::Irregular(buffers) => buffers[rank].clone(),

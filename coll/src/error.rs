@@ -22,6 +22,8 @@ pub enum Error {
     Disagreement(Box<[(usize, Signature); 2]>),
     /// This rank gave up for a reason of its own.
     Abandoned(usize),
+    /// The caller [withdrew](crate::Collective::Withdrawn).
+    Withdrawn,
     /// A temporary buffer of this size could not be had.
     OutOfMemory(usize),
     /// The communicator was revoked.
@@ -49,8 +51,8 @@ impl fmt::Display for Error {
             }
             Self::Abandoned(rank) => write!(
                 f,
-                "rank {rank} gave up on this collective, most likely because counts or datatypes \
-                 disagree; run with HALYARD_STRICT=1 to compare the ranks' arguments"
+                "rank {rank} gave up on this collective, because its arguments are bad or disagree with \
+                 another's; run with HALYARD_STRICT=1 to compare the ranks' arguments"
             ),
             Self::OutOfMemory(len) => {
                 write!(
@@ -58,6 +60,7 @@ impl fmt::Display for Error {
                     "out of memory for a temporary buffer of {len} bytes; split the call into smaller ones"
                 )
             }
+            Self::Withdrawn => f.write_str("this rank's arguments are bad"),
             Self::Revoked => f.write_str("the communicator has been revoked"),
             Self::Transport(cause) => f.write_str(cause),
         }

@@ -21,7 +21,7 @@ pub trait Members {
     fn peer(&self, member: usize) -> PeerId;
 
     /// A number that is equal for the ranks of one host. Every rank must see the same equalities.
-    fn host(&self, rank: usize) -> u32;
+    fn host(&self, rank: usize) -> u64;
 
     /// A context that only this communicator's collectives use.
     fn context(&self) -> ContextId;

@@ -54,7 +54,10 @@ impl Signature {
             Collective::Allreduce(reduction)
             | Collective::ReduceScatter(reduction, _)
             | Collective::Scan(reduction) => (None, Some(reduction.operator), Some(reduction.len())),
-            Collective::Barrier | Collective::Neighbors { .. } | Collective::Idle => (None, None, None),
+            Collective::Barrier
+            | Collective::Neighbors { .. }
+            | Collective::Idle
+            | Collective::Withdrawn { .. } => (None, None, None),
         };
         let operator = operator.filter(|_| !(is_inter && call.kind == Kind::Reduce));
         Self {

@@ -12,6 +12,7 @@
 //! | `engine` | The lock, progress and waiting |
 //! | `request`, `p2p` | Requests, and point-to-point communication |
 //! | `group`, `comm` | Ordered sets of processes, and communicators |
+//! | `collective` | Collective calls, blocking or behind a request |
 //! | `datatype`, `op` | Datatypes, packing, and reduction operations |
 //! | `info`, `attribute`, `name` | What programs attach to objects |
 //! | `session` | Sessions and their process sets |
@@ -21,6 +22,7 @@
 pub mod attribute;
 pub mod bootstrap;
 pub mod call;
+pub mod collective;
 pub mod comm;
 pub mod datatype;
 pub mod engine;

@@ -19,7 +19,7 @@ use halyard_datatype::{Buffer, Datatype, Kernel, Op, Predefined};
 
 use crate::members::Team;
 use crate::plan::Planner;
-use crate::{Array, Call, Collective, Driver, Error, Members, Operator, Reduction};
+use crate::{Array, Call, Collective, Driver, Error, Kind, Members, Operator, Reduction, Signature};
 
 impl Board {
     /// Runs `call`, if it is one that goes direct. That depends on no size, so ranks that disagree on
@@ -45,6 +45,11 @@ impl Board {
                     self.reduce(driver, reduction, Some(root))
                 }
                 Allreduce(reduction) if is_predefined(reduction) => self.reduce(driver, reduction, None),
+                Withdrawn { has_user_operation: false } if call.kind == Kind::Reduce => {
+                    self.take_turn(driver, Signature::new(call.kind, None, None, 0), 1, |_| {
+                        Err(Error::Withdrawn)
+                    })
+                }
                 _ => return None,
             }
         })

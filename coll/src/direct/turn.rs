@@ -213,7 +213,7 @@ impl<D: Driver> Turn<'_, D> {
             dozing.fetch_or(bit, SeqCst);
         }
         let (member, peer) = self.board.ranks[rank];
-        let result = self.driver.wait_until(|pml| {
+        let result = self.driver.wait_for(peer, |pml| {
             let has_failed = pml.has_failed(peer);
             poll().or_else(|| {
                 pml.watch(peer);

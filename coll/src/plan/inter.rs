@@ -41,7 +41,7 @@ impl Planner<'_> {
                 self.bcast_from(remote_leader, &reduction.input.at(reduction.output).into());
             }
             Collective::ReduceScatter(reduction, bounds) => self.reduce_scatter_across(reduction, bounds),
-            Collective::Idle => {}
+            Collective::Idle | Collective::Withdrawn { .. } => {}
             Collective::Scan(_) | Collective::Neighbors { .. } => {
                 unreachable!("MPI allows these only within a group")
             }

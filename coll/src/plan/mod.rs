@@ -53,6 +53,9 @@ impl<'a> Planner<'a> {
 
     pub fn plan(mut self, call: &Call<'_>, strict: bool) {
         self.schedule.accepts_short = call.kind.is_pairwise() && !strict;
+        if let Collective::Withdrawn { .. } = call.collective {
+            return self.schedule.fail(Error::Withdrawn);
+        }
         if strict {
             self.compare_calls(call);
             self.strict = call.kind.is_pairwise();
@@ -77,7 +80,7 @@ impl<'a> Planner<'a> {
                 receives.iter().for_each(|(from, data)| self.receive(*from, data.clone()));
                 sends.iter().for_each(|(to, data)| self.send(*to, data.clone()));
             }
-            Collective::Idle => {}
+            Collective::Idle | Collective::Withdrawn { .. } => {}
         }
     }
 

@@ -65,11 +65,11 @@ impl Members for View {
         PeerId(((self.0.group(self.1).start + member) % self.0.size) as u32)
     }
 
-    fn host(&self, rank: usize) -> u32 {
+    fn host(&self, rank: usize) -> u64 {
         match self.0.hosts {
             Hosts::One => 0,
-            Hosts::Blocks(ranks) => (rank / ranks) as u32,
-            Hosts::Cyclic(hosts) => (rank % hosts) as u32,
+            Hosts::Blocks(ranks) => (rank / ranks) as u64,
+            Hosts::Cyclic(hosts) => (rank % hosts) as u64,
         }
     }
 

@@ -42,6 +42,7 @@ pub struct Comm {
     children: AtomicU64,
     subgroups: create::Tally,
     topology: OnceLock<Arc<Topology>>,
+    pub(crate) collective: crate::collective::State,
     /// The info hints in force.
     pub hints: Hints,
     /// The name for messages and tools.
@@ -70,6 +71,7 @@ impl Comm {
             children: AtomicU64::new(0),
             subgroups: create::Tally::default(),
             topology: OnceLock::new(),
+            collective: Default::default(),
             hints: Hints::default(),
             name: Name::default(),
             errhandler: ErrhandlerSlot::new(ObjectKind::Comm, errhandler),

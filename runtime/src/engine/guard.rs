@@ -29,6 +29,12 @@ pub fn lock() -> Guard {
     Guard(ManuallyDrop::new(if THREADED.load(Relaxed) { Some(acquire()) } else { None }))
 }
 
+/// Whether several threads may be in MPI at once.
+#[inline(always)]
+pub(crate) fn is_threaded() -> bool {
+    THREADED.load(Relaxed)
+}
+
 #[cold]
 #[inline(never)]
 fn acquire() -> MutexGuard<'static, ()> {

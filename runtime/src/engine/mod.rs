@@ -11,7 +11,7 @@ mod wait;
 use std::any::Any;
 
 pub use guard::{Guard, lock};
-pub(crate) use guard::{install, share_between_threads, uninstall};
+pub(crate) use guard::{install, is_threaded, share_between_threads, uninstall};
 use halyard_pml::Pml;
 use slab::Slab;
 
@@ -26,6 +26,7 @@ pub struct Engine {
     pub(crate) operations: Operations,
     pub(crate) send_buffers: SendBuffers,
     pub(crate) channels: Channels,
+    pub(crate) collectives: crate::collective::Shared,
     services: Slab<Box<dyn Service>>,
     /// Whether there may be a service, or an operation that progress has to advance.
     pub(crate) has_chores: bool,
@@ -49,6 +50,7 @@ impl Engine {
             operations: Operations::default(),
             send_buffers: SendBuffers::default(),
             channels: Channels::default(),
+            collectives: Default::default(),
             services: Slab::new(),
             has_chores: false,
             waiting: Waiting::new(oversubscribed),

@@ -7,6 +7,7 @@
 #![allow(clippy::extra_unused_type_parameters)]
 
 mod attributes;
+mod collectives;
 mod communicators;
 mod datatypes;
 mod environment;
@@ -28,6 +29,7 @@ mod type_constructors;
 mod type_contents;
 
 pub use attributes::*;
+pub use collectives::*;
 pub use communicators::*;
 pub use datatypes::*;
 pub use environment::*;

@@ -77,6 +77,23 @@ pub enum Ints {
 }
 
 impl Ints {
+    /// The element at `index`.
+    #[inline]
+    pub fn get(self, index: usize) -> Result<i64> {
+        Ok(match self {
+            Self::Narrow(array) => array.first(index + 1)?[index].into(),
+            Self::Wide(array) => array.first(index + 1)?[index],
+        })
+    }
+
+    /// The element at `index`, which must not be negative.
+    #[inline]
+    pub fn count(self, index: usize) -> Result<usize> {
+        let (Self::Narrow(Array(_, name)) | Self::Wide(Array(_, name))) = self;
+        let value = self.get(index)?;
+        usize::try_from(value).map_err(|_| negative(value, &format!("{name}[{index}]")))
+    }
+
     /// The first `len` elements.
     pub fn first(self, len: usize) -> Result<Vec<i64>> {
         Ok(match self {
@@ -87,10 +104,7 @@ impl Ints {
 
     /// The first `len` elements, of which none may be negative.
     pub fn counts(self, len: usize) -> Result<Vec<usize>> {
-        let (Self::Narrow(Array(_, name)) | Self::Wide(Array(_, name))) = self;
-        let count =
-            |(index, value)| usize::try_from(value).map_err(|_| negative(value, &format!("{name}[{index}]")));
-        self.first(len)?.into_iter().enumerate().map(count).collect()
+        (0..len).map(|index| self.count(index)).collect()
     }
 }
 

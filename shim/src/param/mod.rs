@@ -86,7 +86,7 @@ impl<A> Param<A, c_int> for usize {
 
 #[cold]
 #[inline(never)]
-fn negative(value: i64, name: &str) -> Error {
+pub(crate) fn negative(value: i64, name: &str) -> Error {
     let class = if name.contains("count") { ErrorClass::Count } else { ErrorClass::Arg };
     Error::new(class, format_args!("{name} is {value}, and must not be negative"))
 }

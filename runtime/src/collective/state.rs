@@ -1,0 +1,188 @@
+//! What a communicator and the process keep for collectives.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{LazyLock, OnceLock};
+
+use halyard_coll::{Collectives, Config, Kind, Members, Schedule, Status};
+use halyard_pml::Pml;
+
+use super::neighbourhood::Routes;
+use crate::comm::Plane;
+use crate::{Comm, ContextId, Error, PeerId, Rank, Result, engine, error, lifecycle};
+
+/// So many communicators may have shared memory at a time. The others use messages.
+const MAX_BOARDS: usize = 64;
+
+/// So many finished schedules are kept for the next collectives.
+const MAX_SPARES: usize = 16;
+
+pub(super) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+    let process = lifecycle::process();
+    let has_shm = engine::lock().pml.modules().any(|(name, _)| name == "shm");
+    Config {
+        strict: process.settings.strict,
+        crowded: process.oversubscribed,
+        max_boards: if has_shm { MAX_BOARDS } else { 0 },
+        boards: Default::default(),
+    }
+});
+
+/// One communicator's part. It allocates nothing until it is used.
+#[derive(Default)]
+pub(crate) struct State {
+    collectives: UnsafeCell<Collectives>,
+    is_lent: AtomicBool,
+    is_revoked: AtomicBool,
+    routes: OnceLock<Box<Routes>>,
+}
+
+// SAFETY: only a `Loan` reaches `collectives`, and one exists at a time.
+unsafe impl Sync for State {}
+
+/// One call's use of a communicator's [`Collectives`], which needs no engine lock.
+pub(super) struct Loan<'a>(&'a State);
+
+impl Deref for Loan<'_> {
+    type Target = Collectives;
+
+    #[inline(always)]
+    fn deref(&self) -> &Collectives {
+        // SAFETY: this is the only loan.
+        unsafe { &*self.0.collectives.get() }
+    }
+}
+
+impl DerefMut for Loan<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Collectives {
+        // SAFETY: this is the only loan.
+        unsafe { &mut *self.0.collectives.get() }
+    }
+}
+
+impl Drop for Loan<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.is_lent.store(false, Release);
+    }
+}
+
+impl Comm {
+    /// Fails if another thread is in a collective call on this communicator, or this one is in its callback.
+    #[inline(always)]
+    pub(super) fn collectives(&self) -> Result<Loan<'_>> {
+        let is_lent = &self.collective.is_lent;
+        if if engine::is_threaded() { is_lent.swap(true, Acquire) } else { is_lent.load(Relaxed) } {
+            return Err(self.in_use());
+        }
+        is_lent.store(true, Relaxed);
+        Ok(Loan(&self.collective))
+    }
+
+    /// Ends its running and future collectives with `MPIX_ERR_REVOKED`.
+    #[allow(dead_code)]
+    pub(crate) fn revoke_collectives(&self) {
+        self.collective.is_revoked.store(true, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn are_collectives_revoked(&self) -> bool {
+        self.collective.is_revoked.load(Relaxed)
+    }
+
+    /// Takes every step of one of its collectives that needs no waiting.
+    #[inline]
+    pub(super) fn advance(&self, schedule: &mut Schedule, pml: &mut Pml) -> Status {
+        if self.are_collectives_revoked() {
+            schedule.fail(halyard_coll::Error::Revoked);
+        }
+        schedule.advance(pml, self)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn in_use(&self) -> Error {
+        error!(
+            Comm,
+            "another collective call is running on {self}; give each thread its own with MPI_Comm_dup"
+        )
+    }
+
+    pub(super) fn routes(&self) -> Result<&Routes> {
+        if let Some(routes) = self.collective.routes.get() {
+            return Ok(routes);
+        }
+        let routes = Box::new(self.neighbours()?.into());
+        Ok(self.collective.routes.get_or_init(|| routes))
+    }
+}
+
+impl Members for Comm {
+    #[inline]
+    fn rank(&self) -> usize {
+        self.rank().0 as usize
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.size() as usize
+    }
+
+    #[inline]
+    fn remote_size(&self) -> usize {
+        self.remote_group().map_or(0, |remote| remote.size() as usize)
+    }
+
+    #[inline]
+    fn peer(&self, member: usize) -> PeerId {
+        match (member as u32).checked_sub(self.size()) {
+            Some(rank) => self.peer(Rank(rank)),
+            None => self.group().peer(Rank(member as u32)),
+        }
+    }
+
+    fn host(&self, rank: usize) -> u64 {
+        lifecycle::process().host_of(self.group().peer(Rank(rank as u32))).0
+    }
+
+    #[inline]
+    fn context(&self) -> ContextId {
+        self.context_of(Plane::Collective)
+    }
+}
+
+/// A blocking collective that waits for a write to shared memory, which no request shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct DirectWait {
+    /// The context of its communicator.
+    pub context: ContextId,
+    pub kind: Kind,
+    /// Who is to write.
+    pub peer: PeerId,
+}
+
+/// The process's part, which lives in the engine.
+#[derive(Default)]
+pub(crate) struct Shared {
+    #[expect(clippy::vec_box, reason = "a schedule is large, and changes hands in every collective")]
+    spares: Vec<Box<Schedule>>,
+    pub direct_waits: Vec<DirectWait>,
+}
+
+impl Shared {
+    /// An empty schedule.
+    pub(super) fn lend(&mut self) -> Box<Schedule> {
+        self.spares.pop().unwrap_or_default()
+    }
+
+    /// Takes back a schedule that is not running.
+    pub(super) fn take_back(&mut self, mut schedule: Box<Schedule>) {
+        if self.spares.len() < MAX_SPARES {
+            schedule.clear();
+            self.spares.push(schedule);
+        }
+    }
+}

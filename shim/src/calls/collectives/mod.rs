@@ -1,0 +1,194 @@
+//! Collectives. Each is declared once, with the names of its blocking, nonblocking and persistent forms.
+
+mod arguments;
+
+use arguments::{Mixed, Plain, TypeHandle, Varying, count_of, operands, root_of};
+use halyard_runtime::collective::{self, Deferred, Form, Kind};
+
+use crate::prelude::*;
+
+/// The parameters are those before the communicator. The body gets a `Launcher` for it.
+macro_rules! collectives {
+    ($(
+        $blocking:ident, $nonblocking:ident, $persistent:ident($($name:ident: $type:ty),* $(,)?)
+            => |$launcher:ident| $body:expr;
+    )+) => {$(
+        #[inline(always)]
+        pub fn $blocking<A: Abi>($($name: $type,)* $launcher: &Comm) -> Result {
+            $body
+        }
+
+        pub fn $nonblocking<A: Abi>(
+            $($name: $type,)*
+            comm: Arc<Comm>,
+            request: RequestOut<A>,
+        ) -> Result {
+            let $launcher = Deferred(comm, Form::Nonblocking);
+            request.give($body?)
+        }
+
+        pub fn $persistent<A: Abi>(
+            $($name: $type,)*
+            comm: Arc<Comm>,
+            _: Info,
+            request: RequestOut<A>,
+        ) -> Result {
+            let $launcher = Deferred(comm, Form::Persistent);
+            request.give($body?)
+        }
+    )+};
+}
+
+collectives! {
+    barrier, ibarrier, barrier_init() => |on| collective::barrier(on);
+
+    bcast, ibcast, bcast_init(base: *mut u8, count: i64, datatype: TypeHandle<A>, root: c_int)
+        => |on| collective::bcast(on, Plain(base, count, datatype), root_of::<A>(root));
+
+    gather, igather, gather_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, count: i64, datatype: TypeHandle<A>,
+        root: c_int,
+    ) => |on| {
+        let (own, all) = (Plain(send, send_count, send_type), Plain(receive, count, datatype));
+        collective::gather(on, Kind::Gather, own, all, root_of::<A>(root))
+    };
+
+    gatherv, igatherv, gatherv_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, counts: Ints, places: Ints, datatype: TypeHandle<A>,
+        root: c_int,
+    ) => |on| {
+        let (own, all) = (Plain(send, send_count, send_type), Varying(receive, counts, places, datatype));
+        collective::gather(on, Kind::Gatherv, own, all, root_of::<A>(root))
+    };
+
+    scatter, iscatter, scatter_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, count: i64, datatype: TypeHandle<A>,
+        root: c_int,
+    ) => |on| {
+        let (all, own) = (Plain(send, send_count, send_type), Plain(receive, count, datatype));
+        collective::scatter(on, Kind::Scatter, all, own, root_of::<A>(root))
+    };
+
+    scatterv, iscatterv, scatterv_init(
+        send: *mut u8, send_counts: Ints, send_places: Ints, send_type: TypeHandle<A>,
+        receive: *mut u8, count: i64, datatype: TypeHandle<A>,
+        root: c_int,
+    ) => |on| {
+        let (all, own) = (Varying(send, send_counts, send_places, send_type), Plain(receive, count, datatype));
+        collective::scatter(on, Kind::Scatterv, all, own, root_of::<A>(root))
+    };
+
+    allgather, iallgather, allgather_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, count: i64, datatype: TypeHandle<A>,
+    ) => |on| {
+        let (own, all) = (Plain(send, send_count, send_type), Plain(receive, count, datatype));
+        collective::allgather(on, Kind::Allgather, own, all)
+    };
+
+    allgatherv, iallgatherv, allgatherv_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, counts: Ints, places: Ints, datatype: TypeHandle<A>,
+    ) => |on| {
+        let (own, all) = (Plain(send, send_count, send_type), Varying(receive, counts, places, datatype));
+        collective::allgather(on, Kind::Allgatherv, own, all)
+    };
+
+    alltoall, ialltoall, alltoall_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, count: i64, datatype: TypeHandle<A>,
+    ) => |on| {
+        let (send, receive) = (Plain(send, send_count, send_type), Plain(receive, count, datatype));
+        collective::alltoall(on, Kind::Alltoall, send, receive)
+    };
+
+    alltoallv, ialltoallv, alltoallv_init(
+        send: *mut u8, send_counts: Ints, send_places: Ints, send_type: TypeHandle<A>,
+        receive: *mut u8, counts: Ints, places: Ints, datatype: TypeHandle<A>,
+    ) => |on| {
+        let send = Varying(send, send_counts, send_places, send_type);
+        collective::alltoall(on, Kind::Alltoallv, send, Varying(receive, counts, places, datatype))
+    };
+
+    alltoallw, ialltoallw, alltoallw_init(
+        send: *mut u8, send_counts: Ints, send_places: Ints, send_types: Array<TypeHandle<A>>,
+        receive: *mut u8, counts: Ints, places: Ints, datatypes: Array<TypeHandle<A>>,
+    ) => |on| {
+        let send = Mixed(send, send_counts, send_places, send_types);
+        collective::alltoall(on, Kind::Alltoallw, send, Mixed(receive, counts, places, datatypes))
+    };
+
+    reduce, ireduce, reduce_init(
+        send: *mut u8, receive: *mut u8, count: i64, datatype: TypeHandle<A>, op: Handle<A, kind::Op>,
+        root: c_int,
+    ) => |on| collective::reduce(on, root_of::<A>(root), || {
+        Ok((operands::<A>(send, receive, datatype.get()?, op.get()?), count_of(count)?))
+    });
+
+    allreduce, iallreduce, allreduce_init(
+        send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator,
+    ) => |on| collective::allreduce(on, operands::<A>(send, receive, datatype, op), count);
+
+    reduce_scatter, ireduce_scatter, reduce_scatter_init(
+        send: *mut u8, receive: *mut u8, counts: Ints, datatype: &Type, op: &Operator,
+    ) => |on| {
+        let operands = operands::<A>(send, receive, datatype, op);
+        collective::reduce_scatter(on, Kind::ReduceScatter, operands, |rank| counts.count(rank))
+    };
+
+    reduce_scatter_block, ireduce_scatter_block, reduce_scatter_block_init(
+        send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator,
+    ) => |on| {
+        let operands = operands::<A>(send, receive, datatype, op);
+        collective::reduce_scatter(on, Kind::ReduceScatterBlock, operands, |_| Ok(count))
+    };
+
+    scan, iscan, scan_init(send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator)
+        => |on| collective::scan(on, Kind::Scan, operands::<A>(send, receive, datatype, op), count);
+
+    exscan, iexscan, exscan_init(send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator)
+        => |on| collective::scan(on, Kind::Exscan, operands::<A>(send, receive, datatype, op), count);
+
+    neighbor_allgather, ineighbor_allgather, neighbor_allgather_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, count: i64, datatype: TypeHandle<A>,
+    ) => |on| {
+        let (own, all) = (Plain(send, send_count, send_type), Plain(receive, count, datatype));
+        collective::neighbour_allgather(on, Kind::NeighborAllgather, own, all)
+    };
+
+    neighbor_allgatherv, ineighbor_allgatherv, neighbor_allgatherv_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, counts: Ints, places: Ints, datatype: TypeHandle<A>,
+    ) => |on| {
+        let (own, all) = (Plain(send, send_count, send_type), Varying(receive, counts, places, datatype));
+        collective::neighbour_allgather(on, Kind::NeighborAllgatherv, own, all)
+    };
+
+    neighbor_alltoall, ineighbor_alltoall, neighbor_alltoall_init(
+        send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
+        receive: *mut u8, count: i64, datatype: TypeHandle<A>,
+    ) => |on| {
+        let (send, receive) = (Plain(send, send_count, send_type), Plain(receive, count, datatype));
+        collective::neighbour_alltoall(on, Kind::NeighborAlltoall, send, receive)
+    };
+
+    neighbor_alltoallv, ineighbor_alltoallv, neighbor_alltoallv_init(
+        send: *mut u8, send_counts: Ints, send_places: Ints, send_type: TypeHandle<A>,
+        receive: *mut u8, counts: Ints, places: Ints, datatype: TypeHandle<A>,
+    ) => |on| {
+        let send = Varying(send, send_counts, send_places, send_type);
+        collective::neighbour_alltoall(on, Kind::NeighborAlltoallv, send, Varying(receive, counts, places, datatype))
+    };
+
+    neighbor_alltoallw, ineighbor_alltoallw, neighbor_alltoallw_init(
+        send: *mut u8, send_counts: Ints, send_places: Ints, send_types: Array<TypeHandle<A>>,
+        receive: *mut u8, counts: Ints, places: Ints, datatypes: Array<TypeHandle<A>>,
+    ) => |on| {
+        let send = Mixed(send, send_counts, send_places, send_types);
+        collective::neighbour_alltoall(on, Kind::NeighborAlltoallw, send, Mixed(receive, counts, places, datatypes))
+    };
+}
