@@ -59,16 +59,15 @@ pub fn complete_all(list: &mut impl List, manner: Manner) -> Result<bool> {
 #[inline]
 pub fn complete_some(list: &mut impl List, manner: Manner, limit: usize) -> Result<Found> {
     let mut engine = engine::lock();
-    let mut first = first_complete(&mut engine, list)?;
-    if first == First::Pending {
-        first = if manner == Manner::Wait {
-            let look = |engine: &mut Engine| first_complete(engine, list);
-            engine.wait_until(|engine| Some(look(engine)).filter(|it| !matches!(it, Ok(First::Pending))))?
-        } else {
-            engine.poll();
-            first_complete(&mut engine, list)?
-        };
-    }
+    // A request that is complete already must not keep the others from moving.
+    let first = if manner == Manner::Wait {
+        engine.progress();
+        let look = |engine: &mut Engine| first_complete(engine, list);
+        engine.wait_until(|engine| Some(look(engine)).filter(|it| !matches!(it, Ok(First::Pending))))?
+    } else {
+        engine.poll();
+        first_complete(&mut engine, list)?
+    };
     let first = match first {
         First::NoneActive => return Ok(Found::NoneActive),
         First::Pending => return Ok(Found::Complete(0)),
