@@ -223,10 +223,14 @@ impl Directory {
         }
     }
 
-    /// Records a card that came by another way than `fetch`, such as from another job.
+    /// Records a card that came by another way than `fetch`, such as from another job. A process may open
+    /// more modules as it runs, so the card with the most addresses is kept.
     pub fn learn(&self, card: Card) -> PeerId {
         let peer = self.peer(card.name);
-        self.known().cards.entry(peer).or_insert_with(|| Arc::new(card));
+        let cards = &mut self.known().cards;
+        if cards.get(&peer).is_none_or(|known| known.addresses.len() < card.addresses.len()) {
+            cards.insert(peer, Arc::new(card));
+        }
         peer
     }
 

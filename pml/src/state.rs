@@ -15,7 +15,7 @@ use crate::multi_receive::Gather;
 use crate::pressure::Pressure;
 use crate::registration::Pins;
 use crate::request::{Requests, State};
-use crate::{Completion, Envelope, Error, Lease, RequestId};
+use crate::{Completion, ContextId, Envelope, Error, Lease, RequestId};
 
 /// The choices of a [`Pml`].
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +90,6 @@ pub(crate) struct Peer {
 impl Pml {
     /// A PML over `modules`. Each peer is reached through the first one that takes it.
     pub fn new(directory: Arc<Directory>, modules: Vec<Module>, config: Config) -> Self {
-        let lane = |module: Module| Lane { limits: module.limits(), module, leases: Leases::default() };
         let core = Core {
             peers: Vec::new(),
             requests: Requests::default(),
@@ -106,11 +105,17 @@ impl Pml {
             causes: HashMap::new(),
             failures: Vec::new(),
         };
-        let lanes = modules.into_iter().map(lane).collect();
         let (pins, keep_alive) = (Pins::default(), KeepAlive::default());
-        let pml = Self { lanes, core, directory, pins, keep_alive, activity: 0 };
-        pml.directory.learn(pml.card());
+        let mut pml = Self { lanes: Vec::new(), core, directory, pins, keep_alive, activity: 0 };
+        pml.add_modules(modules);
         pml
+    }
+
+    /// Adds modules for the peers that none so far reaches. Those need this process's new [card](Self::card).
+    pub fn add_modules(&mut self, modules: Vec<Module>) {
+        let lane = |module: Module| Lane { limits: module.limits(), module, leases: Leases::default() };
+        self.lanes.extend(modules.into_iter().map(lane));
+        self.directory.learn(self.card());
     }
 
     /// What peers need to reach this process.
@@ -141,6 +146,11 @@ impl Pml {
             .requests
             .get(request)
             .is_some_and(|request| request.state != State::Free && !request.detached)
+    }
+
+    /// Whether any send or receive in `context` has yet to end.
+    pub fn is_busy_in(&self, context: ContextId) -> bool {
+        self.core.requests.pending().any(|(_, request)| request.matched.envelope.context == context)
     }
 
     /// Whether `request` has ended.

@@ -16,6 +16,14 @@ macro_rules! classes {
                 }
             }
 
+            /// The class whose constant is called `name`.
+            pub(crate) fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)+
+                    _ => None,
+                }
+            }
+
             /// A few words on the class whose constant is called `name`.
             pub fn meaning(name: &str) -> Option<&'static str> {
                 match name {

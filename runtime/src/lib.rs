@@ -15,6 +15,7 @@
 //! | `collective` | Collective calls, blocking or behind a request |
 //! | `datatype`, `op` | Datatypes, packing, and reduction operations |
 //! | `info`, `attribute`, `name` | What programs attach to objects |
+//! | `dynamic` | Spawning, ports and published names |
 //! | `session` | Sessions and their process sets |
 //! | `topology` | Grids and graphs of processes |
 //! | `environment`, `hardware` | The host, its clock, and the resources this process is bound to |
@@ -25,6 +26,7 @@ pub mod call;
 pub mod collective;
 pub mod comm;
 pub mod datatype;
+pub mod dynamic;
 pub mod engine;
 pub mod environment;
 mod errhandler;

@@ -7,7 +7,7 @@ use std::thread::{self, ThreadId};
 use crate::bootstrap::{self, Process, ThreadLevel};
 use crate::comm::Lineage;
 use crate::p2p::buffered::Owner;
-use crate::{Comm, Errhandler, Error, Group, PeerId, Rank, Result, Session, ensure, error, locked};
+use crate::{Comm, Errhandler, Error, Group, PeerId, Rank, Result, Session, dynamic, ensure, error, locked};
 
 /// The thread levels by name, lowest first.
 pub const THREAD_LEVELS: [(&str, ThreadLevel); 4] = [
@@ -28,6 +28,8 @@ pub struct World {
     pub everyone: Arc<Comm>,
     /// `MPI_COMM_SELF`.
     pub myself: Arc<Comm>,
+    /// The intercommunicator to those who spawned this job.
+    pub parents: Option<Arc<Comm>>,
     /// The level that the program asked for, and has.
     pub thread_level: ThreadLevel,
 }
@@ -134,7 +136,8 @@ pub fn init(thread_level: ThreadLevel) -> Result {
     let job = Lineage::default().with(me.job);
     let everyone = predefined("MPI_COMM_WORLD", job.with(u64::MAX), me.rank, Group::range(PeerId(0), size))?;
     let myself = predefined("MPI_COMM_SELF", job.with(me.rank.into()), 0, Group::range(PeerId(me.rank), 1))?;
-    locked(&USERS).world = Some(World { everyone, myself, thread_level });
+    let parents = dynamic::meet_parents(&everyone)?;
+    locked(&USERS).world = Some(World { everyone, myself, parents, thread_level });
     *locked(&MAIN_THREAD) = Some(thread::current().id());
     INITIALIZED.store(true, Relaxed);
     Ok(())

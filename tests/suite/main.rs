@@ -9,6 +9,8 @@ mod harness;
 mod launch;
 mod mpi_crate;
 mod mpiexec;
+mod processes;
+mod tcp;
 #[cfg(feature = "verbs")]
 mod verbs;
 

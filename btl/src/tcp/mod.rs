@@ -75,6 +75,14 @@ impl Tcp {
         Ok(Self { service: Service::new(engine)?, address, rest_until: None })
     }
 
+    /// The most useful part of an [address](Btl::address) that fits in `room` bytes.
+    pub fn abridge(address: &[u8], room: usize) -> Vec<u8> {
+        let mut addresses = interfaces::decode(address).unwrap_or_default();
+        addresses.sort_by_key(|at| (at.ip().is_loopback(), at.is_ipv6()));
+        let first = |count: usize| interfaces::encode(addresses[..count].iter().copied());
+        (0..=addresses.len()).rev().map(first).find(|bytes| bytes.len() <= room).unwrap_or_default()
+    }
+
     #[inline]
     fn with<T>(&mut self, action: impl FnOnce(&mut Engine) -> T) -> T {
         self.rest_until = None;

@@ -174,6 +174,26 @@ fn usable_cores() -> usize {
     quota.unwrap_or(launchers)
 }
 
+/// Opens the modules that reach other hosts, unless they are open, for a job that has met another.
+pub(crate) fn open_network() -> Result {
+    let pml = &mut engine::lock().pml;
+    if pml.modules().all(|(name, _)| matches!(name, "self" | "shm")) {
+        pml.add_modules(transports::network(lifecycle::process())?);
+    }
+    Ok(())
+}
+
+/// Stops spinning if, with the processes that have `cards`, this host's outnumber its cores.
+pub(crate) fn make_room_for(cards: &[Card]) {
+    let Process { directory, host_leaders, rank, .. } = lifecycle::process();
+    let is_guest = |card: &&Card| card.host == directory.host() && card.name.job != directory.me().job;
+    let own =
+        host_leaders.as_ref().map_or(1, |all| all.iter().filter(|&&it| it == all[*rank as usize]).count());
+    if own + cards.iter().filter(is_guest).count() > usable_cores() {
+        engine::lock().share_cores();
+    }
+}
+
 /// Waits, while serving peers, until every rank of the job has come here. It happens once in a process.
 pub(crate) fn meet_to_close() -> Result {
     let process = lifecycle::process();
@@ -202,6 +222,7 @@ pub(crate) fn finish_sends() {
 /// MPI has ended, at least for now.
 pub(crate) fn rest() {
     lifecycle::process().pmi.announce(false);
+    crate::dynamic::close_all_ports();
     if IS_EXITING.load(Relaxed) {
         leave();
     }

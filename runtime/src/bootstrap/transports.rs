@@ -3,30 +3,39 @@
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use halyard_btl::plugin::{VERBS_FILE, VerbsConfig, VerbsPlugin};
 use halyard_btl::shm::{LargeCopy, Shm, ShmConfig};
-use halyard_btl::{Btl, Error, Loopback, Module, Tcp, TcpConfig};
-use halyard_settings::Names;
+use halyard_btl::{Btl, Directory, Error, Loopback, Module, Tcp, TcpConfig};
+use halyard_settings::{Names, Settings};
 
 use super::Process;
 
 /// The modules, best first. A job on one host opens no network unless the user asked for one by name.
 pub(super) fn open(process: &Process, may_span_hosts: bool) -> Result<Vec<Module>, Error> {
     let allowed = &process.settings.btl;
-    let needs_network = may_span_hosts || allowed.is_restricted();
     let mut modules = vec![Loopback::new(&process.directory).into()];
     if allowed.allows("shm") {
         modules.push(shm(process)?.into());
     }
-    if needs_network && allowed.allows("verbs") {
+    if may_span_hosts || allowed.is_restricted() {
+        modules.extend(network(process)?);
+    }
+    Ok(modules)
+}
+
+/// The modules that reach other hosts, best first.
+pub(super) fn network(process: &Process) -> Result<Vec<Module>, Error> {
+    let (allowed, mut modules) = (&process.settings.btl, Vec::new());
+    if allowed.allows("verbs") {
         match verbs(process) {
             Ok(verbs) => modules.push(verbs.into()),
             Err(_) if allowed.allows("tcp") && process.settings.verbs_device.is_none() => {}
             Err(why) => return Err(Error::new(format!("the verbs BTL was asked for, but: {why}"))),
         }
     }
-    if needs_network && allowed.allows("tcp") {
+    if allowed.allows("tcp") {
         modules.push(tcp(process)?.into());
     }
     Ok(modules)
@@ -44,9 +53,13 @@ fn shm(process: &Process) -> Result<Shm, Error> {
 
 /// A TCP module as the settings describe it.
 pub fn tcp(process: &Process) -> Result<Box<dyn Btl>, Error> {
-    let settings = &process.settings;
+    tcp_for(process.directory.clone(), &process.settings)
+}
+
+/// The same for the process that owns `directory`.
+pub(crate) fn tcp_for(directory: Arc<Directory>, settings: &Settings) -> Result<Box<dyn Btl>, Error> {
     let config = TcpConfig { interfaces: listed(&settings.tcp_interfaces), timeout: settings.tcp_timeout };
-    Ok(Box::new(Tcp::new(process.directory.clone(), config)?))
+    Ok(Box::new(Tcp::new(directory, config)?))
 }
 
 fn verbs(process: &Process) -> Result<Box<dyn Btl>, Error> {

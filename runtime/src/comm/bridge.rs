@@ -6,7 +6,9 @@ use halyard_btl::{Card, ProcessName};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::{Comm, Lineage, Plane};
-use crate::{Errhandler, Error, Group, PeerId, Rank, Result, ensure, error, lifecycle};
+use crate::{
+    Errhandler, Error, ErrorClass, Group, PeerId, Rank, Result, bootstrap, engine, ensure, error, lifecycle,
+};
 
 impl Comm {
     /// What the leader does in `MPI_Intercomm_create`: trades `bytes` with the other leader.
@@ -33,64 +35,92 @@ impl Comm {
     }
 
     /// The intercommunicator to another group. Only `leader` calls `trade`, which sends bytes to the other
-    /// group's leader and returns those that it sent. If that fails, every member gets an error.
+    /// group's leader and returns those that it sent. If that fails, every member gets the error.
     pub fn bridge(
         &self,
         leader: Rank,
-        trade: impl FnMut(&[u8]) -> Result<Vec<u8>>,
+        mut trade: impl FnMut(&[u8]) -> Result<Vec<u8>>,
     ) -> Result<Option<Arc<Self>>> {
-        let ours = self.next_child();
-        let outcome = if self.rank == leader { self.introduce(ours, trade) } else { Ok(Vec::new()) };
-        let mut news = outcome.as_ref().cloned().unwrap_or_default();
-        self.announce(leader, &mut news)?;
-        outcome?;
-        ensure!(
-            !news.is_empty(),
-            Other,
-            "the local leader, rank {}, did not reach the other group",
-            leader.0
-        );
-
-        let (theirs, names, mut cards) = read_introduction(&news)?;
-        let directory = &lifecycle::process().directory;
-        while let Ok((len, rest)) = u64::read_from_prefix(cards) {
-            let (card, rest) = rest.split_at_checked(len as usize).ok_or_else(damaged)?;
-            directory.learn(Card::decode(card)?);
-            cards = rest;
-        }
-        let remote: Group = names.iter().map(|name| directory.peer(*name)).collect();
-        Self::of_groups(
-            Lineage::default().with_pair(ours, theirs),
-            self.group.clone(),
-            Some(remote),
-            self.errhandler.get(),
-        )
-    }
-
-    /// Trades lineages and names and then, if the processes are not all of one job, their cards.
-    fn introduce(&self, ours: Lineage, mut trade: impl FnMut(&[u8]) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        let directory = &lifecycle::process().directory;
+        let (directory, ours) = (&lifecycle::process().directory, self.next_child());
         let names: Vec<_> = self.group.peers().map(|peer| directory.name(peer)).collect();
-        let mut news = trade(&[[ours.0, names.len() as u64].as_bytes(), names.as_bytes()].concat())?;
-        if names.iter().chain(read_introduction(&news)?.1).any(|name| name.job != directory.me().job) {
-            let mut cards = Vec::new();
-            for peer in self.group.peers() {
-                let card =
-                    directory.card(peer)?.ok_or_else(|| error!(Intern, "a member has no address"))?.encode();
-                cards.extend((card.len() as u64).as_bytes());
-                cards.extend(card);
-            }
-            news.extend(trade(&cards)?);
+        let introduction = || trade(&[ours.0.as_bytes(), names.as_bytes()].concat());
+        let introduction = self.told_by_leader(leader, introduction)?;
+        let (theirs, strangers) = u64::read_from_prefix(&introduction).map_err(|_| damaged())?;
+        let strangers = <[ProcessName]>::ref_from_bytes(strangers).map_err(|_| damaged())?;
+        ensure!(!strangers.is_empty(), Intern, "the other group has no member");
+        if names.iter().chain(strangers).any(|name| name.job != directory.me().job) {
+            self.learn_cards(leader, trade)?;
         }
-        Ok(news)
+        let remote: Group = strangers.iter().map(|name| directory.peer(*name)).collect();
+        let lineage = Lineage::default().with_pair(ours, Lineage(theirs));
+        Self::of_groups(lineage, self.group.clone(), Some(remote), self.errhandler.get())
     }
-}
 
-fn read_introduction(bytes: &[u8]) -> Result<(Lineage, &[ProcessName], &[u8])> {
-    let ([lineage, size], rest) = <[u64; 2]>::read_from_prefix(bytes).map_err(|_| damaged())?;
-    let (names, cards) =
-        <[ProcessName]>::ref_from_prefix_with_elems(rest, size as usize).map_err(|_| damaged())?;
-    Ok((Lineage(lineage), names, cards))
+    /// Tells everyone in both groups how to reach everyone else. A job on one host has kept off the network,
+    /// so unless shared memory joins them all, they open it and trade cards again.
+    fn learn_cards(&self, leader: Rank, mut trade: impl FnMut(&[u8]) -> Result<Vec<u8>>) -> Result {
+        let directory = &lifecycle::process().directory;
+        let (mut cards, mut opened) = (self.trade_cards(leader, &mut trade)?, Ok(()));
+        if !cards.iter().all(|card| card.host == directory.host() && card.address("shm").is_some()) {
+            opened = bootstrap::open_network();
+            cards = self.trade_cards(leader, &mut trade)?;
+        }
+        bootstrap::make_room_for(&cards);
+        cards.into_iter().for_each(|card| _ = directory.learn(card));
+        opened
+    }
+
+    /// The present cards of the members of both groups.
+    fn trade_cards(
+        &self,
+        leader: Rank,
+        mut trade: impl FnMut(&[u8]) -> Result<Vec<u8>>,
+    ) -> Result<Vec<Card>> {
+        let card = engine::lock().pml.card().encode();
+        let mut lists = vec![Vec::new(); self.size() as usize];
+        lists[leader.0 as usize] = [(card.len() as u64).as_bytes(), &card].concat();
+        let ours = self.deal(&lists)?;
+        let all = self.told_by_leader(leader, || Ok([trade(&ours)?, ours].concat()))?;
+        let (mut cards, mut bytes) = (Vec::new(), all.as_slice());
+        while let Ok((len, rest)) = u64::read_from_prefix(bytes) {
+            let (card, rest) = rest.split_at_checked(len as usize).ok_or_else(damaged)?;
+            cards.push(Card::decode(card)?);
+            bytes = rest;
+        }
+        Ok(cards)
+    }
+
+    /// The bytes that `leader` gets from `action`, or its error, at every member.
+    pub(crate) fn told_by_leader(
+        &self,
+        leader: Rank,
+        action: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let outcome = (self.rank == leader).then(action);
+        // The last byte says whether the others are an error's class and message.
+        let mut news = match &outcome {
+            None => Vec::new(),
+            Some(Ok(bytes)) => [bytes, &[0][..]].concat(),
+            Some(Err(error)) => format!("{} {error}\x01", error.class().name()).into(),
+        };
+        self.announce(leader, &mut news)?;
+        outcome.unwrap_or_else(|| {
+            if news.pop() == Some(0) {
+                return Ok(news);
+            }
+            let text = String::from_utf8_lossy(&news);
+            let (class, message) = text.split_once(' ').ok_or_else(damaged)?;
+            let class = ErrorClass::named(class).ok_or_else(damaged)?;
+            Err(Error::new(class, format_args!("at rank {} of {self}: {message}", leader.0)))
+        })
+    }
+
+    /// What `action` gives at `leader`, and `None` elsewhere. Its error reaches every member.
+    pub(crate) fn at_leader<T>(&self, leader: Rank, action: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        let mut value = None;
+        self.told_by_leader(leader, || action().map(|it| value = Some(it)).map(|()| Vec::new()))?;
+        Ok(value)
+    }
 }
 
 fn damaged() -> Error {

@@ -71,6 +71,13 @@ struct Patience {
     armed: Option<Vec<Sleep>>,
 }
 
+impl Engine {
+    /// Has waits yield at once from now on, since processes have come that need this one's core.
+    pub(crate) fn share_cores(&mut self) {
+        (self.waiting.spins, self.waiting.oversubscribed) = (1, true);
+    }
+}
+
 impl Guard {
     /// Makes progress until `check` has a result. `check` runs under the lock, and before any progress.
     #[inline(always)]

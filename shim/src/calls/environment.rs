@@ -31,6 +31,7 @@ pub fn init_thread<A: Abi>(_argc: *mut c_int, _argv: Argv, required: c_int, prov
 
 fn start_world<A: Abi>(level: ThreadLevel) -> Result {
     lifecycle::init(level)?;
+    lifecycle::require_world()?.parents.map(Handle::<A, _>::issue).transpose()?;
     // The program may have read `MPI_INFO_ENV` when less was known.
     *Handle::<A, kind::Info>::new(A::INFO_ENV).get::<halyard_runtime::SharedInfo>()?.lock() =
         environment::launch_info();
