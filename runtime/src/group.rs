@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use hashbrown::{HashMap, HashSet};
 
+use crate::session::SessionId;
 use crate::{PeerId, Rank, Result, ensure};
 
 /// An ordered set of processes, cheap to clone. Evenly spaced members take no memory.
@@ -14,6 +15,7 @@ pub struct Group {
     stride: i32,
     /// The members, if `first` and `stride` cannot describe them.
     list: Option<Arc<List>>,
+    session: Option<SessionId>,
 }
 
 #[derive(Debug)]
@@ -41,7 +43,22 @@ impl Group {
 
     /// `size` consecutive peers.
     pub const fn range(first: PeerId, size: u32) -> Self {
-        Self { size, first: first.0, stride: 1, list: None }
+        Self { size, first: first.0, stride: 1, list: None, session: None }
+    }
+
+    /// The same members, for use in `session`.
+    pub(crate) fn in_session(self, session: SessionId) -> Self {
+        Self { session: Some(session), ..self }
+    }
+
+    /// The session that it descends from, if not from the world.
+    pub(crate) fn session(&self) -> Option<SessionId> {
+        self.session
+    }
+
+    /// A group of distinct `peers` that descends from this one.
+    pub(crate) fn derive(&self, peers: impl IntoIterator<Item = PeerId>) -> Self {
+        Self { session: self.session, ..peers.into_iter().collect() }
     }
 
     /// The number of members.
@@ -93,17 +110,14 @@ impl Group {
     /// The members at `ranks`, in that order.
     pub fn include(&self, ranks: &[i32]) -> Result<Self> {
         self.distinct(ranks)?;
-        Ok(ranks.iter().map(|&rank| self.peer(Rank(rank as u32))).collect())
+        Ok(self.derive(ranks.iter().map(|&rank| self.peer(Rank(rank as u32)))))
     }
 
     /// The members that are not at `ranks`.
     pub fn exclude(&self, ranks: &[i32]) -> Result<Self> {
         let excluded = self.distinct(ranks)?;
-        Ok((0..self.size)
-            .map(Rank)
-            .filter(|rank| !excluded.contains(rank))
-            .map(|rank| self.peer(rank))
-            .collect())
+        let kept = (0..self.size).map(Rank).filter(|rank| !excluded.contains(rank));
+        Ok(self.derive(kept.map(|rank| self.peer(rank))))
     }
 
     /// The ranks that triplets of first, last and stride stand for.
@@ -135,17 +149,18 @@ impl Group {
 
     /// These members, then those that only `other` has.
     pub fn union(&self, other: &Self) -> Self {
-        self.peers().chain(other.peers().filter(|&peer| !self.contains(peer))).collect()
+        let peers = self.peers().chain(other.peers().filter(|&peer| !self.contains(peer)));
+        Self { session: self.session.or(other.session), ..peers.collect() }
     }
 
     /// The members that `other` has too.
     pub fn intersection(&self, other: &Self) -> Self {
-        self.peers().filter(|&peer| other.contains(peer)).collect()
+        self.derive(self.peers().filter(|&peer| other.contains(peer)))
     }
 
     /// The members that `other` lacks.
     pub fn difference(&self, other: &Self) -> Self {
-        self.peers().filter(|&peer| !other.contains(peer)).collect()
+        self.derive(self.peers().filter(|&peer| !other.contains(peer)))
     }
 
     /// Whether `other` has every member.

@@ -86,9 +86,11 @@ pub fn process() -> &'static Process {
     PROCESS.get().expect("MPI has started")
 }
 
-/// This process's rank in its job, once MPI has started.
+/// This process's rank in its job. Before MPI has started, it is what a launcher's variable says.
 pub fn rank() -> Option<u32> {
-    PROCESS.get().map(|process| process.directory.me().rank)
+    let announced =
+        || ["PMI_RANK", "PMIX_RANK"].iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
+    PROCESS.get().map(|process| process.rank).or_else(announced)
 }
 
 /// The predefined communicators, between `MPI_Init` and `MPI_Finalize`.

@@ -1,6 +1,7 @@
 //! Sessions: MPI for one part of a program, with no world communicator.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::bootstrap::ThreadLevel;
 use crate::{Errhandler, ErrhandlerSlot, Group, Info, ObjectKind, PeerId, Result, error, lifecycle};
@@ -8,8 +9,13 @@ use crate::{Errhandler, ErrhandlerSlot, Group, Info, ObjectKind, PeerId, Result,
 /// The names of the process sets, which are the same for every session.
 pub const PROCESS_SETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
 
+/// Tells one session from all others of the process, past and present.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SessionId(u32);
+
 /// One session.
 pub struct Session {
+    pub(crate) id: SessionId,
     thread_level: ThreadLevel,
     /// What happens on an error.
     pub errhandler: ErrhandlerSlot,
@@ -18,6 +24,7 @@ pub struct Session {
 impl Session {
     /// Opens a session, and starts MPI if it is not running.
     pub fn open(info: &Info, errhandler: Arc<Errhandler>) -> Result<Arc<Self>> {
+        static OPENED: AtomicU32 = AtomicU32::new(0);
         errhandler.check_kind(ObjectKind::Session)?;
         // A library that opens a session does not know what threads the rest of the program has.
         let wanted = info.get("thread_level").unwrap_or("MPI_THREAD_MULTIPLE");
@@ -25,8 +32,9 @@ impl Session {
         let &(_, thread_level) = level.ok_or_else(|| {
             error!(InfoValue, "thread_level is \"{wanted}\", not a name such as MPI_THREAD_MULTIPLE")
         })?;
+        let errhandler = ErrhandlerSlot::new(ObjectKind::Session, errhandler);
         let session =
-            Arc::new(Self { thread_level, errhandler: ErrhandlerSlot::new(ObjectKind::Session, errhandler) });
+            Arc::new(Self { id: SessionId(OPENED.fetch_add(1, Relaxed)), thread_level, errhandler });
         lifecycle::open_session(session.clone(), thread_level)?;
         Ok(session)
     }
@@ -34,6 +42,11 @@ impl Session {
     /// The level that it asked for, and has.
     pub fn thread_level(&self) -> ThreadLevel {
         self.thread_level
+    }
+
+    /// The group of the process set `name`. All that is made from it belongs to this session.
+    pub fn group(&self, name: &str) -> Result<Group> {
+        Ok(process_set(name)?.in_session(self.id))
     }
 
     /// The hints in force.
@@ -44,7 +57,7 @@ impl Session {
 }
 
 /// The members of the process set `name`.
-pub fn process_set(name: &str) -> Result<Group> {
+pub(crate) fn process_set(name: &str) -> Result<Group> {
     let directory = &lifecycle::process().directory;
     match PROCESS_SETS.iter().position(|it| it.eq_ignore_ascii_case(name)) {
         Some(0) => Ok(Group::range(PeerId(0), directory.job_size())),

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use crate::Info;
+use crate::{Info, engine};
 
 /// A hint that is `true` or `false`, and starts as `false`.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,7 @@ impl Hints {
 
     /// Takes the hints that `info` sets, and keeps the others. Unknown keys and values are ignored.
     pub fn update(&self, info: &Info) {
+        let before = self.0.load(Relaxed);
         for (bit, key) in KEYS.iter().enumerate() {
             match info.flag(key) {
                 Some(true) => self.0.fetch_or(1 << bit, Relaxed),
@@ -44,6 +45,12 @@ impl Hints {
                 None => continue,
             };
         }
+        end_promises(before & !self.0.load(Relaxed));
+    }
+
+    /// Turns every hint off.
+    pub(super) fn clear(&self) {
+        end_promises(self.0.swap(0, Relaxed));
     }
 
     /// Every hint with its value.
@@ -52,5 +59,13 @@ impl Hints {
         let mut info: Info = KEYS.iter().enumerate().map(|(bit, key)| (key, bits >> bit & 1 != 0)).collect();
         info.set("mpi_memory_alloc_kinds", crate::info::MEMORY_KINDS);
         info
+    }
+}
+
+/// Once a hint that kept registrations is `turned_off`, the program may unmap the buffers.
+fn end_promises(turned_off: u8) {
+    if turned_off & (1 << Hint::KeepSendRegistrations as u8 | 1 << Hint::KeepReceiveRegistrations as u8) != 0
+    {
+        engine::lock().pml.forget(std::ptr::null_mut(), usize::MAX);
     }
 }

@@ -25,6 +25,7 @@ pub use hints::{Hint, Hints};
 pub use split::Locality;
 
 use crate::attribute::Attributes;
+use crate::p2p::buffered::Owner;
 use crate::topology::Topology;
 use crate::{
     ContextId, Errhandler, ErrhandlerSlot, Error, ErrorClass, Group, Name, ObjectKind, PeerId, Rank, Result,
@@ -178,6 +179,12 @@ impl Comm {
     pub fn sibling(&self) -> Result<Arc<Self>> {
         let (context, remote) = (self.next_child().context(), self.remote_group().cloned());
         Self::new(context, self.rank, self.group.clone(), remote, self.errhandler.get())
+    }
+
+    /// The program has freed it: waits for its buffered sends, and drops the registrations that it kept.
+    pub fn retire(&self) -> Result {
+        self.hints.clear();
+        Owner::from(self).detach().map(drop)
     }
 
     /// How alike the communicators are.

@@ -54,7 +54,7 @@ impl<'a, Colour: Copy + FromBytes + IntoBytes + Immutable> Wishes<'a, Colour> {
             let mut members: Vec<_> =
                 side.iter().filter(|(peer, wish)| belongs(*peer, wish.colour)).collect();
             members.sort_by_key(|(_, wish)| wish.key);
-            members.into_iter().map(|(peer, _)| *peer).collect::<Group>()
+            self.comm.group.derive(members.into_iter().map(|(peer, _)| *peer))
         });
         if self.comm.is_inter && remote.size() == 0 {
             return Ok(None);

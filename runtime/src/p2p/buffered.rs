@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use super::Snapshot;
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Request, Status, Step};
+use crate::session::SessionId;
 use crate::{Comm, ContextId, Error, PeerId, Result, Session, ensure, error};
 
 /// What a buffer is attached to.
@@ -18,8 +19,8 @@ use crate::{Comm, ContextId, Error, PeerId, Result, Session, ensure, error};
 pub enum Owner {
     /// The process, for communicators with no other buffer.
     Process,
-    /// The session at this address, for its communicators that have none.
-    Session(usize),
+    /// This session, for its communicators that have none.
+    Session(SessionId),
     /// The communicator with this context.
     Comm(ContextId),
 }
@@ -60,7 +61,7 @@ struct Waiting {
 
 impl From<&Session> for Owner {
     fn from(session: &Session) -> Self {
-        Self::Session(std::ptr::from_ref(session).addr())
+        Self::Session(session.id)
     }
 }
 
@@ -105,7 +106,8 @@ pub(super) fn send(
 ) -> Result {
     let Engine { pml, send_buffers: SendBuffers(pools), .. } = engine;
     let len = buffer.len();
-    let owner = [comm.into(), Owner::Process].into_iter().find(|owner| pools.contains_key(owner));
+    let owners = [Some(comm.into()), comm.group().session().map(Owner::Session), Some(Owner::Process)];
+    let owner = owners.into_iter().flatten().find(|owner| pools.contains_key(owner));
     let Some(pool) = owner.and_then(|owner| pools.get_mut(&owner)) else {
         return Err(error!(Buffer, "no buffer is attached for {len} bytes; call MPI_Buffer_attach first"));
     };

@@ -88,7 +88,8 @@ impl Cartesian {
 impl Comm {
     /// The first ranks as `grid`; `None` for the rest.
     pub fn with_grid(&self, grid: Cartesian) -> Result<Option<Arc<Self>>> {
-        self.shaped(self.group().peers().take(grid.size() as usize).collect(), Topology::Cartesian(grid))
+        let members = self.group().derive(self.group().peers().take(grid.size() as usize));
+        self.shaped(members, Topology::Cartesian(grid))
     }
 
     /// The slice of the grid through this process, along the axes for which `keep` is not 0.
@@ -101,7 +102,7 @@ impl Comm {
             ranks = ranks.iter().flat_map(|rank| along.clone().map(move |at| rank * axis.len + at)).collect();
         }
         let kept = grid.0.iter().zip(keep).filter(|(_, keep)| **keep != 0).map(|(axis, _)| *axis);
-        let members = ranks.into_iter().map(|rank| self.peer(Rank(rank))).collect();
+        let members = self.group().derive(ranks.into_iter().map(|rank| self.peer(Rank(rank))));
         self.shaped(members, Topology::Cartesian(Cartesian(kept.collect())))
     }
 }

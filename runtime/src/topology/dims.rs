@@ -26,6 +26,7 @@ pub fn balance(nodes: i32, dims: &mut [i32]) -> Result {
 }
 
 /// Branch and bound over falling sequences of factors, for the least gap between first and last.
+/// Of equal gaps the one with larger factors wins, as in MPICH and Open MPI.
 struct Search<'a> {
     divisors: &'a [u32],
     chosen: Vec<u32>,
@@ -38,7 +39,9 @@ impl Search<'_> {
         let (first, last) = (self.chosen.first().copied(), self.chosen.last().copied());
         if slots == 0 {
             let spread = first.unwrap_or(0) - last.unwrap_or(0);
-            if spread < self.best_spread {
+            if spread < self.best_spread
+                || (spread == self.best_spread && self.chosen.last() > self.best.last())
+            {
                 (self.best, self.best_spread) = (self.chosen.clone(), spread);
             }
             return;
@@ -47,7 +50,7 @@ impl Search<'_> {
         let mean = self.divisors.partition_point(|divisor| divisor.saturating_pow(slots) < rest);
         for &factor in self.divisors[mean..].iter().filter(|&&factor| rest.is_multiple_of(factor)) {
             let least_spread = first.unwrap_or(factor).saturating_sub(self.divisors[mean]);
-            if last.is_some_and(|last| factor > last) || least_spread >= self.best_spread {
+            if last.is_some_and(|last| factor > last) || least_spread > self.best_spread {
                 break;
             }
             self.chosen.push(factor);
@@ -80,6 +83,7 @@ mod tests {
     #[test]
     fn fixed_dimensions_stay_and_extremes_end() {
         assert_eq!(balanced(6, [0, 3, 0]), [2, 3, 1]);
+        assert_eq!(balanced(360, [0; 3]), [10, 6, 6]);
         assert_eq!(balanced(i32::MAX, [0; 2]), [i32::MAX, 1]);
         assert_eq!(balanced(2_095_133_040, [0; 40]).iter().product::<i32>(), 2_095_133_040);
         assert_eq!(balanced(2_095_133_040, [0; 8]).iter().product::<i32>(), 2_095_133_040);

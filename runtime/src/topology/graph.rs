@@ -62,7 +62,7 @@ pub struct DistributedGraph {
 impl Comm {
     /// The first ranks as `graph`; `None` for the rest.
     pub fn with_graph(&self, graph: Graph) -> Result<Option<Arc<Self>>> {
-        self.shaped(self.group().peers().take(graph.ends.len()).collect(), Topology::Graph(graph))
+        self.shaped(self.group().derive(self.group().peers().take(graph.ends.len())), Topology::Graph(graph))
     }
 
     /// The same ranks, where each knows its own edges.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use halyard_runtime::attribute::{Attributes, CopyFn, DeleteFn, Keyval};
-use halyard_runtime::{Name, ObjectKind};
+use halyard_runtime::{Name, ObjectKind, lifecycle};
 
 use crate::codes::Codes;
 use crate::prelude::*;
@@ -154,12 +154,22 @@ impl Cache for Comm {
     /// Every communicator has them, as in MPICH, since a session has no `MPI_COMM_WORLD` to ask.
     fn predefined_attribute<A: Abi>(&self, keyval: c_int) -> Option<Option<*mut u8>> {
         // The program is given the address of an `int`.
-        static CELLS: [AtomicI32; 5] = [const { AtomicI32::new(0) }; 5];
-        let keys = [A::TAG_UB, A::HOST, A::IO, A::WTIME_IS_GLOBAL, A::LASTUSEDCODE];
-        let index = keys.iter().position(|&key| key == keyval)?;
-        let values = [c_int::MAX, A::PROC_NULL, A::ANY_SOURCE, 0, Codes::of::<A>().last_used()];
-        CELLS[index].store(values[index], Relaxed);
-        Some(Some(CELLS[index].as_ptr().cast()))
+        static CELLS: [AtomicI32; 7] = [const { AtomicI32::new(0) }; 7];
+        type Value = fn() -> Option<c_int>;
+        let attributes: [(c_int, Value); 7] = [
+            (A::TAG_UB, || Some(c_int::MAX)),
+            (A::HOST, || Some(A::PROC_NULL)),
+            (A::IO, || Some(A::ANY_SOURCE)),
+            (A::WTIME_IS_GLOBAL, || Some(0)),
+            (A::LASTUSEDCODE, || Some(Codes::of::<A>().last_used())),
+            (A::APPNUM, || lifecycle::process().appnum.try_into().ok()),
+            (A::UNIVERSE_SIZE, || lifecycle::process().pmi.universe_size()?.try_into().ok()),
+        ];
+        let ((_, value), cell) = attributes.iter().zip(&CELLS).find(|((key, _), _)| *key == keyval)?;
+        Some(value().map(|value| {
+            cell.store(value, Relaxed);
+            cell.as_ptr().cast()
+        }))
     }
 }
 

@@ -3,6 +3,7 @@
 use halyard_runtime::SharedInfo;
 use halyard_runtime::comm::Locality;
 use halyard_runtime::hardware::{self, RESOURCES};
+use halyard_runtime::request::Request;
 
 use super::attributes::{free_with_attributes, issue_duplicate};
 use super::groups::similarity;
@@ -62,7 +63,7 @@ pub fn comm_dup_with_info<A: Abi>(comm: &Comm, info: Info, new: CommOut<A>) -> R
     issue_duplicate(comm, duplicate, new)
 }
 
-pub fn comm_idup<A: Abi>(comm: &Comm, new: CommOut<A>, request: HandleOut<A, kind::Request>) -> Result {
+pub fn comm_idup<A: Abi>(comm: &Comm, new: CommOut<A>, request: RequestOut<A>) -> Result {
     comm_idup_with_info(comm, Info::default(), new, request)
 }
 
@@ -71,10 +72,10 @@ pub fn comm_idup_with_info<A: Abi>(
     comm: &Comm,
     info: Info,
     new: CommOut<A>,
-    request: HandleOut<A, kind::Request>,
+    request: RequestOut<A>,
 ) -> Result {
     comm_dup_with_info(comm, info, new)?;
-    request.set(Handle::null())
+    request.give(Request::DONE)
 }
 
 pub fn comm_create<A: Abi>(comm: &Comm, group: &Group, new: CommOut<A>) -> Result {
@@ -135,5 +136,7 @@ pub fn intercomm_merge<A: Abi>(comm: &Comm, high: bool, new: CommOut<A>) -> Resu
 }
 
 pub fn comm_free<A: Abi>(comm: CommOut<A>) -> Result {
-    free_with_attributes::<A, Comm>(comm)
+    let object = comm.freeable::<Comm>()?;
+    free_with_attributes::<A, Comm>(comm)?;
+    object.retire()
 }

@@ -2,12 +2,13 @@
 
 use halyard_runtime::{SharedInfo, environment};
 
+use crate::param::c_bytes;
 use crate::prelude::*;
 
 type InfoOut<A> = HandleOut<A, kind::Info>;
 
 fn checked<A: Abi>(key: &str) -> Result<&str> {
-    let (len, room) = (key.len(), A::MAX_INFO_KEY as usize);
+    let (len, room) = (c_bytes(key).len(), A::MAX_INFO_KEY as usize);
     ensure!((1..room).contains(&len), InfoKey, "the key has {len} bytes, and must have 1 to {}", room - 1);
     Ok(key)
 }
@@ -29,7 +30,7 @@ pub fn info_free<A: Abi>(info: InfoOut<A>) -> Result {
 }
 
 pub fn info_set<A: Abi>(info: &SharedInfo, key: String, value: String) -> Result {
-    let (len, room) = (value.len(), A::MAX_INFO_VAL as usize);
+    let (len, room) = (c_bytes(&value).len(), A::MAX_INFO_VAL as usize);
     ensure!(len <= room, InfoValue, "the value has {len} bytes, and MPI_MAX_INFO_VAL is {room}");
     info.lock().set(checked::<A>(&key)?, value);
     Ok(())
@@ -58,7 +59,7 @@ pub fn info_get<A: Abi>(info: &SharedInfo, key: String, len: usize, value: TextO
 }
 
 pub fn info_get_valuelen<A: Abi>(info: &SharedInfo, key: String, len: IntOut, flag: IntOut) -> Result {
-    look_up::<A>(info, &key, flag, |found| len.set(found.len()))
+    look_up::<A>(info, &key, flag, |found| len.set(c_bytes(found).len()))
 }
 
 pub fn info_get_string<A: Abi>(

@@ -1,6 +1,6 @@
 //! Sessions, process sets, and communicators that have no parent.
 
-use halyard_runtime::session::{PROCESS_SETS, process_set};
+use halyard_runtime::session::PROCESS_SETS;
 use halyard_runtime::{Errhandler, Session, lifecycle};
 
 use super::communicators::{CommOut, issue_with_hints};
@@ -39,16 +39,16 @@ pub fn session_get_nth_pset<A: Abi>(_: &Session, _: Info, n: usize, room: IntOut
     name.set_and_measure(PROCESS_SETS[n], room)
 }
 
-pub fn session_get_pset_info<A: Abi>(_: &Session, name: String, info: InfoOut<A>) -> Result {
-    info.issue_info(Info::from_iter([("mpi_size", process_set(&name)?.size())]))
+pub fn session_get_pset_info<A: Abi>(session: &Session, name: String, info: InfoOut<A>) -> Result {
+    info.issue_info(Info::from_iter([("mpi_size", session.group(&name)?.size())]))
 }
 
 pub fn group_from_session_pset<A: Abi>(
-    _: &Session,
+    session: &Session,
     name: String,
     group: HandleOut<A, kind::Group>,
 ) -> Result {
-    group.issue(Arc::new(process_set(&name)?))
+    group.issue(Arc::new(session.group(&name)?))
 }
 
 fn checked<A: Abi>(tag: &str) -> Result<&str> {

@@ -1,4 +1,4 @@
-//! C strings.
+//! C strings. They need not be UTF-8: other bytes travel as characters of the last private-use plane.
 
 use std::ffi::{CStr, c_char, c_int};
 
@@ -6,13 +6,37 @@ use halyard_runtime::{Result, ensure};
 
 use super::{IntOut, Param, null};
 
+/// The character that stands for the byte 0. Only the bytes from 0x80 can need one.
+const ESCAPES: u32 = 0x10_ff00;
+
+fn decode(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(ESCAPES + u32::from(byte))));
+    }
+    text
+}
+
+/// The bytes that C sees of `text`.
+pub fn c_bytes(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(text.len());
+    for character in text.chars() {
+        match u32::from(character).checked_sub(ESCAPES) {
+            Some(byte @ 0x80..) => bytes.push(byte as u8),
+            _ => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+        }
+    }
+    bytes
+}
+
 impl<A> Param<A, *const c_char> for String {
     unsafe fn read(pointer: *const c_char, name: &'static str) -> Result<Self> {
         if pointer.is_null() {
             return Err(null(name));
         }
         // SAFETY: the caller vouches for a terminated string.
-        Ok(unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned())
+        Ok(decode(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
     }
 }
 
@@ -27,6 +51,7 @@ impl TextOut {
         if self.0.is_null() {
             return Err(null(self.1));
         }
+        let text = c_bytes(text);
         let len = text.len().min(most);
         // SAFETY: `Param::read` was promised the room that the standard says, and `len` is less.
         unsafe {
@@ -41,7 +66,7 @@ impl TextOut {
         let given = room.get();
         ensure!(given >= 0, Arg, "the length of {} is {given}, and must not be negative", self.1);
         self.set(text, given as c_int)?;
-        room.set(text.len() + 1)
+        room.set(c_bytes(text).len() + 1)
     }
 }
 
