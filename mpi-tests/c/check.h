@@ -24,6 +24,8 @@
 #define EXPECT_TEXT(got, want) expect_text(got, want, #got, __LINE__)
 // Ends the job unless a call returns an error of this class. See return_errors.
 #define EXPECT_CLASS(call, want) expect(class_of(call), want, "the class of " #call, __LINE__)
+// Ends the job unless a call returns an error of this class whose string holds `text`.
+#define EXPECT_REFUSED(call, want, text) expect_refused(call, want, text, __LINE__)
 // Ends the job unless a status has this source and tag, and counts this many items of a type.
 #define EXPECT_STATUS(status, source, tag, count, type) expect_status(&(status), source, tag, count, type, __LINE__)
 // Ends the job unless the bytes are those that fill wrote with this seed.
@@ -65,6 +67,15 @@ static inline int class_of(int code) {
     int class = -1;
     MPI_Error_class(code, &class);
     return class;
+}
+
+static inline void expect_refused(int code, int class, const char *text, int line) {
+    char message[MPI_MAX_ERROR_STRING];
+    int length;
+    MPI_Error_string(code, message, &length);
+    if (class_of(code) == class && strstr(message, text)) return;
+    printf("rank %d line %d: the error is \"%s\", want class %d and \"%s\"\n", rank, line, message, class, text);
+    fail();
 }
 
 // Errors that belong to no communicator go to MPI_COMM_SELF since MPI 4, and to MPI_COMM_WORLD before.
