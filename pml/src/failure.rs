@@ -52,13 +52,18 @@ impl Pml {
         self.keep_alive.watched.insert(peer);
     }
 
-    /// Treats `peer` as lost, on the word of someone who knows that its process has ended.
-    pub fn declare_failed(&mut self, peer: PeerId, cause: &str) {
-        // What it sent before it ended is still to be received.
+    /// Checks `peer` now and makes progress once. A module that can tell at once then reports its loss.
+    pub fn check(&mut self, peer: PeerId) {
         if let Some(lane) = self.route(peer) {
             self.lanes[lane].module.check(peer);
         }
         self.progress();
+    }
+
+    /// Treats `peer` as lost, on the word of someone who knows that its process has ended.
+    pub fn declare_failed(&mut self, peer: PeerId, cause: &str) {
+        // What it sent before it ended is still to be received.
+        self.check(peer);
         self.core.lose(peer, &cause);
         self.work_off();
     }

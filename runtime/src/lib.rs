@@ -17,6 +17,7 @@
 //! | `info`, `attribute`, `name` | What programs attach to objects |
 //! | `dynamic` | Spawning, ports and published names |
 //! | `session` | Sessions and their process sets |
+//! | `window` | Windows for one-sided communication, and `MPI_Alloc_mem` |
 //! | `topology` | Grids and graphs of processes |
 //! | `environment`, `hardware` | The host, its clock, and the resources this process is bound to |
 
@@ -42,6 +43,7 @@ pub mod p2p;
 pub mod request;
 pub mod session;
 pub mod topology;
+pub mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+pub use halyard_runtime::window::Window as Win;
 pub use halyard_runtime::{Comm, Errhandler, Session};
 use halyard_runtime::{ErrhandlerSlot, Group, Info, Result, SharedInfo, environment, lifecycle};
 

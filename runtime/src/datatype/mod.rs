@@ -122,6 +122,19 @@ impl Type {
         }
     }
 
+    /// The bytes in `count` instances, if that is known at a glance and they are one run.
+    #[inline(always)]
+    pub fn dense_len(&self, count: usize) -> Option<usize> {
+        let size = self.dense_size.load(Relaxed) as usize;
+        (size != 0 && count <= i32::MAX as usize).then(|| size * count)
+    }
+
+    /// Whether data can start at `base`.
+    #[inline(always)]
+    pub fn is_address(base: *mut u8) -> bool {
+        base.addr() as isize >= NULL_PAGE
+    }
+
     #[inline(never)]
     unsafe fn any_buffer(&self, base: *mut u8, count: usize) -> Result<Buffer> {
         let datatype = self.committed()?;

@@ -80,10 +80,7 @@ fn raise(call: &Call) -> String {
     if name.starts_with("MPI_File_") || name.starts_with("MPI_Register_datarep") {
         return format!("raise::on_files::<A>(error, &\"{name}\")");
     }
-    // Until windows can be made, no handle stands for one.
-    let has_windows = call.support == Support::Works;
-    let mut objects = ["Win", "Comm", "Session", "Errhandler"].into_iter().skip(usize::from(!has_windows));
-    let by_value = objects.find_map(|object| {
+    let by_value = ["Win", "Comm", "Session", "Errhandler"].into_iter().find_map(|object| {
         let parameter = call.parameters.iter().find(|it| it.ctype.0 == object)?;
         Some(("on", object, parameter.name))
     });

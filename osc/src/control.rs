@@ -1,0 +1,143 @@
+//! A member's control block: the locks on its memory, and a record for each other member.
+//!
+//! The members of a host map each other's blocks. The rest reach them as they reach the window's memory.
+
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use halyard_btl::AtomicOp;
+
+use crate::error::Result;
+use crate::lock::{READERS_PER_WORD, Seat};
+use crate::traffic::Direction;
+use crate::{Driver, Window};
+
+/// Words that different processes hammer stay this far apart, since processors fetch cache lines in pairs.
+pub(crate) const SPACING: usize = 128;
+pub(crate) const WORD: usize = size_of::<u64>();
+/// The words of the lock that every atomic operation holds.
+pub(crate) const ACCUMULATE_LOCK: usize = 0;
+/// Says where a dynamic window's table is.
+pub(crate) const TABLE_HEADER: usize = SPACING;
+/// The words of the lock that `MPI_Win_lock` takes.
+pub(crate) const EPOCH_LOCK: usize = 2 * SPACING;
+
+/// What a block holds for one other member.
+#[repr(C)]
+struct Record {
+    /// Decides who does that member's next errand.
+    errand_turn: u64,
+    /// That member has a copy of this one's table.
+    subscribed: u64,
+    /// This member's copy of that one's table is out of date.
+    stale: u64,
+}
+
+/// Where things are in every block of one window.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    /// How many kinds of atomics reach a block that are not atomic against each other: 1 or 2.
+    pub sides: usize,
+    groups: usize,
+    records: usize,
+    answers: usize,
+    /// The most bytes that an errand may fetch.
+    pub answer_len: usize,
+    pub len: usize,
+}
+
+impl Layout {
+    pub fn new(members: usize, sides: usize, keeps_answers: bool) -> Self {
+        let groups = members.div_ceil(READERS_PER_WORD);
+        let records = (EPOCH_LOCK + sides * groups * WORD).next_multiple_of(SPACING);
+        let answers = records + members * size_of::<Record>();
+        let answer_len = if keeps_answers { ((1 << 20) / members).clamp(32, 32 << 10) } else { 0 };
+        let len = (answers + members * answer_len).next_multiple_of(SPACING);
+        Self { sides, groups, records, answers, answer_len, len }
+    }
+
+    fn record(&self, member: usize) -> usize {
+        self.records + member * size_of::<Record>()
+    }
+
+    pub fn errand_turn(&self, member: usize) -> usize {
+        self.record(member) + offset_of!(Record, errand_turn)
+    }
+
+    pub fn subscribed(&self, member: usize) -> usize {
+        self.record(member) + offset_of!(Record, subscribed)
+    }
+
+    pub fn stale(&self, member: usize) -> usize {
+        self.record(member) + offset_of!(Record, stale)
+    }
+
+    /// What `member`'s last errand fetched.
+    pub fn answer(&self, member: usize) -> usize {
+        self.answers + member * self.answer_len
+    }
+
+    pub fn epoch_seat(&self, rank: usize, side: usize) -> Seat {
+        Seat {
+            rank,
+            word: side * self.groups + rank / READERS_PER_WORD,
+            groups: self.groups,
+            sides: self.sides,
+        }
+    }
+
+    /// That lock has no readers, so one word for each side serves any number of members.
+    pub fn accumulate_seat(&self, rank: usize, side: usize) -> Seat {
+        Seat { rank, word: side, groups: 1, sides: self.sides }
+    }
+}
+
+impl<D: Driver> Window<D> {
+    /// The word at `offset` in the block of `rank`, if that is mapped.
+    #[inline(always)]
+    pub(crate) fn word(&self, rank: usize, offset: usize) -> Option<&AtomicU64> {
+        // SAFETY: offsets come from the layout, and the block is mapped while the window lives.
+        self.targets[rank]
+            .block
+            .map(|block| unsafe { AtomicU64::from_ptr(block.add(offset).cast().as_ptr()) })
+    }
+
+    pub(crate) fn own_word(&self, offset: usize) -> &AtomicU64 {
+        self.word(self.rank, offset).expect("a member maps its own block")
+    }
+
+    /// Changes a word in the block of `rank`, and returns its earlier value.
+    #[inline]
+    pub(crate) fn apply(&self, rank: usize, offset: usize, op: AtomicOp) -> Result<u64> {
+        match self.word(rank, offset) {
+            Some(word) => Ok(op.apply(word)),
+            None => self.remote_atomic(rank, offset, op),
+        }
+    }
+
+    /// Reads words of the block of `rank`, each of them whole.
+    pub(crate) fn read_words(&self, rank: usize, offset: usize, words: &mut [u64]) -> Result {
+        if self.targets[rank].block.is_none() {
+            return self.move_block(
+                Direction::Get,
+                rank,
+                offset,
+                words.as_mut_ptr().cast(),
+                size_of_val(words),
+            );
+        }
+        for (index, value) in words.iter_mut().enumerate() {
+            *value = self.word(rank, offset + index * WORD).map_or(0, |word| word.load(SeqCst));
+        }
+        Ok(())
+    }
+
+    /// Sets a flag in the block of `rank`.
+    pub(crate) fn raise_flag(&self, rank: usize, offset: usize) -> Result {
+        match self.word(rank, offset) {
+            Some(word) => word.store(1, SeqCst),
+            None => self.move_block(Direction::Put, rank, offset, [1u64].as_mut_ptr().cast(), WORD)?,
+        }
+        Ok(())
+    }
+}

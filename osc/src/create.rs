@@ -1,0 +1,358 @@
+//! How the members set a window up, in three rounds: wishes, segments and cards.
+//!
+//! Members that share memory form a *cell*. Its lowest rank makes one segment for all their control blocks
+//! and allocated memory, so a member maps one segment however many they are.
+
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+use halyard_btl::{Capabilities, PeerId, SharedHandle, SharedMemory};
+use halyard_pml::Pml;
+use hashbrown::HashSet;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::control::{Layout, SPACING};
+use crate::error::{Result, ensure};
+use crate::heap::{self, Mappable, PAGE};
+use crate::region::{Exposure, ROUTES, Region, module_of};
+use crate::window::Target;
+use crate::{Driver, Error, Fault, Team, Window};
+
+/// How a window was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// Over the program's memory.
+    Create,
+    /// With memory of its own.
+    Allocate,
+    /// With memory that every member can load from and store to.
+    Shared,
+    /// With no memory until some is attached.
+    Dynamic,
+}
+
+/// One member's share of a new window.
+#[derive(Clone, Copy, Debug)]
+pub enum Memory {
+    /// The program's own.
+    Given {
+        /// Its first byte.
+        base: *mut u8,
+        /// How others can map it, if it is from a [`Heap`](crate::Heap).
+        mappable: Option<Mappable>,
+    },
+    /// To be allocated at a multiple of this power of two.
+    Allocated(usize),
+    /// To be allocated for all to use: at a multiple of this power of two, or else right after the last rank's.
+    Shared(Option<usize>),
+    /// None.
+    Dynamic,
+}
+
+impl Memory {
+    fn flavor(&self) -> Flavor {
+        match self {
+            Self::Given { .. } => Flavor::Create,
+            Self::Allocated(_) => Flavor::Allocate,
+            Self::Shared(_) => Flavor::Shared,
+            Self::Dynamic => Flavor::Dynamic,
+        }
+    }
+
+    fn alignment(&self) -> Option<usize> {
+        match *self {
+            Self::Allocated(alignment) | Self::Shared(Some(alignment)) => Some(alignment),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Wish {
+    /// Bytes of the segment.
+    size: u64,
+    /// Zero to follow the last rank's memory without a gap.
+    alignment: u64,
+    host: u64,
+    shares_memory: u64,
+}
+
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Card {
+    has_failed: u64,
+    unit: u64,
+    memory: Region,
+    block: Region,
+    /// Where the memory is in the cell's segment, or else in `heap`.
+    offset: u64,
+    /// All zero unless the memory is from a heap.
+    heap: SharedHandle,
+}
+
+/// What a member tells the others in the second round.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Offer {
+    /// All zero unless it made a segment.
+    segment: SharedHandle,
+    is_incoherent: u64,
+}
+
+/// The caller's cell, and where each of its members has its things in the segment.
+struct Cell {
+    ranks: Vec<usize>,
+    /// A peer for each module that leads to this member.
+    routes: Vec<PeerId>,
+    /// The offset of each member's allocated memory, and that of the first block.
+    starts: Vec<usize>,
+    is_everyone: bool,
+}
+
+impl Cell {
+    fn new(team: &impl Team, wishes: &[Wish], flavor: Flavor) -> Self {
+        let me = team.rank();
+        let shares = |rank: usize| flavor == Flavor::Shared || wishes[rank].shares_memory != 0;
+        let is_near = |&rank: &usize| {
+            rank == me || (wishes[rank].host == wishes[me].host && shares(rank) && shares(me))
+        };
+        let ranks: Vec<_> = (0..wishes.len()).filter(is_near).collect();
+
+        let is_packed = wishes.iter().all(|wish| wish.alignment == 0);
+        let (mut starts, mut end) = (Vec::new(), 0usize);
+        let align = |end: usize, to| end.checked_next_multiple_of(to).unwrap_or(usize::MAX);
+        for &rank in &ranks {
+            let (size, alignment) = (wishes[rank].size as usize, wishes[rank].alignment as usize);
+            let spacing = if size < PAGE { alignment.clamp(SPACING, PAGE) } else { PAGE };
+            let start = if is_packed { end } else { align(end, spacing) };
+            starts.push(start);
+            // Each process maps the segment elsewhere, so alignment past a page needs slack.
+            end = start.saturating_add(size).saturating_add(alignment.saturating_sub(PAGE));
+        }
+        starts.push(align(end, SPACING));
+
+        let mut kinds = HashSet::new();
+        let others = (0..wishes.len()).filter(|&rank| rank != me);
+        let routes = others.filter(|&rank| kinds.insert((wishes[rank].host, shares(rank))));
+        let routes = routes.map(|rank| team.peer(rank)).collect();
+        Self { is_everyone: ranks.len() == wishes.len(), ranks, routes, starts }
+    }
+
+    /// Keeps one route for each module, and says whether the atomics of any are not the processor's.
+    fn survey(&mut self, pml: &mut Pml) -> Result<bool> {
+        let mut modules = HashSet::new();
+        self.routes.retain(|&peer| modules.insert(module_of(pml, peer)));
+        ensure!(
+            self.routes.len() <= ROUTES,
+            Transport,
+            "a window can span {ROUTES} transports; set HALYARD_BTL"
+        );
+        let mut abilities = self.routes.iter().filter_map(|&peer| pml.limits(peer)).map(|it| it.capabilities);
+        let common = abilities.by_ref().fold(Capabilities::all(), |common, one| common & one);
+        ensure!(
+            common.contains(Capabilities::PUT | Capabilities::GET | Capabilities::ATOMIC),
+            Transport,
+            "the network has no atomic operations, which windows need; set HALYARD_BTL=self,shm,tcp"
+        );
+        Ok(!common.contains(Capabilities::COHERENT_ATOMIC))
+    }
+
+    fn place(&self, rank: usize) -> Option<usize> {
+        self.ranks.binary_search(&rank).ok()
+    }
+
+    fn block(&self, place: usize, layout: &Layout) -> usize {
+        self.starts[self.ranks.len()].saturating_add(place * layout.len)
+    }
+}
+
+/// What a member has set up before the last round.
+struct Draft {
+    segment: SharedMemory,
+    exposures: Vec<Exposure>,
+    card: Card,
+}
+
+impl Draft {
+    /// # Safety
+    /// As for [`Window::create`].
+    unsafe fn new(
+        pml: &mut Pml,
+        segment: SharedMemory,
+        (cell, place, layout): (&Cell, usize, &Layout),
+        memory: Memory,
+        size: usize,
+    ) -> Result<Self> {
+        let mut card = Card::default();
+        let base = match memory {
+            Memory::Given { base, mappable } => {
+                (card.heap, card.offset) =
+                    mappable.map_or_else(Default::default, |it| (it.handle, it.offset as u64));
+                base
+            }
+            Memory::Dynamic => std::ptr::null_mut(),
+            Memory::Allocated(_) | Memory::Shared(_) => {
+                let start = segment.as_ptr().wrapping_add(cell.starts[place]);
+                let slack = start.align_offset(memory.alignment().unwrap_or(1));
+                card.offset = (cell.starts[place] + slack) as u64;
+                start.wrapping_add(slack)
+            }
+        };
+        let is_allocated = matches!(memory, Memory::Allocated(_) | Memory::Shared(_));
+        let routes = if is_allocated && cell.is_everyone { &[][..] } else { &cell.routes };
+        let block = segment.as_ptr().wrapping_add(cell.block(place, layout));
+        // SAFETY: the window keeps the segment mapped, and the caller vouches for other memory.
+        let (memory, block) = unsafe {
+            let memory = Exposure::new(pml, routes, base, size)?;
+            match Exposure::new(pml, if cell.is_everyone { &[] } else { routes }, block, layout.len) {
+                Ok(block) => (memory, block),
+                Err(error) => {
+                    memory.withdraw(pml);
+                    return Err(error);
+                }
+            }
+        };
+        (card.memory, card.block) = (memory.region, block.region);
+        Ok(Self { segment, exposures: vec![memory, block], card })
+    }
+}
+
+impl<D: Driver> Window<D> {
+    /// Makes a window together with the rest of `team`. If one member fails to, all do.
+    ///
+    /// # Safety
+    /// Given memory must be valid for `size` bytes until the window is closed.
+    pub unsafe fn create<T: Team>(
+        team: &T,
+        memory: Memory,
+        size: usize,
+        unit: usize,
+    ) -> Result<Self, T::Error> {
+        let flavor = memory.flavor();
+        let wishes = team.gather(Wish {
+            size: if matches!(flavor, Flavor::Allocate | Flavor::Shared) { size as u64 } else { 0 },
+            alignment: memory.alignment().unwrap_or(0) as u64,
+            host: team.host().0,
+            shares_memory: team.shares_memory().into(),
+        })?;
+        let mut cell = Cell::new(team, &wishes, flavor);
+        ensure!(
+            flavor != Flavor::Shared || cell.is_everyone,
+            Shared,
+            "the ranks are on several hosts; split them with MPI_Comm_split_type and MPI_COMM_TYPE_SHARED"
+        );
+        let survey = D::with(|pml| cell.survey(pml));
+        let place = cell.place(team.rank()).expect("a member is in its own cell");
+        let roomiest = Layout::new(wishes.len(), 2, !cell.is_everyone);
+        let made = (place == 0).then(|| heap::create_segment(cell.block(cell.ranks.len(), &roomiest)));
+        let segment = made.iter().flatten().next().map(SharedMemory::handle).unwrap_or_default();
+        let offers = team.gather(Offer { segment, is_incoherent: matches!(survey, Ok(true)).into() })?;
+
+        let is_split = !cell.is_everyone && offers.iter().any(|offer| offer.is_incoherent != 0);
+        let layout = Layout::new(wishes.len(), 1 + usize::from(is_split), !cell.is_everyone && !is_split);
+        let draft = survey.and_then(|_| {
+            let segment = made.unwrap_or_else(|| attach(&offers[cell.ranks[0]].segment, cell.ranks[0]))?;
+            // SAFETY: the caller vouches for the memory.
+            D::with(|pml| unsafe { Draft::new(pml, segment, (&cell, place, &layout), memory, size) })
+        });
+        let card = draft.as_ref().map_or(Card { has_failed: 1, ..Card::default() }, |draft| draft.card);
+        let cards = team.gather(Card { unit: unit as u64, ..card });
+        let Draft { mut segment, exposures, .. } = draft?;
+        segment.seal();
+        let cards = cards.and_then(|cards| match cards.iter().position(|card| card.has_failed != 0) {
+            Some(rank) => Err(failed_elsewhere(rank).into()),
+            None => Ok(cards),
+        });
+        let cards = match cards {
+            Ok(cards) => cards,
+            Err(error) => {
+                D::with(|pml| exposures.into_iter().for_each(|exposure| exposure.withdraw(pml)));
+                return Err(error);
+            }
+        };
+
+        let mut mappings = Vec::new();
+        let mut target = |rank: usize, card: &Card| {
+            let place = cell.place(rank);
+            let base = place.and_then(|_| match flavor {
+                Flavor::Dynamic => None,
+                _ if rank == team.rank() => Some(card.memory.address as *mut u8),
+                Flavor::Allocate | Flavor::Shared => {
+                    Some(segment.as_ptr().wrapping_add(card.offset as usize))
+                }
+                Flavor::Create => map_heap(card, &mut mappings),
+            });
+            let block = place
+                .and_then(|place| NonNull::new(segment.as_ptr().wrapping_add(cell.block(place, &layout))));
+            Target::new(team.peer(rank), card, base, block)
+        };
+        let targets: Box<[_]> = cards.iter().enumerate().map(|(rank, card)| target(rank, card)).collect();
+        mappings.push(segment);
+        let is_allocated = matches!(flavor, Flavor::Allocate | Flavor::Shared);
+        Ok(Self {
+            is_all_mapped: targets.iter().all(|target| target.is_mapped),
+            has_errands: !(is_split || (is_allocated && cell.is_everyone)),
+            targets,
+            rank: team.rank(),
+            flavor,
+            layout,
+            context: team.context(),
+            has_letters: false.into(),
+            fence: Default::default(),
+            epochs: Default::default(),
+            traffic: Default::default(),
+            mail: Default::default(),
+            attachments: Default::default(),
+            routes: cell.routes,
+            exposures: Mutex::new(exposures),
+            vigil: Default::default(),
+            _mappings: mappings,
+            _driver: PhantomData,
+        })
+    }
+}
+
+impl Target {
+    fn new(peer: PeerId, card: &Card, base: Option<*mut u8>, block: Option<NonNull<u8>>) -> Self {
+        Self {
+            reach: base.map_or(0, |_| card.memory.len as usize).into(),
+            base: base.unwrap_or_default(),
+            unit: card.unit as usize,
+            block,
+            state: Default::default(),
+            is_mapped: base.is_some(),
+            is_lost: false.into(),
+            is_engaged: false.into(),
+            checked_at: 0.into(),
+            peer,
+            memory: Arc::new([card.memory]),
+            block_region: card.block,
+        }
+    }
+}
+
+fn attach(segment: &SharedHandle, maker: usize) -> Result<SharedMemory> {
+    if *segment == SharedHandle::default() {
+        return Err(failed_elsewhere(maker));
+    }
+    SharedMemory::attach(segment).map_err(|cause| Error::new(Fault::NoMemory, cause))
+}
+
+/// Where a neighbour's given memory is in this process, if it can be mapped.
+fn map_heap(card: &Card, mappings: &mut Vec<SharedMemory>) -> Option<*mut u8> {
+    if card.memory.len == 0 {
+        return Some(std::ptr::null_mut());
+    }
+    let heap = Some(&card.heap).filter(|heap| **heap != SharedHandle::default())?;
+    mappings.push(SharedMemory::attach(heap).ok()?);
+    mappings.last().map(|mapping| mapping.as_ptr().wrapping_add(card.offset as usize))
+}
+
+fn failed_elsewhere(rank: usize) -> Error {
+    Error::new(
+        Fault::NoMemory,
+        format_args!("rank {rank} could not set up the window's memory, and says why"),
+    )
+}

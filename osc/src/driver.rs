@@ -1,0 +1,44 @@
+//! What a window needs from its owner.
+
+use halyard_btl::{HostId, PeerId};
+use halyard_pml::{ContextId, Pml};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::Error;
+
+/// The way to the PML. Its progress includes [`read_mail`](crate::Window::read_mail) and
+/// [`note_failures`](crate::Window::note_failures).
+pub trait Driver {
+    /// Runs `action`, which does not block.
+    fn with<T>(action: impl FnOnce(&mut Pml) -> T) -> T;
+
+    /// Makes progress until `ready` answers. It may sleep until the PML has news.
+    fn wait<T>(ready: impl FnMut(&mut Pml) -> Option<T>) -> T;
+
+    /// Makes progress once, and lets others run if they lack a core.
+    fn poll();
+}
+
+/// The processes that make a window together.
+pub trait Team {
+    /// What [`gather`](Self::gather) can fail with.
+    type Error: From<Error>;
+
+    /// The caller's rank.
+    fn rank(&self) -> usize;
+
+    /// The process at `rank`.
+    fn peer(&self, rank: usize) -> PeerId;
+
+    /// The caller's host.
+    fn host(&self) -> HostId;
+
+    /// Whether the caller's transports reach its host through shared memory.
+    fn shares_memory(&self) -> bool;
+
+    /// A context for the window's own messages.
+    fn context(&self) -> ContextId;
+
+    /// Every member's value, by rank.
+    fn gather<T: FromBytes + IntoBytes + Immutable>(&self, mine: T) -> Result<Vec<T>, Self::Error>;
+}

@@ -1,0 +1,105 @@
+//! Memory as other processes name it.
+
+use halyard_btl::{Access, PeerId, RemoteMemory};
+use halyard_pml::{Lease, Pml};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::error::Result;
+use crate::{Error, Fault};
+
+/// The most modules that reach other processes.
+pub(crate) const ROUTES: usize = 3;
+
+/// A range of a member's memory, with the key for each module that leads to it.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(crate) struct Region {
+    pub address: u64,
+    pub len: u64,
+    keys: [Key; ROUTES],
+}
+
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Key {
+    module: u64,
+    value: u64,
+}
+
+/// The name of the module that reaches `peer`, as a number.
+pub(crate) fn module_of(pml: &mut Pml, peer: PeerId) -> u64 {
+    pml.module_name(peer).unwrap_or_default().bytes().fold(0, |name, byte| name << 8 | u64::from(byte))
+}
+
+impl Region {
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.len)
+    }
+
+    /// How this process names `address` to its module, if the region is `owner`'s.
+    pub fn remote(&self, pml: &mut Pml, owner: PeerId, address: u64) -> RemoteMemory {
+        let module = module_of(pml, owner);
+        let key = self.keys.iter().find(|key| key.module == module);
+        RemoteMemory { address, key: key.map_or(0, |key| key.value) }
+    }
+}
+
+/// The one of the sorted `regions` that holds `address`.
+pub(crate) fn holding(regions: &[Region], address: u64) -> Option<&Region> {
+    regions.get(regions.partition_point(|region| region.end() <= address)).filter(|it| it.address <= address)
+}
+
+/// Whether the sorted `regions` hold all of a range between them.
+pub(crate) fn cover(regions: &[Region], mut address: u64, len: u64) -> bool {
+    let Some(end) = address.checked_add(len) else { return false };
+    while address < end {
+        let Some(region) = holding(regions, address) else { return false };
+        address = region.end();
+    }
+    true
+}
+
+/// A range of this process that peers may use. It ends with [`withdraw`](Self::withdraw).
+#[derive(Default)]
+pub(crate) struct Exposure {
+    pub region: Region,
+    leases: Vec<Lease>,
+}
+
+impl Exposure {
+    /// Registers the range with the module that reaches each of `routes`.
+    ///
+    /// # Safety
+    /// The range must stay mapped and writable until it is withdrawn.
+    pub unsafe fn new(pml: &mut Pml, routes: &[PeerId], base: *mut u8, len: usize) -> Result<Self> {
+        let region =
+            Region { address: base.expose_provenance() as u64, len: len as u64, ..Region::default() };
+        let mut exposure = Self { region, leases: Vec::new() };
+        if len == 0 {
+            return Ok(exposure);
+        }
+        // SAFETY: the caller vouches for the range.
+        unsafe { pml.pin(base, len) };
+        for (index, &peer) in routes.iter().enumerate() {
+            // SAFETY: as above.
+            match unsafe { pml.expose(peer, base, len, Access::all()) } {
+                Ok(lease) => {
+                    let key = Key { module: module_of(pml, peer), value: lease.remote(base).key };
+                    exposure.region.keys[index] = key;
+                    exposure.leases.push(lease);
+                }
+                Err(cause) => {
+                    exposure.withdraw(pml);
+                    let fault = if pml.has_failed(peer) { Fault::Lost(peer) } else { Fault::NoMemory };
+                    return Err(Error::new(fault, format_args!("cannot open {len} bytes to peers: {cause}")));
+                }
+            }
+        }
+        Ok(exposure)
+    }
+
+    pub fn withdraw(self, pml: &mut Pml) {
+        self.leases.into_iter().for_each(|lease| pml.unexpose(lease));
+        pml.unpin(self.region.address as *mut u8, self.region.len as usize);
+    }
+}

@@ -1,0 +1,51 @@
+//! The addresses that an operation touches in its target, in a form that can travel.
+
+use halyard_datatype::Buffer;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// Runs of equal length at equal distances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C, packed)]
+pub(crate) struct Stride {
+    address: u64,
+    step: u64,
+    len: u32,
+    count: u32,
+}
+
+/// Where `len` bytes (below 4 GiB) of the packed form of `buffer` are, from `offset` on.
+pub(crate) fn of(buffer: &Buffer, offset: usize, len: usize) -> Vec<Stride> {
+    let mut strides = Vec::<Stride>::new();
+    buffer.for_each_run(offset, len, |at, len| {
+        let (address, len) = (at.addr() as u64, len as u32);
+        match strides.last_mut().filter(|last| last.len == len) {
+            Some(last) if last.count == 1 => {
+                (last.step, last.count) = (address.wrapping_sub(last.address), 2)
+            }
+            Some(last) if last.nth(last.count) == address => last.count += 1,
+            _ => strides.push(Stride { address, step: 0, len, count: 1 }),
+        }
+    });
+    strides
+}
+
+impl Stride {
+    fn nth(&self, index: u32) -> u64 {
+        self.address.wrapping_add(self.step.wrapping_mul(index.into()))
+    }
+}
+
+/// The address and length of each run, in order.
+pub(crate) fn runs(strides: &[Stride]) -> impl Iterator<Item = (u64, usize)> + Clone {
+    strides.iter().flat_map(|stride| (0..stride.count).map(|index| (stride.nth(index), stride.len as usize)))
+}
+
+/// The bytes in all the runs.
+pub(crate) fn len(strides: &[Stride]) -> usize {
+    strides.iter().map(|stride| stride.len as usize * stride.count as usize).sum()
+}
+
+/// Whether there are so many runs that a transfer for each is slow.
+pub(crate) fn are_many(strides: &[Stride]) -> bool {
+    runs(strides).nth(3).is_some()
+}

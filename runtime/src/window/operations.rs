@@ -1,0 +1,310 @@
+//! Put, get and the atomic operations: MPI's rules for their arguments.
+//!
+//! Each call first tries the case that needs no more than loads and stores: dense data, a mapped target and
+//! an open epoch. Anything else, errors included, is left to a general function.
+
+use halyard_osc::{Action, Change, Place};
+
+use super::Window;
+use super::service::InFlight;
+use crate::datatype::{Buffer, Datatype, Type};
+use crate::op::{self, Kernel, Op};
+use crate::request::Request;
+use crate::{Result, engine, ensure, error};
+
+/// The origin's side of an operation.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Data<'a> {
+    pub base: *mut u8,
+    pub count: usize,
+    pub datatype: &'a Type,
+}
+
+/// The target's side of an operation, unchecked.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Target<'a> {
+    /// `None` for `MPI_PROC_NULL`.
+    pub rank: Option<i32>,
+    pub displacement: i64,
+    pub count: usize,
+    pub datatype: &'a Type,
+}
+
+impl Data<'_> {
+    unsafe fn buffer(&self) -> Result<Buffer> {
+        // SAFETY: the caller vouches for the data.
+        unsafe { self.datatype.buffer(self.base, self.count) }
+    }
+
+    #[inline(always)]
+    fn dense_len(&self) -> Option<usize> {
+        self.datatype.dense_len(self.count).filter(|_| Type::is_address(self.base))
+    }
+}
+
+impl Target<'_> {
+    fn len(&self) -> usize {
+        self.datatype.datatype().size().saturating_mul(self.count)
+    }
+}
+
+/// `ptr::copy`, with no call for one word.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller vouches for both ranges.
+    unsafe {
+        match len {
+            8 => to.cast::<u64>().write_unaligned(from.cast::<u64>().read_unaligned()),
+            4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
+            _ => to.copy_from(from, len),
+        }
+    }
+}
+
+/// The buffers of these calls must stay valid until MPI says that the operation is complete.
+#[allow(clippy::missing_safety_doc)]
+impl Window {
+    /// The target's address and the length, if both sides are the same run of bytes in this process.
+    #[inline(always)]
+    fn reach(&self, data: Data<'_>, target: Target<'_>) -> Option<(*mut u8, usize)> {
+        let len = data.dense_len().filter(|&len| Some(len) == target.datatype.dense_len(target.count))?;
+        Some((self.core.reach(target.rank? as usize, target.displacement as usize, len)?, len))
+    }
+
+    /// `None` for `MPI_PROC_NULL`.
+    fn place<'a>(&self, target: Target<'a>) -> Result<Option<Place<'a>>> {
+        let Target { rank, displacement, count, datatype } = target;
+        let datatype = datatype.committed()?;
+        let Some(rank) = rank.map(|rank| self.check_rank(rank)).transpose()? else { return Ok(None) };
+        ensure!(displacement >= 0, Disp, "target_disp is {displacement}, and must not be negative");
+        Ok(Some(Place { rank, displacement: displacement as usize, count, datatype }))
+    }
+
+    /// `MPI_Put`.
+    #[inline(always)]
+    pub unsafe fn put(&self, origin: Data<'_>, target: Target<'_>) -> Result {
+        // SAFETY: the window vouches for the target, and the caller for the origin.
+        unsafe {
+            match self.reach(origin, target) {
+                Some((to, len)) => copy(origin.base, to, len),
+                None => return self.put_any(origin, target),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn put_any(&self, origin: Data<'_>, target: Target<'_>) -> Result {
+        // SAFETY: the caller vouches for the origin.
+        let origin = unsafe { origin.buffer() }?;
+        let Some(place) = self.place(target)? else { return Ok(()) };
+        require_room(("origin", origin.len()), ("target", target.len()))?;
+        // SAFETY: as above, and it fits.
+        Ok(unsafe { self.core.put(&origin, place) }?)
+    }
+
+    /// `MPI_Get`.
+    #[inline(always)]
+    pub unsafe fn get(&self, origin: Data<'_>, target: Target<'_>) -> Result {
+        // SAFETY: the window vouches for the target, and the caller for the origin.
+        unsafe {
+            match self.reach(origin, target) {
+                Some((from, len)) => copy(from, origin.base, len),
+                None => return self.get_any(origin, target),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn get_any(&self, origin: Data<'_>, target: Target<'_>) -> Result {
+        // SAFETY: the caller vouches for the origin.
+        let origin = unsafe { origin.buffer() }?;
+        let Some(place) = self.place(target)? else { return Ok(()) };
+        require_room(("target", target.len()), ("origin", origin.len()))?;
+        // SAFETY: as above, and the data fits.
+        Ok(unsafe { self.core.get(&origin, place) }?)
+    }
+
+    /// `MPI_Accumulate`, or with a `result`, `MPI_Get_accumulate`. With `MPI_NO_OP` the origin is ignored.
+    #[inline(always)]
+    pub unsafe fn accumulate(
+        &self,
+        origin: Data<'_>,
+        result: Option<Data<'_>>,
+        target: Target<'_>,
+        op: Op,
+    ) -> Result {
+        // SAFETY: the caller vouches for the buffers.
+        unsafe {
+            match self.accumulate_at_once(origin, result, target, op) {
+                Some(()) => Ok(()),
+                None => self.accumulate_any(origin, result, target, op),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate_at_once(
+        &self,
+        origin: Data<'_>,
+        result: Option<Data<'_>>,
+        target: Target<'_>,
+        op: Op,
+    ) -> Option<()> {
+        let is_like_target = |data: Data<'_>| {
+            std::ptr::eq(data.datatype, target.datatype)
+                && data.count == target.count
+                && Type::is_address(data.base)
+        };
+        let (at, len) = self.reach(result.unwrap_or(origin), target)?;
+        let is_plain = result.is_none_or(|result| is_like_target(result) && len <= size_of::<u64>())
+            && if op == Op::NoOp { result.is_some() } else { is_like_target(origin) };
+        let kernel = Kernel::find(op, target.datatype.datatype()).filter(|_| is_plain)?;
+        // SAFETY: the window vouches for the target, and the caller for the rest, which are like it.
+        self.core.try_atomically(target.rank? as usize, || unsafe {
+            let mut old = 0u64;
+            result.inspect(|_| copy(at, (&raw mut old).cast(), len));
+            if op != Op::NoOp {
+                kernel.apply(origin.base, at, target.count);
+            }
+            result.inspect(|result| copy((&raw const old).cast(), result.base, len));
+        })
+    }
+
+    #[inline(never)]
+    unsafe fn accumulate_any(
+        &self,
+        origin: Data<'_>,
+        result: Option<Data<'_>>,
+        target: Target<'_>,
+        op: Op,
+    ) -> Result {
+        ensure!(op != Op::NoOp || result.is_some(), Op, "MPI_NO_OP is only for the calls that fetch");
+        let origin = (op != Op::NoOp).then_some(origin);
+        // SAFETY: the caller vouches for the buffers.
+        let [operand, fetched] =
+            [origin, result].map(|data| data.map(|it| unsafe { it.buffer() }).transpose());
+        let (operand, fetched) = (operand?.unwrap_or(Buffer::empty()), fetched?);
+        let Some(place) = self.place(target)? else { return Ok(()) };
+        let action = match op {
+            Op::Replace | Op::NoOp => Action::Replace,
+            _ => Action::Combine(op, op::kernel(op, place.datatype)?),
+        };
+        for data in origin.into_iter().chain(result).filter(|data| data.count > 0 && target.count > 0) {
+            require_same_values(data.datatype.datatype(), place.datatype, &action)?;
+        }
+        require_room(("origin", operand.len()), ("target", target.len()))?;
+        fetched.as_ref().map_or(Ok(()), |it| require_room(("target", target.len()), ("result", it.len())))?;
+        let mut packed = Vec::<u8>::new();
+        let len = operand.len();
+        if operand.as_contiguous().is_none() {
+            packed.try_reserve_exact(len).map_err(|_| error!(NoMem, "no memory to pack {len} bytes"))?;
+            // SAFETY: the room was just reserved.
+            unsafe { operand.pack(0, packed.as_mut_ptr(), len) };
+        }
+        let operand = operand.as_contiguous().unwrap_or(packed.as_mut_ptr());
+        let grain = place.datatype.basic().map_or(1, |basic| basic.size().max(1));
+        // SAFETY: the caller vouches for the buffers, whose lengths have been checked.
+        Ok(unsafe {
+            self.core.accumulate(Change { action: &action, operand, len, grain }, fetched.as_ref(), place)
+        }?)
+    }
+
+    /// `MPI_Fetch_and_op`.
+    #[inline(always)]
+    pub unsafe fn fetch_and_op(
+        &self,
+        operand: *mut u8,
+        result: *mut u8,
+        target: Target<'_>,
+        op: Op,
+    ) -> Result {
+        let one = |base| Data { base, count: 1, datatype: target.datatype };
+        if !target.datatype.is_predefined() {
+            return Err(not_predefined());
+        }
+        // SAFETY: the caller vouches for the buffers.
+        unsafe { self.accumulate(one(operand), Some(one(result)), target, op) }
+    }
+
+    /// `MPI_Compare_and_swap`.
+    pub unsafe fn compare_and_swap(
+        &self,
+        new: *mut u8,
+        expected: *mut u8,
+        result: *mut u8,
+        target: Target<'_>,
+    ) -> Result {
+        let datatype = target.datatype;
+        let basic =
+            datatype.datatype().basic().filter(|basic| datatype.is_predefined() && basic.is_discrete());
+        let len = basic
+            .ok_or_else(|| error!(Type, "the datatype must be a predefined integer, logical or byte"))?
+            .size();
+        let mut values = [0u8; 2 * size_of::<u128>()];
+        // SAFETY: the caller vouches for one value at each address, and two of any integer fit the array.
+        unsafe {
+            if ![new, expected, result].into_iter().all(Type::is_address) {
+                return Err(error!(Buffer, "origin_addr, compare_addr or result_addr is a null pointer"));
+            }
+            copy(new, values.as_mut_ptr(), len);
+            copy(expected, values.as_mut_ptr().add(len), len);
+            let Some(place) = self.place(target)? else { return Ok(()) };
+            let swap = |at: *mut u8| {
+                let mut old = [0u8; size_of::<u128>()];
+                copy(at, old.as_mut_ptr(), len);
+                if old[..len] == values[len..2 * len] {
+                    copy(values.as_ptr(), at, len);
+                }
+                copy(old.as_ptr(), result, len);
+            };
+            let at = self.core.reach(place.rank, place.displacement, len);
+            if at.and_then(|at| self.core.try_atomically(place.rank, || swap(at))).is_some() {
+                return Ok(());
+            }
+            let change = Change { action: &Action::Swap, operand: values.as_ptr(), len, grain: len };
+            Ok(self.core.accumulate(change, Some(&Buffer::bytes(result, len)), place)?)
+        }
+    }
+
+    /// A request that is complete once the buffers of the puts and gets to `rank` so far are free.
+    #[inline]
+    pub fn request(&self, rank: Option<i32>) -> Request {
+        rank.and_then(|rank| self.core.ticket(rank as usize)).map_or(Request::DONE, |ticket| {
+            engine::lock().submit(Box::new(InFlight {
+                window: self.core.clone(),
+                ticket,
+                context: self.comm.context(),
+            }))
+        })
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn not_predefined() -> crate::Error {
+    error!(Type, "the datatype must be predefined; use MPI_Get_accumulate for others")
+}
+
+fn require_room((source, len): (&str, usize), (destination, room): (&str, usize)) -> Result {
+    ensure!(len <= room, Type, "the {source} has {len} bytes, but the {destination} has room for {room}");
+    Ok(())
+}
+
+/// Like the other MPIs this lets types of one size stand for each other, such as `MPI_LONG` and `MPI_INT64_T`.
+fn require_same_values(origin: &Datatype, target: &Datatype, action: &Action) -> Result {
+    let size = |datatype: &Datatype| datatype.basic().map(|basic| basic.size());
+    let is_exempt = matches!(action, Action::Replace) || origin.size() == 0 || target.size() == 0;
+    let name = |datatype: &Datatype| datatype.basic().map_or("several types", |basic| basic.name());
+    ensure!(
+        is_exempt || size(origin) == size(target),
+        Type,
+        "a buffer of {} cannot be combined with a target of {}",
+        name(origin),
+        name(target)
+    );
+    Ok(())
+}
