@@ -39,6 +39,7 @@ pub trait Driver {
     fn progress(&self);
 
     /// Makes progress until `poll` has an answer, or the wait is called off. It is `peer` that must act.
+    /// It does not sleep before it has polled 16 times.
     fn wait_for<T>(
         &self,
         peer: PeerId,

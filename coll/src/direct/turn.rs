@@ -9,6 +9,9 @@ use crate::{Driver, Error, Signature};
 /// Looks at a flag before the driver takes over the wait. A few microseconds' worth.
 const SPINS: usize = 200;
 
+/// A driver polls at least this often before it sleeps, so a shorter wait need not ask to be woken.
+const POLLS_AWAKE: u64 = 16;
+
 /// Collectives that never wait long still let other traffic move, once in this many.
 const PROGRESS_EVERY: u64 = 16;
 
@@ -209,19 +212,23 @@ impl<D: Driver> Turn<'_, D> {
     /// Lets the driver wait until `poll` has an answer or `rank` has died.
     fn wait_for(&self, rank: usize, poll: impl Fn() -> Option<Result<(), Error>>) -> Result<(), Error> {
         let (dozing, bit) = (self.board.dozing(), 1 << self.board.me);
-        if dozing.load(Relaxed) & bit == 0 {
-            dozing.fetch_or(bit, SeqCst);
-        }
         let (member, peer) = self.board.ranks[rank];
+        let mut polls = 0_u64;
         let result = self.driver.wait_for(peer, |pml| {
+            polls += 1;
+            if polls < POLLS_AWAKE {
+                return poll();
+            }
+            if polls == POLLS_AWAKE {
+                dozing.fetch_or(bit, SeqCst);
+            }
             let has_failed = pml.has_failed(peer);
             poll().or_else(|| {
                 pml.watch(peer);
                 has_failed.then_some(Err(Error::Lost(member)))
             })
         });
-        // A rank that may not spin is here all the time, and spares the others the traffic.
-        if self.board.may_spin {
+        if polls >= POLLS_AWAKE {
             dozing.fetch_and(!bit, Relaxed);
         }
         result
