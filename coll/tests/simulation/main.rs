@@ -2,6 +2,7 @@
 //!
 //! `SIM_SEEDS=0..100000` sets the range of seeded schedules, and `SIM_SEEDS=7..8` replays one.
 
+mod direct;
 mod faults;
 mod job;
 mod model;

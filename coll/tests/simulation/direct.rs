@@ -1,0 +1,193 @@
+//! Blocking collectives through real shared memory, with a thread for each rank.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{scope, yield_now};
+use std::time::{Duration, Instant};
+
+use halyard_btl::sim::{Network, Random, SimConfig};
+use halyard_coll::{Collectives, Config, Driver, Error, Form, Kind, Schedule, Status};
+use halyard_pml::{PeerId, Pml};
+
+use crate::job::{Hosts, Job, Shape, View};
+use crate::model::{Case, Combine, Part};
+use crate::results::draw_case;
+
+/// More blocking calls than a communicator needs to get its shared memory.
+const WARM_UP: usize = 20;
+
+struct Rank<'a> {
+    view: View,
+    pml: RefCell<Pml>,
+    config: Config,
+    network: &'a Network,
+}
+
+impl Driver for Rank<'_> {
+    fn config(&self) -> &Config {
+        &self.config
+    }
+
+    fn with_pml<T>(&self, work: impl FnOnce(&mut Pml) -> T) -> T {
+        work(&mut self.pml.borrow_mut())
+    }
+
+    fn progress(&self) {
+        self.with_pml(Pml::progress);
+    }
+
+    fn wait_for<T>(
+        &self,
+        _: PeerId,
+        mut poll: impl FnMut(&mut Pml) -> Option<Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let start = Instant::now();
+        loop {
+            if let Some(result) = self.with_pml(&mut poll) {
+                return result;
+            }
+            assert!(start.elapsed() < Duration::from_secs(60), "process {} hangs", self.view.1);
+            self.progress();
+            yield_now();
+        }
+    }
+
+    fn execute(&self, plan: impl FnOnce(&mut Schedule)) -> Result<(), Error> {
+        let mut schedule = Schedule::default();
+        plan(&mut schedule);
+        self.wait_for(PeerId(0), |pml| match schedule.advance(pml, &self.view) {
+            Status::Waiting => None,
+            Status::Call(_) => unreachable!("no case here has a user's operation"),
+            Status::Done(outcome) => Some(outcome),
+        })
+    }
+}
+
+impl Rank<'_> {
+    /// Runs `case`, and checks the result if it succeeds.
+    fn run(&self, collectives: &mut Collectives, case: Case) -> Result<Option<u64>, Error> {
+        let (mut part, mut outcome) = (Part::new(case, self.view.0, self.view.1), Ok(()));
+        // SAFETY: the part's buffers outlive the call.
+        part.with_call(Form::Blocking, |call| outcome = unsafe { collectives.run(&self.view, self, call) });
+        part.retire(outcome.is_ok());
+        outcome.map(|()| part.first_result)
+    }
+
+    fn sends(&self) -> u64 {
+        self.network.counters(self.view.1 as u32).sends
+    }
+}
+
+/// Runs `work` on every rank once the communicator is busy. Ranks for which `refuses` holds may map nothing.
+fn on_every_rank<T: Send>(
+    shape: Shape,
+    crowded: bool,
+    refuses: fn(usize) -> bool,
+    work: impl Fn(&Rank<'_>, &mut Collectives) -> T + Sync,
+) -> Vec<T> {
+    let Job { network, pmls, .. } = Job::new(shape, SimConfig::calm());
+    let running = AtomicUsize::new(shape.size);
+    let rank = |process, pml| {
+        let config = Config { crowded, max_boards: usize::from(!refuses(process)), ..Config::default() };
+        let rank = Rank { view: View(shape, process), pml: RefCell::new(pml), config, network: &network };
+        let mut collectives = Collectives::default();
+        for _ in 0..WARM_UP {
+            // A rank may see a death that `work` stages while it is still here.
+            let _ = rank.run(&mut collectives, Case::new(Kind::Barrier, 0));
+        }
+        let result = work(&rank, &mut collectives);
+        // As in `MPI_Finalize`, a rank goes on answering until all are done.
+        running.fetch_sub(1, Relaxed);
+        rank.wait_for(PeerId(0), |_| (running.load(Relaxed) == 0).then_some(Ok(()))).unwrap();
+        result
+    };
+    scope(|scope| {
+        let threads: Vec<_> =
+            (0..).zip(pmls).map(|(process, pml)| scope.spawn(move || rank(process, pml))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+fn check_every_kind(rank: &Rank<'_>, collectives: &mut Collectives) {
+    let mut random = Random::new(rank.view.0.size as u64);
+    for &kind in Kind::ALL {
+        let goes_direct =
+            matches!(kind, Kind::Bcast | Kind::Reduce | Kind::Allreduce | Kind::Allgather | Kind::Alltoall);
+        let counts: &[usize] = if goes_direct { &[0, 1, 12, 13, 600, 4100, 36_000] } else { &[3] };
+        for &count in counts {
+            let case = Case { combine: Combine::Sum, ..draw_case(&mut random, rank.view.0, kind, count) };
+            rank.run(collectives, case).unwrap();
+        }
+    }
+}
+
+#[test]
+fn every_collective_is_right_within_a_host_and_across_several() {
+    for (size, hosts, crowded) in [
+        (2, Hosts::One, false),
+        (3, Hosts::One, false),
+        (5, Hosts::One, true),
+        (5, Hosts::Blocks(2), false),
+        (7, Hosts::Cyclic(2), true),
+    ] {
+        on_every_rank(Shape::intra(size, hosts), crowded, |_| false, check_every_kind);
+    }
+}
+
+fn sends_of_an_allreduce(hosts: Hosts, refuses: fn(usize) -> bool) -> Vec<u64> {
+    on_every_rank(Shape::intra(6, hosts), true, refuses, |rank, collectives| {
+        let before = rank.sends();
+        rank.run(collectives, Case::new(Kind::Allreduce, 1)).unwrap();
+        rank.sends() - before
+    })
+}
+
+#[test]
+fn a_busy_communicator_sends_messages_only_between_hosts() {
+    assert_eq!(sends_of_an_allreduce(Hosts::One, |_| false), [0; 6]);
+    assert_eq!(sends_of_an_allreduce(Hosts::Blocks(3), |_| false), [1, 0, 0, 1, 0, 0]);
+}
+
+#[test]
+fn a_host_where_one_rank_cannot_share_memory_uses_messages_and_the_others_need_not() {
+    assert_eq!(sends_of_an_allreduce(Hosts::Blocks(3), |process| process == 4)[..3], [1, 0, 0]);
+    assert!(sends_of_an_allreduce(Hosts::One, |process| process == 4).iter().all(|&sends| sends > 0));
+}
+
+#[test]
+fn a_sum_has_the_same_bits_through_shared_memory_as_by_messages() {
+    for hosts in [Hosts::One, Hosts::Cyclic(2)] {
+        let sums = |refuses| {
+            on_every_rank(Shape::intra(7, hosts), true, refuses, |rank, collectives| {
+                let case = |count| Case { combine: Combine::Rounding, ..Case::new(Kind::Allreduce, count) };
+                [1, 5000].map(|count| rank.run(collectives, case(count)).unwrap().unwrap())
+            })
+        };
+        let sums = [sums(|_| false), sums(|_| true)].concat().concat();
+        assert_eq!(sums, vec![sums[0]; 28]);
+    }
+}
+
+#[test]
+fn every_survivor_names_a_rank_that_died_instead_of_coming() {
+    const VICTIM: usize = 4;
+    for hosts in [Hosts::One, Hosts::Blocks(3)] {
+        for (kind, count) in
+            [(Kind::Barrier, 0), (Kind::Allreduce, 1), (Kind::Allreduce, 36_000), (Kind::Bcast, 9)]
+        {
+            let outcomes = on_every_rank(
+                Shape::intra(6, hosts),
+                true,
+                |_| false,
+                |rank, collectives| {
+                    if rank.view.1 == VICTIM {
+                        rank.network.kill(VICTIM as u32);
+                        return Err(Error::Lost(VICTIM));
+                    }
+                    rank.run(collectives, Case { root: VICTIM, ..Case::new(kind, count) })
+                },
+            );
+            assert_eq!(outcomes, vec![Err(Error::Lost(VICTIM)); 6], "{kind:?} on {hosts:?}");
+        }
+    }
+}
