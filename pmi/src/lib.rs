@@ -20,7 +20,7 @@ pub mod wire;
 
 use std::fmt;
 
-pub use client::{Client, Placement, exit_status};
+pub use client::{Client, Placement, Watcher, exit_status};
 
 /// What went wrong with the launcher, in words for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -29,7 +29,7 @@ crate::wire! {
     /// From the launcher to a rank.
     pub enum Notice {
         /// Answer with a snapshot that is taken after this has arrived.
-        Survey,
+        Survey { serial: u32 },
         /// This process has ended without `MPI_Finalize`, and the job goes on.
         Lost { process: Name },
     }
@@ -40,10 +40,10 @@ crate::wire! {
     pub enum Bulletin {
         /// The rank belongs to the world with this number, and reads notices from now on.
         Hello { job: u64 },
-        /// It has waited for a while with nothing happening.
-        Stalled,
+        /// It has waited for a while with nothing happening. `activity` is as in a snapshot.
+        Stalled { activity: u64 },
         /// The answer to one survey.
-        Snapshot { snapshot: Snapshot },
+        Snapshot { serial: u32, snapshot: Snapshot },
         /// Sent as MPI ends, if asked for.
         Stats { stats: Stats },
     }
@@ -110,7 +110,7 @@ crate::wire! {
         Send,
         /// The program's own receive or probe.
         Receive,
-        /// Part of this collective or one-sided call, which is named with its arguments where they are known.
+        /// Part of this collective or one-sided call, by name.
         Part { of: String },
     }
 }

@@ -9,7 +9,7 @@ use crate::request::{Flow, Staging, State};
 use crate::state::Core;
 use crate::transfer::Direction;
 use crate::wire::{self, Control, Terms};
-use crate::{Buffer, Envelope, Error, RequestId};
+use crate::{Buffer, ContextId, Envelope, Error, RequestId};
 
 /// Unexpected payloads up to this size need no allocation.
 const SMALL: usize = 32;
@@ -35,6 +35,7 @@ pub(crate) enum Body {
 impl Sink for Core {
     #[inline(always)]
     fn received(&mut self, peer: PeerId, header: &[u8], payload: &[u8]) {
+        self.peer(peer).frames.received += 1;
         match wire::Eager::read_from_bytes(header) {
             Ok(eager) if eager.kind == wire::EAGER.into() => self.eager(peer, eager.envelope, payload),
             _ => self.other_frame(peer, header, payload),
@@ -186,6 +187,10 @@ impl Core {
             wire::PUT_DONE => self.finish(receive?, None),
             wire::PUT_FAILED => self.finish(receive?, Some(Error::Transport(peer))),
             wire::CANCEL => self.withdraw(peer, control.send),
+            wire::REVOKE => {
+                self.revocations.push((peer, ContextId(control.bytes)));
+                self.has_news = true;
+            }
             kind @ (wire::THROTTLE | wire::RESUME) => {
                 let entry = self.peer(peer);
                 (entry.throttled, entry.allowance) = (kind == wire::THROTTLE, 0);
@@ -223,12 +228,16 @@ impl Core {
             .iter()
             .find(|(.., message)| message.peer == peer && message.waiting == Some(send));
         let Some((key, ..)) = found else { return };
+        self.drop_unexpected(key);
+        self.enqueue(peer, Work::Frame(Control::new(wire::CANCELLED, send, 0)));
+    }
+
+    pub(crate) fn drop_unexpected(&mut self, key: u32) {
         let (_, message) = self.unexpected.remove(key);
         self.discharge(&message);
         if let Body::Staged(staged) = message.body {
             self.release(staged);
         }
-        self.enqueue(peer, Work::Frame(Control::new(wire::CANCELLED, send, 0)));
     }
 
     fn answer(&mut self, peer: PeerId, waiting: Option<u32>) {

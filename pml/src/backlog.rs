@@ -131,6 +131,7 @@ impl Pml {
                     Outcome::Done => work.request().into_iter().for_each(|id| self.core.finish(id, None)),
                     refusal => return Err(refusal),
                 }
+                self.core.peers[peer.index()].frames.sent += 1;
                 Ok(None)
             }
         }
@@ -152,6 +153,7 @@ impl Pml {
             Outcome::Done => request.flow.moved += len,
             refusal => return Err(refusal),
         }
+        self.core.peers[peer.index()].frames.sent += 1;
         let more = request.flow.moved < request.flow.total;
         if !more && request.state == State::Moving {
             self.core.finish(id, None);

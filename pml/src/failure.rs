@@ -16,6 +16,9 @@ pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// A wildcard receive waits on everyone. A round checks this many of them, in turn.
 const WILDCARD_CHECKS: usize = 8;
 
+/// Enough to drain a dead peer's messages, and a bound if others keep sending.
+const LAST_POLLS: usize = 1 << 16;
+
 pub(crate) struct KeepAlive {
     pub polls: u32,
     last_round: Instant,
@@ -60,22 +63,35 @@ impl Pml {
         self.progress();
     }
 
+    /// Whether, since the last call, a peer was lost, a revocation came, or a keep-alive round passed.
+    #[inline(always)]
+    pub fn take_news(&mut self) -> bool {
+        self.core.has_news && std::mem::take(&mut self.core.has_news)
+    }
+
     /// Treats `peer` as lost, on the word of someone who knows that its process has ended.
     pub fn declare_failed(&mut self, peer: PeerId, cause: &str) {
+        if self.has_failed(peer) {
+            return;
+        }
         // What it sent before it ended is still to be received.
         self.check(peer);
+        (0..LAST_POLLS).all(|_| self.progress());
         self.core.lose(peer, &cause);
         self.work_off();
     }
 
     /// Runs a keep-alive round if one is due.
+    ///
+    /// Polling does that by itself now and then, which is too seldom for a caller that sleeps in between.
     #[cold]
-    pub(crate) fn tick(&mut self) {
+    pub fn tick(&mut self) {
         let now = Instant::now();
         if now - self.keep_alive.last_round < CHECK_INTERVAL {
             return;
         }
         self.keep_alive.last_round = now;
+        self.core.has_news = true;
         self.core.watch_pressure(now);
         let mut awaited = std::mem::take(&mut self.keep_alive.watched);
         awaited.extend(self.core.busy.iter().copied());
@@ -114,6 +130,7 @@ impl Core {
         }
         self.note_cause(peer, cause);
         self.failures.push(peer);
+        (self.is_troubled, self.has_news) = (true, true);
         let entry = self.peer(peer);
         (entry.failed, entry.allowance, entry.inflow) = (true, 0, None);
         for work in std::mem::take(&mut entry.backlog) {
@@ -128,7 +145,7 @@ impl Core {
         for id in needy.map(|(id, _)| id).collect::<Vec<_>>() {
             if self.requests[id].state == State::Posted {
                 self.unpost(id);
-                self.fail_unmatched(id, peer);
+                self.fail_unmatched(id, Error::PeerFailed(peer));
             } else {
                 self.requests[id].flow.farewell = None;
                 self.abandon(id, Error::PeerFailed(peer));

@@ -38,9 +38,11 @@
 //! | `protocol`, `registration` | Choosing a protocol from a module's limits; leases and pins |
 //! | `pressure` | The budget for unexpected messages |
 //! | `progress`, `failure` | Polling and sleeping; keep-alive and lost peers |
+//! | `revocation`, `census` | Calling off a context; what is under way, to explain a wait |
 
 mod arrival;
 mod backlog;
+mod census;
 mod envelope;
 mod failure;
 mod matched;
@@ -53,11 +55,13 @@ mod protocol;
 mod receive;
 mod registration;
 mod request;
+mod revocation;
 mod send;
 mod state;
 mod transfer;
 mod wire;
 
+pub use census::{Frames, Outstanding};
 pub use envelope::{ContextId, Envelope, Pattern, Rank, Tag};
 pub use halyard_btl::{PeerId, Retention};
 pub use halyard_datatype::Buffer;

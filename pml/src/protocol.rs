@@ -5,7 +5,7 @@ use std::fmt;
 use halyard_btl::{Capabilities, Limits};
 
 /// How a message travels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Protocol {
     /// At once, inside the transport's descriptor.

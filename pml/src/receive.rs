@@ -41,7 +41,7 @@ impl Pml {
     ) -> RequestId {
         let (id, request) = self.core.requests.insert(State::Posted, from, pattern.0, buffer);
         request.retention = retention;
-        if self.core.unexpected.is_empty() && self.core.failures.is_empty() {
+        if self.core.unexpected.is_empty() && !self.core.is_troubled {
             self.core.posted.push(pattern, id);
         } else {
             self.match_or_post(pattern, id);
@@ -51,6 +51,9 @@ impl Pml {
 
     #[inline(never)]
     fn match_or_post(&mut self, pattern: Pattern, id: RequestId) {
+        if self.is_revoked(pattern.context()) {
+            return self.core.fail_unmatched(id, Error::Revoked);
+        }
         match self.core.take_unexpected(pattern) {
             Some((envelope, message)) => self.receive_kept(id, envelope, message),
             None => self.core.post(pattern, id),
@@ -116,7 +119,7 @@ impl Core {
     /// Queues a receive, unless the only peer that could end it is lost.
     pub(crate) fn post(&mut self, pattern: Pattern, id: RequestId) {
         match self.requests[id].peer.filter(|&peer| self.has_failed(peer)) {
-            Some(peer) => self.fail_unmatched(id, peer),
+            Some(peer) => self.fail_unmatched(id, Error::PeerFailed(peer)),
             None => self.posted.push(pattern, id),
         }
     }
@@ -125,10 +128,10 @@ impl Core {
         self.posted.remove(Pattern(self.requests[id].matched.envelope), id);
     }
 
-    pub(crate) fn fail_unmatched(&mut self, id: RequestId, peer: PeerId) {
+    pub(crate) fn fail_unmatched(&mut self, id: RequestId, error: Error) {
         let matched = &mut self.requests[id].matched;
         *matched = Match::none(matched.envelope, 0);
-        self.finish(id, Some(Error::PeerFailed(peer)));
+        self.finish(id, Some(error));
     }
 }
 

@@ -36,12 +36,15 @@ pub enum Error {
     PeerFailed(PeerId),
     /// The bytes could not be moved to or from this peer. [`Pml::cause`](crate::Pml::cause) says more.
     Transport(PeerId),
+    /// Its context was [revoked](crate::Pml::revoke).
+    Revoked,
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Truncated => f.write_str("the message is longer than the buffer"),
+            Self::Revoked => f.write_str("the context has been revoked"),
             Self::PeerFailed(peer) => write!(f, "peer {} has failed", peer.0),
             Self::Transport(peer) => write!(f, "a transfer with peer {} failed", peer.0),
         }
@@ -203,9 +206,12 @@ impl Requests {
         (request.peer == Some(peer) && states.contains(&request.state)).then_some(RequestId(id))
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (RequestId, &Request)> {
+        self.entries.iter().enumerate().map(|(id, request)| (RequestId(id as u32), request))
+    }
+
     pub fn pending(&self) -> impl Iterator<Item = (RequestId, &Request)> {
-        let all = self.entries.iter().enumerate().map(|(id, request)| (RequestId(id as u32), request));
-        all.filter(|(_, request)| request.is_pending())
+        self.all().filter(|(_, request)| request.is_pending())
     }
 }
 

@@ -5,9 +5,9 @@ use zerocopy::IntoBytes;
 
 use crate::backlog::Work;
 use crate::pressure::MESSAGE_OVERHEAD;
-use crate::request::{Flow, State};
+use crate::request::{Flow, Request, State};
 use crate::wire::{self, Control, Terms};
-use crate::{Buffer, Envelope, Flags, Pml, Protocol, RequestId};
+use crate::{Buffer, Envelope, Error, Flags, Pml, Protocol, RequestId};
 
 /// A sender polls after this many bytes even if it never has to wait, so that it hears of back-pressure.
 const ALLOWANCE: usize = 1 << 20;
@@ -59,6 +59,7 @@ impl Pml {
             lane.module.send_at_once(peer, header.as_bytes(), len, |to| unsafe { buffer.pack(0, to, len) });
         if sent {
             entry.allowance = allowance;
+            entry.frames.sent += 1;
         }
         sent
     }
@@ -79,6 +80,7 @@ impl Pml {
             // SAFETY: the caller of `send` vouches for the buffer.
             let fill = |to| unsafe { buffer.pack(0, to, len) };
             if self.lanes[lane].module.send(peer, header.as_bytes(), len, fill) == Outcome::Done {
+                self.core.peers[peer.index()].frames.sent += 1;
                 return None;
             }
         }
@@ -141,7 +143,7 @@ impl Pml {
         // SAFETY: the caller of `send` vouches for the buffer.
         let fill = |to| unsafe { request.buffer.pack(0, to, first) };
         match self.lanes[lane].module.send(peer, header, first, fill) {
-            Outcome::Done => {}
+            Outcome::Done => self.core.peers[peer.index()].frames.sent += 1,
             refusal => return Err(refusal),
         }
         request.flow.moved = first;
@@ -174,12 +176,22 @@ impl Pml {
         }
         self.core.cancelled(id);
     }
+
+    /// As [`cancel`](Self::cancel), and a request that had not matched ends with `error`.
+    pub fn fail(&mut self, id: RequestId, error: Error) {
+        let request = &mut self.core.requests[id];
+        if matches!(request.state, State::Posted | State::Gathering | State::Queued | State::Offered) {
+            request.error = Some(error);
+            self.cancel(id);
+        }
+    }
 }
 
 impl crate::state::Core {
     pub(crate) fn cancelled(&mut self, id: RequestId) {
-        let matched = &mut self.requests[id].matched;
-        (matched.flags, matched.len, matched.message_len) = (Flags::CANCELLED, 0, 0);
+        let Request { matched, error, .. } = &mut self.requests[id];
+        let flags = if error.is_none() { Flags::CANCELLED } else { Flags::empty() };
+        (matched.flags, matched.len, matched.message_len) = (flags, 0, 0);
         self.finish(id, None);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use halyard_btl::{Card, Directory, Leases, Limits, Module, PeerId};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use slab::Slab;
 
 use crate::arrival::Message;
@@ -15,7 +15,7 @@ use crate::multi_receive::Gather;
 use crate::pressure::Pressure;
 use crate::registration::Pins;
 use crate::request::{Requests, State};
-use crate::{Completion, ContextId, Envelope, Error, Lease, RequestId};
+use crate::{Completion, ContextId, Envelope, Error, Frames, Lease, RequestId};
 
 /// The choices of a [`Pml`].
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +67,13 @@ pub(crate) struct Core {
     pub satisfied: bool,
     pub causes: HashMap<PeerId, String>,
     pub failures: Vec<PeerId>,
+    pub revoked: HashSet<ContextId>,
+    pub revocations: Vec<(PeerId, ContextId)>,
+    /// Whether `failures` or `revoked` holds anything.
+    pub is_troubled: bool,
+    pub has_news: bool,
+    /// The puts, gets and atomics so far.
+    pub pieces: u64,
 }
 
 #[derive(Default)]
@@ -77,6 +84,7 @@ pub(crate) struct Peer {
     /// The largest payload of one frame.
     pub max_send: usize,
     pub lane: Option<u8>,
+    pub frames: Frames,
     pub backlog: VecDeque<Work>,
     /// The receive that this peer's `MORE` frames fill.
     pub inflow: Option<RequestId>,
@@ -104,6 +112,11 @@ impl Pml {
             satisfied: false,
             causes: HashMap::new(),
             failures: Vec::new(),
+            revoked: HashSet::new(),
+            revocations: Vec::new(),
+            is_troubled: false,
+            has_news: false,
+            pieces: 0,
         };
         let (pins, keep_alive) = (Pins::default(), KeepAlive::default());
         let mut pml = Self { lanes: Vec::new(), core, directory, pins, keep_alive, activity: 0 };
@@ -212,8 +225,14 @@ impl Core {
     #[inline]
     pub fn peer(&mut self, peer: PeerId) -> &mut Peer {
         if self.peers.len() <= peer.index() {
-            self.peers.resize_with(peer.index() + 1, Peer::default);
+            return self.add_peers_up_to(peer);
         }
+        &mut self.peers[peer.index()]
+    }
+
+    #[cold]
+    fn add_peers_up_to(&mut self, peer: PeerId) -> &mut Peer {
+        self.peers.resize_with(peer.index() + 1, Peer::default);
         &mut self.peers[peer.index()]
     }
 

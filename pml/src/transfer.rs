@@ -83,6 +83,7 @@ impl Core {
             Outcome::Posted => flow.in_flight += 1,
             refusal => return Err(refusal),
         }
+        self.pieces += 1;
         flow.moved += len;
         let more = flow.moved < flow.total;
         self.settle(id);

@@ -81,6 +81,8 @@ pub const CANCELLED: u8 = 12;
 /// The receiver's budget is spent: hold data back.
 pub const THROTTLE: u8 = 13;
 pub const RESUME: u8 = 14;
+/// Asks to revoke the context in `bytes`.
+pub const REVOKE: u8 = 15;
 
 impl Control {
     pub fn new(kind: u8, send: u32, receive: u32) -> Self {

@@ -15,6 +15,7 @@
 //! | `collective` | Collective calls, blocking or behind a request |
 //! | `datatype`, `op` | Datatypes, packing, and reduction operations |
 //! | `info`, `attribute`, `name` | What programs attach to objects |
+//! | `watch`, `recovery` | Explaining a job that hangs; carrying on after a process fails |
 //! | `dynamic` | Spawning, ports and published names |
 //! | `session` | Sessions and their process sets |
 //! | `window` | Windows for one-sided communication, and `MPI_Alloc_mem` |
@@ -40,9 +41,11 @@ pub mod lifecycle;
 mod name;
 pub mod op;
 pub mod p2p;
+mod recovery;
 pub mod request;
 pub mod session;
 pub mod topology;
+pub mod watch;
 pub mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -14,9 +14,11 @@ crate::declare! {
     HALYARD_VERBS_GID_INDEX verbs_gid_index: Option<u8> = "", "The entry of the port's GID table to use. Unset, a routable RoCE v2 address is preferred.";
     HALYARD_VERBS_WINDOW verbs_window: Window = "32", "The messages that may be in flight to and from each peer over verbs. Each takes 16 KiB of locked memory.";
     HALYARD_VERBS_COUNTERS verbs_counters: bool = "off", "Makes each rank print its counts of work requests, completions, copies and registrations in `MPI_Finalize`.";
-    HALYARD_STRICT strict: bool = "off", "Makes every collective first check that the ranks agree on the call, root, operation and size.";
+    HALYARD_DEADLOCK deadlock: bool = "on", "Makes `mpiexec` explain a deadlock and end the job.";
+    HALYARD_DEADLOCK_DELAY deadlock_delay: Duration = "1", "How long every rank must have waited, with nothing happening, before `mpiexec` looks for a deadlock.";
+    HALYARD_STRICT strict: bool = "off", "Makes programs that work by luck fail: standard sends wait for their receive, collectives compare their arguments, and `MPI_Finalize` lists what is left over.";
     HALYARD_HOST_TIMEOUT host_timeout: Duration = "20", "How long `mpiexec` waits for another host to answer, at the start or later, before it ends the job.";
-    HALYARD_SIGNAL_GRACE signal_grace: Duration = "3", "How long the ranks get to exit after `mpiexec` passes them SIGINT, SIGTERM, SIGHUP or SIGQUIT, before they are killed.";
+    HALYARD_SIGNAL_GRACE signal_grace: Duration = "3", "How long the ranks get to exit after `mpiexec` passes them SIGINT, SIGTERM or SIGHUP, before they are killed.";
     HALYARD_CC cc: String = "cc", "The compiler that `mpicc` runs.";
     HALYARD_CXX cxx: String = "c++", "The compiler that `mpicxx` runs.";
 }

@@ -37,6 +37,7 @@ mod request;
 mod status;
 
 pub use abi::{Abi, MPI_VERSION, Mpich, Standard};
+pub use halyard_runtime::watch::stats;
 pub use handle::{Handle, kind};
 pub use param::{Callback, Param};
 pub use status::RawStatus;

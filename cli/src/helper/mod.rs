@@ -160,6 +160,10 @@ impl Helper {
             Order::Signal { signal } => self.ranks.values().for_each(|rank| rank.signal(signal)),
             Order::End { signal } => self.end(signal, |_| true),
             Order::Kill { process } => self.end(libc::SIGKILL, |other| other == process),
+            Order::FindStopped => {
+                let stopped = self.ranks.iter().filter(|(_, rank)| rank.is_stopped());
+                stopped.for_each(|(&process, _)| self.link.send(&Report::Stopped { process }));
+            }
             Order::Alive { patience_ms } => {
                 let patience =
                     Some(Duration::from_millis(patience_ms)).filter(|patience| !patience.is_zero());

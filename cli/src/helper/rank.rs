@@ -119,6 +119,11 @@ impl Rank {
         }
     }
 
+    pub fn is_stopped(&self) -> bool {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
+        self.is_running && stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['T', 't']))
+    }
+
     pub fn end(&mut self, number: i32) {
         self.ended_with.push(number);
         self.signal(number);

@@ -123,6 +123,7 @@ impl Launcher {
     pub(super) fn on_signal(&mut self, number: i32) {
         match number {
             libc::SIGCHLD => {}
+            libc::SIGQUIT => self.ask_for_table(),
             libc::SIGUSR1 | libc::SIGUSR2 => self.order_all(&Order::Signal { signal: number }),
             libc::SIGCONT => self.hosts.iter_mut().for_each(|host| host.resume()),
             libc::SIGTSTP => {
@@ -152,6 +153,7 @@ impl Launcher {
             world.living -= 1;
             world.at_barrier -= usize::from(std::mem::take(&mut process.is_at_barrier));
             self.console.end(id);
+            self.watch.note_end(id);
         }
     }
 
@@ -202,7 +204,10 @@ impl Launcher {
             }
             // Nobody waits for a rank that has finalized, and the others may still be writing their results.
             Failure::Exited(_) if has_finalized => self.keep_status(status),
-            _ if self.plan.keep_going => self.first_loss = self.first_loss.or(Some(status)),
+            _ if self.plan.keep_going => {
+                self.first_loss = self.first_loss.or(Some(status));
+                self.announce_loss(id);
+            }
             Failure::Killed { .. } => self.end_job(status, Duration::ZERO),
             Failure::Exited(_) | Failure::NeverFinalized => self.end_job(status, LAST_WORDS),
         }
@@ -264,6 +269,7 @@ impl Launcher {
                 signal::send_to_group(pid, libc::SIGKILL);
             }
             self.mark_ended(id);
+            self.announce_loss(id);
         }
         (0..self.worlds.len()).for_each(|world| self.check_barrier(world));
     }

@@ -10,6 +10,7 @@
 //! | `start`, `environment` | Where ranks go, and what they start with |
 //! | `server` | PMI requests |
 //! | `ending` | Failures and signals |
+//! | `watch` | Deadlocks, the time limit and statistics |
 //! | `console`, `lines` | Output |
 
 mod console;
@@ -20,6 +21,7 @@ mod lines;
 pub mod plan;
 mod server;
 mod start;
+mod watch;
 mod world;
 
 use std::collections::HashMap;
@@ -42,6 +44,7 @@ use console::Console;
 use ending::{Ending, Failure};
 use host::Host;
 use plan::{Part, Plan};
+use watch::Watch;
 use world::{Processes, World};
 
 /// How long the helpers get to clear up once every rank has ended.
@@ -81,6 +84,7 @@ struct Launcher {
     /// The status of the first failure that `--keep-going` let pass, which counts only if nobody survives.
     first_loss: Option<u8>,
     has_survivor: bool,
+    watch: Watch,
     ending: Option<Ending>,
     interrupted_at: Option<Instant>,
 }
@@ -108,6 +112,7 @@ impl Launcher {
         let environment = std::env::vars_os().chain(plan.variables.iter().cloned());
         Ok(Launcher {
             settings: Settings::from_variables(environment.collect::<std::collections::BTreeMap<_, _>>())?,
+            watch: Watch::new(plan.timeout),
             plan,
             own_hosts: named_hosts.unwrap_or_else(|| vec![HostSlots { name: "localhost".into(), slots: 1 }]),
             adoptee: None,
@@ -131,10 +136,14 @@ impl Launcher {
 
     fn supervise(mut self) -> Result<u8> {
         while self.worlds.iter().any(|world| world.living > 0) && self.hosts.iter().any(Host::is_open) {
-            self.turn(self.ending.map(|ending| ending.due));
+            self.turn(self.ending.map(|ending| ending.due).or(self.watch.due()));
+            self.keep_watch();
             self.advance_ending();
         }
         self.dismiss_helpers();
+        if self.plan.stats {
+            self.print_stats();
+        }
         signal::release();
         let status = match self.first_loss {
             Some(loss) if self.status == 0 && !self.has_survivor => loss,
@@ -250,6 +259,7 @@ impl Launcher {
             Report::Exited { process, status, as_ordered } => {
                 self.on_exit(process, ExitStatus::from_raw(status), as_ordered)
             }
+            Report::Stopped { process } => self.watch.note_stopped(process),
             Report::Alive => {}
         }
         Ok(())

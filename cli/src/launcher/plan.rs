@@ -1,6 +1,7 @@
 //! What the launcher is asked to run.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use crate::link::{Binding, Variables};
 use crate::mpiexec::hostfile::HostSlots;
@@ -25,6 +26,8 @@ pub struct Plan {
     pub remote_shell: Option<Vec<OsString>>,
     pub tag_output: bool,
     pub keep_going: bool,
+    pub timeout: Option<Duration>,
+    pub stats: bool,
     pub swap_in: bool,
 }
 

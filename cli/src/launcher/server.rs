@@ -38,6 +38,7 @@ impl Launcher {
         let world = &mut self.worlds[process.world];
         let reply = match request.command() {
             "init" => self.welcome(id, request),
+            halyard_pmi::watch::COMMAND => return self.on_bulletin(id, request),
             "get_maxes" => with_maxima(success("maxes")),
             "get_appnum" => success("appnum").with("appnum", process.appnum),
             "get_my_kvsname" => success("my_kvsname").with("kvsname", self.space_of(id)),
@@ -122,6 +123,7 @@ impl Launcher {
         .with("size", self.universe_size())
         .with("launcher_pid", host.machine.as_ref().map_or(0, |machine| machine.helper_pid))
         .with("only_host", u8::from(self.has_one_host()))
+        .with("stats", u8::from(self.plan.stats))
         .with("oversubscribed", u8::from(host.is_oversubscribed))
     }
 

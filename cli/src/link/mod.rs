@@ -109,6 +109,8 @@ wire! {
         /// Pass a signal that is meant to end every process, and start no more.
         End { signal: i32 },
         Kill { process: ProcessId },
+        /// Report each process that a signal or a debugger has stopped.
+        FindStopped,
         /// Give up on the launcher if it says nothing for this long. Zero waits for ever.
         Alive { patience_ms: u64 },
         /// Every rank has ended: clear up and exit.
@@ -128,6 +130,7 @@ wire! {
         Pmi { process: ProcessId, bytes: Vec<u8> },
         /// A process wrote something to its PMI socket that is not PMI.
         Garbled { process: ProcessId, reason: String },
+        Stopped { process: ProcessId },
         InputTaken,
         /// `status` is as from `waitpid`; `as_ordered` if it died of a signal that was meant to end it.
         Exited { process: ProcessId, status: i32, as_ordered: bool },
@@ -144,6 +147,7 @@ impl Report {
             | Report::Output { process, .. }
             | Report::Pmi { process, .. }
             | Report::Garbled { process, .. }
+            | Report::Stopped { process }
             | Report::Exited { process, .. } => Some(process),
             Report::Ready { .. } | Report::InputTaken | Report::Alive => None,
         }

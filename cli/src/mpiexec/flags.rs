@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -65,6 +66,10 @@ pub const FLAGS: &[Flag] = &[
         |plan, _, _| plan.tag_output = true),
     flag!(["--keep-going"], [], "Let the other ranks run on when one dies.",
         |plan, _, _| plan.keep_going = true),
+    flag!(["--timeout"], ["SECONDS"], "After SECONDS, print what each rank waits for and end the job with status 124. SIGQUIT prints the same and ends nothing.",
+        |plan, _, given| plan.timeout = Some(seconds(&given[0])?)),
+    flag!(["--stats"], [], "At the end, print each rank's time in MPI, messages by size and protocol, and who talked to whom.",
+        |plan, _, _| plan.stats = true),
     flag!(["--swap-in"], [], "Load Halyard even into a program whose rpath ties it to another MPI with the same ABI.",
         |plan, _, _| plan.swap_in = true),
     flag!(["-usize"], ["N"], "Report N as MPI_UNIVERSE_SIZE, in place of the number of slots or cores.",
@@ -77,6 +82,13 @@ fn count(text: &OsStr) -> Result<u32> {
     let count =
         text.to_str().and_then(|text| text.parse().ok()).filter(|count| (1..=MAX_RANKS).contains(count));
     count.with_context(|| format!("{text:?} is not a number from 1 to {MAX_RANKS}"))
+}
+
+fn seconds(text: &OsStr) -> Result<Duration> {
+    let seconds = text.to_str().and_then(|text| text.parse().ok()).filter(|&it| 0.0 < it && it < 1e9);
+    seconds
+        .map(Duration::from_secs_f64)
+        .with_context(|| format!("{text:?} is not seconds, such as 60 or 0.5"))
 }
 
 fn add_hosts(part: &mut Part, hosts: Vec<HostSlots>) -> Result<()> {

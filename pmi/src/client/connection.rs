@@ -1,7 +1,7 @@
 //! Requests and replies on a PMI-1 socket, shared by a rank's threads.
 
 use std::io::ErrorKind;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Mutex;
 
 use crate::wire::Message;
@@ -18,6 +18,8 @@ struct Input {
     unread: Vec<u8>,
     /// The end of a barrier, which may arrive while the reply to another request is awaited.
     barrier_ended: bool,
+    /// What Halyard's launcher has said unasked.
+    notices: Vec<Message>,
 }
 
 impl Connection {
@@ -32,7 +34,7 @@ impl Connection {
         loop {
             match self.receive(&mut input, -1)? {
                 Some(reply) if reply.command() == expected => return Ok(reply),
-                Some(reply) => input.end_barrier(&reply)?,
+                Some(reply) => input.set_aside(reply)?,
                 None => {}
             }
         }
@@ -44,7 +46,7 @@ impl Connection {
         self.send(&Message::new("barrier_in"))?;
         while !std::mem::take(&mut input.barrier_ended) {
             if let Some(reply) = self.receive(&mut input, timeout_ms)? {
-                input.end_barrier(&reply)?;
+                input.set_aside(reply)?;
             } else if let Some(meanwhile) = &mut meanwhile {
                 drop(input);
                 meanwhile();
@@ -52,6 +54,30 @@ impl Connection {
             }
         }
         Ok(())
+    }
+
+    /// Sends a message that has no reply.
+    pub fn post(&self, message: &Message) -> Result<()> {
+        let _input = self.input.lock().unwrap();
+        self.send(message)
+    }
+
+    /// As [`post`](Self::post), unless another thread is in a call.
+    pub fn try_post(&self, message: &Message) -> bool {
+        self.input.try_lock().is_ok_and(|_input| self.send(message).is_ok())
+    }
+
+    /// The notices that have arrived. They stay for later if another thread is in a call.
+    pub fn take_notices(&self) -> Result<Vec<Message>> {
+        let Ok(mut input) = self.input.try_lock() else { return Ok(Vec::new()) };
+        while let Some(message) = self.receive(&mut input, 0)? {
+            input.set_aside(message)?;
+        }
+        Ok(std::mem::take(&mut input.notices))
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.socket.as_raw_fd()
     }
 
     pub fn send(&self, message: &Message) -> Result<()> {
@@ -101,7 +127,12 @@ impl Connection {
 }
 
 impl Input {
-    fn end_barrier(&mut self, reply: &Message) -> Result<()> {
+    /// Keeps a message that is not the reply to a request.
+    fn set_aside(&mut self, reply: Message) -> Result<()> {
+        if reply.command() == crate::watch::COMMAND {
+            self.notices.push(reply);
+            return Ok(());
+        }
         if reply.command() != "barrier_out" || !reply.succeeded() {
             return Err(Error::new(format!("the launcher answered `{}`", reply.to_string().trim_end())));
         }

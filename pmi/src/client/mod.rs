@@ -6,12 +6,14 @@ mod dynamic;
 mod output;
 mod pmi1;
 mod pmix;
+mod watch;
 
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use crate::{Error, Result};
 use pmi1::Pmi1;
+pub use watch::Watcher;
 
 /// What Halyard's own launcher tells a rank about its place on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,17 +68,20 @@ pub struct Client {
     protocol: Arc<dyn Protocol>,
     /// Who spawns: a PMI-1 launcher, or else one that this process starts when it must.
     spawner: Mutex<Option<dynamic::Spawner>>,
+    /// The same as `protocol`, if Halyard's launcher started this process.
+    own_launcher: Option<Arc<Pmi1>>,
 }
 
 impl Client {
     fn new(identity: Identity, protocol: impl Protocol + 'static) -> Client {
-        Client { identity, protocol: Arc::new(protocol), spawner: Mutex::new(None) }
+        Client { identity, protocol: Arc::new(protocol), spawner: Mutex::new(None), own_launcher: None }
     }
 
     fn over_pmi1(launcher: Pmi1) -> Client {
         let launcher = Arc::new(launcher);
         let spawner = Mutex::new(Some(dynamic::Spawner { launcher: launcher.clone(), own: None }));
-        Client { identity: launcher.identity.clone(), protocol: launcher, spawner }
+        let own_launcher = launcher.identity.placement.map(|_| launcher.clone());
+        Client { identity: launcher.identity.clone(), protocol: launcher, spawner, own_launcher }
     }
 
     /// Connects to the launcher that the environment names. With none, this is a job of one.

@@ -18,6 +18,7 @@ const ENDS: char = '~';
 pub(super) struct Pmi1 {
     pub connection: Connection,
     pub identity: Identity,
+    pub wants_stats: bool,
     piece_len: usize,
 }
 
@@ -92,7 +93,8 @@ impl Pmi1 {
             placement,
             is_confined: welcome.get("only_host") == Some("1"),
         };
-        Ok(Pmi1 { connection, identity, piece_len: max_value.clamp(16, MAX_PIECE) - 2 })
+        let wants_stats = welcome.get("stats") == Some("1");
+        Ok(Pmi1 { connection, identity, wants_stats, piece_len: max_value.clamp(16, MAX_PIECE) - 2 })
     }
 
     /// The keys and texts under which `rank` stores `value`.

@@ -9,12 +9,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use halyard_btl::{Card, Directory, HostId, ProcessName, Secret};
-use halyard_pmi::Client;
+use halyard_pmi::{Client, Watcher};
 use halyard_pml::{Config, Pml};
 use halyard_settings::Settings;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::engine::{self, Engine};
+use crate::watch::{self, Awaited, Vigil, Waiter, stats};
 use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle};
 
 /// How long an exiting process tries to get its last frames out.
@@ -134,8 +135,15 @@ fn join() -> Result<Process> {
         pmi.put("card", &pml.card().encode())?;
         pmi.barrier()?;
     }
+    let (settings, watcher) = (&process.settings, pmi.watcher(id)?);
+    if watcher.as_ref().is_some_and(Watcher::wants_stats) {
+        stats::start();
+    }
+    let vigil = Vigil::new(watcher, settings.deadlock.then_some(settings.deadlock_delay));
+    let mut engine = Engine::new(pml, vigil, oversubscribed);
+    engine.screens_sends = settings.strict || stats::is_on();
     // SAFETY: MPI has never run, so no guard exists.
-    unsafe { engine::install(Engine::new(pml, oversubscribed)) };
+    unsafe { engine::install(engine) };
     Ok(process)
 }
 
@@ -197,10 +205,22 @@ pub(crate) fn make_room_for(cards: &[Card]) {
 /// Waits, while serving peers, until every rank of the job has come here. It happens once in a process.
 pub(crate) fn meet_to_close() -> Result {
     let process = lifecycle::process();
-    if HAS_MET_TO_CLOSE.swap(true, Relaxed) || process.size == 1 {
+    if HAS_MET_TO_CLOSE.swap(true, Relaxed) {
         return Ok(());
     }
-    Ok(process.pmi.barrier_while(|| {
+    stats::report();
+    if process.size > 1 {
+        await_everyone(process)?;
+    }
+    if process.settings.strict {
+        watch::list_leftovers();
+    }
+    Ok(())
+}
+
+fn await_everyone(process: &Process) -> Result {
+    let mut waiter = Waiter::new(Awaited::Everyone);
+    let outcome = process.pmi.barrier_while(|| {
         let mut last_move = None;
         loop {
             let mut engine = engine::lock();
@@ -208,10 +228,13 @@ pub(crate) fn meet_to_close() -> Result {
             if engine.progress() {
                 last_move = Some(Instant::now());
             } else if last_move.is_none_or(|last_move| last_move.elapsed() > LINGER) {
+                engine.keep_vigil(&mut waiter);
                 break;
             }
         }
-    })?)
+    });
+    engine::lock().vigil.end(waiter);
+    Ok(outcome?)
 }
 
 /// Waits until no send needs this process any more. After a last session there is no barrier to do that.

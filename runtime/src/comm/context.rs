@@ -26,6 +26,13 @@ pub enum Plane {
 
 const PLANE_BITS: u64 = 0b111;
 
+impl Plane {
+    /// Whether `context` is in this plane.
+    pub fn holds(self, context: ContextId) -> bool {
+        context.0 & PLANE_BITS == self as u64
+    }
+}
+
 /// A hash on its way to become a context id. It is the same in every build and on every host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lineage(pub u64);
@@ -57,6 +64,11 @@ static LIVE: Mutex<BTreeMap<u64, Weak<Comm>>> = Mutex::new(BTreeMap::new());
 /// The live communicator that `context` belongs to, in any plane.
 pub fn find(context: ContextId) -> Option<Arc<Comm>> {
     locked(&LIVE).get(&(context.0 & !PLANE_BITS))?.upgrade()
+}
+
+/// Every live communicator.
+pub(crate) fn all() -> Vec<Arc<Comm>> {
+    locked(&LIVE).values().filter_map(Weak::upgrade).collect()
 }
 
 pub(super) fn register(context: ContextId, make: impl FnOnce() -> Comm) -> Result<Arc<Comm>> {

@@ -20,6 +20,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use context::all;
 pub use context::{Lineage, Plane, find};
 pub use hints::{Hint, Hints};
 pub use split::Locality;
@@ -42,6 +43,7 @@ pub struct Comm {
     is_inter: bool,
     children: AtomicU64,
     subgroups: create::Tally,
+    pub(crate) recovery: crate::recovery::State,
     topology: OnceLock<Arc<Topology>>,
     pub(crate) collective: crate::collective::State,
     /// The info hints in force.
@@ -63,7 +65,7 @@ impl Comm {
         remote: Option<Group>,
         errhandler: Arc<Errhandler>,
     ) -> Result<Arc<Self>> {
-        context::register(context, || Self {
+        let comm = context::register(context, || Self {
             context,
             rank,
             is_inter: remote.is_some(),
@@ -71,13 +73,18 @@ impl Comm {
             group,
             children: AtomicU64::new(0),
             subgroups: create::Tally::default(),
+            recovery: Default::default(),
             topology: OnceLock::new(),
             collective: Default::default(),
             hints: Hints::default(),
             name: Name::default(),
             errhandler: ErrhandlerSlot::new(ObjectKind::Comm, errhandler),
             attributes: Attributes::default(),
-        })
+        })?;
+        if crate::recovery::is_revoked(context) {
+            comm.revoke_collectives();
+        }
+        Ok(comm)
     }
 
     /// Another reference, to keep past the call.
@@ -131,6 +138,11 @@ impl Comm {
     #[inline]
     pub fn remote_group(&self) -> Option<&Group> {
         self.is_inter.then_some(&self.peers)
+    }
+
+    /// The local group, and then any remote one.
+    pub(crate) fn members(&self) -> Vec<PeerId> {
+        self.group.peers().chain(self.remote_group().into_iter().flat_map(Group::peers)).collect()
     }
 
     /// Whether it joins two groups.

@@ -17,7 +17,9 @@ use slab::Slab;
 
 use self::wait::Waiting;
 use crate::p2p::{Channels, SendBuffers};
+use crate::recovery::Recovery;
 use crate::request::Operations;
+use crate::watch::Vigil;
 
 /// Everything that the lock protects.
 pub struct Engine {
@@ -27,6 +29,10 @@ pub struct Engine {
     pub(crate) send_buffers: SendBuffers,
     pub(crate) channels: Channels,
     pub(crate) collectives: crate::collective::Shared,
+    pub(crate) vigil: Vigil,
+    pub(crate) recovery: Recovery,
+    /// Whether sends must keep off the shortest path: in strict mode, for statistics, or after a revocation.
+    pub(crate) screens_sends: bool,
     services: Slab<Box<dyn Service>>,
     /// Whether there may be a service, or an operation that progress has to advance.
     pub(crate) has_chores: bool,
@@ -44,13 +50,16 @@ pub trait Service: Any + Send {
 pub struct ServiceId(usize);
 
 impl Engine {
-    pub(crate) fn new(pml: Pml, oversubscribed: bool) -> Self {
+    pub(crate) fn new(pml: Pml, vigil: Vigil, oversubscribed: bool) -> Self {
         Self {
             pml,
             operations: Operations::default(),
             send_buffers: SendBuffers::default(),
             channels: Channels::default(),
             collectives: Default::default(),
+            vigil,
+            recovery: Recovery::default(),
+            screens_sends: false,
             services: Slab::new(),
             has_chores: false,
             waiting: Waiting::new(oversubscribed),
@@ -81,8 +90,14 @@ impl Guard {
     /// The lock is let go while an operation calls back into the program.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
-        let moved = self.pml.progress();
+        let moved = self.pml.progress() | (self.pml.take_news() && self.heed_news());
         moved | (self.has_chores && self.do_chores())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn heed_news(&mut self) -> bool {
+        self.mind_launcher() | self.recover()
     }
 
     #[inline(never)]

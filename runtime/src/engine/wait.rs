@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use halyard_btl::Sleep;
 
 use super::{Engine, Guard};
+use crate::watch::{Awaited, Waiter};
 use crate::{Result, ensure};
 
 /// Fruitless polls between two looks at the clock: some tens of microseconds.
@@ -23,6 +24,8 @@ const SPINS_AMONG_THREADS: u32 = 16;
 const AWAKE: Duration = Duration::from_millis(3);
 /// Pauses that a thread takes without giving up its core, if nobody seems to need it.
 const PAUSES_WITHOUT_YIELD: u32 = 16;
+/// A program may sleep between its polls, and should still hear of a lost peer soon.
+const IDLE_POLLS_PER_TICK: u32 = 16;
 
 static SLEEPER_WOKE: Condvar = Condvar::new();
 
@@ -30,6 +33,7 @@ static SLEEPER_WOKE: Condvar = Condvar::new();
 pub(super) struct Waiting {
     spins: u32,
     oversubscribed: bool,
+    idle_polls: u32,
     /// An event descriptor, once there are threads.
     bell: Option<File>,
     has_sleeper: bool,
@@ -39,7 +43,7 @@ pub(super) struct Waiting {
 impl Waiting {
     pub fn new(oversubscribed: bool) -> Self {
         let spins = if oversubscribed { 1 } else { SPINS };
-        Self { spins, oversubscribed, bell: None, has_sleeper: false, has_rung: false }
+        Self { spins, oversubscribed, idle_polls: 0, bell: None, has_sleeper: false, has_rung: false }
     }
 
     pub fn admit_threads(&mut self) -> Result {
@@ -61,8 +65,8 @@ impl Waiting {
 }
 
 /// How long one wait has been fruitless.
-#[derive(Default)]
 struct Patience {
+    waiter: Waiter,
     /// The PML's activity at the last pause.
     seen: Option<u64>,
     pauses: u32,
@@ -81,7 +85,18 @@ impl Engine {
 impl Guard {
     /// Makes progress until `check` has a result. `check` runs under the lock, and before any progress.
     #[inline(always)]
-    pub fn wait_until<T>(&mut self, mut check: impl FnMut(&mut Engine) -> Option<T>) -> T {
+    pub fn wait_until<T>(&mut self, check: impl FnMut(&mut Engine) -> Option<T>) -> T {
+        self.wait_for(Awaited::Unknown, check)
+    }
+
+    /// As [`wait_until`](Self::wait_until), and says what for in case it turns out a deadlock. Only peers
+    /// and other threads may be able to end either wait: the launcher ends a job in which none can.
+    #[inline(always)]
+    pub(crate) fn wait_for<T>(
+        &mut self,
+        awaited: Awaited,
+        mut check: impl FnMut(&mut Engine) -> Option<T>,
+    ) -> T {
         for _ in 0..self.waiting.spins {
             if let Some(result) = check(self) {
                 return result;
@@ -89,7 +104,7 @@ impl Guard {
             self.progress();
         }
         let mut result = None;
-        self.wait_long(&mut |engine| {
+        self.wait_long(awaited, &mut |engine| {
             result = check(engine);
             result.is_some()
         });
@@ -99,26 +114,35 @@ impl Guard {
     /// Makes progress once, for a call that programs repeat in a loop.
     #[inline]
     pub fn poll(&mut self) {
-        if !self.progress() && (self.waiting.oversubscribed || (self.is_threaded() && Self::is_contended())) {
+        if self.progress() {
+            return;
+        }
+        self.waiting.idle_polls = self.waiting.idle_polls.wrapping_add(1);
+        if self.waiting.idle_polls.is_multiple_of(IDLE_POLLS_PER_TICK) {
+            self.pml.tick();
+        }
+        if self.waiting.oversubscribed || (self.is_threaded() && Self::is_contended()) {
             self.quietly_unlocked(yield_now);
         }
     }
 
     #[inline(never)]
-    fn wait_long(&mut self, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
-        let mut patience = Patience::default();
+    fn wait_long(&mut self, awaited: Awaited, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
+        let waiter = Waiter::new(awaited);
+        let mut patience = Patience { waiter, seen: None, pauses: 0, idle_since: None, armed: None };
         let mut moved = false;
-        while !is_over(self) {
+        'waiting: while !is_over(self) {
             self.pause(&mut patience, std::mem::take(&mut moved));
             let spins = if patience.is_drowsy() { 1 } else { self.waiting.spins };
             moved |= self.progress();
             for _ in 1..spins {
                 if is_over(self) {
-                    return;
+                    break 'waiting;
                 }
                 moved |= self.progress();
             }
         }
+        self.vigil.end(patience.waiter);
         if patience.armed.is_some() {
             self.get_up();
         }
@@ -135,9 +159,12 @@ impl Guard {
             (patience.pauses, patience.idle_since) = (0, None);
         }
         match patience.armed.take() {
-            Some(_) if is_news => self.get_up(),
+            Some(_) if is_news || self.keep_vigil(&mut patience.waiter) => self.get_up(),
             Some(sleeps) => self.sleep(sleeps),
             None if !patience.is_drowsy() => self.give_way(patience, moved),
+            None if self.waiting.has_sleeper && self.keep_vigil(&mut patience.waiter) => {
+                self.waiting.wake_sleeper()
+            }
             None if self.waiting.has_sleeper => self.await_signal(&SLEEPER_WOKE),
             // The caller polls and checks once more, so that nothing from before this is slept through.
             None => {
@@ -161,7 +188,7 @@ impl Guard {
 
     fn sleep(&mut self, mut sleeps: Vec<Sleep>) {
         let bell = self.waiting.bell.as_ref().map(File::as_raw_fd);
-        sleeps.push(Sleep { descriptor: bell, limit: None });
+        sleeps.extend([Sleep { descriptor: bell, limit: None }, self.vigil.sleep()]);
         self.quietly_unlocked(|| Sleep::wait(&sleeps));
         self.get_up();
     }

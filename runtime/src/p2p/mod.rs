@@ -27,7 +27,8 @@ use crate::comm::Hint;
 use crate::engine::{self, Engine, Guard};
 pub use crate::request::Source;
 use crate::request::{Request, Status};
-use crate::{Comm, Rank, Result, error};
+use crate::watch::{Awaited, stats};
+use crate::{Comm, PeerId, Rank, Result, error, lifecycle, recovery};
 
 /// When a send may complete. A ready send is a standard one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +83,10 @@ impl Destination<'_> {
         let Some(rank) = self.rank else { return Ok(None) };
         let (peer, envelope) = (self.comm.peer(rank), self.envelope());
         // SAFETY: the buffer's maker vouches for it.
-        if mode == Mode::Standard && unsafe { engine.pml.send_at_once(peer, envelope, &buffer) } {
+        if mode == Mode::Standard
+            && !engine.screens_sends
+            && unsafe { engine.pml.send_at_once(peer, envelope, &buffer) }
+        {
             return Ok(None);
         }
         begin_slowly(engine, self.comm, rank, self.tag, buffer, mode)
@@ -101,9 +105,12 @@ fn begin_slowly(
     rank: Rank,
     tag: Tag,
     buffer: Buffer,
-    mode: Mode,
+    mut mode: Mode,
 ) -> Result<Option<RequestId>> {
     let (peer, envelope) = (comm.peer(rank), Destination { comm, rank: Some(rank), tag }.envelope());
+    if engine.screens_sends {
+        mode = screen(engine, comm, peer, &buffer, mode)?;
+    }
     if mode == Mode::Buffered {
         return buffered::send(engine, comm, peer, envelope, &buffer).map(|()| None);
     }
@@ -111,6 +118,17 @@ fn begin_slowly(
     let options = SendOptions { synchronous: mode == Mode::Synchronous, retention };
     // SAFETY: the buffer's maker vouches for it, and whoever set the hint for its staying mapped.
     Ok(unsafe { engine.pml.send(peer, envelope, buffer, options) })
+}
+
+/// Refuses a send on a revoked communicator, counts it for statistics, and returns its mode under strict rules.
+fn screen(engine: &mut Engine, comm: &Comm, peer: PeerId, buffer: &Buffer, mode: Mode) -> Result<Mode> {
+    if engine.pml.is_revoked(comm.context()) {
+        return Err(recovery::revoked());
+    }
+    if stats::is_on() {
+        stats::count(&mut engine.pml, peer, buffer);
+    }
+    Ok(if mode == Mode::Standard && lifecycle::process().settings.strict { Mode::Synchronous } else { mode })
 }
 
 impl Origin<'_> {
@@ -157,7 +175,7 @@ impl Guard {
     /// Waits for the PML's request `id`, and frees it.
     #[inline(always)]
     pub fn finish_transfer(&mut self, id: RequestId) -> Status {
-        self.wait_until(|engine| engine.pml.is_complete(id).then_some(()));
+        self.wait_for(Awaited::Transfer(id), |engine| engine.has_ended(id).then_some(()));
         self.take_transfer(id).expect("the request is complete")
     }
 

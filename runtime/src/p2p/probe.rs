@@ -8,7 +8,8 @@ use super::{Origin, Source, retention};
 use crate::comm::Hint;
 use crate::engine::{self, Engine};
 use crate::request::{Request, Status};
-use crate::{Error, Result, error, locked};
+use crate::watch::Awaited;
+use crate::{Error, Result, error, locked, recovery};
 
 /// A message that a matched probe has claimed.
 pub struct Message {
@@ -39,19 +40,22 @@ impl Origin<'_> {
         find: impl Fn(&mut Pml, Pattern) -> Option<T>,
     ) -> Result<Option<T>> {
         let from = if let Source::Rank(rank) = self.source { Some(self.comm.peer(rank)) } else { None };
-        let check = |Engine { pml, .. }: &mut Engine| match (find(pml, pattern), from) {
-            (Some(found), _) => Some(Ok(found)),
-            (None, Some(peer)) if pml.has_failed(peer) => {
-                Some(Err(Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml)))
+        let check = |Engine { pml, .. }: &mut Engine| {
+            if pml.is_revoked(pattern.context()) {
+                return Some(Err(recovery::revoked()));
             }
-            (None, _) => {
+            find(pml, pattern).map(Ok).or_else(|| {
                 from.into_iter().for_each(|peer| pml.watch(peer));
-                None
-            }
+                let lost = match from {
+                    Some(peer) => pml.has_failed(peer).then_some(peer),
+                    None => self.comm.unacknowledged_failure(pml),
+                };
+                lost.map(|peer| Err(Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml)))
+            })
         };
         let mut engine = engine::lock();
         if blocks {
-            return engine.wait_until(check).map(Some);
+            return engine.wait_for(Awaited::Probe(pattern, from), check).map(Some);
         }
         let found = check(&mut engine).or_else(|| {
             engine.poll();

@@ -22,6 +22,7 @@ pub use operation::{Operation, Step};
 pub use status::{Source, Status};
 
 use crate::engine::{self, Engine, Guard};
+use crate::watch::Awaited;
 use crate::{Error, Result, error};
 
 /// Names a request. The number is below 2^30, and is used again once the request is freed.
@@ -43,6 +44,7 @@ enum State {
     /// A persistent request that is not started.
     Inactive,
     Pending,
+    /// Or a wildcard receive that a failure has interrupted: it has an error to report, and stays.
     Complete,
 }
 
@@ -142,7 +144,9 @@ impl Engine {
     fn state(&mut self, request: Request) -> Result<State> {
         match request.kind() {
             Kind::Transfer(id) if !self.pml.is_live(id) => Err(invalid()),
-            Kind::Transfer(id) if !self.pml.is_complete(id) => Ok(State::Pending),
+            Kind::Transfer(id) if !self.pml.is_complete(id) && self.interruption(id).is_none() => {
+                Ok(State::Pending)
+            }
             Kind::Operation(key) => self.operation_state(key),
             _ => Ok(State::Complete),
         }
@@ -161,7 +165,9 @@ impl Guard {
 
     #[inline(never)]
     fn await_pending(&mut self, request: Request) -> Result<State> {
-        self.wait_until(|engine| match engine.state(request) {
+        let awaited =
+            if let Kind::Transfer(id) = request.kind() { Awaited::Transfer(id) } else { Awaited::Unknown };
+        self.wait_for(awaited, |engine| match engine.state(request) {
             Ok(State::Pending) => None,
             settled => Some(settled),
         })
@@ -171,6 +177,9 @@ impl Guard {
     #[inline(always)]
     fn collect(&mut self, request: Request) -> (Status, bool) {
         let (status, is_freed) = match request.kind() {
+            Kind::Transfer(id) if !self.pml.is_complete(id) => {
+                return (Err(self.still_pending(id)).into(), false);
+            }
             Kind::Transfer(id) => (self.take_transfer(id), true),
             Kind::Done => (Some(Status::EMPTY), true),
             Kind::FromNobody => (Some(Status::FROM_NOBODY), true),
@@ -182,7 +191,10 @@ impl Guard {
     /// The status of a complete request, which stays as it is.
     fn inspect(&mut self, request: Request) -> Status {
         match request.kind() {
-            Kind::Transfer(id) => Status::of(self.pml.peek(id).expect("the request is complete"), &self.pml),
+            Kind::Transfer(id) => match self.pml.peek(id) {
+                Some(completion) => Status::of(completion, &self.pml),
+                None => Err(self.still_pending(id)).into(),
+            },
             Kind::Operation(key) => self.inspect_operation(key),
             Kind::Done | Kind::FromNobody => self.collect(request).0,
         }

@@ -82,6 +82,17 @@ impl Operations {
         !self.driven.is_empty()
     }
 
+    /// How many have been started and not yet collected.
+    pub fn active(&self) -> usize {
+        self.slots.iter().filter(|(_, slot)| !slot.is_freed && !matches!(slot.phase, Phase::Inactive)).count()
+    }
+
+    /// Whether a generalized request is pending.
+    pub fn has_generalized(&self) -> bool {
+        let pending = self.slots.iter().filter(|(_, slot)| matches!(slot.phase, Phase::Pending));
+        pending.flat_map(|(_, slot)| &slot.operation).any(|operation| operation.callbacks().is_some())
+    }
+
     fn slot(&mut self, key: usize) -> Result<&mut Slot> {
         self.slots.get_mut(key).filter(|slot| !slot.is_freed).ok_or_else(invalid)
     }

@@ -93,6 +93,7 @@ impl Engine {
     /// The status of the PML's request `id` if it has ended, in which case it is freed.
     #[inline(always)]
     pub fn take_transfer(&mut self, id: RequestId) -> Option<Status> {
+        self.has_ended(id).then_some(())?;
         self.pml.take(id).map(|completion| Status::of(completion, &self.pml))
     }
 }
@@ -110,6 +111,7 @@ impl Error {
                 error!(Other, "the transfer with {} failed: {}", peer_name(peer), cause(peer))
             }
             halyard_pml::Error::Truncated => error!(Truncate, "{error}"),
+            halyard_pml::Error::Revoked => crate::recovery::revoked(),
             _ => error!(Other, "{error}"),
         }
     }

@@ -13,7 +13,8 @@
 //! }
 //! ```
 //!
-//! `MPI_Comm_rank` and `PMPI_Comm_rank` are two strong symbols that both jump there.
+//! `MPI_Comm_rank` and `PMPI_Comm_rank` are two strong symbols that both jump there, or under `--stats` to a
+//! function that times it.
 
 use crate::{Abi, Call, Support, Value, calls, constants};
 
@@ -23,7 +24,7 @@ pub fn exports(abi: Abi) -> String {
         "#[allow(non_snake_case, unused_imports, unused_variables, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {{
 use std::ffi::{{c_char, c_int, c_void}};
-use halyard_shim::{{Callback, Handle, Param, RawStatus, calls, entry, kind, objects, raise}};
+use halyard_shim::{{Callback, Handle, Param, RawStatus, calls, entry, kind, objects, raise, stats}};
 type A = halyard_shim::{abi:?};\n"
     );
     for constant in constants() {
@@ -41,10 +42,16 @@ fn functions(call: &Call) -> String {
     let signature = format!("({list}) -> {}", call.returns.map_or("c_int".into(), |it| it.in_export()));
     let (server, body) = (call.name.replacen("MPI", "serve", 1), body(call));
     let mut text = format!("#[inline(never)]\nunsafe extern \"C\" fn {server}{signature} {{\n{body}\n}}\n");
+    let mut jump = format!("{server}({names})");
+    if call.support == Support::Works && call.returns.is_none() && !call.anytime {
+        let timed = call.name.replacen("MPI", "time", 1);
+        let body = format!("let _running = stats::Stopwatch::start(\"{}\"); {jump}", call.name);
+        text +=
+            &format!("#[cold]\n#[inline(never)]\nunsafe extern \"C\" fn {timed}{signature} {{ {body} }}\n");
+        jump = format!("if stats::is_on() {{ {timed}({names}) }} else {{ {jump} }}");
+    }
     for symbol in call.symbols() {
-        text += &format!(
-            "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}{signature} {{ {server}({names}) }}\n"
-        );
+        text += &format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}{signature} {{ {jump} }}\n");
     }
     text
 }

@@ -1,0 +1,269 @@
+//! Watching the job: deadlocks, the time limit, the table of waits, and news of lost ranks.
+//!
+//! A rank that has waited for a while says so, with a number that grows whenever anything happens to it.
+//! Once all have, a *survey* asks each for a snapshot. If no number has grown, all ranks were waiting at
+//! the moment of the survey; if their counts of frames also balance, nothing was in flight. That state
+//! can never change. A rank that computes or is stopped answers late or not at all, and ends nothing.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `scene` | What every rank is doing, and the table of it |
+//! | `clues` | The cycle, and near misses |
+//! | `stats` | The report of `--stats` |
+
+mod clues;
+mod scene;
+mod stats;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use halyard_pmi::watch::{self, Bulletin, Name, Notice, Snapshot, Stats};
+use halyard_pmi::wire::Message;
+
+use super::Launcher;
+use super::ending::Failure;
+use super::world::{Process, Stage};
+use crate::link::{Order, ProcessId};
+use scene::{Doing, Scene, Who};
+
+/// How long ranks get to answer for a table. One that is in MPI looks for notices five times a second.
+const ANSWER_TIME: Duration = Duration::from_secs(1);
+/// The status of a job that ran out of time, as with `timeout`.
+const TIMED_OUT: u8 = 124;
+/// A stall that may yet end is reported after this many deadlock delays, and then ever more rarely.
+const DELAYS_BEFORE_WARNING: u32 = 4;
+
+#[derive(Default)]
+pub struct Watch {
+    ranks: BTreeMap<ProcessId, Watched>,
+    /// Each world's number among the ranks.
+    jobs: HashMap<usize, u64>,
+    lost: Vec<ProcessId>,
+    serial: u32,
+    /// The answers that the open survey lacks.
+    missing: Option<usize>,
+    /// No survey starts before this.
+    rest_until: Option<Instant>,
+    /// Since when every survey has found the same stall.
+    stalled_since: Option<Instant>,
+    warnings: u32,
+    time_limit: Option<Instant>,
+    /// When the table is printed, whoever has answered.
+    table_due: Option<Instant>,
+    has_timed_out: bool,
+}
+
+#[derive(Default)]
+struct Watched {
+    /// Its activity when it last said that it had stalled, unless that is known to be over.
+    stalled_at: Option<u64>,
+    answer: Option<Snapshot>,
+    is_stopped: bool,
+    stats: Option<Stats>,
+}
+
+impl Watch {
+    pub fn new(time_limit: Option<Duration>) -> Watch {
+        Watch { time_limit: time_limit.map(|limit| Instant::now() + limit), ..Watch::default() }
+    }
+
+    /// When [`Launcher::keep_watch`] next has something to do unprompted.
+    pub fn due(&self) -> Option<Instant> {
+        [self.time_limit, self.table_due, self.rest_until].into_iter().flatten().min()
+    }
+
+    pub fn note_stopped(&mut self, id: ProcessId) {
+        self.ranks.entry(id).and_modify(|rank| rank.is_stopped = true);
+    }
+
+    fn set_stalled(&mut self, id: ProcessId, activity: Option<u64>) {
+        self.ranks.entry(id).and_modify(|rank| rank.stalled_at = activity);
+        self.stalled_since = None;
+    }
+
+    /// Answers from before a process ended say nothing about what follows from its end.
+    pub fn note_end(&mut self, id: ProcessId) {
+        self.set_stalled(id, None);
+        self.missing = None;
+    }
+}
+
+impl Launcher {
+    pub(super) fn on_bulletin(&mut self, id: ProcessId, message: &Message) {
+        match watch::unwrap(message) {
+            None => self.fail(id, Failure::Garbled("a report from another version of Halyard".into())),
+            Some(Bulletin::Hello { job }) => {
+                self.watch.jobs.insert(self.processes[id].world, job);
+                self.watch.ranks.entry(id).or_default();
+                // A script may have run another MPI program as this rank before.
+                self.watch.note_end(id);
+                self.watch.lost.clone().into_iter().for_each(|lost| self.tell_of_loss(id, lost));
+            }
+            Some(Bulletin::Stalled { activity }) => {
+                self.watch.set_stalled(id, Some(activity));
+                // A stall that began after the survey did proves nothing about that moment.
+                self.watch.missing = None;
+            }
+            Some(Bulletin::Snapshot { serial, snapshot }) => {
+                let watch = &mut self.watch;
+                let Some(rank) = watch.ranks.get_mut(&id).filter(|_| serial == watch.serial) else { return };
+                let has_moved = rank.stalled_at != Some(snapshot.activity);
+                if rank.answer.replace(snapshot).is_none() {
+                    watch.missing = watch.missing.map(|missing| missing.saturating_sub(1));
+                }
+                if has_moved {
+                    watch.set_stalled(id, None);
+                }
+            }
+            Some(Bulletin::Stats { stats }) => self.watch.ranks.entry(id).or_default().stats = Some(stats),
+        }
+    }
+
+    /// Tells the survivors, since a rank that never talked to `lost` would not notice.
+    pub(super) fn announce_loss(&mut self, lost: ProcessId) {
+        self.watch.lost.push(lost);
+        if self.ending.is_none() {
+            self.listeners().into_iter().for_each(|id| self.tell_of_loss(id, lost));
+        }
+    }
+
+    fn tell_of_loss(&mut self, id: ProcessId, lost: ProcessId) {
+        let &Process { world, rank, .. } = &self.processes[lost];
+        if let Some(&job) = self.watch.jobs.get(&world) {
+            self.tell(id, &watch::wrap(&Notice::Lost { process: Name { job, rank } }));
+        }
+    }
+
+    fn listeners(&self) -> Vec<ProcessId> {
+        self.participants().filter(|id| self.watch.ranks.contains_key(id)).collect()
+    }
+
+    /// The living members of each world in which MPI runs. One that has ended it may open another session.
+    fn participants(&self) -> impl Iterator<Item = ProcessId> {
+        let lives = |id: &ProcessId| !self.processes[*id].has_ended;
+        let is_in_mpi = move |id: &ProcessId| lives(id) && self.processes[*id].stage != Stage::Finalized;
+        let worlds = self.worlds.iter().filter(move |world| world.members.iter().any(is_in_mpi));
+        worlds.flat_map(|world| &world.members).copied().filter(lives)
+    }
+
+    /// Has the table of waits printed shortly.
+    pub(super) fn ask_for_table(&mut self) {
+        if self.watch.table_due.is_none() && self.ending.is_none() {
+            self.watch.table_due = Some(Instant::now() + ANSWER_TIME);
+            self.survey();
+            self.order_all(&Order::FindStopped);
+        }
+    }
+
+    fn survey(&mut self) {
+        let listeners = self.listeners();
+        self.watch.serial = self.watch.serial.wrapping_add(1);
+        self.watch.missing = Some(listeners.len());
+        self.watch.ranks.values_mut().for_each(|rank| (rank.answer, rank.is_stopped) = (None, false));
+        let notice = watch::wrap(&Notice::Survey { serial: self.watch.serial });
+        listeners.into_iter().for_each(|id| self.tell(id, &notice));
+    }
+
+    /// Takes whatever step has become due. Follows every turn of the event loop.
+    pub(super) fn keep_watch(&mut self) {
+        let has_passed = |time: &mut Instant| *time <= Instant::now();
+        self.watch.rest_until.take_if(has_passed);
+        if self.watch.time_limit.take_if(has_passed).is_some() {
+            self.watch.has_timed_out = true;
+            self.ask_for_table();
+        }
+        let is_answered = self.watch.missing.take_if(|missing| *missing == 0).is_some();
+        if self.watch.table_due.take_if(|due| is_answered || has_passed(due)).is_some() {
+            self.print_table();
+        }
+        if self.ending.is_some() || !self.has_stalled() {
+            return;
+        }
+        let Watch { missing, rest_until, table_due, .. } = self.watch;
+        if is_answered {
+            self.judge();
+        } else if missing.is_none() && rest_until.is_none() && table_due.is_none() {
+            self.survey();
+        }
+    }
+
+    /// Whether every rank has said that it stalled, and no answer says otherwise.
+    fn has_stalled(&self) -> bool {
+        let has_stalled = |id| self.watch.ranks.get(&id).is_some_and(|rank| rank.stalled_at.is_some());
+        let mut participants = self.participants().peekable();
+        self.settings.deadlock && participants.peek().is_some() && participants.all(has_stalled)
+    }
+
+    fn judge(&mut self) {
+        let scene = self.scene();
+        let Some(doubt) = scene.doubt() else {
+            let text = format!(
+                "deadlock: every rank is blocked in MPI, and no message is in flight\n{}\
+                 ending the job; HALYARD_DEADLOCK=off keeps it, for a debugger",
+                scene.explain()
+            );
+            self.console.say(&text);
+            return self.end_job(1, Duration::ZERO);
+        };
+        let delay = self.settings.deadlock_delay;
+        let stalled = self.watch.stalled_since.get_or_insert_with(Instant::now).elapsed() + delay;
+        let patience = delay.saturating_mul(DELAYS_BEFORE_WARNING << (4 * self.watch.warnings).min(28));
+        if stalled >= patience {
+            self.watch.warnings += 1;
+            self.console.say(&format!(
+                "the job may be stuck: every rank has waited in MPI for {:.0} s\n{}\
+                 the job runs on, because {doubt}",
+                stalled.as_secs_f64(),
+                scene.explain()
+            ));
+        }
+        self.watch.rest_until = Some(Instant::now() + delay.max(stalled / 4));
+    }
+
+    fn print_table(&mut self) {
+        if self.ending.is_some() {
+            return;
+        }
+        let table = self.scene().explain();
+        match self.plan.timeout.filter(|_| self.watch.has_timed_out) {
+            Some(limit) => {
+                let seconds = limit.as_secs_f64();
+                self.console.say(&format!("timeout: the job has run for {seconds} s\n{table}ending the job"));
+                self.end_job(TIMED_OUT, Duration::ZERO);
+            }
+            None => self.console.say(&format!("what the ranks are doing\n{table}the job runs on")),
+        }
+    }
+
+    fn scene(&self) -> Scene {
+        let mut scene = Scene::default();
+        for (world, members) in self.worlds.iter().map(|world| &world.members).enumerate() {
+            scene.add_world(self.watch.jobs.get(&world).copied(), members.len() as u32);
+            for &id in members {
+                let (process, watched) = (&self.processes[id], self.watch.ranks.get(&id));
+                let doing = match (watched.and_then(|rank| rank.answer.clone()), process.stage) {
+                    _ if self.watch.lost.contains(&id) => Doing::Lost,
+                    _ if process.has_ended => Doing::Ended,
+                    (Some(snapshot), _) => Doing::Mpi(snapshot),
+                    (_, Stage::Finalized) => Doing::Finalized,
+                    _ if watched.is_some_and(|rank| rank.is_stopped) => Doing::Stopped,
+                    (_, Stage::Uninitialized) => Doing::Uninitialized,
+                    _ if watched.is_none() && process.is_at_barrier => Doing::Initializing,
+                    _ => Doing::Silent,
+                };
+                scene.ranks.insert(Who { world, rank: process.rank }, doing);
+            }
+        }
+        scene
+    }
+
+    pub(super) fn print_stats(&mut self) {
+        let stats = self.watch.ranks.iter().filter_map(|(&id, rank)| {
+            let &Process { world, rank: number, .. } = &self.processes[id];
+            Some((Who { world, rank: number }, rank.stats.as_ref()?))
+        });
+        let text = stats::report(&self.scene(), &stats.collect());
+        self.console.say(text.trim_end());
+    }
+}

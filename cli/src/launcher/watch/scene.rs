@@ -1,0 +1,266 @@
+//! What every rank is doing at one moment, and the table that shows it.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+
+use halyard_pmi::watch::{Name, Role, Snapshot, Transfer, Wait};
+
+use super::clues;
+
+/// The most lines in the table.
+const MAX_ROWS: usize = 40;
+/// The most transfers on one line.
+const MAX_TRANSFERS: usize = 4;
+/// The most runs of ranks in one list.
+const MAX_RUNS: usize = 6;
+/// So many ranks must differ only by their own number before their peers are shown relative to it.
+const MIN_RELATIVE: usize = 5;
+
+/// A process, as the user knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Who {
+    pub world: usize,
+    pub rank: u32,
+}
+
+impl fmt::Display for Who {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&list(&[*self]))
+    }
+}
+
+/// "rank 3", "ranks 0-2,5" or "ranks 0,2,...,62", from ranks in order.
+pub fn list(ranks: &[Who]) -> String {
+    let of_one_world = |ranks: &[Who]| {
+        let runs = ranks.chunk_by(|a, b| a.rank + 1 == b.rank).map(|run| match run {
+            [first, .., last] => format!("{}-{}", first.rank, last.rank),
+            _ => run[0].rank.to_string(),
+        });
+        let mut runs: Vec<_> = runs.collect();
+        let mut count = String::new();
+        if runs.len() > MAX_RUNS {
+            runs.splice(3..runs.len() - 1, ["...".to_owned()]);
+            count = format!(" ({} ranks)", ranks.len());
+        }
+        let spawn = if ranks[0].world == 0 { String::new() } else { format!(" of spawn {}", ranks[0].world) };
+        format!("rank{} {}{spawn}{count}", if ranks.len() > 1 { "s" } else { "" }, runs.join(","))
+    };
+    ranks.chunk_by(|a, b| a.world == b.world).map(of_one_world).collect::<Vec<_>>().join(" and ")
+}
+
+pub enum Doing {
+    Uninitialized,
+    Initializing,
+    Mpi(Snapshot),
+    /// It has not answered.
+    Silent,
+    Stopped,
+    Finalized,
+    Ended,
+    Lost,
+}
+
+#[derive(Default)]
+pub struct Scene {
+    /// Each world's number among the ranks, once known, and its size.
+    worlds: Vec<(Option<u64>, u32)>,
+    pub ranks: BTreeMap<Who, Doing>,
+}
+
+impl Scene {
+    pub fn add_world(&mut self, job: Option<u64>, size: u32) {
+        self.worlds.push((job, size));
+    }
+
+    fn world_of(&self, job: u64) -> Option<usize> {
+        self.worlds.iter().position(|&(known, _)| known == Some(job))
+    }
+
+    /// Who `name` is, if this launcher started it.
+    pub fn who(&self, name: Name) -> Option<Who> {
+        self.world_of(name.job).map(|world| Who { world, rank: name.rank })
+    }
+
+    /// "rank 3", or "any rank" for `None`.
+    pub fn peer(&self, name: Option<Name>) -> String {
+        match name.map(|name| (self.who(name), name.rank)) {
+            Some((Some(who), _)) => who.to_string(),
+            Some((None, rank)) => format!("rank {rank} of another job"),
+            None => "any rank".into(),
+        }
+    }
+
+    pub fn snapshots(&self) -> impl Iterator<Item = (Who, &Snapshot)> {
+        self.ranks.iter().filter_map(|(&who, doing)| match doing {
+            Doing::Mpi(snapshot) => Some((who, snapshot)),
+            _ => None,
+        })
+    }
+
+    /// Why a job whose ranks all wait might still go on.
+    pub fn doubt(&self) -> Option<String> {
+        let mut surveyed: Vec<_> = self.snapshots().map(|(who, _)| who.world).collect();
+        surveyed.dedup();
+        let is_surveyed = |&job: &u64| self.world_of(job).is_some_and(|world| surveyed.contains(&world));
+        let own_doubt = self.snapshots().find_map(|(who, snapshot)| match &snapshot.doubt {
+            Some(doubt) => Some(format!("{who} {doubt}")),
+            None if !snapshot.other_jobs.iter().all(is_surveyed) => {
+                Some(format!("{who} is connected to processes that cannot be asked"))
+            }
+            None => (!snapshot.is_stuck).then(|| format!("{who} has transfers under way")),
+        });
+        let balance = self.snapshots().fold(0u64, |sum, (_, snapshot)| sum.wrapping_add(snapshot.balance));
+        own_doubt.or_else(|| (balance != 0).then(|| "messages are still in flight".into()))
+    }
+
+    /// The table and the clues, as indented lines.
+    pub fn explain(&self) -> String {
+        let mut rows: Vec<_> = self.fold().into_iter().map(|(ranks, text)| (list(&ranks), text)).collect();
+        if rows.len() > MAX_ROWS {
+            let more = rows.split_off(MAX_ROWS - 1).len();
+            rows.push(("...".into(), format!("{more} more lines")));
+        }
+        let width = rows.iter().map(|(ranks, _)| ranks.len()).max().unwrap_or(0);
+        let mut text = String::new();
+        for (ranks, row) in rows {
+            let _ = writeln!(text, "  {ranks:width$}  {row}");
+        }
+        clues::find(self).iter().fold(text, |text, clue| text + "  " + clue + "\n")
+    }
+
+    /// The ranks that share each line: those that do the same, or else the same relative to themselves.
+    fn fold(&self) -> Vec<(Vec<Who>, String)> {
+        let group = |ranks: &mut dyn Iterator<Item = Who>, is_relative: bool| {
+            let mut groups = BTreeMap::<String, Vec<Who>>::new();
+            ranks.for_each(|who| groups.entry(self.row(who, is_relative)).or_default().push(who));
+            groups.into_iter().map(|(text, ranks)| (ranks, text))
+        };
+        let (mut rows, mut alone): (Vec<_>, Vec<_>) =
+            group(&mut self.ranks.keys().copied(), false).partition(|(ranks, _)| ranks.len() > 1);
+        alone.sort();
+        for (ranks, text) in group(&mut alone.iter().map(|(ranks, _)| ranks[0]), true) {
+            if ranks.len() >= MIN_RELATIVE {
+                rows.push((ranks, text));
+            } else {
+                rows.extend(ranks.into_iter().map(|who| (vec![who], self.row(who, false))));
+            }
+        }
+        rows.sort();
+        rows
+    }
+
+    fn row(&self, who: Who, is_relative: bool) -> String {
+        let origin = is_relative.then_some(who);
+        match &self.ranks[&who] {
+            Doing::Mpi(snapshot) => {
+                let mut waits: Vec<_> = snapshot.waits.iter().map(|wait| self.wait(wait, origin)).collect();
+                waits.sort();
+                waits.join("; another thread: ")
+            }
+            Doing::Uninitialized => "has not called MPI_Init".into(),
+            Doing::Initializing => "MPI_Init".into(),
+            Doing::Silent => "is not waiting in MPI: it computes, sleeps or waits for something else".into(),
+            Doing::Stopped => "is stopped, by a signal or a debugger".into(),
+            Doing::Finalized => "has left MPI_Finalize".into(),
+            Doing::Ended => "has exited".into(),
+            Doing::Lost => "has failed".into(),
+        }
+    }
+
+    fn wait(&self, wait: &Wait, origin: Option<Who>) -> String {
+        let mut parts: Vec<String> = Vec::new();
+        for part in wait.transfers.iter().map(|transfer| self.transfer(transfer, origin)) {
+            if !parts.contains(&part) {
+                parts.push(part);
+            }
+        }
+        let more = parts.len().saturating_sub(MAX_TRANSFERS) + wait.unlisted as usize;
+        parts.truncate(MAX_TRANSFERS);
+        parts.extend((more > 0).then(|| format!("and {more} more")));
+        let call = if wait.is_blocking { wait.call.clone() } else { format!("runs, last in {}", wait.call) };
+        match &parts[..] {
+            [] => call,
+            [only] if only.starts_with(&call) => only.clone(),
+            _ => format!("{call}: {}", parts.join("; ")),
+        }
+    }
+
+    fn transfer(&self, transfer: &Transfer, origin: Option<Who>) -> String {
+        let Transfer { role, comm, bytes, .. } = transfer;
+        let peer = match (origin, transfer.peer.and_then(|name| self.who(name))) {
+            (Some(origin), Some(peer)) if origin.world == peer.world => {
+                let size = i64::from(self.worlds[origin.world].1);
+                let ahead = (i64::from(peer.rank) - i64::from(origin.rank)).rem_euclid(size);
+                format!("own rank{:+}", if ahead > size / 2 { ahead - size } else { ahead })
+            }
+            _ => self.peer(transfer.peer),
+        };
+        match role {
+            Role::Send => format!("send of {bytes} bytes to {peer}, {}, on {comm}", tag(transfer)),
+            Role::Receive => format!("receive from {peer}, {}, on {comm}", tag(transfer)),
+            Role::Part { of } => format!("{of} on {comm}"),
+        }
+    }
+}
+
+/// "tag 7", or "any tag".
+pub fn tag(transfer: &Transfer) -> String {
+    transfer.tag.map_or("any tag".into(), |tag| format!("tag {tag}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A world in which each rank receives from `source(rank)`.
+    fn receiving(size: u32, source: impl Fn(u32) -> u32) -> Scene {
+        let mut scene = Scene::default();
+        scene.add_world(Some(9), size);
+        for rank in 0..size {
+            let peer = Some(Name { job: 9, rank: source(rank) });
+            let receive =
+                Transfer { role: Role::Receive, peer, tag: Some(7), context: 8, comm: "C".into(), bytes: 4 };
+            let wait =
+                Wait { call: "MPI_Recv".into(), is_blocking: true, transfers: vec![receive], unlisted: 0 };
+            let snapshot = Snapshot { is_stuck: true, waits: vec![wait], ..Snapshot::default() };
+            scene.ranks.insert(Who { world: 0, rank }, Doing::Mpi(snapshot));
+        }
+        scene
+    }
+
+    fn doubt_after(change: impl Fn(u32, &mut Snapshot)) -> Option<String> {
+        let mut scene = receiving(2, |rank| 1 - rank);
+        for (who, doing) in &mut scene.ranks {
+            let Doing::Mpi(snapshot) = doing else { unreachable!() };
+            change(who.rank, snapshot);
+        }
+        scene.doubt()
+    }
+
+    #[test]
+    fn a_ring_of_any_size_is_one_line_and_one_cycle() {
+        assert_eq!(
+            receiving(100_000, |rank| (rank + 1) % 100_000).explain(),
+            "  ranks 0-99999  MPI_Recv: receive from own rank+1, tag 7, on C\n  \
+             cycle: rank 0 -> rank 1 -> rank 2 -> ... -> rank 99999 -> rank 0 (100000 ranks)\n"
+        );
+    }
+
+    #[test]
+    fn ranks_that_wait_for_one_rank_share_a_line() {
+        assert_eq!(
+            receiving(6, |rank| if rank == 2 { 4 } else { 2 }).explain(),
+            "  ranks 0-1,3-5  MPI_Recv: receive from rank 2, tag 7, on C\n  \
+             rank 2         MPI_Recv: receive from rank 4, tag 7, on C\n  \
+             cycle: rank 2 -> rank 4 -> rank 2\n"
+        );
+    }
+
+    #[test]
+    fn only_a_closed_job_with_nothing_in_flight_is_beyond_doubt() {
+        assert_eq!(doubt_after(|rank, it| it.balance = [5, 5u64.wrapping_neg()][rank as usize]), None);
+        assert!(doubt_after(|_, it| it.balance = 5).unwrap().contains("in flight"));
+        assert!(doubt_after(|rank, it| it.is_stuck = rank == 0).unwrap().starts_with("rank 1 has transfers"));
+        assert!(doubt_after(|_, it| it.other_jobs = vec![3]).unwrap().contains("cannot be asked"));
+    }
+}

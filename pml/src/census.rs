@@ -1,0 +1,83 @@
+//! What the PML is in the middle of, for whoever has to explain a wait.
+
+use halyard_btl::{EndpointState, PeerId};
+
+use crate::request::{Request, State};
+use crate::{Flags, Pattern, Pml, RequestId};
+
+/// A request that has not been freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outstanding {
+    /// Its id.
+    pub id: RequestId,
+    /// Whether it receives a message. If not it sends one, or is one-sided.
+    pub is_receive: bool,
+    /// Whether it is a receive that no message has matched.
+    pub is_posted: bool,
+    /// The other side, unless any may be.
+    pub peer: Option<PeerId>,
+    /// What it sends, has matched, or would match.
+    pub pattern: Pattern,
+    /// The length of its buffer.
+    pub len: usize,
+}
+
+/// How many frames have passed between this process and a peer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frames {
+    /// Those that a module has accepted for the peer.
+    pub sent: u64,
+    /// Those that have arrived from it.
+    pub received: u64,
+}
+
+impl Request {
+    fn describe(&self, id: RequestId) -> Outstanding {
+        let is_posted = matches!(self.state, State::Posted | State::Gathering);
+        let is_receive = is_posted || self.matched.flags.contains(Flags::RECEIVE);
+        let (pattern, len) = (Pattern(self.matched.envelope), self.buffer.len());
+        Outstanding { id, is_receive, is_posted, peer: self.peer, pattern, len }
+    }
+}
+
+impl Pml {
+    /// What the live request `id` is.
+    pub fn describe(&self, id: RequestId) -> Outstanding {
+        self.core.requests[id].describe(id)
+    }
+
+    /// The caller's requests that are neither taken nor released, complete or not, but for multi-receives.
+    pub fn outstanding(&self) -> impl Iterator<Item = Outstanding> {
+        let is_callers = |&(id, request): &(_, &Request)| {
+            self.is_live(id) && request.flow.staging.is_none() && !self.core.gathers.contains_key(&id)
+        };
+        self.core.requests.all().filter(is_callers).map(|(id, request)| request.describe(id))
+    }
+
+    /// The frames exchanged with each peer. One is in flight if the two sides' counts differ.
+    pub fn frames(&self) -> impl Iterator<Item = (PeerId, Frames)> {
+        (0..).map(PeerId).zip(self.core.peers.iter().map(|peer| peer.frames))
+    }
+
+    /// How many frames, puts, gets and atomics there have been. Keep-alive does not count.
+    pub fn traffic(&self) -> u64 {
+        self.frames().fold(self.core.pieces, |sum, (_, frames)| sum + frames.sent + frames.received)
+    }
+
+    /// Whether `peer` is lost or has said goodbye.
+    pub fn is_gone(&self, peer: PeerId) -> bool {
+        let lane = self.core.peers.get(peer.index()).and_then(|peer| peer.lane);
+        let state = lane.map(|lane| self.lanes[usize::from(lane)].module.state(peer));
+        self.has_failed(peer) || state == Some(EndpointState::Closing)
+    }
+
+    /// Whether nothing will happen here, however often it is polled, until a frame arrives.
+    pub fn is_at_rest(&self) -> bool {
+        let moves = |request: &Request| request.state == State::Moving && request.peer.is_some();
+        !self.core.has_work
+            && self.core.pressure.parked == 0
+            && !self.core.requests.pending().any(|(_, request)| moves(request))
+    }
+}

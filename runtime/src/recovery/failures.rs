@@ -1,0 +1,103 @@
+//! Which members have failed, and what that means for wildcard receives.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use halyard_pml::{Pml, RequestId};
+
+use crate::comm::{self, Plane};
+use crate::engine::{self, Engine};
+use crate::{Comm, Error, ErrorClass, Group, PeerId};
+
+impl Comm {
+    /// The members among `failures`, in that order.
+    fn members_among(&self, failures: &[PeerId]) -> Group {
+        let is_member = |&peer: &PeerId| {
+            self.group().contains(peer) || self.remote_group().is_some_and(|remote| remote.contains(peer))
+        };
+        failures.iter().copied().filter(is_member).collect()
+    }
+
+    /// `MPIX_Comm_get_failed`.
+    pub fn failed(&self) -> Group {
+        let mut engine = engine::lock();
+        engine.look_for_failures(self);
+        self.members_among(engine.pml.failures())
+    }
+
+    /// `MPIX_Comm_failure_ack`.
+    pub fn acknowledge_failures(&self) {
+        let mut engine = engine::lock();
+        engine.look_for_failures(self);
+        self.recovery.acknowledged.store(engine.pml.failures().len(), Relaxed);
+    }
+
+    /// `MPIX_Comm_failure_get_acked`.
+    pub fn acknowledged_failures(&self) -> Group {
+        self.members_among(&engine::lock().pml.failures()[..self.recovery.acknowledged.load(Relaxed)])
+    }
+
+    /// A failed process that a wildcard receive might have been meant for, unless the program has said that
+    /// it knows.
+    pub(crate) fn unacknowledged_failure(&self, pml: &Pml) -> Option<PeerId> {
+        let senders = self.remote_group().unwrap_or(self.group());
+        let news = &pml.failures()[self.recovery.acknowledged.load(Relaxed)..];
+        news.iter().copied().find(|&peer| senders.contains(peer))
+    }
+}
+
+impl Engine {
+    /// An error that the program has just seen may be one rank's word, which travels ahead of the proof.
+    fn look_for_failures(&mut self, comm: &Comm) {
+        if !self.vigil.hears_of_deaths() {
+            comm.members().into_iter().for_each(|peer| self.pml.watch(peer));
+        }
+        self.mind_launcher();
+        self.pml.progress();
+    }
+
+    /// The failure that interrupts the pending request `id`, if it is a wildcard receive of the program.
+    #[inline(always)]
+    pub(crate) fn interruption(&self, id: RequestId) -> Option<PeerId> {
+        if self.pml.failures().is_empty() { None } else { self.find_interruption(id) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_interruption(&self, id: RequestId) -> Option<PeerId> {
+        let request = self.pml.describe(id);
+        let context = request.pattern.context();
+        (request.is_posted && request.peer.is_none() && Plane::User.holds(context)).then_some(())?;
+        comm::find(context)?.unacknowledged_failure(&self.pml)
+    }
+
+    /// Whether the request `id` has ended. An interrupted one ends here, for a caller that cannot leave it
+    /// pending.
+    #[inline(always)]
+    pub(crate) fn has_ended(&mut self, id: RequestId) -> bool {
+        self.pml.is_complete(id) || (self.interruption(id).is_some() && self.give_up(id))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn give_up(&mut self, id: RequestId) -> bool {
+        self.pml.progress();
+        if let Some(peer) = self.find_interruption(id) {
+            self.pml.fail(id, halyard_pml::Error::PeerFailed(peer));
+        }
+        self.pml.is_complete(id)
+    }
+
+    /// The error of a request that is interrupted and stays pending.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn still_pending(&mut self, id: RequestId) -> Error {
+        let lost = self.interruption(id).expect("only an interrupted request is reported while pending");
+        // A program that only ever tests the request must still get its message.
+        self.pml.progress();
+        let cause = Error::of_transfer(halyard_pml::Error::PeerFailed(lost), &self.pml);
+        let remedy =
+            "the receive from MPI_ANY_SOURCE stays pending; call MPIX_Comm_failure_ack and wait again";
+        Error::new(ErrorClass::ProcFailedPending, format_args!("{cause}; {remedy}"))
+            .in_context(self.pml.describe(id).pattern.context())
+    }
+}

@@ -1,0 +1,153 @@
+//! What this rank waits for, and what else might end the wait.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use halyard_coll::{Form, Kind};
+use halyard_pmi::watch::{MAX_LISTED, Name, Role, Snapshot, Transfer, Wait};
+use halyard_pml::{Outstanding, Pattern, Probed};
+
+use super::Awaited;
+use crate::comm::{self, Lineage, Plane};
+use crate::engine::{self, Engine};
+use crate::{ContextId, PeerId, call, lifecycle};
+
+pub(super) fn name(peer: PeerId) -> Name {
+    let name = lifecycle::process().directory.name(peer);
+    Name { job: name.job, rank: name.rank }
+}
+
+/// An unnamed communicator goes by a number that all its ranks share.
+pub(super) fn comm_name(context: ContextId) -> String {
+    let number = context.0 >> 48;
+    match comm::find(context).map(|comm| (comm.name.get(), comm.size())) {
+        Some((name, _)) if !name.is_empty() => name.escape_debug().to_string(),
+        Some((_, size)) => format!("communicator {number:04x} (size {size})"),
+        None => format!("communicator {number:04x}"),
+    }
+}
+
+/// `call` names the part that a message of the runtime's own plays.
+fn transfer(role: Role, peer: Option<PeerId>, pattern: Pattern, len: usize, call: &str) -> Transfer {
+    let context = pattern.context();
+    let collective = pattern.tag().and_then(Kind::of_tag).filter(|_| Plane::Collective.holds(context));
+    let role = match collective {
+        _ if Plane::User.holds(context) => role,
+        Some(kind) => Role::Part { of: kind.function(Form::Blocking) },
+        None => Role::Part { of: call.into() },
+    };
+    let (peer, tag, comm) = (peer.map(name), pattern.tag().map(|tag| tag.0), comm_name(context));
+    Transfer { role, peer, tag, context: Lineage(context.0).context().0, comm, bytes: len as u64 }
+}
+
+impl Engine {
+    /// `is_waiting` says that every thread in a long wait has just found it not over.
+    pub(super) fn snapshot(&self, is_waiting: bool) -> Snapshot {
+        let waiters = self.vigil.waiters.iter().take(MAX_LISTED);
+        let mut waits: Vec<_> = waiters.map(|(_, (it, _))| self.wait(it.call, it.awaited, true)).collect();
+        if waits.is_empty() {
+            waits.push(self.wait(call::current(), Awaited::Unknown, false));
+        }
+        let (balance, other_jobs) = self.account();
+        Snapshot {
+            is_stuck: is_waiting && self.pml.is_at_rest(),
+            activity: self.activity(),
+            balance,
+            doubt: self.doubt(),
+            other_jobs,
+            waits,
+            unreceived: self.unreceived(),
+        }
+    }
+
+    fn wait(&self, call: &str, awaited: Awaited, is_blocking: bool) -> Wait {
+        let describe = |it: Outstanding| {
+            transfer(
+                if it.is_receive { Role::Receive } else { Role::Send },
+                it.peer,
+                it.pattern,
+                it.len,
+                call,
+            )
+        };
+        let takes_lists = !is_blocking || ["MPI_Wait", "MPI_Sendrecv"].iter().any(|it| call.starts_with(it));
+        let (mut transfers, mut unlisted) = (Vec::new(), 0);
+        match awaited {
+            Awaited::Everyone => {}
+            Awaited::Probe(pattern, from) => transfers.push(transfer(Role::Receive, from, pattern, 0, call)),
+            // `MPI_Waitall` waits for one request at a time, and the user wants to see them all.
+            Awaited::Transfer(id) if call != "MPI_Waitall" => transfers.push(describe(self.pml.describe(id))),
+            Awaited::Transfer(_) | Awaited::Unknown => {
+                let is_relevant = |it: &Outstanding| {
+                    !self.pml.is_complete(it.id) && (takes_lists || !Plane::User.holds(it.pattern.context()))
+                };
+                let mut pending = self.pml.outstanding().filter(is_relevant);
+                transfers.extend(pending.by_ref().take(MAX_LISTED).map(describe));
+                unlisted = pending.count() as u32;
+                transfers.extend(self.direct_waits().filter(|_| !takes_lists).take(MAX_LISTED));
+            }
+        }
+        Wait { call: call.into(), is_blocking, transfers, unlisted }
+    }
+
+    fn direct_waits(&self) -> impl Iterator<Item = Transfer> {
+        self.collectives.direct_waits.iter().map(|wait| Transfer {
+            role: Role::Part { of: wait.kind.function(Form::Blocking) },
+            peer: Some(name(wait.peer)),
+            tag: None,
+            context: wait.context.0,
+            comm: comm_name(wait.context),
+            bytes: 0,
+        })
+    }
+
+    /// The oldest message for each envelope, since a thousand alike would crowd out the one that matters.
+    fn unreceived(&self) -> Vec<Transfer> {
+        let mut seen = hashbrown::HashSet::new();
+        let is_shown = |&Probed { envelope, .. }: &Probed| {
+            let is_data = Plane::Collective.holds(envelope.context) && Kind::of_tag(envelope.tag).is_some();
+            (is_data || Plane::User.holds(envelope.context)) && seen.insert(envelope)
+        };
+        let describe =
+            |it: Probed| transfer(Role::Send, Some(it.peer), Pattern::exact(it.envelope), it.len, "");
+        self.pml.unexpected().filter(is_shown).take(MAX_LISTED).map(describe).collect()
+    }
+
+    /// This rank's share of the job's balance, and the other jobs that it counts on.
+    ///
+    /// Each direction of each pair weighs a hash of the two names, so that errors do not cancel out.
+    fn account(&self) -> (u64, Vec<u64>) {
+        let directory = &lifecycle::process().directory;
+        let me = name(directory.my_id());
+        let weight = |from: Name, to: Name| {
+            Lineage(from.job).with(from.rank.into()).with(to.job).with(to.rank.into()).0 | 1
+        };
+        let balance = self.pml.frames().filter(|&(peer, _)| !self.pml.is_gone(peer)).map(|(peer, frames)| {
+            let (out, back) = (weight(me, name(peer)), weight(name(peer), me));
+            frames.sent.wrapping_mul(out).wrapping_sub(frames.received.wrapping_mul(back))
+        });
+        let strangers = comm::all().into_iter().flat_map(|comm| comm.members());
+        let strangers = strangers.filter(|&peer| peer.0 >= directory.job_size() && !self.pml.is_gone(peer));
+        let other_jobs: BTreeSet<_> = strangers.map(|peer| name(peer).job).collect();
+        (balance.fold(0, u64::wrapping_add), other_jobs.into_iter().collect())
+    }
+
+    fn doubt(&self) -> Option<String> {
+        let waiting = self.vigil.waiters.len();
+        let has_others = || program_threads().is_none_or(|threads| threads > waiting);
+        if self.operations.has_generalized() && has_others() {
+            Some("has a generalized request that another thread may complete".into())
+        } else {
+            (engine::is_threaded() && has_others())
+                .then(|| "has other threads that may still call MPI".into())
+        }
+    }
+}
+
+/// How many threads the process has besides Halyard's own.
+fn program_threads() -> Option<usize> {
+    let program = fs::read("/proc/self/comm").ok()?;
+    let is_ours = |name: Vec<u8>| name.starts_with(b"halyard-") && name != program;
+    let names = fs::read_dir("/proc/self/task").ok()?.map(|task| fs::read(task?.path().join("comm")));
+    Some(names.map(|name| usize::from(!name.is_ok_and(is_ours))).sum())
+}

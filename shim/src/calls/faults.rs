@@ -1,0 +1,32 @@
+//! Recovery from failed processes (ULFM).
+
+use super::communicators::CommOut;
+use crate::prelude::*;
+
+type GroupOut<A> = HandleOut<A, kind::Group>;
+
+pub fn comm_agree<A: Abi>(comm: &Comm, flag: ArrayOut<c_int>) -> Result {
+    comm.agree(&mut flag.first(1)?[0])
+}
+
+pub fn comm_failure_ack<A: Abi>(comm: &Comm) -> Result {
+    comm.acknowledge_failures();
+    Ok(())
+}
+
+pub fn comm_failure_get_acked<A: Abi>(comm: &Comm, failed: GroupOut<A>) -> Result {
+    failed.issue(Arc::new(comm.acknowledged_failures()))
+}
+
+pub fn comm_get_failed<A: Abi>(comm: &Comm, failed: GroupOut<A>) -> Result {
+    failed.issue(Arc::new(comm.failed()))
+}
+
+pub fn comm_revoke<A: Abi>(comm: &Comm) -> Result {
+    comm.revoke();
+    Ok(())
+}
+
+pub fn comm_shrink<A: Abi>(comm: &Comm, new: CommOut<A>) -> Result {
+    new.issue(comm.shrink()?)
+}
