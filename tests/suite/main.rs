@@ -5,6 +5,7 @@
 
 mod case;
 mod commands;
+mod hangs;
 mod harness;
 mod launch;
 mod mpi_crate;

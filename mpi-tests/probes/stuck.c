@@ -1,0 +1,151 @@
+// Programs that hang or nearly do, chosen by the first argument. Those that can finish print "ok".
+#include "../c/check.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+enum { LARGE = 1 << 20, PAUSE_US = 1500000 };
+static char data[LARGE];
+
+static void receive(int from, int tag, MPI_Comm comm) { MPI_Recv(data, LARGE, MPI_CHAR, from, tag, comm, MPI_STATUS_IGNORE); }
+static void send(int bytes, int to, int tag) { MPI_Send(data, bytes, MPI_CHAR, to, tag, WORLD); }
+
+static void ring(void) { receive((rank + 1) % size, 7, WORLD); }
+
+static void wrong_tag(void) {
+    if (rank == 0) send(4, 1, 8);
+    receive(1 - rank, 7, WORLD);
+}
+
+static void wrong_comm(void) {
+    MPI_Comm halo;
+    MPI_Comm_dup(WORLD, &halo);
+    MPI_Comm_set_name(halo, "halo");
+    if (rank == 0) send(4, 1, 7);
+    else receive(0, 7, halo);
+}
+
+static void exchange(int bytes) {
+    send(bytes, 1 - rank, 3);
+    receive(1 - rank, 3, WORLD);
+}
+static void large_sends(void) { exchange(LARGE); }
+static void small_sends(void) { exchange(4); }
+
+static void collectives(void) {
+    if (rank == size - 1) MPI_Bcast(data, 4, MPI_CHAR, 0, WORLD);
+    else MPI_Barrier(WORLD);
+}
+
+// After many collectives a communicator's ranks wait on shared memory, not for messages.
+static void missed_barrier(void) {
+    for (int i = 0; i < 40; i++) MPI_Barrier(WORLD);
+    if (rank == 1) MPI_Probe(0, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+}
+
+static void two_requests(void) {
+    MPI_Request requests[2];
+    MPI_Irecv(data, 4, MPI_CHAR, MPI_ANY_SOURCE, 5, WORLD, &requests[0]);
+    MPI_Issend(data + 4, 4, MPI_CHAR, (rank + 1) % size, 6, WORLD, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+static void roots(void) { MPI_Bcast(data, 4, MPI_CHAR, rank, WORLD); }
+
+static void leftovers(void) {
+    MPI_Request request;
+    MPI_Buffer_attach(data + 64, 1024);
+    if (rank == 0) MPI_Bsend(data, 12, MPI_CHAR, 1, 4, WORLD);
+    else MPI_Irecv(data, 4, MPI_CHAR, 0, 9, WORLD, &request);
+}
+
+// Rank 0 does this, and then lets the others go on.
+static void hold_up(void (*action)(void)) {
+    if (rank == 0) action();
+    MPI_Bcast(data, 4, MPI_CHAR, 0, WORLD);
+}
+static void nap(void) { usleep(PAUSE_US); }
+static void slow(void) { hold_up(nap); }
+
+static void await_file(void) {
+    puts("waiting");
+    fflush(stdout);
+    while (access("go", F_OK)) usleep(10000);
+}
+static void gated(void) { hold_up(await_file); }
+
+// Rank 0 computes, rank 1 stops, rank 2 polls, and the others block.
+static void everything(void) {
+    MPI_Request request;
+    if (rank == 0) pause();
+    if (rank == 1) raise(SIGSTOP);
+    MPI_Irecv(data, 4, MPI_CHAR, 0, 2, WORLD, &request);
+    for (int done = 0; rank == 2 && !done; usleep(1000)) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void *send_when_let(void *unused) {
+    await_file();
+    for (int to = 0; to < size; to++) send(4, to, 1);
+    return unused;
+}
+
+static void *receive_in_vain(void *unused) {
+    receive(1 - rank, 2, WORLD);
+    return unused;
+}
+
+static void with_thread(void *(*work)(void *)) {
+    pthread_t thread;
+    if (rank == 0) pthread_create(&thread, NULL, work, NULL);
+    receive(0, 1, WORLD);
+    if (rank == 0) pthread_join(thread, NULL);
+}
+static void threads_late(void) { with_thread(send_when_let); }
+static void threads_blocked(void) { with_thread(receive_in_vain); }
+
+// Sends past the budget for unexpected messages, which stalls both sides until the budget grows.
+static void over_budget(void) {
+    enum { BYTES = 4096, COUNT = 17000 };
+    for (int i = 0; rank == 0 && i <= COUNT; i++) send(BYTES, 1, i == COUNT);
+    for (int i = 0; rank == 1 && i <= COUNT; i++) receive(0, i == 0, WORLD);
+}
+
+static void after_a_death(void) {
+    MPI_Barrier(WORLD);
+    if (rank == 2) raise(SIGKILL);
+    receive(1 - rank, 7, WORLD);
+}
+
+static void traffic(void) {
+    if (rank == 0) {
+        nap();
+        for (int i = 0; i < 100; i++) send(8, 1, 0);
+        send(LARGE, 2, 0);
+    }
+    for (int i = 0; i < (rank == 1 ? 100 : rank == 2); i++) receive(0, 0, WORLD);
+}
+
+#define CASE(name) {#name, name}
+static const struct {
+    const char *name;
+    void (*run)(void);
+} cases[] = {CASE(ring),         CASE(wrong_tag),      CASE(wrong_comm),      CASE(large_sends), CASE(small_sends),
+             CASE(collectives),  CASE(missed_barrier), CASE(two_requests),    CASE(roots),       CASE(leftovers),
+             CASE(slow),         CASE(gated),          CASE(everything),      CASE(over_budget), CASE(after_a_death),
+             CASE(threads_late), CASE(traffic),        CASE(threads_blocked)};
+
+int main(int argc, char **argv) {
+    for (int i = 0; argc == 2 && i < LENGTH(cases); i++) {
+        if (strcmp(argv[1], cases[i].name)) continue;
+        if (strstr(argv[1], "threads")) begin_threads();
+        else begin();
+        cases[i].run();
+        MPI_Finalize();
+        if (rank == 0) puts("ok");
+        return 0;
+    }
+    fputs("usage: stuck CASE\n", stderr);
+    return 2;
+}

@@ -1,0 +1,200 @@
+//! What `mpiexec` says of a job that hangs, and that it ends no job that can go on.
+
+use halyard_harness::{Job, Mpi, Outcome};
+
+/// One case of `stuck.c`, under a launcher that looks for a deadlock almost at once.
+fn stuck(ranks: usize, options: &[&str], case: &str) -> Job {
+    let mpi = Mpi::under_test();
+    let job = mpi.mpiexec(ranks).env("HALYARD_DEADLOCK_DELAY", "0.02").env("HALYARD_TCP_INTERFACES", "lo");
+    job.args(options).arg(mpi.compile("probes/stuck.c")).arg(case)
+}
+
+#[track_caller]
+fn assert_lines(outcome: &Outcome, lines: &[&str]) {
+    let said = outcome.stderr.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    let said: Vec<_> = said.collect();
+    for line in lines {
+        assert!(said.iter().any(|said| said.starts_with(line)), "no line starts with {line:?}\n{outcome}");
+    }
+}
+
+#[track_caller]
+fn assert_deadlock(job: Job, lines: &[&str]) {
+    let outcome = job.run();
+    assert_lines(outcome.assert_failed().assert_says("mpiexec: deadlock").assert_left_nothing(), lines);
+}
+
+#[test]
+fn two_receives_are_a_deadlock_with_no_setting_over_each_transport() {
+    let mpi = Mpi::under_test();
+    for btls in ["self,shm", "self,tcp"] {
+        let job = mpi.mpiexec(2).env("HALYARD_BTL", btls).env("HALYARD_TCP_INTERFACES", "lo");
+        let lines = [
+            "rank 0 MPI_Recv: receive from rank 1, tag 7, on MPI_COMM_WORLD",
+            "rank 1 MPI_Recv: receive from rank 0, tag 7, on MPI_COMM_WORLD",
+            "cycle: rank 0 -> rank 1 -> rank 0",
+        ];
+        assert_deadlock(job.arg(mpi.compile("probes/deadlock.c")), &lines);
+    }
+}
+
+#[test]
+fn a_ring_folds_into_one_line() {
+    assert_deadlock(stuck(6, &[], "ring"), &["ranks 0-5 MPI_Recv: receive from own rank+1, tag 7"]);
+}
+
+#[test]
+fn a_lone_rank_can_deadlock() {
+    assert_deadlock(stuck(1, &[], "ring"), &["cycle: rank 0 -> rank 0"]);
+}
+
+#[test]
+fn a_message_with_another_tag_is_a_near_miss() {
+    let line = "near miss: rank 1 has not received a message of 4 bytes from rank 0, tag 8, on \
+                MPI_COMM_WORLD; it waits for tag 7";
+    assert_deadlock(stuck(2, &[], "wrong_tag").env("HALYARD_BTL", "self,tcp"), &[line]);
+}
+
+#[test]
+fn a_wait_for_a_rank_in_finalize_is_a_dead_end() {
+    let lines = [
+        "rank 0 MPI_Finalize",
+        "dead end: rank 0 has already called MPI_Finalize, and is awaited by rank 1",
+        "near miss: rank 1 has not received a message of 4 bytes from rank 0, tag 7, on MPI_COMM_WORLD; \
+         it waits on halo",
+    ];
+    assert_deadlock(stuck(2, &[], "wrong_comm"), &lines);
+}
+
+#[test]
+fn two_large_sends_are_a_deadlock_with_a_remedy() {
+    let lines = ["rank 0 MPI_Send: send of 1048576 bytes to rank 1, tag 3", "cycle: rank 0 -> rank 1 -> rank 0; a send"];
+    assert_deadlock(stuck(2, &[], "large_sends"), &lines);
+}
+
+#[test]
+fn different_collectives_are_a_near_miss() {
+    let line = "near miss: different collectives on MPI_COMM_WORLD: ranks 0-2 in MPI_Barrier, rank 3 in MPI_Bcast";
+    assert_deadlock(stuck(4, &[], "collectives"), &["ranks 0-2 MPI_Barrier on MPI_COMM_WORLD", line]);
+}
+
+#[test]
+fn a_wait_on_shared_memory_is_explained_like_any_other() {
+    let lines = [
+        "ranks 0,2 MPI_Barrier on MPI_COMM_WORLD",
+        "rank 1 MPI_Probe: receive from rank 0, any tag",
+        "cycle: rank 0 -> rank 1 -> rank 0",
+    ];
+    assert_deadlock(stuck(3, &[], "missed_barrier"), &lines);
+}
+
+#[test]
+fn waitall_shows_all_its_requests() {
+    let line = "rank 0 MPI_Waitall: receive from any rank, tag 5, on MPI_COMM_WORLD; send of 4 bytes to rank 1, tag 6";
+    assert_deadlock(stuck(2, &[], "two_requests"), &[line]);
+}
+
+#[test]
+fn threads_that_are_all_blocked_are_a_deadlock() {
+    let line = "rank 0 MPI_Recv: receive from rank 0, tag 1, on MPI_COMM_WORLD; another thread: MPI_Recv";
+    assert_deadlock(stuck(2, &[], "threads_blocked"), &[line]);
+}
+
+#[test]
+fn survivors_can_deadlock() {
+    let lines = ["rank 2 has failed", "cycle: rank 0 -> rank 1 -> rank 0"];
+    assert_deadlock(stuck(3, &["--keep-going"], "after_a_death"), &lines);
+}
+
+#[test]
+fn a_slow_rank_raises_no_alarm() {
+    stuck(3, &[], "slow").run().assert_ok().assert_never_says("mpiexec");
+}
+
+#[test]
+fn back_pressure_is_no_deadlock() {
+    stuck(2, &[], "over_budget").run().assert_ok().assert_never_says("deadlock");
+}
+
+#[test]
+fn a_thread_outside_mpi_gets_a_report_and_its_chance() {
+    let mut job = stuck(2, &[], "threads_late").spawn();
+    job.wait_for("the job runs on, because rank 0 has other threads that may still call MPI");
+    std::fs::write(job.directory().join("go"), "").unwrap();
+    job.finish().assert_ok().assert_never_says("deadlock");
+}
+
+#[test]
+fn with_diagnosis_off_only_the_time_limit_ends_a_deadlock() {
+    let outcome = stuck(2, &["--timeout", "3"], "ring").env("HALYARD_DEADLOCK", "off").run();
+    assert_eq!(outcome.status.and_then(|status| status.code()), Some(124), "{outcome}");
+    assert_lines(outcome.assert_never_says("deadlock"), &["cycle: rank 0 -> rank 1 -> rank 0"]);
+}
+
+#[test]
+fn the_time_limit_tells_ranks_apart_that_compute_stop_poll_and_block() {
+    let lines = [
+        "mpiexec: timeout: the job has run for 4 s",
+        "rank 0 is not waiting in MPI",
+        "rank 1 is stopped",
+        "rank 2 runs, last in MPI_Test: receive from rank 0, tag 2",
+        "ranks 3-4 MPI_Wait: receive from rank 0, tag 2",
+    ];
+    assert_lines(stuck(5, &["--timeout", "4"], "everything").run().assert_failed().assert_left_nothing(), &lines);
+}
+
+#[test]
+fn sigquit_prints_the_table_and_ends_nothing() {
+    let mut job = stuck(2, &[], "gated").spawn();
+    job.wait_for("waiting");
+    job.signal(job.id(), libc::SIGQUIT);
+    job.wait_for("the job runs on");
+    std::fs::write(job.directory().join("go"), "").unwrap();
+    assert_lines(job.finish().assert_ok(), &["rank 0 is not waiting in MPI"]);
+}
+
+#[test]
+fn strict_mode_fails_programs_that_work_by_luck() {
+    stuck(2, &[], "small_sends").run().assert_ok();
+    assert_deadlock(stuck(2, &[], "small_sends").env("HALYARD_STRICT", "on"), &["rank 0 MPI_Send: send of 4"]);
+    stuck(2, &[], "roots").run().assert_ok();
+    stuck(2, &[], "roots").env("HALYARD_STRICT", "on").run().assert_failed().assert_says("root 1");
+}
+
+#[test]
+fn strict_mode_lists_what_is_left_at_finalize_and_nothing_else() {
+    let lines = [
+        "rank 1: MPI_Finalize: unreceived message of 12 bytes from rank 0, tag 4, on MPI_COMM_WORLD",
+        "rank 1: MPI_Finalize: unfinished request: receive from rank 0, tag 9, on MPI_COMM_WORLD",
+    ];
+    assert_lines(stuck(2, &[], "leftovers").env("HALYARD_STRICT", "on").run().assert_ok(), &lines);
+    stuck(2, &[], "leftovers").run().assert_ok().assert_never_says("MPI_Finalize");
+    stuck(3, &[], "traffic").env("HALYARD_STRICT", "on").run().assert_ok().assert_never_says("MPI_Finalize");
+}
+
+#[test]
+fn stats_count_each_message_and_name_the_call_that_waited() {
+    let outcome = stuck(3, &["--stats"], "traffic").env("HALYARD_BTL", "self,shm").run();
+    let lines = ["8 B shm: eager", "1 MiB shm: rendezvous", "rank 0 rank 1 100 800 B", "rank 0 rank 2 1 1 MiB"];
+    assert_lines(outcome.assert_ok().assert_says("statistics from 3 of 3 ranks"), &lines);
+    let row = outcome.stderr.lines().find(|line| line.starts_with("  rank 1 "));
+    assert!(row.is_some_and(|row| row.contains("%  MPI_Recv")), "{outcome}");
+    stuck(2, &[], "small_sends").run().assert_never_says("statistics");
+}
+
+#[test]
+fn with_keep_going_the_survivors_talk() {
+    let mpi = Mpi::under_test();
+    for btls in ["self,shm", "self,tcp"] {
+        let job = mpi.mpiexec(3).env("HALYARD_BTL", btls).env("HALYARD_TCP_INTERFACES", "lo");
+        let outcome = job.arg("--keep-going").arg(mpi.compile("probes/killed.c")).run();
+        outcome.assert_succeeded().assert_says("rank 1 is lost").assert_says("survivors can talk").assert_left_nothing();
+    }
+}
+
+#[test]
+fn the_example_finishes_its_sum_after_losing_a_rank() {
+    let mpi = Mpi::under_test();
+    let outcome = mpi.mpiexec(4).arg("--keep-going").arg(mpi.compile("examples/survivors.c")).run();
+    outcome.assert_succeeded().assert_says("rank 1 was killed").assert_says("pi is 3.141592654, from 3 ranks");
+}
