@@ -83,7 +83,6 @@ impl Comm {
     }
 
     /// Ends its running and future collectives with `MPIX_ERR_REVOKED`.
-    #[allow(dead_code)]
     pub(crate) fn revoke_collectives(&self) {
         self.collective.is_revoked.store(true, Relaxed);
     }
