@@ -55,6 +55,13 @@ fn a_thousand_transfers_from_alloc_mem_register_once() {
 }
 
 #[test]
+fn an_info_key_keeps_the_registration_of_the_source_or_of_the_destination() {
+    let made = |key| counters(&transfers(&[], key, LARGE, 20).run(), ["registrations"]);
+    assert_eq!(made("halyard_keep_send_registrations"), [[1], [20]]);
+    assert_eq!(made("halyard_keep_receive_registrations"), [[20], [1]]);
+}
+
+#[test]
 fn a_message_of_64_mib_arrives_without_a_copy() {
     let [[sent], [received]] = counters(&transfers(&[], "plain", 64 << 20, 1).run(), ["copied_bytes"]);
     assert!(

@@ -5,12 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use halyard_harness::repository;
 use halyard_layout::Abi;
 
 use crate::Result;
 use crate::cache::quietly;
-use crate::install::{Options, cargo_output, install};
+use crate::install::{Options, cargo_output, install, workspace};
 
 const HELP: &str = "\
 Usage: cargo xtask dist [--output DIR]
@@ -40,7 +39,7 @@ pub fn run(arguments: &[String]) -> Result {
     let documents = tree.join("share/doc/halyard");
     fs::create_dir_all(&documents)?;
     for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
-        fs::copy(repository().join(licence), documents.join(licence))?;
+        fs::copy(workspace()?.join(licence), documents.join(licence))?;
     }
 
     let tarball = std::path::absolute(output.join(format!("{name}.tar.gz")))?;

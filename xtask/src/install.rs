@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use halyard_harness::repository;
 use halyard_layout::build::Build;
 use halyard_layout::{Abi, Tree};
 
@@ -68,7 +67,7 @@ pub fn run(arguments: &[String]) -> Result {
 pub fn install(prefix: &Path, options: &Options) -> Result {
     std::fs::create_dir_all(prefix).map_err(|error| format!("cannot make {}: {error}", prefix.display()))?;
     let build =
-        Build { workspace: repository(), output: &cargo_output()?, profile: &options.profile, triple: None };
+        Build { workspace: &workspace()?, output: &cargo_output()?, profile: &options.profile, triple: None };
     let explain = |error| format!("{error:#}");
     let (program, libraries) = build.program_and_libraries(&options.abis).map_err(explain)?;
     let verbs = match (options.verbs != Some(false)).then(|| build.verbs_plugin()).transpose() {
@@ -83,6 +82,12 @@ pub fn install(prefix: &Path, options: &Options) -> Result {
     };
     let libraries: Vec<_> = options.abis.iter().copied().zip(libraries).collect();
     Ok(Tree::new(prefix).lay_down_files(&program, &libraries, verbs.as_deref()).map_err(explain)?)
+}
+
+/// Asked at run time, because a build directory that is shared may hold a program from other sources.
+pub fn workspace() -> Result<PathBuf> {
+    let own = std::env::var_os("CARGO_MANIFEST_DIR").ok_or("run this as `cargo xtask`")?;
+    Ok(Path::new(&own).parent().ok_or("cannot find the workspace")?.into())
 }
 
 /// This program is TARGET/debug/xtask, wherever cargo has been told to put TARGET.

@@ -1,4 +1,4 @@
-// Usage: transfers plain|persistent|alloc_mem BYTES COUNT
+// Usage: transfers plain|persistent|alloc_mem|INFO_KEY BYTES COUNT
 // Rank 0 sends COUNT messages to rank 1 from one buffer to one buffer, with fresh data at both ends of each.
 #include "check.h"
 
@@ -7,6 +7,13 @@ int main(int argc, char **argv) {
     EXPECT(argc, 4);
     int persistent = !strcmp(argv[1], "persistent"), alloc_mem = !strcmp(argv[1], "alloc_mem");
     int bytes = atoi(argv[2]), count = atoi(argv[3]);
+    if (!strncmp(argv[1], "halyard_", 8)) {
+        MPI_Info info;
+        MPI_Info_create(&info);
+        MPI_Info_set(info, argv[1], "true");
+        MPI_Comm_set_info(WORLD, info);
+        MPI_Info_free(&info);
+    }
     char *buffer = NULL;
     if (alloc_mem) MPI_Alloc_mem(bytes, MPI_INFO_NULL, &buffer);
     else buffer = malloc(bytes);
@@ -29,6 +36,8 @@ int main(int argc, char **argv) {
 
     if (persistent) MPI_Request_free(&request);
     if (alloc_mem) MPI_Free_mem(buffer);
-    else free(buffer);
-    return end();
+    int status = end();
+    // A kept registration may outlast its transfers, and the memory must outlast that.
+    if (!alloc_mem) free(buffer);
+    return status;
 }

@@ -70,10 +70,18 @@ fn verbs(process: &Process) -> Result<Box<dyn Btl>, Error> {
         window: settings.verbs_window.0,
         print_counters: settings.verbs_counters,
     };
-    let folder = own_folder().ok_or_else(|| Error::new("the library cannot find its own folder"))?;
-    // SAFETY: the file was installed with this library.
-    let plugin = unsafe { VerbsPlugin::load(&folder.join(VERBS_FILE)) }?;
+    let file = verbs_file().ok_or_else(|| Error::new("the library cannot find its own folder"))?;
+    // SAFETY: the file lies beside this library, or where the loader takes libraries from.
+    let plugin = unsafe { VerbsPlugin::load(&file) }?;
     plugin.open(process.directory.my_id(), &config, &|| tcp(process))
+}
+
+/// A program that holds Halyard has no plug-in beside it, and takes the one whose folder `mpiexec` names.
+fn verbs_file() -> Option<PathBuf> {
+    let search_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let named = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
+    let files: Vec<_> = own_folder().into_iter().chain(named).map(|folder| folder.join(VERBS_FILE)).collect();
+    files.iter().find(|file| file.exists()).or(files.first()).cloned()
 }
 
 fn listed(names: &Option<Names>) -> Vec<String> {
