@@ -22,7 +22,9 @@ class InstallHook(BuildHookInterface[Any]):
             sys.exit("Building Halyard needs Rust's cargo on PATH; install it with rustup")
         self.staging = tempfile.TemporaryDirectory(prefix="halyard-wheel-")
         prefix = Path(self.staging.name, "prefix")
-        subprocess.run([cargo, "xtask", "install", "--prefix", str(prefix)], cwd=self.root, check=True)
+        install = [cargo, "xtask", "install", "--prefix", str(prefix)]
+        if subprocess.run(install, cwd=self.root, check=False).returncode != 0:
+            sys.exit("cargo could not build Halyard; its messages are above")
 
         copies = shutil.copytree(prefix, prefix.with_name("copies"))
         build_data["shared_data"] = {str(folder): folder.name for folder in copies.iterdir()}
