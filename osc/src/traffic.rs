@@ -13,10 +13,10 @@ use crate::region::{self, Region};
 use crate::{Driver, Error, Fault, Window, locked};
 
 /// An origin waits once so much is in flight to one target.
-const MAX_FLIGHTS: usize = 512;
+const MAX_FLIGHTS: usize = 1024;
 /// Transfers up to this size go through a slot where registration is dear.
-const SLOT: usize = 1024;
-const SLOTS: usize = 64;
+const SLOT: usize = 256;
+const SLOTS: usize = MAX_FLIGHTS / 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
