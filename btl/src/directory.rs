@@ -223,6 +223,11 @@ impl Directory {
         }
     }
 
+    /// The peers from other jobs.
+    pub fn foreign_peers(&self) -> impl Iterator<Item = PeerId> + use<> {
+        (self.job_size..self.job_size + self.known().foreign_names.len() as u32).map(PeerId)
+    }
+
     /// Records a card that came by another way than `fetch`, such as from another job. A process may open
     /// more modules as it runs, so the card with the most addresses is kept.
     pub fn learn(&self, card: Card) -> PeerId {

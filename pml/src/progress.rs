@@ -88,6 +88,8 @@ impl Pml {
 
     /// Says goodbye to every peer. [`flush`](Self::flush) afterwards.
     pub fn close_all(&mut self) {
+        // Other jobs live on, and may have sent to this process without ever being answered.
+        self.directory.foreign_peers().for_each(|peer| _ = self.route(peer));
         (0..self.core.peers.len()).for_each(|peer| self.close(PeerId(peer as u32)));
     }
 

@@ -49,6 +49,10 @@ pub struct Ports {
     pub lost: Vec<(PeerId, Error)>,
     /// Ports where a frame found no room. Nobody rings for room, so sleeps are short while there are any.
     full: Vec<PortId>,
+    /// The peers from other jobs, which may end long before this one does.
+    guests: Vec<PeerId>,
+    /// With this many guests, the next one has those that have ended cleared away.
+    room_for_guests: usize,
     /// Set whenever there may be more to do than reading frames.
     pub chores: bool,
 }
@@ -56,8 +60,8 @@ pub struct Ports {
 impl Ports {
     pub fn new(directory: Arc<Directory>, me: Sender) -> Result<Self, Error> {
         let doorbell = Doorbell::open(&me.segment)?;
-        let (table, notices, lost) = Default::default();
-        Ok(Self { table, doorbell, directory, me, notices, lost, full: Vec::new(), chores: false })
+        let (table, notices, lost, full, guests, room_for_guests, chores) = Default::default();
+        Ok(Self { table, doorbell, directory, me, notices, lost, full, guests, room_for_guests, chores })
     }
 
     pub fn add(&mut self, id: PortId, segment: SharedHandle) {
@@ -65,9 +69,27 @@ impl Ports {
         if self.table.len() <= index {
             self.table.resize_with(index + 1, || None);
         }
+        if self.table[index].is_none() && id.peer().0 >= self.directory.job_size() {
+            self.note_guest(id.peer());
+        }
         let port =
             || Box::new(Port { endpoint: Endpoint::default(), segment, link: None, kernel_copies: true });
         self.table[index].get_or_insert_with(port);
+    }
+
+    /// A link keeps its peer's memory alive, so a process that spawns for ever must let go of the dead.
+    fn note_guest(&mut self, peer: PeerId) {
+        if self.guests.len() >= self.room_for_guests {
+            for guest in std::mem::take(&mut self.guests) {
+                if self.has_ended(guest) {
+                    self.lose(guest, Error::new("its process has ended"));
+                } else {
+                    self.guests.push(guest);
+                }
+            }
+            self.room_for_guests = 2 * self.guests.len();
+        }
+        self.guests.push(peer);
     }
 
     /// The port of a process that was seen to send.

@@ -1,4 +1,5 @@
 // Spawned processes get their arguments, a world of their own, and an intercommunicator to their parents.
+// An argument names the host to spawn on.
 // ranks: 1 3
 #include "processes.h"
 
@@ -41,8 +42,9 @@ int main(int argc, char **argv) {
     char count[16], *arguments[] = {count, "two  words; $HOME 'quoted'", "-n", NULL};
     int codes[3] = {-1, -1, -1}, root = size - 1;
     MPI_Comm inter;
+    MPI_Info info = argc > 1 ? info_with("host", argv[1]) : NO_INFO;
     sprintf(count, "%d", size);
-    if (rank == root) MPI_Comm_spawn(argv[0], arguments, 2, NO_INFO, root, WORLD, &inter, codes);
+    if (rank == root) MPI_Comm_spawn(argv[0], arguments, 2, info, root, WORLD, &inter, codes);
     else MPI_Comm_spawn(NULL, NULL, 2, NO_INFO, root, WORLD, &inter, codes);
     EXPECT_TRUE(codes[0] == MPI_SUCCESS && codes[1] == MPI_SUCCESS && codes[2] == -1);
     talk_across(inter, 2);

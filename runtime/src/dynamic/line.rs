@@ -94,11 +94,6 @@ impl Line {
         heard
     }
 
-    /// Has the next wait find out whether `peer` has dropped its line, and so free what is held for it.
-    pub fn part_from(&mut self, peer: PeerId) {
-        self.pml.watch(peer);
-    }
-
     fn send(&mut self, peer: PeerId, tag: Tag, bytes: &[u8], is_patient: &dyn Fn() -> Result) -> Result {
         // SAFETY: the send is over, or withdrawn before any of it has left, when this function returns.
         let Some(send) = (unsafe { self.start_send(peer, tag, bytes) }) else { return Ok(()) };

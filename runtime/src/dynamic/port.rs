@@ -113,12 +113,10 @@ impl Comm {
         root: Rank,
         mut call: Option<(&mut Line, crate::PeerId)>,
     ) -> Result<Option<Arc<Self>>> {
-        let outcome = self.bridge(root, |bytes| {
+        self.bridge(root, |bytes| {
             let (line, peer) = call.as_mut().expect("the root is on the line");
             line.trade(*peer, bytes)
-        });
-        call.into_iter().for_each(|(line, peer)| line.part_from(peer));
-        outcome
+        })
     }
 }
 

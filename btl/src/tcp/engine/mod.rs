@@ -109,6 +109,8 @@ impl Engine {
                 return Outcome::Retry;
             }
             Gate::Wait => return Outcome::Retry,
+            // The owner is to hear why a peer is lost before an operation fails for it.
+            Gate::Shut if self.postponed.holds_loss_of(peer) => return Outcome::Retry,
             Gate::Shut => return Outcome::Failed,
         }
         let link = self.peers[peer.index()].link.as_mut().expect("a connected peer has a link");

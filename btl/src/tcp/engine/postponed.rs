@@ -30,6 +30,10 @@ impl Postponed {
         self.moved || !self.events.is_empty()
     }
 
+    pub fn holds_loss_of(&self, peer: PeerId) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::Failed(lost, _) if *lost == peer))
+    }
+
     #[cold]
     pub fn replay(self, sink: &mut dyn Sink) {
         let mut bytes = self.bytes.as_slice();
