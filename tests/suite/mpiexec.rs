@@ -148,6 +148,18 @@ fn each_way_of_failing_has_its_message_and_status() {
 }
 
 #[test]
+fn a_death_sets_the_status_even_if_a_peers_error_is_reported_first() {
+    // The helper is held until both ranks have ended, and then reports them in the order of their ranks.
+    let script = "init; touch ready$PMI_RANK; wait_for() { until [ -e $1 ]; do sleep 0.01; done; }; \
+        if [ $PMI_RANK = 1 ]; then echo $$ >pid; wait_for held; exit 3; fi; \
+        wait_for ready1; kill -STOP $PPID; echo cmd=abort exitcode=1 >&$PMI_FD; touch held; \
+        (until grep -qs ') Z' /proc/$(cat pid)/stat && grep -q ') Z' /proc/$$/stat; do sleep 0.01; done; kill -CONT $PPID) &";
+    let outcome = job(2, &[], script).run();
+    assert!(outcome.stderr.starts_with("mpiexec: rank 0 aborted"), "{outcome}");
+    assert_exits(outcome, 3, "rank 1 exited with status 3");
+}
+
+#[test]
 fn a_rank_that_fails_after_finalizing_lets_the_others_finish() {
     let script = "init; pmi cmd=finalize; [ $PMI_RANK = 0 ] || exit 3; sleep 1; echo results";
     assert_exits(job(2, &[], script).run(), 3, "results");

@@ -185,8 +185,14 @@ impl Launcher {
 
     pub(super) fn fail(&mut self, id: ProcessId, failure: Failure) {
         let (what, status) = failure.describe();
-        // Later exits follow from the first failure, but a kill may be its cause: peers can notice one first.
-        let is_news = self.ending.is_none() || matches!(failure, Failure::Killed { .. });
+        let is_cause = self.may_be_cause(id, &failure);
+        if is_cause {
+            (self.status, self.awaits_cause) = (status, false);
+        } else if self.ending.is_none() {
+            self.awaits_cause = matches!(failure, Failure::Aborted(1));
+        }
+        // Later exits follow from the first failure, but a kill does not.
+        let is_news = self.ending.is_none() || is_cause || matches!(failure, Failure::Killed { .. });
         if is_news {
             self.failures += 1;
             match self.failures {
@@ -211,6 +217,14 @@ impl Launcher {
             Failure::Killed { .. } => self.end_job(status, Duration::ZERO),
             Failure::Exited(_) | Failure::NeverFinalized => self.end_job(status, LAST_WORDS),
         }
+    }
+
+    /// A rank that loses a peer aborts with code 1, and that news can overtake the news of the peer's death.
+    fn may_be_cause(&self, id: ProcessId, failure: &Failure) -> bool {
+        self.awaits_cause
+            && self.ending.is_some_and(|ending| ending.step == Step::Terminate)
+            && self.processes[id].stage == Stage::Initialized
+            && matches!(failure, Failure::Killed { .. } | Failure::Exited(_) | Failure::NeverFinalized)
     }
 
     fn keep_status(&mut self, status: u8) {

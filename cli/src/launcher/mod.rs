@@ -86,6 +86,8 @@ struct Launcher {
     has_survivor: bool,
     watch: Watch,
     ending: Option<Ending>,
+    /// The job is ending on an error that may only be the effect of a death not yet reported.
+    awaits_cause: bool,
     interrupted_at: Option<Instant>,
 }
 
@@ -130,6 +132,7 @@ impl Launcher {
             first_loss: None,
             has_survivor: false,
             ending: None,
+            awaits_cause: false,
             interrupted_at: None,
         })
     }
