@@ -94,13 +94,13 @@ impl Buffer {
     /// # Safety
     /// The range must lie within [`len`](Self::len). `dst` must be writable for `len` bytes that
     /// are not part of the buffer.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn pack(&self, offset: usize, dst: *mut u8, len: usize) {
         debug_assert!(offset + len <= self.len);
         // SAFETY: the caller vouches for `dst` and the range, and the buffer's maker for the rest.
         unsafe {
             match &self.layout {
-                None => ptr::copy_nonoverlapping(self.base.wrapping_add(offset), dst, len),
+                None => copy(self.base.wrapping_add(offset), dst, len),
                 Some(map) => self.gather(map, offset, dst, len),
             }
         }
@@ -111,13 +111,13 @@ impl Buffer {
     /// # Safety
     /// The range must lie within [`len`](Self::len) and the buffer be writable. `src` must be
     /// readable for `len` bytes that are not part of the buffer.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn unpack(&self, offset: usize, src: *const u8, len: usize) {
         debug_assert!(offset + len <= self.len);
         // SAFETY: the caller vouches for `src` and the range, and the buffer's maker for the rest.
         unsafe {
             match &self.layout {
-                None => ptr::copy_nonoverlapping(src, self.base.wrapping_add(offset), len),
+                None => copy(src, self.base.wrapping_add(offset), len),
                 Some(map) => self.scatter(map, offset, src, len),
             }
         }
@@ -183,5 +183,29 @@ impl Buffer {
 
     fn walk(&self, map: &TypeMap, offset: usize, len: usize, visitor: &mut impl Visitor) {
         map.plan.walk_copies(self.base, map.extent(), offset, len, visitor);
+    }
+}
+
+/// `memcpy`, with no call for a word or a few.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline(always)]
+unsafe fn copy(src: *const u8, dst: *mut u8, len: usize) {
+    // SAFETY: each pair of moves covers both ends of the range, and stays within it.
+    unsafe {
+        let ends = |width: usize| {
+            ptr::copy_nonoverlapping(src, dst, width);
+            ptr::copy_nonoverlapping(src.add(len - width), dst.add(len - width), width);
+        };
+        match len {
+            8..=16 => ends(8),
+            33.. => ptr::copy_nonoverlapping(src, dst, len),
+            17.. => ends(16),
+            4.. => ends(4),
+            2.. => ends(2),
+            1 => ends(1),
+            0 => {}
+        }
     }
 }

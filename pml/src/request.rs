@@ -103,6 +103,7 @@ pub(crate) struct Request {
     /// For a waiting receive the envelope is its pattern.
     pub matched: Match,
     pub buffer: Buffer,
+    next_free: u32,
     /// Meaningful only for requests that take more than one frame, which reset it.
     pub flow: Flow,
 }
@@ -149,7 +150,8 @@ impl Request {
 #[derive(Default)]
 pub(crate) struct Requests {
     entries: Vec<Request>,
-    free: Vec<RequestId>,
+    /// The first free entry, from which the rest are linked. Past the end if there is none.
+    free: u32,
 }
 
 impl Requests {
@@ -161,8 +163,12 @@ impl Requests {
         envelope: Envelope,
         buffer: Buffer,
     ) -> (RequestId, &mut Request) {
-        let id = self.free.pop().unwrap_or_else(|| self.grow());
-        let request = &mut self[id];
+        if !self.has_spare() {
+            self.grow();
+        }
+        let id = RequestId(self.free);
+        let request = &mut self.entries[id.0 as usize];
+        self.free = request.next_free;
         (request.state, request.detached, request.error, request.peer) = (state, false, None, peer);
         request.matched = Match::none(envelope, buffer.len());
         // The old buffer is a run of bytes, which owns nothing: `remove` saw to that.
@@ -170,8 +176,14 @@ impl Requests {
         (id, request)
     }
 
+    /// Whether the next insertion takes no allocation.
+    #[inline(always)]
+    pub fn has_spare(&self) -> bool {
+        (self.free as usize) < self.entries.len()
+    }
+
     #[cold]
-    fn grow(&mut self) -> RequestId {
+    fn grow(&mut self) {
         self.entries.push(Request {
             state: State::Free,
             detached: false,
@@ -180,19 +192,18 @@ impl Requests {
             peer: None,
             matched: Match::none(Envelope::default(), 0),
             buffer: Buffer::empty(),
+            next_free: self.free + 1,
             flow: Flow::default(),
         });
-        RequestId(self.entries.len() as u32 - 1)
     }
 
     #[inline(always)]
     pub fn remove(&mut self, id: RequestId) {
-        let request = &mut self[id];
-        request.state = State::Free;
+        let request = &mut self.entries[id.0 as usize];
+        (request.state, request.next_free, self.free) = (State::Free, self.free, id.0);
         if request.buffer.as_contiguous().is_none() {
             request.buffer = Buffer::empty();
         }
-        self.free.push(id);
     }
 
     #[inline(always)]

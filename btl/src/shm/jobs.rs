@@ -17,12 +17,15 @@ use crate::{Atomic, Error, Outcome, PeerId, Sink, Token, Transfer};
 
 /// Below this a get is over before a helper could join.
 const SHARE_FROM: usize = 32 << 10;
-/// How long the origin leaves a get to an owner that has not sent a chunk: about one kernel copy's overhead.
-const PATIENCE: Duration = Duration::from_micros(4);
+/// How long an idle origin leaves a get to an owner that sends no chunk: a few chunks' time between far cores.
+const PATIENCE: Duration = Duration::from_micros(12);
+/// The first kernel copy after that. Each next one is twice as long, so a short absence costs little.
+const FIRST_PULL: u32 = 64 << 10;
+const LONGEST_PULL: u32 = 1 << 20;
 
 /// The most that one side claims for a kernel copy: half, so that each needs one system call.
 pub fn kernel_share(len: u32) -> u32 {
-    len.div_ceil(2).next_multiple_of(4096).min(1 << 20)
+    len.div_ceil(2).next_multiple_of(4096).min(LONGEST_PULL)
 }
 
 struct Job {
@@ -53,15 +56,14 @@ enum Step {
 pub struct Jobs {
     jobs: Slab<Job>,
     generation: u32,
-    large_copy: LargeCopy,
-    /// When the owners were last heard from, and whether a chunk came since that was read off the clock.
-    heard: Instant,
-    chunk_came: bool,
+    pub large_copy: LargeCopy,
+    /// Since when this side has neither sent nor received a chunk.
+    idle_since: Option<Instant>,
 }
 
 impl Jobs {
     pub fn new(large_copy: LargeCopy) -> Self {
-        Self { jobs: Slab::new(), generation: 0, large_copy, heard: Instant::now(), chunk_came: false }
+        Self { jobs: Slab::new(), generation: 0, large_copy, idle_since: None }
     }
 
     /// Whether a poll could move something without the peers.
@@ -91,7 +93,7 @@ impl Jobs {
         home.claims[id.index as usize].open(id.generation);
         let destination = if self.large_copy == LargeCopy::Kernel { transfer.local as u64 } else { 0 };
         ports.notify(port, Control::Help(Help { destination, ..self.jobs[id.index as usize].help(id) }));
-        self.chunk_came = true;
+        self.note_activity();
         Outcome::Posted
     }
 
@@ -145,7 +147,7 @@ impl Jobs {
             let id = JobId { index: index as u32, generation: job.generation };
             match job.step {
                 Step::Pull if may_pull => {
-                    let bytes = job.pull(id, home, ports);
+                    let bytes = job.pull(id, self.large_copy, home, ports);
                     // An owner that has turned up will see to the other gets sooner.
                     may_pull = job.step != Step::Pull;
                     self.finish(id, bytes, sink);
@@ -159,11 +161,12 @@ impl Jobs {
     }
 
     fn owners_are_away(&mut self) -> bool {
-        let now = Instant::now();
-        if std::mem::take(&mut self.chunk_came) {
-            self.heard = now;
-        }
-        now - self.heard > PATIENCE
+        self.idle_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+    }
+
+    /// An owner whose own get keeps this side busy is not away, though it sends nothing.
+    pub fn note_activity(&mut self) {
+        self.idle_since = None;
     }
 
     /// Takes a chunk of a get out of the ring.
@@ -171,7 +174,7 @@ impl Jobs {
         let Some(job) = self.find(id).filter(|job| offset as usize + len <= job.len as usize) else { return };
         // SAFETY: the chunk lies within the get's destination, which is valid while the job is posted.
         unsafe { std::ptr::copy_nonoverlapping(chunk, (job.local + u64::from(offset)) as *mut u8, len) };
-        self.chunk_came = true;
+        self.note_activity();
         self.finish(id, len as u32, sink);
     }
 
@@ -227,10 +230,12 @@ impl Job {
     }
 
     /// Claims and reads chunks until none is left or the owner joins in. Returns the bytes dealt with.
-    fn pull(&mut self, id: JobId, home: &Layout, ports: &mut Ports) -> u32 {
+    fn pull(&mut self, id: JobId, large_copy: LargeCopy, home: &Layout, ports: &mut Ports) -> u32 {
         let claim = &home.claims[id.index as usize];
         let (mut bytes, mut expected) = (0, None);
-        while let Some(range) = claim.take(id.generation, self.len, kernel_share(self.len)) {
+        let mut share = if large_copy == LargeCopy::Ring { FIRST_PULL } else { kernel_share(self.len) };
+        while let Some(range) = claim.take(id.generation, self.len, share) {
+            share = (share * 2).min(LONGEST_PULL);
             let (start, len) = (u64::from(range.start), range.len());
             // SAFETY: the range lies within the get, whose destination is valid while the job is posted.
             match unsafe {

@@ -56,12 +56,12 @@ impl Link {
         self.push_control(control, payload, len)
     }
 
-    /// Whether a control frame with `len` bytes would likely fit. On a ring it is certain.
-    pub fn has_room(&mut self, len: usize) -> bool {
+    /// How many control frames with `len` bytes would likely fit, up to `most`. On a ring it is certain.
+    pub fn room_for(&mut self, len: usize, most: u32) -> u32 {
         let shape = Shape { control: true, sender: self.sender, header_len: size_of::<Control>(), len };
         match &mut self.ring {
-            Some((ring, producer)) => producer.has_room(ring, shape),
-            None => self.in_inbox(|producer, ring| producer.has_room(ring, shape)),
+            Some((ring, producer)) => producer.room_for(ring, shape, most),
+            None => self.in_inbox(|producer, ring| producer.has_room(ring, shape)).into(),
         }
     }
 

@@ -168,10 +168,14 @@ impl Btl for Shm {
     }
 
     fn limits(&self) -> Limits {
+        // An eager message fits an empty ring whole, so its sender need not stay. Where the kernel copies
+        // best, lines move slowly: short frames overlap the two copies, and the kernel takes over sooner.
+        let prefers_kernel = self.service.jobs.large_copy == LargeCopy::Kernel;
+        let (max_send, max_eager) = if prefers_kernel { (8 << 10, 32 << 10) } else { (CHUNK as usize, 192 << 10) };
         Limits {
             max_inline: MAX_HEADER,
-            max_send: 8 << 10,
-            max_eager: 64 << 10,
+            max_send,
+            max_eager,
             max_rdma: 1 << 30,
             capabilities: Capabilities::all() - Capabilities::NEEDS_REGISTRATION,
         }

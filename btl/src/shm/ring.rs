@@ -175,6 +175,16 @@ impl Producer {
         }
     }
 
+    /// How many frames of this shape fit now, up to `most`.
+    pub fn room_for(&mut self, ring: &Ring, shape: Shape, most: u32) -> u32 {
+        let (start, mut count) = (self.next, 0);
+        while count < most && self.has_room(ring, shape) {
+            (self.next, count) = (self.next.place(shape).1, count + 1);
+        }
+        self.next = start;
+        count
+    }
+
     /// Writes one frame, or does nothing and answers false if it does not fit.
     ///
     /// # Safety

@@ -6,10 +6,14 @@ use std::sync::atomic::AtomicU64;
 use super::control::{Control, Help};
 use super::jobs::{self, Jobs, kernel_share};
 use super::kernel::Direction;
+use super::link::Link;
 use super::ports::{PortId, Ports};
 use super::ring::Frame;
 use super::{CHUNK, LargeCopy};
 use crate::{PeerId, Sink};
+
+/// The most chunks in one claim. A claim waits for the stores before it, which costs a trip between cores.
+const BURST: u32 = 4;
 
 pub struct Service {
     pub jobs: Jobs,
@@ -57,19 +61,20 @@ impl Service {
         }
     }
 
-    /// Moves chunks of the peers' gets until their rings are full. True if any moved.
+    /// Moves one share of the oldest get of each peer, so that reading and writing take turns. True if any moved.
     pub fn help(&mut self, ports: &mut Ports) -> bool {
-        let (mut moved, mut full) = (false, None);
+        let (mut moved, mut served) = (false, None);
         self.helping.retain_mut(|(port, help)| {
-            while full != Some(*port) {
-                match help_once(*port, help, ports) {
-                    Some(true) => moved = true,
-                    Some(false) => full = Some(*port),
-                    None => return false,
-                }
+            if served == Some(*port) {
+                return true;
             }
+            let Some(helped) = help_once(*port, help, ports) else { return false };
+            (moved, served) = (moved | helped, Some(*port));
             true
         });
+        if moved {
+            self.jobs.note_activity();
+        }
         moved
     }
 
@@ -78,23 +83,26 @@ impl Service {
     }
 }
 
-/// Moves one chunk. False if there is no room, and `None` if there is nothing left to do.
+/// Moves one share. False if there is no room, and `None` if there is nothing left to do.
 fn help_once(port: PortId, help: &mut Help, ports: &mut Ports) -> Option<bool> {
     let Help { job, source, destination, len, .. } = *help;
     if help.owed_start == help.owed_end {
         // Claim only what can go at once: the origin cannot take it back if this process leaves.
-        if !ports.write(port, |link| destination != 0 || link.has_room(CHUNK as usize))? {
+        let mut share = kernel_share(len);
+        let fits = |link: &mut Link| {
+            share = if destination == 0 { link.room_for(CHUNK as usize, BURST) * CHUNK } else { share };
+            share > 0
+        };
+        if !ports.write(port, fits)? {
             return Some(false);
         }
         let claim = &ports.get(port)?.link.as_ref()?.segment.claims[job.index as usize];
-        let range =
-            claim.take(job.generation, len, if destination == 0 { CHUNK } else { kernel_share(len) })?;
+        let range = claim.take(job.generation, len, share)?;
         (help.owed_start, help.owed_end) = (range.start, range.end);
     }
-    let (offset, owed) = (help.owed_start, help.owed_end - help.owed_start);
-    let from = source + u64::from(offset);
+    let first = help.owed_start;
     if destination != 0 {
-        let to = destination + u64::from(offset);
+        let (from, to, owed) = (source + u64::from(first), destination + u64::from(first), help.owed_end - first);
         // SAFETY: the origin keeps its destination valid until every claimed byte is accounted for.
         if unsafe { jobs::copy(Direction::Write, port, from, to, owed as usize, ports) }.is_ok() {
             help.owed_start = help.owed_end;
@@ -103,8 +111,13 @@ fn help_once(port: PortId, help: &mut Help, ports: &mut Ports) -> Option<bool> {
         }
         help.destination = 0;
     }
-    let (chunk, bytes) = (Control::Chunk { job, offset }, owed.min(CHUNK));
-    let sent = ports.write(port, |link| link.send_control(chunk, from as *const u8, bytes as usize))?;
-    help.owed_start += if sent { bytes } else { 0 };
-    Some(sent)
+    while help.owed_start < help.owed_end {
+        let (offset, bytes) = (help.owed_start, CHUNK.min(help.owed_end - help.owed_start));
+        let (chunk, from) = (Control::Chunk { job, offset }, (source + u64::from(offset)) as *const u8);
+        if !ports.write(port, |link| link.send_control(chunk, from, bytes as usize))? {
+            break;
+        }
+        help.owed_start += bytes;
+    }
+    Some(help.owed_start != first)
 }

@@ -38,6 +38,12 @@ impl<T: Copy + PartialEq> Posted<T> {
         self.recent.is_empty() && self.nodes.is_empty()
     }
 
+    /// Whether the next push takes no allocation.
+    #[inline(always)]
+    pub fn has_spare(&self) -> bool {
+        self.recent.len() != self.recent.capacity()
+    }
+
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, value: T) {
         self.recent.push_back((pattern, value));
