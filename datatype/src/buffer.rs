@@ -100,7 +100,7 @@ impl Buffer {
         // SAFETY: the caller vouches for `dst` and the range, and the buffer's maker for the rest.
         unsafe {
             match &self.layout {
-                None => copy(self.base.wrapping_add(offset), dst, len),
+                None => copy_bytes(self.base.wrapping_add(offset), dst, len),
                 Some(map) => self.gather(map, offset, dst, len),
             }
         }
@@ -117,7 +117,7 @@ impl Buffer {
         // SAFETY: the caller vouches for `src` and the range, and the buffer's maker for the rest.
         unsafe {
             match &self.layout {
-                None => copy(src, self.base.wrapping_add(offset), len),
+                None => copy_bytes(src, self.base.wrapping_add(offset), len),
                 Some(map) => self.scatter(map, offset, src, len),
             }
         }
@@ -191,7 +191,7 @@ impl Buffer {
 /// # Safety
 /// As for [`ptr::copy_nonoverlapping`].
 #[inline(always)]
-unsafe fn copy(src: *const u8, dst: *mut u8, len: usize) {
+pub unsafe fn copy_bytes(src: *const u8, dst: *mut u8, len: usize) {
     // SAFETY: each pair of moves covers both ends of the range, and stays within it.
     unsafe {
         let ends = |width: usize| {

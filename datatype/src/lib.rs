@@ -31,7 +31,7 @@ mod signature;
 mod type_map;
 
 pub use array::{Dimension, Distribution, Order, Slice};
-pub use buffer::Buffer;
+pub use buffer::{Buffer, copy_bytes};
 pub use constructor::{Constructor, Field};
 pub use datatype::{Datatype, MAX_NESTING};
 pub use error::Error;

@@ -41,12 +41,38 @@ impl Pml {
     ) -> RequestId {
         let (id, request) = self.core.requests.insert(State::Posted, from, pattern.0, buffer);
         request.retention = retention;
-        if self.core.unexpected.is_empty() && !self.core.is_troubled {
+        if self.core.only_posts() {
             self.core.posted.push(pattern, id);
         } else {
             self.match_or_post(pattern, id);
         }
         id
+    }
+
+    /// The shortest path: a receive that finds no message waiting, and takes no allocation. `None` means that
+    /// nothing happened.
+    ///
+    /// # Safety
+    /// As for [`receive`](Self::receive).
+    #[inline(always)]
+    pub unsafe fn receive_at_once(
+        &mut self,
+        pattern: Pattern,
+        from: Option<PeerId>,
+        base: *mut u8,
+        len: usize,
+        retention: Retention,
+    ) -> Option<RequestId> {
+        let core = &mut self.core;
+        if !(core.only_posts() && core.posted.has_spare()) {
+            return None;
+        }
+        let (id, request) = core.requests.reuse(State::Posted, from, pattern.0, len)?;
+        // SAFETY: the caller vouches for the bytes.
+        request.hold(unsafe { Buffer::bytes(base, len) });
+        request.retention = retention;
+        core.posted.push(pattern, id);
+        Some(id)
     }
 
     #[inline(never)]
@@ -109,6 +135,12 @@ impl Pml {
 }
 
 impl Core {
+    /// Whether a new receive can neither match nor fail.
+    #[inline(always)]
+    fn only_posts(&self) -> bool {
+        self.unexpected.is_empty() && !self.is_troubled
+    }
+
     pub(crate) fn take_unexpected(&mut self, pattern: Pattern) -> Option<(Envelope, Message)> {
         let key = self.unexpected.find(pattern)?;
         let (envelope, message) = self.unexpected.remove(key);

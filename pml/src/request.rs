@@ -141,6 +141,12 @@ impl Request {
         Completion { context, source, tag, message_len, len, flags, error }
     }
 
+    /// Gives a fresh request its buffer. The old one is a run of bytes, which owns nothing: `remove` saw to that.
+    #[inline(always)]
+    pub fn hold(&mut self, buffer: Buffer) {
+        std::mem::forget(std::mem::replace(&mut self.buffer, buffer));
+    }
+
     pub fn is_pending(&self) -> bool {
         !matches!(self.state, State::Free | State::Complete)
     }
@@ -163,23 +169,28 @@ impl Requests {
         envelope: Envelope,
         buffer: Buffer,
     ) -> (RequestId, &mut Request) {
-        if !self.has_spare() {
+        if self.free as usize == self.entries.len() {
             self.grow();
         }
-        let id = RequestId(self.free);
-        let request = &mut self.entries[id.0 as usize];
-        self.free = request.next_free;
-        (request.state, request.detached, request.error, request.peer) = (state, false, None, peer);
-        request.matched = Match::none(envelope, buffer.len());
-        // The old buffer is a run of bytes, which owns nothing: `remove` saw to that.
-        std::mem::forget(std::mem::replace(&mut request.buffer, buffer));
+        let (id, request) = self.reuse(state, peer, envelope, buffer.len()).expect("an entry is free");
+        request.hold(buffer);
         (id, request)
     }
 
-    /// Whether the next insertion takes no allocation.
+    /// As [`insert`](Self::insert) if an entry is free, leaving its buffer to the caller.
     #[inline(always)]
-    pub fn has_spare(&self) -> bool {
-        (self.free as usize) < self.entries.len()
+    pub fn reuse(
+        &mut self,
+        state: State,
+        peer: Option<PeerId>,
+        envelope: Envelope,
+        len: usize,
+    ) -> Option<(RequestId, &mut Request)> {
+        let request = self.entries.get_mut(self.free as usize)?;
+        let id = RequestId(std::mem::replace(&mut self.free, request.next_free));
+        (request.state, request.detached, request.error, request.peer) = (state, false, None, peer);
+        request.matched = Match::none(envelope, len);
+        Some((id, request))
     }
 
     #[cold]
@@ -199,11 +210,17 @@ impl Requests {
 
     #[inline(always)]
     pub fn remove(&mut self, id: RequestId) {
+        if self[id].buffer.as_contiguous().is_none() {
+            self[id].buffer = Buffer::empty();
+        }
+        self.remove_plain(id);
+    }
+
+    /// As [`remove`](Self::remove), for a request whose buffer has no gaps.
+    #[inline(always)]
+    pub fn remove_plain(&mut self, id: RequestId) {
         let request = &mut self.entries[id.0 as usize];
         (request.state, request.next_free, self.free) = (State::Free, self.free, id.0);
-        if request.buffer.as_contiguous().is_none() {
-            request.buffer = Buffer::empty();
-        }
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! Starting a send.
 
 use halyard_btl::{Access, Outcome, PeerId, Retention};
+use halyard_datatype::copy_bytes;
 use zerocopy::IntoBytes;
 
 use crate::backlog::Work;
@@ -48,15 +49,46 @@ impl Pml {
     /// The buffer's memory must be valid.
     #[inline(always)]
     pub unsafe fn send_at_once(&mut self, peer: PeerId, envelope: Envelope, buffer: &Buffer) -> bool {
-        let len = buffer.len();
+        // SAFETY: the caller vouches for the buffer, and the module gives room for all of it.
+        self.fill_at_once(peer, envelope, buffer.len(), |to| unsafe { buffer.pack(0, to, buffer.len()) })
+    }
+
+    /// [`send_at_once`](Self::send_at_once) for bytes in a row.
+    ///
+    /// # Safety
+    /// The bytes must be valid.
+    #[inline(always)]
+    pub unsafe fn send_bytes_at_once(
+        &mut self,
+        peer: PeerId,
+        envelope: Envelope,
+        base: *mut u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller vouches for the bytes, and the module gives room for all of them.
+        self.fill_at_once(
+            peer,
+            envelope,
+            len,
+            #[inline(always)]
+            |to| unsafe { copy_bytes(base, to, len) },
+        )
+    }
+
+    #[inline(always)]
+    fn fill_at_once(
+        &mut self,
+        peer: PeerId,
+        envelope: Envelope,
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
         let Some(entry) = self.core.peers.get_mut(peer.index()) else { return false };
         let (Some(lane), true) = (entry.lane, len <= entry.max_send) else { return false };
         let Some(allowance) = entry.allowance.checked_sub(len + MESSAGE_OVERHEAD) else { return false };
         let Some(lane) = self.lanes.get_mut(usize::from(lane)) else { return false };
         let header = wire::Eager { kind: wire::EAGER.into(), envelope };
-        // SAFETY: the caller vouches for the buffer, and the module gives room for `len` bytes.
-        let sent =
-            lane.module.send_at_once(peer, header.as_bytes(), len, |to| unsafe { buffer.pack(0, to, len) });
+        let sent = lane.module.send_at_once(peer, header.as_bytes(), len, fill);
         if sent {
             entry.allowance = allowance;
             entry.frames.sent += 1;

@@ -15,7 +15,7 @@ use crate::multi_receive::Gather;
 use crate::pressure::Pressure;
 use crate::registration::Pins;
 use crate::request::{Requests, State};
-use crate::{Completion, ContextId, Envelope, Error, Frames, Lease, RequestId};
+use crate::{Completion, ContextId, Envelope, Error, Flags, Frames, Lease, RequestId};
 
 /// The choices of a [`Pml`].
 #[derive(Clone, Copy, Debug)]
@@ -184,6 +184,19 @@ impl Pml {
         let completion = self.peek(request)?;
         self.core.requests.remove(request);
         Some(completion)
+    }
+
+    /// As [`take`](Self::take), for a request that succeeded and had no gaps in its buffer. Any number may be
+    /// given.
+    #[inline(always)]
+    pub fn take_plain(&mut self, id: RequestId) -> Option<Completion> {
+        let request = self.core.requests.get(id).filter(|request| request.state == State::Complete)?;
+        let completion = request.completion();
+        let is_plain = completion.error.is_none() && !completion.flags.contains(Flags::CANCELLED);
+        (is_plain && request.buffer.as_contiguous().is_some()).then(|| {
+            self.core.requests.remove_plain(id);
+            completion
+        })
     }
 
     /// Gives up the result of `request`. The operation goes on, and is freed when it ends.

@@ -138,6 +138,13 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         Ok(unsafe { self.find()?.as_ref() })
     }
 
+    /// As [`get`](Self::get), for a handle that is valid and has been used before.
+    #[inline(always)]
+    pub fn known<'call, T: Object<Kind = K>>(self) -> Option<&'call T> {
+        // SAFETY: the table keeps the object alive until its handle is freed.
+        T::table().get(self.bits()).map(|object| unsafe { object.as_ref() })
+    }
+
     /// The object, to keep past the call.
     pub fn share<T: Object<Kind = K>>(self) -> Result<Arc<T>> {
         let object = self.find()?.as_ptr();

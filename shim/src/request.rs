@@ -41,21 +41,30 @@ impl<A: Abi> RequestOut<A> {
     /// Stores a handle to `request`.
     #[inline(always)]
     pub fn give(self, request: Request) -> Result {
-        self.set(Handle::new(MARK | request.to_bits()))
+        self.set(request.into())
+    }
+}
+
+impl<A: Abi> From<Request> for RequestHandle<A> {
+    #[inline(always)]
+    fn from(request: Request) -> Self {
+        Self::new(MARK | request.to_bits())
     }
 }
 
 /// The handles of a completion call: read-only in the calls that free nothing.
 pub(crate) trait Handles<A: Abi>: AsRef<[RequestHandle<A>]> {
-    fn clear(&mut self, _index: usize) {}
+    fn writable(&mut self) -> &mut [RequestHandle<A>] {
+        &mut []
+    }
 }
 
 impl<A: Abi> Handles<A> for &[RequestHandle<A>] {}
 
 impl<A: Abi> Handles<A> for &mut [RequestHandle<A>] {
     #[inline(always)]
-    fn clear(&mut self, index: usize) {
-        self[index] = Handle::null();
+    fn writable(&mut self) -> &mut [RequestHandle<A>] {
+        self
     }
 }
 
@@ -123,11 +132,29 @@ impl<A: Abi, H: Handles<A>> List for Completions<A, H> {
     }
 
     #[inline(always)]
+    fn report_run(&mut self, start: usize, mut collect: impl FnMut(Request) -> Option<Status>) -> usize {
+        let (statuses, handles, mut index) = (self.statuses, self.handles.writable(), start);
+        if self.failure.is_some() {
+            return start;
+        }
+        while let Some(handle) = handles.get_mut(index)
+            && let Ok(bits) = u32::try_from(handle.bits())
+            && let Some(status) = collect(Request::from_bits(bits ^ MARK))
+        {
+            *handle = Handle::null();
+            statuses.at(index).describe(&status);
+            index += 1;
+        }
+        self.reported = index;
+        index
+    }
+
+    #[inline(always)]
     fn report(&mut self, index: usize, status: Option<Status>, is_freed: bool) {
         let position = self.reported;
         (self.reported, self.last_index) = (position + 1, index);
         if is_freed {
-            self.handles.clear(index);
+            self.handles.writable()[index] = Handle::null();
         }
         let listed = self.indices.map_or(Ok(()), |indices| indices.set(position, index as c_int));
         let Some(status) = status else {

@@ -104,7 +104,13 @@ impl<A: Abi> StatusOut<A> {
     /// Stores `status`, whose error is the outcome.
     #[inline(always)]
     pub fn conclude(self, status: Status) -> Result {
-        let Status { source, tag, len, is_cancelled, error } = status;
+        self.describe(&status);
+        status.error.map_or(Ok(()), Err)
+    }
+
+    /// Stores all of `status` but its error.
+    #[inline(always)]
+    pub fn describe(self, &Status { source, tag, len, is_cancelled, .. }: &Status) {
         self.update(|raw| {
             let source = match source {
                 Source::Rank(rank) => rank.0 as c_int,
@@ -113,7 +119,6 @@ impl<A: Abi> StatusOut<A> {
             };
             raw.describe(source, tag.map_or(A::ANY_TAG, |tag| tag.0), len as u64, is_cancelled);
         });
-        error.map_or(Ok(()), Err)
     }
 
     /// Lets `change` write the status, unless it is ignored.

@@ -179,7 +179,9 @@ impl Ports {
         let mut full = std::mem::take(&mut self.full);
         let awaited = !full.is_empty();
         full.retain(|&id| {
-            self.get(id).and_then(|port| port.link.as_mut()).is_some_and(|link| link.room_for(MAX_PAYLOAD, 1) == 0)
+            self.get(id)
+                .and_then(|port| port.link.as_mut())
+                .is_some_and(|link| link.room_for(MAX_PAYLOAD, 1) == 0)
         });
         self.full = full;
         awaited

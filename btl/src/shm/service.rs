@@ -102,7 +102,8 @@ fn help_once(port: PortId, help: &mut Help, ports: &mut Ports) -> Option<bool> {
     }
     let first = help.owed_start;
     if destination != 0 {
-        let (from, to, owed) = (source + u64::from(first), destination + u64::from(first), help.owed_end - first);
+        let (from, to, owed) =
+            (source + u64::from(first), destination + u64::from(first), help.owed_end - first);
         // SAFETY: the origin keeps its destination valid until every claimed byte is accounted for.
         if unsafe { jobs::copy(Direction::Write, port, from, to, owed as usize, ports) }.is_ok() {
             help.owed_start = help.owed_end;

@@ -111,13 +111,11 @@ impl Type {
     /// As for [`Buffer::typed`].
     #[inline(always)]
     pub unsafe fn buffer(&self, base: *mut u8, count: usize) -> Result<Buffer> {
-        let size = self.dense_size.load(Relaxed) as usize;
         // SAFETY: the caller vouches for the instances, which in a dense type are bytes in a row.
         unsafe {
-            if size != 0 && count <= i32::MAX as usize && base.addr() as isize >= NULL_PAGE {
-                Ok(Buffer::bytes(base, size * count))
-            } else {
-                self.any_buffer(base, count)
+            match self.dense_len(count).filter(|_| Self::is_address(base)) {
+                Some(len) => Ok(Buffer::bytes(base, len)),
+                None => self.any_buffer(base, count),
             }
         }
     }

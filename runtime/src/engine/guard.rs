@@ -29,6 +29,12 @@ pub fn lock() -> Guard {
     Guard(ManuallyDrop::new(if THREADED.load(Relaxed) { Some(acquire()) } else { None }))
 }
 
+/// The guard, if it takes no lock.
+#[inline(always)]
+pub(crate) fn lock_if_alone() -> Option<Guard> {
+    (!is_threaded()).then(|| Guard(ManuallyDrop::new(None)))
+}
+
 /// Whether several threads may be in MPI at once.
 #[inline(always)]
 pub(crate) fn is_threaded() -> bool {

@@ -11,7 +11,7 @@ mod wait;
 use std::any::Any;
 
 pub use guard::{Guard, lock};
-pub(crate) use guard::{install, is_threaded, share_between_threads, uninstall};
+pub(crate) use guard::{install, is_threaded, lock_if_alone, share_between_threads, uninstall};
 use halyard_pml::Pml;
 use slab::Slab;
 

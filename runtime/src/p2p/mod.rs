@@ -4,6 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `shortcut` | The commonest cases, at the least cost |
 //! | `probe` | Looking at messages, and claiming them |
 //! | `exchange` | Sending and receiving in one call |
 //! | `persistent` | Sends and receives that are started many times |
@@ -15,6 +16,7 @@ mod exchange;
 pub mod partitioned;
 mod persistent;
 mod probe;
+pub mod shortcut;
 
 pub(crate) use buffered::SendBuffers;
 pub use exchange::{exchange, start_exchange};

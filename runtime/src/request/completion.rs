@@ -12,6 +12,9 @@ pub trait List {
     fn get(&self, index: usize) -> Result<Option<Request>>;
     /// Takes the result at `index`: `None` for a null or inactive request. Indices come in rising order.
     fn report(&mut self, index: usize, status: Option<Status>, is_freed: bool);
+    /// Reports requests from `start` on as freed, for as long as `collect` has a result with no error, and
+    /// returns the next index. It may stop sooner. Every index before `start` has been reported.
+    fn report_run(&mut self, start: usize, collect: impl FnMut(Request) -> Option<Status>) -> usize;
 }
 
 /// The three families of completion calls.
@@ -44,12 +47,19 @@ pub fn complete_all(list: &mut impl List, manner: Manner) -> Result<bool> {
             return Ok(false);
         }
     }
-    for index in 0..list.count() {
-        match list.get(index)? {
-            Some(request) if engine.settle(request)? == State::Complete => {
-                report(&mut engine, list, index, request, manner);
+    let mut index = 0;
+    while index < list.count() {
+        if manner != Manner::Inspect {
+            index = list.report_run(index, |request| engine.collect_plain(request));
+        }
+        if index < list.count() {
+            match list.get(index)? {
+                Some(request) if engine.settle(request)? == State::Complete => {
+                    report(&mut engine, list, index, request, manner);
+                }
+                _ => list.report(index, None, false),
             }
-            _ => list.report(index, None, false),
+            index += 1;
         }
     }
     Ok(true)

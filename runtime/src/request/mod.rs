@@ -140,6 +140,15 @@ pub fn invalid() -> Error {
 }
 
 impl Engine {
+    /// Collects a send or receive that is complete, if there is nothing unusual about it.
+    #[inline(always)]
+    fn collect_plain(&mut self, request: Request) -> Option<Status> {
+        match request {
+            Request::DONE => Some(Status::EMPTY),
+            Request(bits) => self.take_plain_transfer(RequestId::from_bits(bits)),
+        }
+    }
+
     #[inline(always)]
     fn state(&mut self, request: Request) -> Result<State> {
         match request.kind() {

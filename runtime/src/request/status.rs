@@ -90,6 +90,13 @@ impl From<Probed> for Status {
 }
 
 impl Engine {
+    /// [`take_transfer`](Self::take_transfer), if there is nothing unusual about the request.
+    #[inline(always)]
+    pub(crate) fn take_plain_transfer(&mut self, id: RequestId) -> Option<Status> {
+        let Completion { source, tag, len, .. } = self.pml.take_plain(id)?;
+        Some(Status { source: Source::Rank(source), tag: Some(tag), len, is_cancelled: false, error: None })
+    }
+
     /// The status of the PML's request `id` if it has ended, in which case it is freed.
     #[inline(always)]
     pub fn take_transfer(&mut self, id: RequestId) -> Option<Status> {

@@ -25,6 +25,7 @@ mod processes;
 mod requests;
 mod send_buffers;
 mod sessions;
+pub mod shortcut;
 mod statuses;
 mod tools;
 mod topologies;

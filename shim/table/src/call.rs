@@ -65,6 +65,7 @@ pub struct Call {
     /// `None` for an error code that goes through an error handler.
     pub(crate) returns: Option<CType>,
     pub(crate) anytime: bool,
+    pub(crate) has_shortcut: bool,
     pub(crate) function: String,
 }
 
@@ -124,6 +125,7 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
         variadic: list.ends_with("..."),
         returns: None,
         anytime: false,
+        has_shortcut: false,
         function: short.trim_start_matches("MPIX_").trim_start_matches("MPIR_").to_lowercase(),
     };
     let mut words = rest.split_whitespace();
@@ -131,6 +133,7 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
         match word {
             "->" => call.returns = Some(CType(words.next()?)),
             "anytime" => call.anytime = true,
+            "shortcut" => call.has_shortcut = true,
             "=" => call.function = words.next()?.into(),
             _ => return None,
         }

@@ -40,8 +40,17 @@ fn functions(call: &Call) -> String {
     let list = join(call, |name, rust_type| format!("{name}: {rust_type}"));
     let names = join(call, |name, _| name.into());
     let signature = format!("({list}) -> {}", call.returns.map_or("c_int".into(), |it| it.in_export()));
-    let (server, body) = (call.name.replacen("MPI", "serve", 1), body(call));
-    let mut text = format!("#[inline(never)]\nunsafe extern \"C\" fn {server}{signature} {{\n{body}\n}}\n");
+    let mut text = String::new();
+    let mut define = |role, body: String| {
+        let name = call.name.replacen("MPI", role, 1);
+        text += &format!("#[inline(never)]\nunsafe extern \"C\" fn {name}{signature} {{\n{body}\n}}\n");
+        name
+    };
+    let mut server = define("serve", body(call));
+    if call.has_shortcut {
+        let shortcut = format!("calls::shortcut::{}::<A>({names})", call.function);
+        server = define("try", format!("if {shortcut}.is_some() {{ 0 }} else {{ {server}({names}) }}"));
+    }
     let mut jump = format!("{server}({names})");
     if call.support == Support::Works && call.returns.is_none() && !call.anytime {
         let timed = call.name.replacen("MPI", "time", 1);

@@ -2,7 +2,7 @@
 //!
 //! Internal to Halyard. It knows signatures and values, and nothing of what a call does.
 //!
-//! A line of `calls/*.txt` reads `MARK Name(parameter: type, ...) [-> type] [anytime] [= function]`:
+//! A line of `calls/*.txt` reads `MARK Name(parameter: type, ...) [-> type] [anytime] [shortcut] [= function]`:
 //!
 //! | Part | Meaning |
 //! |---|---|
@@ -12,6 +12,7 @@
 //! | `int\|Count` | The type in the call and in its large-count twin, `Name_c` |
 //! | `-> type` | Returns a value of its own: no checks, conversions or error handler |
 //! | `anytime` | Allowed before MPI starts and after it ends |
+//! | `shortcut` | `calls::shortcut::name` is tried first |
 //! | `= function` | Served by a function of another name |
 //!
 //! | Module | Job |
