@@ -81,7 +81,12 @@ impl Intake {
         for _ in 0..Consumer::ROUND {
             let Some(shape) = consumer.peek(&ring) else { break };
             if !shape.control {
-                consumer.pop(&ring, shape, |frame| deliver(port, frame, sink));
+                consumer.pop(
+                    &ring,
+                    shape,
+                    #[inline(always)]
+                    |frame| deliver(port, frame, sink),
+                );
                 if may_stop && sink.is_satisfied() {
                     return true;
                 }

@@ -204,12 +204,15 @@ impl Producer {
         let (at, slot) = (self.next, ring.slot(self.next));
         let (offset, next) = at.place(shape);
         self.next = next;
-        slot.body.with_mut(|body| {
-            // The payload goes first: the consumer polls the slot, and takes it back between writes.
-            fill(ring.payload(body.cast(), shape, offset));
-            // SAFETY: the consumer is past this slot, and the caller vouches for the header.
-            unsafe { std::ptr::copy_nonoverlapping(header, body.cast(), shape.header_len) };
-        });
+        slot.body.with_mut(
+            #[inline(always)]
+            |body| {
+                // The payload goes first: the consumer polls the slot, and takes it back between writes.
+                fill(ring.payload(body.cast(), shape, offset));
+                // SAFETY: the consumer is past this slot, and the caller vouches for the header.
+                unsafe { std::ptr::copy_nonoverlapping(header, body.cast(), shape.header_len) };
+            },
+        );
         slot.word.store(shape.word(at.stamp()), Release);
         true
     }
@@ -242,13 +245,16 @@ impl Consumer {
     pub fn pop<R>(&mut self, ring: &Ring, shape: Shape, read: impl FnOnce(Frame) -> R) -> R {
         let (at, (offset, next)) = (self.next, self.next.place(shape));
         self.next = next;
-        let result = ring.slot(at).body.with(|body| {
-            read(Frame {
-                shape,
-                header: body.cast(),
-                payload: ring.payload(body.cast_mut().cast(), shape, offset),
-            })
-        });
+        let result = ring.slot(at).body.with(
+            #[inline(always)]
+            |body| {
+                read(Frame {
+                    shape,
+                    header: body.cast(),
+                    payload: ring.payload(body.cast_mut().cast(), shape, offset),
+                })
+            },
+        );
         if next.frames.wrapping_sub(self.told.frames) >= SLOTS / 4
             || next.bytes.wrapping_sub(self.told.bytes) >= DATA / 8
         {

@@ -41,23 +41,24 @@ fn functions(call: &Call) -> String {
     let names = join(call, |name, _| name.into());
     let signature = format!("({list}) -> {}", call.returns.map_or("c_int".into(), |it| it.in_export()));
     let mut text = String::new();
-    let mut define = |role, body: String| {
+    let mut define = |role, attribute, body: String| {
         let name = call.name.replacen("MPI", role, 1);
-        text += &format!("#[inline(never)]\nunsafe extern \"C\" fn {name}{signature} {{\n{body}\n}}\n");
-        name
+        text += &format!(
+            "{attribute}\n#[inline(never)]\nunsafe extern \"C\" fn {name}{signature} {{\n{body}\n}}\n"
+        );
+        format!("{name}({names})")
     };
-    let mut server = define("serve", body(call));
-    if call.has_shortcut {
-        let shortcut = format!("calls::shortcut::{}::<A>({names})", call.function);
-        server = define("try", format!("if {shortcut}.is_some() {{ 0 }} else {{ {server}({names}) }}"));
-    }
-    let mut jump = format!("{server}({names})");
+    let mut jump = define("serve", "", body(call));
     if call.support == Support::Works && call.returns.is_none() && !call.anytime {
-        let timed = call.name.replacen("MPI", "time", 1);
-        let body = format!("let _running = stats::Stopwatch::start(\"{}\"); {jump}", call.name);
-        text +=
-            &format!("#[cold]\n#[inline(never)]\nunsafe extern \"C\" fn {timed}{signature} {{ {body} }}\n");
-        jump = format!("if stats::is_on() {{ {timed}({names}) }} else {{ {jump} }}");
+        let start = format!("let _running = stats::Stopwatch::start(\"{}\");", call.name);
+        let timed = define("time", "#[cold]", format!("{start} {jump}"));
+        if call.has_shortcut {
+            jump = format!(
+                "if calls::shortcut::{}::<A>({names}).is_some() {{ 0 }} else {{ {jump} }}",
+                call.function
+            );
+        }
+        jump = format!("if stats::is_on() {{ {timed} }} else {{ {jump} }}");
     }
     for symbol in call.symbols() {
         text += &format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}{signature} {{ {jump} }}\n");
