@@ -11,6 +11,7 @@ use crate::{Datatype, Error};
 
 /// Bytes staged at a time between two layouts: little enough to stay in the first-level cache.
 pub(crate) const STAGE: usize = 4096;
+const PAGE: usize = 4096;
 
 /// Memory that a transfer reads or writes, addressed by position in its packed form.
 ///
@@ -106,6 +107,24 @@ impl Buffer {
         }
     }
 
+    /// As [`pack`](Self::pack), to memory that another core or a device has read.
+    ///
+    /// Each small store there would first fetch its line, which one long copy does not. So data with gaps is
+    /// gathered in this core's cache first.
+    ///
+    /// # Safety
+    /// As for [`pack`](Self::pack).
+    #[inline(always)]
+    pub unsafe fn pack_outward(&self, offset: usize, dst: *mut u8, len: usize) {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            match &self.layout {
+                Some(map) if len >= PAGE => self.gather_staged(map, offset, dst, len),
+                _ => self.pack(offset, dst, len),
+            }
+        }
+    }
+
     /// Copies `src` to bytes `offset..offset + len` of the packed form.
     ///
     /// # Safety
@@ -160,6 +179,23 @@ impl Buffer {
     unsafe fn gather(&self, map: &TypeMap, offset: usize, dst: *mut u8, len: usize) {
         // SAFETY: as for `pack`.
         self.walk(map, offset, len, &mut unsafe { Pack::new(dst) });
+    }
+
+    #[inline(never)]
+    unsafe fn gather_staged(&self, map: &TypeMap, offset: usize, dst: *mut u8, len: usize) {
+        const PIECE: usize = 8 << 10;
+        let mut room = MaybeUninit::<[u8; PIECE + PAGE]>::uninit();
+        let room = room.as_mut_ptr().cast::<u8>();
+        // A copy between nearly equal offsets in two pages is several times slower.
+        let stage = room.wrapping_add(dst.addr().wrapping_add(PAGE / 2).wrapping_sub(room.addr()) % PAGE);
+        for done in (0..len).step_by(PIECE) {
+            let piece = PIECE.min(len - done);
+            // SAFETY: as for `pack`, and the piece fits the room that is left behind `stage`.
+            unsafe {
+                self.gather(map, offset + done, stage, piece);
+                ptr::copy_nonoverlapping(stage, dst.add(done), piece);
+            }
+        }
     }
 
     #[inline(never)]

@@ -50,7 +50,9 @@ impl Pml {
     #[inline(always)]
     pub unsafe fn send_at_once(&mut self, peer: PeerId, envelope: Envelope, buffer: &Buffer) -> bool {
         // SAFETY: the caller vouches for the buffer, and the module gives room for all of it.
-        self.fill_at_once(peer, envelope, buffer.len(), |to| unsafe { buffer.pack(0, to, buffer.len()) })
+        self.fill_at_once(peer, envelope, buffer.len(), |to| unsafe {
+            buffer.pack_outward(0, to, buffer.len())
+        })
     }
 
     /// [`send_at_once`](Self::send_at_once) for bytes in a row.
@@ -110,7 +112,7 @@ impl Pml {
         if let Some(lane) = plain.filter(|&lane| len <= self.lanes[lane].limits.max_send) {
             let header = wire::Eager { kind: wire::EAGER.into(), envelope };
             // SAFETY: the caller of `send` vouches for the buffer.
-            let fill = |to| unsafe { buffer.pack(0, to, len) };
+            let fill = |to| unsafe { buffer.pack_outward(0, to, len) };
             if self.lanes[lane].module.send(peer, header.as_bytes(), len, fill) == Outcome::Done {
                 self.core.peers[peer.index()].frames.sent += 1;
                 return None;
@@ -173,7 +175,7 @@ impl Pml {
         };
         let header = if terms == Terms::PUSHED && first == len { eager.as_bytes() } else { start.as_bytes() };
         // SAFETY: the caller of `send` vouches for the buffer.
-        let fill = |to| unsafe { request.buffer.pack(0, to, first) };
+        let fill = |to| unsafe { request.buffer.pack_outward(0, to, first) };
         match self.lanes[lane].module.send(peer, header, first, fill) {
             Outcome::Done => self.core.peers[peer.index()].frames.sent += 1,
             refusal => return Err(refusal),

@@ -3,9 +3,13 @@
 //! A frame is one cache line: a word that publishes it, the header, and the payload if that fits too.
 //! A longer payload lies in the data area, at a place that both sides work out alike. The consumer tells
 //! its position only now and then, and the producer reads it only when the ring looks full.
+//!
+//! A payload would cost a third trip between cores, after the two of its slot. Both sides expect the next one
+//! to be like the last, and fetch its lines early.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::prefetch;
 use super::sync::{AtomicU64, UnsafeCell};
 use crate::MAX_HEADER;
 
@@ -16,6 +20,14 @@ const DATA: u32 = if cfg!(loom) { 512 } else { 256 << 10 };
 pub const MAX_PAYLOAD: usize = DATA as usize / 4;
 /// The number of senders that a frame can tell apart.
 pub const MAX_SENDERS: usize = 1 << 16;
+
+/// How far ahead the producer takes slots out of the consumer's cache.
+const SLOTS_AHEAD: u32 = 4;
+/// The consumer polls a payload up to this long along with its slot. On a longer one it would be in the way.
+const POLLED_PAYLOAD: usize = 512;
+/// The producer takes a longer payload's lines early, up to this length. Past it, a copy takes whole lines
+/// without reading them.
+const PREPARED_PAYLOAD: usize = 2048;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -135,6 +147,13 @@ impl Ring {
         }
     }
 
+    /// The lines of a payload of `len` bytes at `at`, unless it skips the end of the data area.
+    #[inline(always)]
+    fn lines(&self, at: Cursor, len: usize) -> impl Iterator<Item = *const u8> {
+        let start = self.data.get().cast::<u8>().wrapping_add((at.bytes % DATA) as usize);
+        (0..len.div_ceil(LINE)).map(move |line| start.wrapping_add(line * LINE).cast_const())
+    }
+
     /// The position that the consumer last told.
     #[inline]
     pub fn consumed(&self) -> Cursor {
@@ -214,6 +233,11 @@ impl Producer {
             },
         );
         slot.word.store(shape.word(at.stamp()), Release);
+        let ahead = Cursor { frames: at.frames.wrapping_add(SLOTS_AHEAD), ..at };
+        prefetch::for_writing(std::ptr::from_ref(ring.slot(ahead)).cast());
+        if shape.len > POLLED_PAYLOAD && shape.len <= PREPARED_PAYLOAD {
+            ring.lines(next, shape.len).for_each(prefetch::for_writing);
+        }
         true
     }
 }
@@ -223,6 +247,8 @@ impl Producer {
 pub struct Consumer {
     pub next: Cursor,
     told: Cursor,
+    /// The bytes of the data area that are polled.
+    expected: usize,
 }
 
 impl Consumer {
@@ -231,13 +257,17 @@ impl Consumer {
 
     /// A consumer that reads on where the last one [stopped](Self::tell).
     pub fn resume(ring: &Ring) -> Self {
-        Self { next: ring.consumed(), told: ring.consumed() }
+        Self { next: ring.consumed(), told: ring.consumed(), expected: 0 }
     }
 
     /// The shape of the next frame, if it has arrived.
     #[inline(always)]
     pub fn peek(&self, ring: &Ring) -> Option<Shape> {
-        ring.published(self.next)
+        let shape = ring.published(self.next);
+        if shape.is_none() {
+            ring.lines(self.next, self.expected).for_each(prefetch::for_reading);
+        }
+        shape
     }
 
     /// Hands the frame that [`peek`](Self::peek) saw to `read`, and moves past it.
@@ -245,6 +275,7 @@ impl Consumer {
     pub fn pop<R>(&mut self, ring: &Ring, shape: Shape, read: impl FnOnce(Frame) -> R) -> R {
         let (at, (offset, next)) = (self.next, self.next.place(shape));
         self.next = next;
+        self.expected = if offset.is_some() && shape.len <= POLLED_PAYLOAD { shape.len } else { 0 };
         let result = ring.slot(at).body.with(
             #[inline(always)]
             |body| {

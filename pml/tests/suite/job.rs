@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub const CONTEXT: ContextId = ContextId(3);
 pub const SYNCHRONOUS: SendOptions = SendOptions { synchronous: true, retention: Retention::Dereg };
 /// Past every transport's eager limit, and several pieces long on `sim`.
-pub const LARGE: usize = 150_001;
+pub const LARGE: usize = 250_001;
 /// One frame, several eager frames, and a rendezvous, on every transport.
 pub const SIZES: [usize; 4] = [0, 20, 10_000, LARGE];
 
