@@ -18,7 +18,7 @@ use crate::transfer::STAGE_LEN;
 use crate::{Driver, LockKind, Place, Window, strides};
 
 /// The largest basic value.
-const VALUE_LEN: usize = 32;
+pub(crate) const VALUE_LEN: usize = 32;
 
 /// What becomes of the target's data.
 #[derive(Clone, Debug)]
@@ -127,13 +127,15 @@ impl<D: Driver> Window<D> {
         let (engaged, is_far) = (self.engage(rank), self.targets[rank].block.is_none());
         let (mut offset, total) = (0, if result.is_some() { target.len() } else { change.len });
         // The kernel copies a neighbour's memory sooner than the neighbour would answer, unless it has gaps.
-        let is_worth_an_errand = match result {
-            Some(_) => total <= self.layout.answer_len && is_far,
-            None => is_far || target.as_contiguous().is_none(),
+        let has_gaps = target.as_contiguous().is_none();
+        let (is_worth_an_errand, errand_len) = match result {
+            // Four errands that fetch take as many round trips as the other way.
+            Some(_) => (has_gaps || (is_far && total <= 4 * self.layout.answer_len), self.layout.answer_len),
+            None => (has_gaps || is_far, ERRAND_LEN),
         };
         while offset < total {
             let delegates = is_worth_an_errand && self.takes_errands(rank);
-            let step = if delegates && result.is_none() { ERRAND_LEN } else { STAGE_LEN };
+            let step = if delegates { errand_len } else { STAGE_LEN };
             let len = (step - step % change.grain).min(total - offset);
             let order = Order {
                 action: change.action,

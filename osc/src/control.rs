@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use halyard_btl::AtomicOp;
 
+use crate::accumulate::VALUE_LEN;
+use crate::errand::ERRAND_LEN;
 use crate::error::Result;
 use crate::lock::{READERS_PER_WORD, Seat};
 use crate::traffic::Direction;
@@ -47,11 +49,13 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new(members: usize, sides: usize, keeps_answers: bool) -> Self {
+    /// `answer_room` is for all members together.
+    pub fn new(members: usize, sides: usize, answer_room: usize) -> Self {
         let groups = members.div_ceil(READERS_PER_WORD);
         let records = (EPOCH_LOCK + sides * groups * WORD).next_multiple_of(SPACING);
         let answers = records + members * size_of::<Record>();
-        let answer_len = if keeps_answers { ((1 << 20) / members).clamp(32, 32 << 10) } else { 0 };
+        let answer_len =
+            if answer_room == 0 { 0 } else { (answer_room / members).clamp(VALUE_LEN, ERRAND_LEN) };
         let len = (answers + members * answer_len).next_multiple_of(SPACING);
         Self { sides, groups, records, answers, answer_len, len }
     }

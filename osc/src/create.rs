@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use halyard_btl::{Capabilities, PeerId, SharedHandle, SharedMemory};
 use halyard_pml::Pml;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::control::{Layout, SPACING};
@@ -18,6 +18,9 @@ use crate::heap::{self, Mappable, PAGE};
 use crate::region::{Exposure, ROUTES, Region, module_of};
 use crate::window::Target;
 use crate::{Driver, Error, Fault, Team, Window};
+
+/// The address space that a window may take on one host for what errands fetch. Little of it is touched.
+const ANSWER_ROOM: usize = 16 << 20;
 
 /// How a window was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -245,13 +248,19 @@ impl<D: Driver> Window<D> {
         );
         let survey = D::with(|pml| cell.survey(pml));
         let place = cell.place(team.rank()).expect("a member is in its own cell");
-        let roomiest = Layout::new(wishes.len(), 2, !cell.is_everyone);
+        let is_all_local = cell.is_everyone && matches!(flavor, Flavor::Allocate | Flavor::Shared);
+        let answer_room = if is_all_local { 0 } else { ANSWER_ROOM / fullest_host(&wishes) };
+        let roomiest = Layout::new(wishes.len(), 2, answer_room);
         let made = (place == 0).then(|| heap::create_segment(cell.block(cell.ranks.len(), &roomiest)));
         let segment = made.iter().flatten().next().map(SharedMemory::handle).unwrap_or_default();
         let offers = team.gather(Offer { segment, is_incoherent: matches!(survey, Ok(true)).into() })?;
 
         let is_split = !cell.is_everyone && offers.iter().any(|offer| offer.is_incoherent != 0);
-        let layout = Layout::new(wishes.len(), 1 + usize::from(is_split), !cell.is_everyone && !is_split);
+        let layout = if is_split {
+            Layout::new(wishes.len(), 2, 0)
+        } else {
+            Layout::new(wishes.len(), 1, answer_room)
+        };
         let draft = survey.and_then(|_| {
             let segment = made.unwrap_or_else(|| attach(&offers[cell.ranks[0]].segment, cell.ranks[0]))?;
             // SAFETY: the caller vouches for the memory.
@@ -290,10 +299,9 @@ impl<D: Driver> Window<D> {
         };
         let targets: Box<[_]> = cards.iter().enumerate().map(|(rank, card)| target(rank, card)).collect();
         mappings.push(segment);
-        let is_allocated = matches!(flavor, Flavor::Allocate | Flavor::Shared);
         Ok(Self {
             is_all_mapped: targets.iter().all(|target| target.is_mapped),
-            has_errands: !(is_split || (is_allocated && cell.is_everyone)),
+            has_errands: !is_split && !is_all_local,
             targets,
             rank: team.rank(),
             flavor,
@@ -331,6 +339,13 @@ impl Target {
             block_region: card.block,
         }
     }
+}
+
+/// The most members that one host has.
+fn fullest_host(wishes: &[Wish]) -> usize {
+    let mut members = HashMap::<u64, usize>::new();
+    wishes.iter().for_each(|wish| *members.entry(wish.host).or_default() += 1);
+    members.into_values().max().unwrap_or(1)
 }
 
 fn attach(segment: &SharedHandle, maker: usize) -> Result<SharedMemory> {

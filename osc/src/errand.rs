@@ -30,10 +30,12 @@ use crate::{Driver, Flavor, Window, locked};
 
 /// The operand of one errand, small enough to be sent eagerly.
 pub(crate) const ERRAND_LEN: usize = 48 << 10;
-/// An origin waits once this many bytes of errands to one target are not done.
-const MAX_OPEN: usize = 1 << 20;
+/// The bytes of errands that all origins together may leave with a target. One that is over its share waits.
+const MAX_OPEN: usize = 4 << 20;
 /// How long an origin waits for a word from the target before it takes its errands back.
 const PATIENCE: Duration = Duration::from_millis(1);
+/// It waits this much longer for each run that it would have to transfer, which is about what that costs.
+const PATIENCE_PER_RUN: Duration = Duration::from_micros(2);
 const MAIL: Tag = Tag(0);
 
 /// One piece of an operation.
@@ -139,6 +141,13 @@ impl Order<'_> {
     }
 }
 
+#[derive(Clone)]
+struct Errand {
+    message: Arc<[u8]>,
+    regions: Arc<[Region]>,
+    runs: u32,
+}
+
 /// An origin's errands to one target.
 #[derive(Default)]
 struct Ledger {
@@ -148,8 +157,9 @@ struct Ledger {
     /// The target counts as away until it has seen this many.
     taken_back: u64,
     /// The last ones sent, which are not known to be done.
-    open: VecDeque<(Arc<[u8]>, Arc<[Region]>)>,
+    open: VecDeque<Errand>,
     open_bytes: usize,
+    open_runs: u32,
     /// What the last one fetched.
     fetched: Option<Vec<u8>>,
 }
@@ -160,9 +170,19 @@ impl Ledger {
     }
 
     fn close_below(&mut self, serial: u64) {
-        while self.first_open() < serial.min(self.sent) {
-            self.open_bytes -= self.open.pop_front().map_or(0, |(message, _)| message.len());
+        while self.first_open() < serial
+            && let Some(errand) = self.open.pop_front()
+        {
+            self.open_bytes -= errand.message.len();
+            self.open_runs -= errand.runs;
         }
+    }
+
+    fn add(&mut self, errand: Errand) {
+        (self.sent, self.fetched) = (self.sent + 1, None);
+        self.open_bytes += errand.message.len();
+        self.open_runs += errand.runs;
+        self.open.push_back(errand);
     }
 }
 
@@ -200,7 +220,9 @@ impl Mail {
 impl<D: Driver> Window<D> {
     /// Whether `rank` seems to be in MPI.
     pub(crate) fn takes_errands(&self, rank: usize) -> bool {
-        self.has_errands && locked(&self.mail).ledgers.get(&rank).is_none_or(|it| it.heard >= it.taken_back)
+        let is_there = || locked(&self.mail).ledgers.get(&rank).is_none_or(|it| it.heard >= it.taken_back);
+        let has_come_back = || D::with(|pml| pml.progress() | self.read_mail(pml)) && is_there();
+        self.has_errands && (is_there() || has_come_back())
     }
 
     /// Sends an errand. If it fetches, waits for it and returns the bytes.
@@ -215,11 +237,10 @@ impl<D: Driver> Window<D> {
             let Mail { ledgers, outbox, .. } = &mut *locked(&self.mail);
             let ledger = ledgers.entry(rank).or_default();
             let message = order.encode(ledger.sent);
-            (ledger.sent, ledger.open_bytes, ledger.fetched) =
-                (ledger.sent + 1, ledger.open_bytes + message.len(), None);
-            ledger.open.push_back((message.clone(), regions.clone()));
+            let runs = strides::count(order.strides);
+            ledger.add(Errand { message: message.clone(), regions: regions.clone(), runs });
             self.send_letter(pml, outbox, rank, message);
-            ledger.open_bytes > MAX_OPEN
+            ledger.open_bytes > MAX_OPEN / self.size()
         });
         if order.fetches || is_full {
             self.settle(to)?;
@@ -264,11 +285,11 @@ impl<D: Driver> Window<D> {
     pub(crate) fn settle(&self, with: &Engagement<'_, D>) -> Result {
         let (rank, mut last) = (with.rank, None);
         while self.has_open_errands(rank) {
-            let first = self.ledger(rank, |ledger| ledger.first_open());
+            let (first, runs) = self.ledger(rank, |ledger| (ledger.first_open(), ledger.open_runs));
             let since =
                 last.filter(|&(known, _)| known == first).map_or_else(Instant::now, |(_, since)| since);
             last = Some((first, since));
-            if since.elapsed() < PATIENCE {
+            if since.elapsed() < PATIENCE + PATIENCE_PER_RUN * runs {
                 D::poll();
                 continue;
             }
@@ -290,7 +311,7 @@ impl<D: Driver> Window<D> {
         }
         let mut fetched = Vec::new();
         self.atomically(rank, || {
-            for (message, regions) in &open {
+            for Errand { message, regions, .. } in &open {
                 let done = Order::decode(message, |order| self.carry_out(rank, regions, order));
                 fetched = done.expect("an origin can read its own errands")?;
             }

@@ -261,8 +261,7 @@ mod tests {
         /// One of each shape, with four ranks that sit in as many words as it has.
         fn all(lost: Option<usize>) -> impl Iterator<Item = (Self, [Seat; 4])> {
             [(4, 1), (4, 2), (64, 1), (64, 2)].into_iter().map(move |(members, sides)| {
-                let lock =
-                    Self { layout: Layout::new(members, sides, false), words: Default::default(), lost };
+                let lock = Self { layout: Layout::new(members, sides, 0), words: Default::default(), lost };
                 let seats =
                     [0, 1, members - 2, members - 1].map(|rank| lock.layout.epoch_seat(rank, rank % sides));
                 (lock, seats)

@@ -45,7 +45,7 @@ pub(crate) fn len(strides: &[Stride]) -> usize {
     strides.iter().map(|stride| stride.len as usize * stride.count as usize).sum()
 }
 
-/// Whether there are so many runs that a transfer for each is slow.
-pub(crate) fn are_many(strides: &[Stride]) -> bool {
-    runs(strides).nth(3).is_some()
+/// How many runs there are.
+pub(crate) fn count(strides: &[Stride]) -> u32 {
+    strides.iter().map(|stride| stride.count).sum()
 }

@@ -16,6 +16,19 @@ pub(crate) const STAGE_LEN: usize = 256 << 10;
 /// Reading a gap of this size costs less than another get. It is below a page, so the gap is mapped.
 const READABLE_GAP: u64 = 4000;
 
+/// Whether `len` bytes move sooner as an errand than in so many transfers.
+fn is_worth_an_errand(transfers: usize, len: usize) -> bool {
+    transfers >= 4 && len / transfers < READABLE_GAP as usize
+}
+
+/// How many gets [`Window::read`] needs, at least.
+fn gets_for(strides: &[Stride]) -> usize {
+    let runs = strides::runs(strides);
+    let gaps =
+        runs.clone().zip(runs.skip(1)).map(|((at, len), (next, _))| next.wrapping_sub(at + len as u64));
+    1 + gaps.filter(|&gap| gap > READABLE_GAP).count()
+}
+
 /// The offset and length of each piece of `len` bytes.
 pub(crate) fn pieces(len: usize, step: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..len).step_by(step).map(move |offset| (offset, step.min(len - offset)))
@@ -49,7 +62,7 @@ impl<D: Driver> Window<D> {
                 stage.set_len(len);
                 stage.as_ptr()
             };
-            if strides::are_many(&strides) && self.takes_errands(rank) {
+            if is_worth_an_errand(strides::count(&strides) as usize, len) && self.takes_errands(rank) {
                 let order =
                     Order { action: &Action::Replace, strides: &strides, operand, len, fetches: false };
                 return self.delegate(&self.engage(rank), &regions, &order).map(drop);
@@ -79,7 +92,28 @@ impl<D: Driver> Window<D> {
             return self.post(Direction::Get, rank, &regions, from.addr() as u64, to, target.len());
         }
         pieces(target.len(), STAGE_LEN).try_for_each(|(offset, len)| {
-            self.read(rank, &regions, &strides::of(&target, offset, len), origin, offset)
+            let (strides, step) = (strides::of(&target, offset, len), self.layout.answer_len.max(1));
+            let errands = len.div_ceil(step);
+            if !is_worth_an_errand(gets_for(&strides) / errands, len / errands) || !self.takes_errands(rank) {
+                return self.read(rank, &regions, &strides, origin, offset);
+            }
+            pieces(len, step).map(|(start, len)| (offset + start, len)).try_for_each(|(offset, len)| {
+                let strides = &strides::of(&target, offset, len);
+                if !self.takes_errands(rank) {
+                    return self.read(rank, &regions, strides, origin, offset);
+                }
+                let order = Order {
+                    action: &Action::Replace,
+                    strides,
+                    operand: std::ptr::null(),
+                    len: 0,
+                    fetches: true,
+                };
+                let fetched = self.delegate(&self.engage(rank), &regions, &order)?;
+                // SAFETY: the piece lies within `origin`.
+                unsafe { origin.unpack(offset, fetched.as_ptr(), fetched.len().min(len)) };
+                Ok(())
+            })
         })
     }
 

@@ -87,6 +87,8 @@ impl Pml {
             }
         }
         self.core.enqueue(peer, work(id));
+        // It goes first, since sends may be waiting for a peer that computes, and it needs nothing of the peer.
+        self.core.peer(peer).backlog.rotate_right(1);
         self.work_off();
         self.unless_done(id)
     }

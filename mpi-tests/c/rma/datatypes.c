@@ -3,7 +3,7 @@
 // also: nocma
 #include "rma.h"
 
-enum { VALUES = 15000, ROOM = 3 * VALUES + 1100 * 40, GAP = -7 };
+enum { VALUES = 13000, ROOM = 6 * VALUES, GAP = -7 };
 
 // A datatype of VALUES ints, and the index of each.
 struct layout {
@@ -16,15 +16,15 @@ static void describe(void) {
     static int ones[VALUES];
     for (int i = 0; i < VALUES; i++) {
         layouts[0].at[i] = i;
-        layouts[1].at[i] = i / 2 * 5 + i % 2;
-        layouts[2].at[i] = i / 1000 * 2100 + i % 1000;
+        layouts[1].at[i] = i / 5 * 7 + i % 5;
+        layouts[2].at[i] = i / 250 * 1400 + i % 250;
         // Backwards in pages, with uneven steps.
-        layouts[3].at[i] = (VALUES - 1 - i) / 500 * 1500 + i % 500 * 3 + (i % 7 == 0);
+        layouts[3].at[i] = (VALUES - 1 - i) / 500 * 1500 + i % 500 + i % 500 / 7 + i % 500 / 11;
         ones[i] = 1;
     }
     layouts[0].type = strided(1, VALUES, 1, MPI_INT);
-    layouts[1].type = strided(VALUES / 2, 2, 5, MPI_INT);
-    layouts[2].type = strided(VALUES / 1000, 1000, 2100, MPI_INT);
+    layouts[1].type = strided(VALUES / 5, 5, 7, MPI_INT);
+    layouts[2].type = strided(VALUES / 250, 250, 1400, MPI_INT);
     MPI_Type_indexed(VALUES, ones, layouts[3].at, MPI_INT, &layouts[3].type);
     MPI_Type_commit(&layouts[3].type);
 }

@@ -4,7 +4,7 @@
 // halyard: the standard lets them wait for the target
 #include "rma.h"
 
-enum { VALUES = 40000 };
+enum { VALUES = 40000, MESSAGES = 300, MESSAGE = 8000 };
 
 static void work_on_target(struct window *w) {
     static long ones[VALUES], got[VALUES];
@@ -23,21 +23,24 @@ static void work_on_target(struct window *w) {
     MPI_Compare_and_swap(&seven, &three, &old, MPI_LONG, 1, at, w->win);
     MPI_Win_flush_all(w->win);
     MPI_Get(got, VALUES, MPI_LONG, 1, at, VALUES, MPI_LONG, w->win);
-    MPI_Put(ones, 1, MPI_LONG, 0, w->start[0], 1, MPI_LONG, w->win);
     MPI_Win_unlock_all(w->win);
     for (int i = 0; i < VALUES; i++) EXPECT(got[i], i == 0 ? 7 : i < 1000 && i % 2 == 0 ? 2 : 1);
     MPI_Type_free(&spread);
 }
 
 int main(void) {
+    static char message[MESSAGE];
     begin();
     EACH_KIND(kind) {
         struct window w = open_window(kind, (VALUES + 1) * sizeof(long));
         volatile long *signal = w.base;
+        MPI_Request sends[MESSAGES];
         long value = 1, old;
         // Rank 1 stays out of MPI until its first cell reads 2.
         if (rank == 0) {
             usleep(20000);
+            // These fill the way to the target, and must not hold up what follows.
+            for (int i = 0; i < MESSAGES; i++) MPI_Isend(message, MESSAGE, MPI_BYTE, 1, 0, WORLD, &sends[i]);
             MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, w.win);
             MPI_Fetch_and_op(&value, &old, MPI_LONG, 1, w.start[1], MPI_SUM, w.win);
             MPI_Win_unlock(1, w.win);
@@ -48,6 +51,10 @@ int main(void) {
             MPI_Win_unlock(1, w.win);
         }
         while (rank == 1 && *signal < 2) usleep(1000);
+        for (int i = 0; i < MESSAGES; i++) {
+            if (rank == 0) MPI_Wait(&sends[i], MPI_STATUS_IGNORE);
+            else MPI_Recv(message, MESSAGE, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        }
         // Back in MPI, the target must not repeat what was done for it.
         meet(&w);
         meet(&w);
