@@ -173,7 +173,7 @@ impl Btl for Shm {
         // best, lines move slowly: short frames overlap the two copies, and the kernel takes over sooner.
         let prefers_kernel = self.service.jobs.large_copy == LargeCopy::Kernel;
         let (max_send, max_eager) =
-            if prefers_kernel { (8 << 10, 32 << 10) } else { (CHUNK as usize, 192 << 10) };
+            if prefers_kernel { (8 << 10, 32 << 10) } else { (16 << 10, 192 << 10) };
         Limits {
             max_inline: MAX_HEADER,
             max_send,

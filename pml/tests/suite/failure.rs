@@ -62,7 +62,7 @@ fn a_death_at_any_step_of_a_transfer_ends_the_other_side() {
     for transport in Transport::simulated() {
         let Transport::Sim(calm) = transport else { unreachable!() };
         let mut outcomes = [0, 0];
-        for (steps, victim) in (0..80).flat_map(|steps| [(steps, 0), (steps, 1)]) {
+        for (steps, victim) in (0..140).flat_map(|steps| [(steps, 0), (steps, 1)]) {
             let mut job = Job::new(Transport::Sim(SimConfig { window: 1, max_delay: 1, ..calm }), 2);
             let sides = [job.send(0, 1, 1, LARGE), job.receive(1, exact(0, 1), LARGE)];
             (0..steps).for_each(|_| _ = job.step());

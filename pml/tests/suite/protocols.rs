@@ -48,8 +48,8 @@ fn each_protocol_uses_only_its_own_operations() {
     assert_eq!(operations(both, 4096, plain), [1, 0, 0, 0]);
     assert_eq!(operations(both, 12_000, plain), [3, 0, 0, 0]);
     assert_eq!(operations(both, 12_001, plain), [1, 0, 1, 1]);
-    assert_eq!(operations(both, LARGE, plain), [1, 0, 1, 4]);
-    assert_eq!(operations(Capabilities::PUT, LARGE, plain), [2, 4, 1, 0]);
+    assert_eq!(operations(both, LARGE, plain), [1, 0, 1, 6]);
+    assert_eq!(operations(Capabilities::PUT, LARGE, plain), [2, 6, 1, 0]);
     assert_eq!(operations(Capabilities::empty(), LARGE, plain), pipelined);
     for layouts in [[Gaps, Contiguous], [Contiguous, Gaps]] {
         assert_eq!(operations(both, LARGE, layouts), pipelined);
