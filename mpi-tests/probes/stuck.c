@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 enum { LARGE = 1 << 20, PAUSE_US = 1500000 };
 static char data[LARGE];
@@ -127,6 +128,54 @@ static void traffic(void) {
     for (int i = 0; i < (rank == 1 ? 100 : rank == 2); i++) receive(0, 0, WORLD);
 }
 
+static MPI_Win open_window(void) {
+    MPI_Win window;
+    void *memory;
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, WORLD, &memory, &window);
+    return window;
+}
+
+static void never_started(void) {
+    MPI_Group everyone, other;
+    MPI_Win window = open_window();
+    MPI_Comm_group(WORLD, &everyone);
+    MPI_Group_excl(everyone, 1, &rank, &other);
+    MPI_Win_post(other, 0, window);
+    MPI_Win_wait(window);
+}
+
+static void lock_held(void) {
+    MPI_Win window = open_window();
+    if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(WORLD);
+    if (rank == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(WORLD);
+}
+
+static void parent_and_child(void) {
+    MPI_Comm family;
+    char program[4096] = {0};
+    MPI_Comm_get_parent(&family);
+    if (family == MPI_COMM_NULL && readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+        MPI_Comm_spawn(program, (char *[]){"parent_and_child", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &family, MPI_ERRCODES_IGNORE);
+    receive(0, 7, family);
+}
+
+static void no_memory(void) {
+    MPI_Request request;
+    long pages = 0;
+    EXPECT(fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages), 1);
+    rlim_t limit = (rlim_t)pages * getpagesize() + (16 << 20);
+    setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit});
+    for (;;) MPI_Irecv(data, 4, MPI_CHAR, 0, 0, WORLD, &request);
+}
+
+static void no_descriptors(void) {
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+    while (rank == 0 && dup(2) >= 0) continue;
+    exchange(4);
+}
+
 #define CASE(name) {#name, name}
 static const struct {
     const char *name;
@@ -134,7 +183,8 @@ static const struct {
 } cases[] = {CASE(ring),         CASE(wrong_tag),      CASE(wrong_comm),      CASE(large_sends), CASE(small_sends),
              CASE(collectives),  CASE(missed_barrier), CASE(two_requests),    CASE(roots),       CASE(leftovers),
              CASE(slow),         CASE(gated),          CASE(everything),      CASE(over_budget), CASE(after_a_death),
-             CASE(threads_late), CASE(traffic),        CASE(threads_blocked)};
+             CASE(threads_late), CASE(traffic),        CASE(threads_blocked), CASE(lock_held),   CASE(never_started),
+             CASE(no_memory),    CASE(no_descriptors), CASE(parent_and_child)};
 
 int main(int argc, char **argv) {
     for (int i = 0; argc == 2 && i < LENGTH(cases); i++) {

@@ -17,6 +17,9 @@ pub trait Driver {
 
     /// Makes progress once, and lets others run if they lack a core.
     fn poll();
+
+    /// Notes that a lock is still taken after `round` tries, in case the job has to be explained.
+    fn retry_lock(_round: u32) {}
 }
 
 /// The processes that make a window together.

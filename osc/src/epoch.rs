@@ -120,6 +120,7 @@ impl<D: Driver> Words for LockAt<'_, D> {
     }
 
     fn pause(&self, round: u32) -> Result {
+        D::retry_lock(round);
         Window::<D>::pause(round);
         self.window.is_lost(self.rank);
         self.window.require_alive(self.rank)

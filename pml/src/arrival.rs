@@ -5,6 +5,7 @@ use zerocopy::FromBytes;
 
 use crate::backlog::Work;
 use crate::matched::Match;
+use crate::protocol::MAX_EAGER;
 use crate::request::{Flow, Staging, State};
 use crate::state::Core;
 use crate::transfer::Direction;
@@ -118,6 +119,7 @@ impl Core {
     fn open(&mut self, peer: PeerId, start: wire::Start, payload: &[u8]) -> Option<()> {
         let wire::Start { terms, send, envelope, source, .. } = start;
         let len = usize::try_from(start.len).ok()?;
+        (len <= MAX_EAGER || !terms.intersects(Terms::PUSHED | Terms::BUFFERABLE)).then_some(())?;
         let waiting = terms.contains(Terms::ANSWER).then_some(send);
         if !terms.contains(Terms::PUSHED) {
             let message = Message { peer, len, waiting: Some(waiting?), body: Body::Offer(terms, source) };

@@ -82,7 +82,7 @@ impl Pml {
 
     fn work_off_peer(&mut self, peer: PeerId) -> bool {
         let lane = self.route(peer);
-        let mut moved = false;
+        let (mut moved, mut unpolled) = (false, lane);
         while let Some(work) = self.core.peers[peer.index()].backlog.pop_front() {
             let result = match lane {
                 Some(lane) => self.perform(lane, peer, work),
@@ -100,6 +100,11 @@ impl Pml {
                         continue;
                     }
                     break;
+                }
+                // The module tells why, and whether the peer is lost, only when it is polled.
+                Err(_) if unpolled.is_some() => {
+                    entry.backlog.push_front(work);
+                    unpolled.take().map(|lane| self.lanes[lane].module.poll(&mut self.core));
                 }
                 Err(_) => {
                     work.request().into_iter().for_each(|id| self.core.abandon(id, Error::PeerFailed(peer)))

@@ -4,6 +4,9 @@ use std::fmt;
 
 use halyard_btl::{Capabilities, Limits};
 
+/// The longest message that a receiver holds without a receive for it, whatever a module allows.
+pub(crate) const MAX_EAGER: usize = 4 << 20;
+
 /// How a message travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -25,7 +28,7 @@ impl Protocol {
     pub fn choose(limits: &Limits, len: usize, contiguous: bool) -> Self {
         if len.saturating_add(size_of::<crate::wire::Eager>()) <= limits.max_inline {
             Self::Inline
-        } else if len <= limits.max_eager {
+        } else if len <= limits.max_eager.min(MAX_EAGER) {
             Self::Eager
         } else if contiguous && limits.capabilities.contains(Capabilities::GET) {
             Self::Get

@@ -25,6 +25,7 @@
 //! | `raise`, `codes` | Error handlers, and error codes with their messages |
 
 mod abi;
+mod allocator;
 pub mod calls;
 mod codes;
 pub mod entry;
@@ -37,6 +38,7 @@ mod request;
 mod status;
 
 pub use abi::{Abi, MPI_VERSION, Mpich, Standard};
+pub use allocator::Allocator;
 pub use halyard_runtime::watch::stats;
 pub use handle::{Handle, kind};
 pub use param::{Callback, Param};

@@ -4,6 +4,19 @@ use std::time::Duration;
 
 use halyard_harness::Mpi;
 
+/// What valgrind prints before each finding, even in a job that fails as it should.
+const FINDING: &str = "valgrind-finding";
+/// It cannot see what another process writes to this one, so it would take received bytes for undefined.
+const VALGRIND: [&str; 7] = [
+    "valgrind",
+    "--quiet",
+    "--undef-value-errors=no",
+    "--fair-sched=try",
+    "--leak-check=full",
+    "--show-leak-kinds=definite",
+    "--error-markers=valgrind-finding",
+];
+
 /// A program and its directives.
 pub struct Case {
     pub source: &'static str,
@@ -45,9 +58,13 @@ impl Case {
         if let Some(seconds) = self.seconds {
             job = job.limit(Duration::from_secs(seconds));
         }
+        job = job.args(self.mpiexec);
+        if std::env::var_os("MPI_TEST_VALGRIND").is_some() {
+            job = job.args(VALGRIND).limit(Duration::from_secs(20 * self.seconds.unwrap_or(120)));
+        }
         let wrapper = (variant == Variant::NoCma).then(|| mpi.compile("probes/nocma.c"));
-        let outcome =
-            job.args(self.mpiexec).args(wrapper).arg(mpi.compile_with(self.source, self.cflags)).run();
+        let outcome = job.args(wrapper).arg(mpi.compile_with(self.source, self.cflags)).run();
+        outcome.assert_never_says(FINDING);
 
         if self.fails.is_empty() {
             outcome.assert_ok();

@@ -68,13 +68,17 @@ fn a_wait_for_a_rank_in_finalize_is_a_dead_end() {
 
 #[test]
 fn two_large_sends_are_a_deadlock_with_a_remedy() {
-    let lines = ["rank 0 MPI_Send: send of 1048576 bytes to rank 1, tag 3", "cycle: rank 0 -> rank 1 -> rank 0; a send"];
+    let lines = [
+        "rank 0 MPI_Send: send of 1048576 bytes to rank 1, tag 3",
+        "cycle: rank 0 -> rank 1 -> rank 0; a send",
+    ];
     assert_deadlock(stuck(2, &[], "large_sends"), &lines);
 }
 
 #[test]
 fn different_collectives_are_a_near_miss() {
-    let line = "near miss: different collectives on MPI_COMM_WORLD: ranks 0-2 in MPI_Barrier, rank 3 in MPI_Bcast";
+    let line =
+        "near miss: different collectives on MPI_COMM_WORLD: ranks 0-2 in MPI_Barrier, rank 3 in MPI_Bcast";
     assert_deadlock(stuck(4, &[], "collectives"), &["ranks 0-2 MPI_Barrier on MPI_COMM_WORLD", line]);
 }
 
@@ -104,6 +108,41 @@ fn threads_that_are_all_blocked_are_a_deadlock() {
 fn survivors_can_deadlock() {
     let lines = ["rank 2 has failed", "cycle: rank 0 -> rank 1 -> rank 0"];
     assert_deadlock(stuck(3, &["--keep-going"], "after_a_death"), &lines);
+}
+
+#[test]
+fn an_epoch_that_nobody_starts_is_a_deadlock() {
+    let lines = ["ranks 0-1 MPI_Win_wait on a window of MPI_COMM_WORLD", "cycle: rank 0 -> rank 1 -> rank 0"];
+    assert_deadlock(stuck(2, &[], "never_started"), &lines);
+}
+
+#[test]
+fn a_deadlock_can_span_a_spawn() {
+    assert_deadlock(stuck(1, &[], "parent_and_child"), &["cycle: rank 0 -> rank 0 of spawn 1 -> rank 0"]);
+}
+
+#[test]
+fn a_wait_for_a_held_lock_is_reported() {
+    for btls in ["self,shm", "self,tcp"] {
+        let mut job = stuck(2, &[], "lock_held").env("HALYARD_BTL", btls).spawn();
+        assert!(job.wait_for("because rank 1 keeps asking for a window's lock").contains("MPI_Win_lock"));
+    }
+}
+
+#[test]
+fn running_out_of_memory_or_descriptors_names_the_remedy() {
+    stuck(1, &[], "no_memory")
+        .run()
+        .assert_failed()
+        .assert_says("MPI_Irecv: out of memory")
+        .assert_says("ulimit -v");
+    for btls in ["self,shm", "self,tcp"] {
+        stuck(2, &[], "no_descriptors")
+            .env("HALYARD_BTL", btls)
+            .run()
+            .assert_failed()
+            .assert_says("ulimit -n");
+    }
 }
 
 #[test]
@@ -140,7 +179,10 @@ fn the_time_limit_tells_ranks_apart_that_compute_stop_poll_and_block() {
         "rank 2 runs, last in MPI_Test: receive from rank 0, tag 2",
         "ranks 3-4 MPI_Wait: receive from rank 0, tag 2",
     ];
-    assert_lines(stuck(5, &["--timeout", "4"], "everything").run().assert_failed().assert_left_nothing(), &lines);
+    assert_lines(
+        stuck(5, &["--timeout", "4"], "everything").run().assert_failed().assert_left_nothing(),
+        &lines,
+    );
 }
 
 #[test]
@@ -156,7 +198,10 @@ fn sigquit_prints_the_table_and_ends_nothing() {
 #[test]
 fn strict_mode_fails_programs_that_work_by_luck() {
     stuck(2, &[], "small_sends").run().assert_ok();
-    assert_deadlock(stuck(2, &[], "small_sends").env("HALYARD_STRICT", "on"), &["rank 0 MPI_Send: send of 4"]);
+    assert_deadlock(
+        stuck(2, &[], "small_sends").env("HALYARD_STRICT", "on"),
+        &["rank 0 MPI_Send: send of 4"],
+    );
     stuck(2, &[], "roots").run().assert_ok();
     stuck(2, &[], "roots").env("HALYARD_STRICT", "on").run().assert_failed().assert_says("root 1");
 }
@@ -175,7 +220,8 @@ fn strict_mode_lists_what_is_left_at_finalize_and_nothing_else() {
 #[test]
 fn stats_count_each_message_and_name_the_call_that_waited() {
     let outcome = stuck(3, &["--stats"], "traffic").env("HALYARD_BTL", "self,shm").run();
-    let lines = ["8 B shm: eager", "1 MiB shm: rendezvous", "rank 0 rank 1 100 800 B", "rank 0 rank 2 1 1 MiB"];
+    let lines =
+        ["8 B shm: eager", "1 MiB shm: rendezvous", "rank 0 rank 1 100 800 B", "rank 0 rank 2 1 1 MiB"];
     assert_lines(outcome.assert_ok().assert_says("statistics from 3 of 3 ranks"), &lines);
     let row = outcome.stderr.lines().find(|line| line.starts_with("  rank 1 "));
     assert!(row.is_some_and(|row| row.contains("%  MPI_Recv")), "{outcome}");
@@ -188,7 +234,11 @@ fn with_keep_going_the_survivors_talk() {
     for btls in ["self,shm", "self,tcp"] {
         let job = mpi.mpiexec(3).env("HALYARD_BTL", btls).env("HALYARD_TCP_INTERFACES", "lo");
         let outcome = job.arg("--keep-going").arg(mpi.compile("probes/killed.c")).run();
-        outcome.assert_succeeded().assert_says("rank 1 is lost").assert_says("survivors can talk").assert_left_nothing();
+        outcome
+            .assert_succeeded()
+            .assert_says("rank 1 is lost")
+            .assert_says("survivors can talk")
+            .assert_left_nothing();
     }
 }
 
@@ -196,5 +246,8 @@ fn with_keep_going_the_survivors_talk() {
 fn the_example_finishes_its_sum_after_losing_a_rank() {
     let mpi = Mpi::under_test();
     let outcome = mpi.mpiexec(4).arg("--keep-going").arg(mpi.compile("examples/survivors.c")).run();
-    outcome.assert_succeeded().assert_says("rank 1 was killed").assert_says("pi is 3.141592654, from 3 ranks");
+    outcome
+        .assert_succeeded()
+        .assert_says("rank 1 was killed")
+        .assert_says("pi is 3.141592654, from 3 ranks");
 }

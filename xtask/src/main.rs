@@ -6,7 +6,9 @@ mod dist;
 mod install;
 mod lammps;
 mod outside;
+mod probes;
 mod setup;
+mod soak;
 mod table;
 
 use std::error::Error;
@@ -21,6 +23,8 @@ const TASKS: &[(&str, &str, Task)] = &[
     ("dist", "Build a tarball that runs wherever it is unpacked", dist::run),
     ("outside", "Run other people's programs and suites on Halyard", outside::run),
     ("compare", "Measure Halyard beside other MPIs", compare::run),
+    ("probes", "Measure how jobs end, wait and grow", probes::run),
+    ("soak", "Kill, pause and stop ranks in many small jobs", soak::run),
 ];
 
 fn main() -> ExitCode {

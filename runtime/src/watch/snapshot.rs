@@ -7,7 +7,7 @@ use halyard_coll::{Form, Kind};
 use halyard_pmi::watch::{MAX_LISTED, Name, Role, Snapshot, Transfer, Wait};
 use halyard_pml::{Outstanding, Pattern, Probed};
 
-use super::Awaited;
+use super::vigil::{Awaited, RETRYING};
 use crate::comm::{self, Lineage, Plane};
 use crate::engine::{self, Engine};
 use crate::{ContextId, PeerId, call, lifecycle};
@@ -46,12 +46,12 @@ impl Engine {
         let waiters = self.vigil.waiters.iter().take(MAX_LISTED);
         let mut waits: Vec<_> = waiters.map(|(_, (it, _))| self.wait(it.call, it.awaited, true)).collect();
         if waits.is_empty() {
-            waits.push(self.wait(call::current(), Awaited::Unknown, false));
+            waits.push(self.wait(call::current(), Awaited::Unknown, self.vigil.is_retrying()));
         }
-        let (balance, other_jobs) = self.account();
+        let (activity, (balance, other_jobs)) = (self.activity(), self.account());
         Snapshot {
-            is_stuck: is_waiting && self.pml.is_at_rest(),
-            activity: self.activity(),
+            is_stuck: is_waiting && activity != RETRYING && self.pml.is_at_rest(),
+            activity,
             balance,
             doubt: self.doubt(),
             other_jobs,
@@ -79,7 +79,8 @@ impl Engine {
             Awaited::Transfer(id) if call != "MPI_Waitall" => transfers.push(describe(self.pml.describe(id))),
             Awaited::Transfer(_) | Awaited::Unknown => {
                 let is_relevant = |it: &Outstanding| {
-                    !self.pml.is_complete(it.id) && (takes_lists || !Plane::User.holds(it.pattern.context()))
+                    let is_programs = Plane::User.holds(it.pattern.context());
+                    !self.pml.is_complete(it.id) && if is_programs { takes_lists } else { it.peer.is_some() }
                 };
                 let mut pending = self.pml.outstanding().filter(is_relevant);
                 transfers.extend(pending.by_ref().take(MAX_LISTED).map(describe));
@@ -135,7 +136,9 @@ impl Engine {
     fn doubt(&self) -> Option<String> {
         let waiting = self.vigil.waiters.len();
         let has_others = || program_threads().is_none_or(|threads| threads > waiting);
-        if self.operations.has_generalized() && has_others() {
+        if self.vigil.is_retrying() {
+            Some("keeps asking for a window's lock, which another rank holds".into())
+        } else if self.operations.has_generalized() && has_others() {
             Some("has a generalized request that another thread may complete".into())
         } else {
             (engine::is_threaded() && has_others())

@@ -17,6 +17,10 @@ use crate::{PeerId, lifecycle};
 
 /// A survey that the waiting threads have not answered by then finds them busy.
 const BUSY_AFTER: Duration = Duration::from_millis(300);
+/// So many tries for a lock are mere contention, and not worth a look at the clock.
+const BRIEF_RETRIES: u32 = 64;
+/// The activity of a rank that asks for a lock again and again. It is never sure to be stuck.
+pub(super) const RETRYING: u64 = u64::MAX;
 
 /// What a wait is for.
 #[derive(Clone, Copy)]
@@ -55,16 +59,31 @@ pub(crate) struct Vigil {
     /// The activity as last seen, and since when it stands unless the launcher has been told.
     stall: (u64, Option<Instant>),
     survey: Option<(u32, Instant)>,
+    /// When a window's lock was last found taken, and since when unless the launcher has been told.
+    retry: Option<(Instant, Option<Instant>)>,
 }
 
 impl Vigil {
     pub fn new(launcher: Option<Watcher>, delay: Option<Duration>) -> Self {
-        Self { launcher, delay, waiters: Slab::new(), changes: 0, stall: (0, None), survey: None }
+        Self {
+            launcher,
+            delay,
+            waiters: Slab::new(),
+            changes: 0,
+            stall: (0, None),
+            survey: None,
+            retry: None,
+        }
     }
 
     /// Whether a launcher reports every death.
     pub fn hears_of_deaths(&self) -> bool {
         self.launcher.is_some()
+    }
+
+    /// Whether a thread is asking for a window's lock again and again.
+    pub(super) fn is_retrying(&self) -> bool {
+        self.retry.is_some_and(|(last, _)| last.elapsed() < BUSY_AFTER)
     }
 
     /// When a sleep has to end.
@@ -85,7 +104,23 @@ impl Vigil {
 
 impl Engine {
     pub(super) fn activity(&self) -> u64 {
-        self.vigil.changes + self.pml.traffic()
+        if self.vigil.is_retrying() { RETRYING } else { self.vigil.changes + self.pml.traffic() }
+    }
+
+    /// For a thread that has found a window's lock taken `round` times. It polls, and never sleeps for long.
+    pub(crate) fn note_lock_retry(&mut self, round: u32) {
+        let Vigil { launcher: Some(launcher), delay, retry, stall, .. } = &mut self.vigil else { return };
+        if round <= BRIEF_RETRIES {
+            return;
+        }
+        let now = Instant::now();
+        let is_same_wait = |&(last, _): &(Instant, _)| round > BRIEF_RETRIES + 1 && now - last < BUSY_AFTER;
+        let mut since = retry.filter(is_same_wait).map_or(Some(now), |(_, since)| since);
+        if since.zip(*delay).is_some_and(|(since, delay)| now - since >= delay) {
+            since = since.filter(|_| !launcher.tell(&Bulletin::Stalled { activity: RETRYING }));
+            stall.0 = RETRYING;
+        }
+        *retry = Some((now, since));
     }
 
     /// For a thread that has just polled, found its wait not over, and is about to sleep. True if it has to

@@ -91,7 +91,7 @@ impl Window {
         ensure!(unit > 0, Disp, "disp_unit is {unit}, and must be positive");
         let own_comm = comm.sibling()?;
         own_comm.name.set(&format!("a window of {comm}"));
-        let members = Members { parent: comm, context: own_comm.context() };
+        let members = Members { parent: comm, context: own_comm.context_of(crate::comm::Plane::Internal) };
         // SAFETY: the caller vouches for any memory that is given.
         let core = Arc::new(unsafe { Core::create(&members, memory, size as usize, unit as usize) }?);
         service::enlist(&core);

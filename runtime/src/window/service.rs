@@ -28,6 +28,10 @@ impl Driver for ThisProcess {
     fn poll() {
         engine::poll();
     }
+
+    fn retry_lock(round: u32) {
+        engine::lock().note_lock_retry(round);
+    }
 }
 
 /// One service for all open windows, so that those which are mapped cost progress nothing.

@@ -48,6 +48,11 @@ impl Mpi {
         mpi.as_ref().unwrap_or_else(|error| panic!("{error}"))
     }
 
+    /// The Halyard that is installed under `prefix`.
+    pub fn installed(prefix: PathBuf) -> Mpi {
+        Mpi::at(prefix, Kind::Halyard)
+    }
+
     /// The directory that holds `bin`, `include` and `lib`.
     pub fn prefix(&self) -> &Path {
         &self.prefix
