@@ -1,8 +1,10 @@
 //! The error of every fallible operation.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
-use crate::{ContextId, ErrorClass};
+use crate::{Comm, ContextId, ErrorClass};
 
 /// The outcome of a fallible operation. `Result<()>` is one word.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -17,6 +19,8 @@ struct Details {
     message: String,
     user_code: Option<i32>,
     context: Option<ContextId>,
+    /// Keeps that communicator, and so its handler, alive.
+    _comm: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// Makes an [`Error`] from a class and a format: `error!(Tag, "tag {tag} is negative")`.
@@ -44,7 +48,13 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { class, message: message.to_string(), user_code: None, context: None }))
+        Self(Box::new(Details {
+            class,
+            message: message.to_string(),
+            user_code: None,
+            context: None,
+            _comm: None,
+        }))
     }
 
     /// The outcome of the program's own `callback`. A code other than 0 goes back to it unchanged.
@@ -62,6 +72,13 @@ impl Error {
     pub fn in_context(mut self, context: ContextId) -> Self {
         self.0.context = Some(context);
         self
+    }
+
+    /// As [`in_context`](Self::in_context), for a communicator that the failed call frees all the same.
+    #[cold]
+    pub(crate) fn outliving(mut self, comm: &Arc<Comm>) -> Self {
+        self.0._comm = Some(comm.clone());
+        self.in_context(comm.context())
     }
 
     /// MPI's name for what went wrong.

@@ -26,6 +26,8 @@ const AWAKE: Duration = Duration::from_millis(3);
 const PAUSES_WITHOUT_YIELD: u32 = 16;
 /// A program may sleep between its polls, and should still hear of a lost peer soon.
 const IDLE_POLLS_PER_TICK: u32 = 16;
+/// A wait that serves a peer's tries for a lock never gets to sleep, and may be stuck all the same.
+const BUSY_PAUSES_PER_VIGIL: u32 = 64;
 
 static SLEEPER_WOKE: Condvar = Condvar::new();
 
@@ -70,6 +72,7 @@ struct Patience {
     /// The PML's activity at the last pause.
     seen: Option<u64>,
     pauses: u32,
+    busy_pauses: u32,
     idle_since: Option<Instant>,
     /// How to sleep, while the transports are armed.
     armed: Option<Vec<Sleep>>,
@@ -129,7 +132,8 @@ impl Guard {
     #[inline(never)]
     fn wait_long(&mut self, awaited: Awaited, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
         let waiter = Waiter::new(awaited);
-        let mut patience = Patience { waiter, seen: None, pauses: 0, idle_since: None, armed: None };
+        let mut patience =
+            Patience { waiter, seen: None, pauses: 0, busy_pauses: 0, idle_since: None, armed: None };
         let mut moved = false;
         'waiting: while !is_over(self) {
             self.pause(&mut patience, std::mem::take(&mut moved));
@@ -157,6 +161,10 @@ impl Guard {
         }
         if moved {
             (patience.pauses, patience.idle_since) = (0, None);
+            patience.busy_pauses = patience.busy_pauses.wrapping_add(1);
+            if patience.busy_pauses.is_multiple_of(BUSY_PAUSES_PER_VIGIL) {
+                self.keep_vigil(&mut patience.waiter);
+            }
         }
         match patience.armed.take() {
             Some(_) if is_news || self.keep_vigil(&mut patience.waiter) => self.get_up(),

@@ -1,7 +1,7 @@
 //! Telling the launcher of a stall, and answering its surveys.
 //!
 //! The launcher takes "stuck" to mean that every waiting thread has found its wait not over *after* the
-//! survey arrived. So a survey is answered only when each has come by once more on its way to sleep.
+//! survey arrived. So a survey is answered only when each has come by once more.
 
 use std::time::{Duration, Instant};
 
@@ -123,8 +123,8 @@ impl Engine {
         *retry = Some((now, since));
     }
 
-    /// For a thread that has just polled, found its wait not over, and is about to sleep. True if it has to
-    /// look again first.
+    /// For a thread that has just polled and found its wait not over. True if it has to look again before
+    /// it sleeps.
     #[cold]
     pub(crate) fn keep_vigil(&mut self, waiter: &mut Waiter) -> bool {
         if self.vigil.launcher.is_none() {

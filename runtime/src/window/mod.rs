@@ -122,7 +122,7 @@ impl Window {
         retire()?;
         service::discharge(&self.core);
         self.core.close();
-        quiet.map_err(|error| Error::from(error).in_context(self.comm.context())).and(met)
+        quiet.map_err(Error::from).and(met).map_err(|error| error.outliving(&self.comm))
     }
 
     /// Its members.
