@@ -40,7 +40,7 @@ impl Client {
                 "srun cannot spawn processes over PMI-1; start the job with Halyard's mpiexec",
             ));
         }
-        let commands: Vec<_> = commands.iter().map(relative_to_here).collect();
+        let commands: Vec<_> = commands.iter().map(|it| relative_to_here(it, is_ours)).collect();
         let request = spawn::messages(&commands, &launcher.pieces(0, PARENT_KEY, for_children), is_ours)?;
         let reply = launcher.connection.call(&request, "spawn_result")?;
         if reply.succeeded() { Ok(()) } else { Err(Error::new(reason(&reply))) }
@@ -142,13 +142,16 @@ fn ends_in_time(process: &Child) -> bool {
 }
 
 /// Makes the paths in `command` mean what they mean to this process, wherever the launcher runs.
-fn relative_to_here(command: &SpawnCommand) -> SpawnCommand {
+/// Hydra puts `path` in front of every program, so only Halyard's launcher gets a default for it.
+fn relative_to_here(command: &SpawnCommand, is_ours: bool) -> SpawnCommand {
     let mut command = command.clone();
     let Ok(here) = std::env::current_dir() else { return command };
     for key in ["wdir", "path", "hostfile"] {
         match command.hints.iter_mut().find(|(name, _)| name == key) {
             Some((_, path)) => *path = here.join(&*path).into(),
-            None if key != "hostfile" => command.hints.push((key.into(), here.clone().into())),
+            None if key == "wdir" || (key == "path" && is_ours) => {
+                command.hints.push((key.into(), here.clone().into()));
+            }
             None => {}
         }
     }
