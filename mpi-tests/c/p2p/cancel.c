@@ -83,8 +83,21 @@ static void a_send_arrives_unless_it_says_it_was_cancelled(int bytes) {
     MPI_Barrier(WORLD);
 }
 
+static void the_next_test_knows_the_fate_of_a_cancelled_send_to_oneself(void) {
+    int is_done;
+    MPI_Request request;
+    MPI_Status status;
+    MPI_Issend(NULL, 0, MPI_BYTE, 0, 3, MPI_COMM_SELF, &request);
+    MPI_Probe(0, 3, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Cancel(&request);
+    MPI_Request_get_status(request, &is_done, &status);
+    if (!is_done || !was_cancelled(&status)) MPI_Recv(NULL, 0, MPI_BYTE, 0, 3, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 int main(void) {
     begin();
+    the_next_test_knows_the_fate_of_a_cancelled_send_to_oneself();
     cancelled_receives_give_their_place_to_the_next(4);
     cancelled_receives_give_their_place_to_the_next(200);
     a_cancelled_persistent_receive_starts_again();

@@ -89,7 +89,15 @@ impl Request {
         let mut engine = engine::lock();
         engine.state(self)?;
         match self.kind() {
-            Kind::Transfer(id) => engine.pml.cancel(id),
+            Kind::Transfer(id) => {
+                engine.pml.cancel(id);
+                // A send to this process is withdrawn in two frames. Programs expect their next test to see it.
+                for _ in 0..2 {
+                    if !engine.pml.is_complete(id) {
+                        engine.pml.progress();
+                    }
+                }
+            }
             Kind::Operation(key) => engine.cancel_operation(key)?,
             Kind::Done | Kind::FromNobody => {}
         }

@@ -138,7 +138,7 @@ pub fn comm_disconnect<A: Abi>(comm: CommOut<A>) -> Result {
     let object = comm.freeable::<Comm>()?;
     // Delete callbacks may still talk on the communicator.
     object.attributes.clear(comm.get().bits() as u32)?;
-    let outcome = object.disconnect();
+    let outcome = object.retire().and_then(|()| object.disconnect());
     // The handler of a failure is found through the handle, so that stays until `MPI_Comm_free`.
     outcome.and_then(|()| comm.free::<Comm>())
 }
