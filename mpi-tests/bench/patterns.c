@@ -192,6 +192,8 @@ int main(int argc, char **argv) {
     MPI_Comm_size(WORLD, &size);
     peer = rank ^ 1;
     MPI_Get_library_version(version, &length);
+    char *remark = strstr(version, " (");
+    if (remark) *remark = 0;
     if (rank == 0) printf("# %.*s\n", (int)strcspn(version, ",\n"), version);
     for (int i = 2; i < argc; i++) {
         const Pattern *pattern = parse(argv[i]);
