@@ -40,7 +40,10 @@ impl Client {
                 "srun cannot spawn processes over PMI-1; start the job with Halyard's mpiexec",
             ));
         }
-        let commands: Vec<_> = commands.iter().map(|it| relative_to_here(it, is_ours)).collect();
+        let mut commands: Vec<_> = commands.iter().map(relative_to_here).collect();
+        if !is_ours {
+            commands.iter_mut().for_each(apply_path_hint);
+        }
         let request = spawn::messages(&commands, &launcher.pieces(0, PARENT_KEY, for_children), is_ours)?;
         let reply = launcher.connection.call(&request, "spawn_result")?;
         if reply.succeeded() { Ok(()) } else { Err(Error::new(reason(&reply))) }
@@ -142,20 +145,26 @@ fn ends_in_time(process: &Child) -> bool {
 }
 
 /// Makes the paths in `command` mean what they mean to this process, wherever the launcher runs.
-/// Hydra puts `path` in front of every program, so only Halyard's launcher gets a default for it.
-fn relative_to_here(command: &SpawnCommand, is_ours: bool) -> SpawnCommand {
+fn relative_to_here(command: &SpawnCommand) -> SpawnCommand {
     let mut command = command.clone();
     let Ok(here) = std::env::current_dir() else { return command };
     for key in ["wdir", "path", "hostfile"] {
         match command.hints.iter_mut().find(|(name, _)| name == key) {
             Some((_, path)) => *path = here.join(&*path).into(),
-            None if key == "wdir" || (key == "path" && is_ours) => {
-                command.hints.push((key.into(), here.clone().into()));
-            }
+            None if key != "hostfile" => command.hints.push((key.into(), here.clone().into())),
             None => {}
         }
     }
     command
+}
+
+/// Hydra puts the `path` hint in front of any program, even an absolute one, so it must not see it.
+fn apply_path_hint(command: &mut SpawnCommand) {
+    let nearby = command.hint("path").map(|directory| Path::new(directory).join(&command.program));
+    if let Some(program) = nearby.filter(|program| program.is_file()) {
+        command.program = program.into();
+    }
+    command.hints.retain(|(key, _)| key != "path");
 }
 
 fn start_own_launcher() -> Result<Spawner> {

@@ -1,5 +1,7 @@
 //! What a program on Halyard must fit in with: other MPIs' launchers, and build systems.
 
+use std::path::Path;
+
 use halyard_harness::{Job, Outcome, repository};
 
 use super::Runner;
@@ -27,19 +29,27 @@ fn is_whole(outcome: &Outcome) -> bool {
 pub fn launchers(runner: &mut Runner) -> Result {
     const ROW: &str = "Launchers";
     let halyard = runner.setup.clone();
-    let (source, program) = (repository().join("mpi-tests/probes/everyone.c"), runner.logs.join("everyone"));
-    let compiler =
-        |name| Job::new(name).arg(&source).arg("-I").arg(repository().join("mpi-tests/c")).arg("-o");
-    compiler(halyard.prefix.join("bin/mpicc")).arg(&program).run().assert_succeeded();
+    let tests = repository().join("mpi-tests");
+    let compile = |compiler: &Path, source: &str, program: &Path| {
+        Job::new(compiler).arg(tests.join(source)).arg("-I").arg(tests.join("c")).arg("-o").arg(program)
+    };
+    let [program, spawner] = ["everyone", "spawn"].map(|name| runner.logs.join(name));
+    for (source, program) in [("probes/everyone.c", &program), ("c/processes/spawn.c", &spawner)] {
+        compile(&halyard.prefix.join("bin/mpicc"), source, program).run().assert_succeeded();
+    }
 
     runner.check(ROW, "under halyard", halyard.mpiexec(4).arg(&program), is_whole)?;
     for name in ["mpich", "intel", "openmpi"] {
-        // The launcher keeps its own libraries, and the ranks get Halyard's.
-        let mut path = std::ffi::OsString::from("LD_LIBRARY_PATH=");
-        path.push(halyard.library_path(&[]));
         let launcher = Setup::peer(name)?;
-        let ranks = |count| launcher.mpiexec(count).arg("env").arg(&path);
+        let path = halyard.library_path(&[launcher.prefix.join("lib")]);
+        let ranks = |count| launcher.mpiexec(count).env("LD_LIBRARY_PATH", &path);
         runner.check(ROW, &format!("under {name}"), ranks(4).arg(&program), is_whole)?;
+        // MPICH's launcher cannot spawn once it was given -bind-to, so ci/hosts spawns under it.
+        if name != "mpich" {
+            runner.check(ROW, &format!("spawn under {name}"), ranks(2).arg(&spawner), |outcome| {
+                outcome.says("ok\n")
+            })?;
+        }
         let latency = ranks(2).arg(setup::osu()?.join("osu_latency")).args(["-c", "-i", "2", "-x", "1"]);
         runner.check(ROW, &format!("osu_latency under {name}"), latency, |outcome| {
             outcome.says("4194304") && outcome.says("Pass") && !outcome.says("Fail")
@@ -48,7 +58,7 @@ pub fn launchers(runner: &mut Runner) -> Result {
 
     let (mpich, tied) = (Setup::peer("mpich")?.prefix, runner.logs.join("everyone-mpich"));
     let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", mpich.join("lib").display());
-    let build = compiler("cc".into()).arg(&tied).arg("-I").arg(mpich.join("include"));
+    let build = compile("cc".as_ref(), "probes/everyone.c", &tied).arg("-I").arg(mpich.join("include"));
     build.arg("-L").arg(mpich.join("lib")).args([&rpath, "-lmpi"]).run().assert_succeeded();
     runner.check(ROW, "swapped in for mpich", halyard.mpiexec(4).arg("--swap-in").arg(tied), is_whole)
 }
