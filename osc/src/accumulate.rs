@@ -4,6 +4,7 @@
 //! against each other whatever their type, size and path, and lets large ones use the vector kernels.
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use halyard_datatype::{Buffer, Kernel, Op};
@@ -14,7 +15,7 @@ use crate::error::Result;
 use crate::lock::held_by;
 use crate::place::Site;
 use crate::region::Region;
-use crate::transfer::STAGE_LEN;
+use crate::transfer::{SMALL, STAGE_LEN};
 use crate::{Driver, LockKind, Place, Window, strides};
 
 /// The largest basic value.
@@ -119,20 +120,22 @@ impl<D: Driver> Window<D> {
     unsafe fn accumulate_remotely(
         &self,
         rank: usize,
-        regions: &std::sync::Arc<[Region]>,
+        regions: &Arc<[Region]>,
         change: Change<'_>,
         result: Option<&Buffer>,
         target: &Buffer,
     ) -> Result {
-        let (engaged, is_far) = (self.engage(rank), self.targets[rank].block.is_none());
+        let (engaged, is_far) = (self.engage(rank), !self.is_near(rank));
         let (mut offset, total) = (0, if result.is_some() { target.len() } else { change.len });
-        // The kernel copies a neighbour's memory sooner than the neighbour would answer, unless it has gaps.
-        let has_gaps = target.as_contiguous().is_none();
-        let (is_worth_an_errand, errand_len) = match result {
+        let most = match result {
+            None => usize::MAX,
             // Four errands that fetch take as many round trips as the other way.
-            Some(_) => (has_gaps || (is_far && total <= 4 * self.layout.answer_len), self.layout.answer_len),
-            None => (has_gaps || is_far, ERRAND_LEN),
+            Some(_) if is_far => 4 * self.layout.answer_len,
+            Some(_) => SMALL.min(self.layout.answer_len),
         };
+        let errand_len = if result.is_some() { self.layout.answer_len } else { ERRAND_LEN };
+        let is_worth_an_errand =
+            target.as_contiguous().is_none() || (total <= most && (is_far || !D::is_crowded()));
         while offset < total {
             let delegates = is_worth_an_errand && self.takes_errands(rank);
             let step = if delegates { errand_len } else { STAGE_LEN };

@@ -20,6 +20,9 @@ pub trait Driver {
 
     /// Notes that a lock is still taken after `round` tries, in case the job has to be explained.
     fn retry_lock(_round: u32) {}
+
+    /// Whether this host's processes outnumber its cores.
+    fn is_crowded() -> bool;
 }
 
 /// The processes that make a window together.

@@ -1,8 +1,9 @@
 //! Errands: work that a target does for an origin, if it happens to be in MPI.
 //!
-//! From afar an accumulate takes four round trips, and a put with gaps a transfer for each run. As an
-//! errand either is one message. But the target may be computing, so an origin that hears nothing takes its
-//! errands back and does them itself. A word in the target's block decides who does errand `n`:
+//! From afar an accumulate takes four round trips, a put with gaps a transfer for each run, and a small put
+//! to a neighbour a system call. As an errand each is one message. But the target may be computing, so an
+//! origin that hears nothing takes its errands back and does them itself. A word in the target's block
+//! decides who does errand `n`:
 //!
 //! | Value | Meaning |
 //! |---|---|
@@ -23,6 +24,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::accumulate::{Action, Engagement};
 use crate::error::Result;
+use crate::heap::PAGE;
 use crate::region::{self, Region};
 use crate::strides::{self, Stride};
 use crate::traffic::Direction;
@@ -34,9 +36,14 @@ pub(crate) const ERRAND_LEN: usize = 48 << 10;
 const MAX_OPEN: usize = 4 << 20;
 /// How long an origin waits for a word from the target before it takes its errands back.
 const PATIENCE: Duration = Duration::from_millis(1);
-/// It waits this much longer for each run that it would have to transfer, which is about what that costs.
+/// The same for a neighbour, whose memory the kernel copies at once.
+const NEIGHBOURLY_PATIENCE: Duration = Duration::from_micros(8);
+/// It waits this much longer for each run or page that it would have to transfer: about what that costs.
 const PATIENCE_PER_RUN: Duration = Duration::from_micros(2);
 const MAIL: Tag = Tag(0);
+
+/// Shared by the ledger and the outbox. A vector, so that it need not be copied to be shared.
+type Message = Arc<Vec<u8>>;
 
 /// One piece of an operation.
 pub(crate) struct Order<'a> {
@@ -67,7 +74,7 @@ const DONE: u8 = 0xfe;
 const DECLINED: u8 = 0xff;
 
 impl Order<'_> {
-    fn encode(&self, serial: u64) -> Arc<[u8]> {
+    fn encode(&self, serial: u64) -> Message {
         let (kind, basic, values) = match self.action {
             Action::Replace => (Op::Replace as u8, 0, 1),
             Action::Combine(op, kernel) => (*op as u8, kernel.basic() as u8, 1),
@@ -143,7 +150,7 @@ impl Order<'_> {
 
 #[derive(Clone)]
 struct Errand {
-    message: Arc<[u8]>,
+    message: Message,
     regions: Arc<[Region]>,
     runs: u32,
 }
@@ -197,7 +204,7 @@ struct Letter {
 pub(crate) struct Mail {
     ledgers: HashMap<usize, Ledger>,
     inbox: Vec<Letter>,
-    outbox: Vec<(RequestId, Arc<[u8]>)>,
+    outbox: Vec<(RequestId, Message)>,
 }
 
 impl Mail {
@@ -218,6 +225,11 @@ impl Mail {
 
 /// The origin's side.
 impl<D: Driver> Window<D> {
+    /// Whether `rank` shares memory with this member.
+    pub(crate) fn is_near(&self, rank: usize) -> bool {
+        self.targets[rank].block.is_some()
+    }
+
     /// Whether `rank` seems to be in MPI.
     pub(crate) fn takes_errands(&self, rank: usize) -> bool {
         let is_there = || locked(&self.mail).ledgers.get(&rank).is_none_or(|it| it.heard >= it.taken_back);
@@ -237,7 +249,7 @@ impl<D: Driver> Window<D> {
             let Mail { ledgers, outbox, .. } = &mut *locked(&self.mail);
             let ledger = ledgers.entry(rank).or_default();
             let message = order.encode(ledger.sent);
-            let runs = strides::count(order.strides);
+            let runs = strides::count(order.strides) + (strides::len(order.strides) / PAGE) as u32;
             ledger.add(Errand { message: message.clone(), regions: regions.clone(), runs });
             self.send_letter(pml, outbox, rank, message);
             ledger.open_bytes > MAX_OPEN / self.size()
@@ -284,12 +296,13 @@ impl<D: Driver> Window<D> {
     /// Sees to it that every errand to a target is done.
     pub(crate) fn settle(&self, with: &Engagement<'_, D>) -> Result {
         let (rank, mut last) = (with.rank, None);
-        while self.has_open_errands(rank) {
-            let (first, runs) = self.ledger(rank, |ledger| (ledger.first_open(), ledger.open_runs));
-            let since =
-                last.filter(|&(known, _)| known == first).map_or_else(Instant::now, |(_, since)| since);
+        let patience = if self.is_near(rank) { NEIGHBOURLY_PATIENCE } else { PATIENCE };
+        let open = |it: &mut Ledger| (!it.open.is_empty()).then(|| (it.first_open(), it.open_runs));
+        while let Some((first, runs)) = self.ledger(rank, open) {
+            let now = Instant::now();
+            let since = last.filter(|&(known, _)| known == first).map_or(now, |(_, since)| since);
             last = Some((first, since));
-            if since.elapsed() < PATIENCE + PATIENCE_PER_RUN * runs {
+            if now - since < patience + PATIENCE_PER_RUN * runs {
                 D::poll();
                 continue;
             }
@@ -342,9 +355,9 @@ impl<D: Driver> Window<D> {
     fn send_letter(
         &self,
         pml: &mut Pml,
-        outbox: &mut Vec<(RequestId, Arc<[u8]>)>,
+        outbox: &mut Vec<(RequestId, Message)>,
         rank: usize,
-        bytes: Arc<[u8]>,
+        bytes: Message,
     ) {
         let envelope = Envelope { context: self.context, source: Rank(self.rank as u32), tag: MAIL };
         // SAFETY: the outbox keeps the bytes until the send has ended.

@@ -276,7 +276,7 @@ mod tests {
             let work = |seat: Seat| {
                 for turn in 0..150 {
                     let (kind, weight) =
-                        if (turn + seat.rank) % 3 == 0 { (Shared, 1) } else { (Exclusive, 100) };
+                        if (turn + seat.rank).is_multiple_of(3) { (Shared, 1) } else { (Exclusive, 100) };
                     seat.acquire(kind, &lock).unwrap();
                     let others = inside.fetch_add(weight, SeqCst);
                     assert!(others == 0 || others + weight < 100, "{kind:?} beside {others}");

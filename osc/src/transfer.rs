@@ -1,5 +1,7 @@
 //! Put and get.
 
+use std::sync::Arc;
+
 use halyard_datatype::Buffer;
 
 use crate::accumulate::Action;
@@ -13,6 +15,8 @@ use crate::{Driver, Place, Window};
 
 /// The most bytes that are staged in one piece.
 pub(crate) const STAGE_LEN: usize = 256 << 10;
+/// Up to this size the cost of a kernel copy is that of the call.
+pub(crate) const SMALL: usize = 2048;
 /// Reading a gap of this size costs less than another get. It is below a page, so the gap is mapped.
 const READABLE_GAP: u64 = 4000;
 
@@ -51,6 +55,9 @@ impl<D: Driver> Window<D> {
             None => return Ok(()),
         };
         if let (Some(from), Some(to)) = (origin.as_contiguous(), target.as_contiguous()) {
+            if self.is_small_errand(rank, len) {
+                return self.put_by_errand(rank, &regions, &strides::of(&target, 0, len), from, len);
+            }
             return self.post(Direction::Put, rank, &regions, to.addr() as u64, from, len);
         }
         let step = if target.as_contiguous().is_some() { STAGE_LEN } else { ERRAND_LEN };
@@ -63,9 +70,7 @@ impl<D: Driver> Window<D> {
                 stage.as_ptr()
             };
             if is_worth_an_errand(strides::count(&strides) as usize, len) && self.takes_errands(rank) {
-                let order =
-                    Order { action: &Action::Replace, strides: &strides, operand, len, fetches: false };
-                return self.delegate(&self.engage(rank), &regions, &order).map(drop);
+                return self.put_by_errand(rank, &regions, &strides, operand, len);
             }
             let posted = self.write(rank, &regions, &strides, operand);
             self.follow_with(rank, Flight::Keep(stage));
@@ -88,6 +93,9 @@ impl<D: Driver> Window<D> {
             }
             None => return Ok(()),
         };
+        if target.len() <= self.layout.answer_len && self.is_small_errand(rank, target.len()) {
+            return self.get_by_errand(rank, &regions, &strides::of(&target, 0, target.len()), origin, 0);
+        }
         if let (Some(to), Some(from)) = (origin.as_contiguous(), target.as_contiguous()) {
             return self.post(Direction::Get, rank, &regions, from.addr() as u64, to, target.len());
         }
@@ -99,22 +107,46 @@ impl<D: Driver> Window<D> {
             }
             pieces(len, step).map(|(start, len)| (offset + start, len)).try_for_each(|(offset, len)| {
                 let strides = &strides::of(&target, offset, len);
-                if !self.takes_errands(rank) {
-                    return self.read(rank, &regions, strides, origin, offset);
+                if self.takes_errands(rank) {
+                    self.get_by_errand(rank, &regions, strides, origin, offset)
+                } else {
+                    self.read(rank, &regions, strides, origin, offset)
                 }
-                let order = Order {
-                    action: &Action::Replace,
-                    strides,
-                    operand: std::ptr::null(),
-                    len: 0,
-                    fetches: true,
-                };
-                let fetched = self.delegate(&self.engage(rank), &regions, &order)?;
-                // SAFETY: the piece lies within `origin`.
-                unsafe { origin.unpack(offset, fetched.as_ptr(), fetched.len().min(len)) };
-                Ok(())
             })
         })
+    }
+
+    /// Whether a neighbour that has a core would copy `len` bytes sooner than the kernel.
+    fn is_small_errand(&self, rank: usize, len: usize) -> bool {
+        (1..=SMALL).contains(&len) && self.is_near(rank) && !D::is_crowded() && self.takes_errands(rank)
+    }
+
+    fn put_by_errand(
+        &self,
+        rank: usize,
+        regions: &Arc<[Region]>,
+        strides: &[Stride],
+        operand: *const u8,
+        len: usize,
+    ) -> Result {
+        let order = Order { action: &Action::Replace, strides, operand, len, fetches: false };
+        self.delegate(&self.engage(rank), regions, &order).map(drop)
+    }
+
+    fn get_by_errand(
+        &self,
+        rank: usize,
+        regions: &Arc<[Region]>,
+        strides: &[Stride],
+        into: &Buffer,
+        offset: usize,
+    ) -> Result {
+        let order =
+            Order { action: &Action::Replace, strides, operand: std::ptr::null(), len: 0, fetches: true };
+        let fetched = self.delegate(&self.engage(rank), regions, &order)?;
+        // SAFETY: the caller of `get` vouches for `into`, which has room for the runs from `offset` on.
+        unsafe { into.unpack(offset, fetched.as_ptr(), fetched.len().min(strides::len(strides))) };
+        Ok(())
     }
 
     /// Starts to put the packed bytes at `from` into the runs of `rank`.

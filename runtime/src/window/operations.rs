@@ -3,11 +3,14 @@
 //! Each call first tries the case that needs no more than loads and stores: dense data, a mapped target and
 //! an open epoch. Anything else, errors included, is left to a general function.
 
+use std::num::Wrapping;
+use std::ops::Add;
+
 use halyard_osc::{Action, Change, Place};
 
 use super::Window;
 use super::service::InFlight;
-use crate::datatype::{Buffer, Datatype, Type};
+use crate::datatype::{Buffer, Datatype, Predefined, Type};
 use crate::op::{self, Kernel, Op};
 use crate::request::Request;
 use crate::{Result, engine, ensure, error};
@@ -58,9 +61,67 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         match len {
             8 => to.cast::<u64>().write_unaligned(from.cast::<u64>().read_unaligned()),
             4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
+            1 => to.write(from.read()),
             _ => to.copy_from(from, len),
         }
     }
+}
+
+/// `target = operand op target` for `count` dense instances, which are `len` bytes. `None` if `op` does not
+/// apply to them. Finding a kernel takes longer than a whole fetch-and-add, so the usual sums need none.
+#[inline(always)]
+unsafe fn combine(
+    op: Op,
+    datatype: &Datatype,
+    count: usize,
+    operand: *const u8,
+    target: *mut u8,
+    len: usize,
+) -> Option<()> {
+    use Predefined::*;
+
+    #[inline(always)]
+    unsafe fn add<T: Add<Output = T>>(operand: *const u8, target: *mut u8) {
+        let (operand, target) = (operand.cast::<T>(), target.cast::<T>());
+        // SAFETY: the caller vouches for one value at each address.
+        unsafe { target.write_unaligned(operand.read_unaligned() + target.read_unaligned()) };
+    }
+
+    #[inline(never)]
+    unsafe fn by_kernel(
+        op: Op,
+        datatype: &Datatype,
+        count: usize,
+        operand: *const u8,
+        target: *mut u8,
+    ) -> Option<()> {
+        // SAFETY: the caller vouches for the instances.
+        Kernel::find(op, datatype).map(|kernel| unsafe { kernel.apply(operand, target, count) })
+    }
+
+    // SAFETY: the caller vouches for the instances.
+    unsafe {
+        match (op, datatype.as_predefined().filter(|_| count == 1)) {
+            (
+                Op::Sum,
+                Some(Long | UnsignedLong | LongLong | UnsignedLongLong | Int64 | Uint64 | Aint | Integer8),
+            ) => {
+                add::<Wrapping<u64>>(operand, target);
+            }
+            (Op::Sum, Some(Int | Unsigned | Int32 | Uint32 | Integer)) => {
+                add::<Wrapping<u32>>(operand, target)
+            }
+            (Op::Sum, Some(Char | SignedChar | UnsignedChar | Int8 | Uint8)) => {
+                add::<Wrapping<u8>>(operand, target)
+            }
+            (Op::Sum, Some(Double | DoublePrecision)) => add::<f64>(operand, target),
+            (Op::Sum, Some(Float | Real)) => add::<f32>(operand, target),
+            (Op::Replace, _) => copy(operand, target, len),
+            (Op::NoOp, _) => {}
+            _ => return by_kernel(op, datatype, count, operand, target),
+        }
+    }
+    Some(())
 }
 
 /// The buffers of these calls must stay valid until MPI says that the operation is complete.
@@ -162,16 +223,15 @@ impl Window {
         let (at, len) = self.reach(result.unwrap_or(origin), target)?;
         let is_plain = result.is_none_or(|result| is_like_target(result) && len <= size_of::<u64>())
             && if op == Op::NoOp { result.is_some() } else { is_like_target(origin) };
-        let kernel = Kernel::find(op, target.datatype.datatype()).filter(|_| is_plain)?;
+        let rank = target.rank.filter(|_| is_plain)? as usize;
         // SAFETY: the window vouches for the target, and the caller for the rest, which are like it.
-        self.core.try_atomically(target.rank? as usize, || unsafe {
+        self.core.try_atomically(rank, || unsafe {
             let mut old = 0u64;
             result.inspect(|_| copy(at, (&raw mut old).cast(), len));
-            if op != Op::NoOp {
-                kernel.apply(origin.base, at, target.count);
-            }
+            combine(op, target.datatype.datatype(), target.count, origin.base, at, len)?;
             result.inspect(|result| copy((&raw const old).cast(), result.base, len));
-        })
+            Some(())
+        })?
     }
 
     #[inline(never)]

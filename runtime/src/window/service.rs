@@ -32,6 +32,10 @@ impl Driver for ThisProcess {
     fn retry_lock(round: u32) {
         engine::lock().note_lock_retry(round);
     }
+
+    fn is_crowded() -> bool {
+        crate::lifecycle::process().oversubscribed
+    }
 }
 
 /// One service for all open windows, so that those which are mapped cost progress nothing.
