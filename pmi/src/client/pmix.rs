@@ -270,10 +270,8 @@ impl Names for Pmix {
         let mut entry =
             Published(self.me, key_of(service)?, Value { kind: 0, data: Data { largest: [0; 3] } });
         // SAFETY: `entry` is one writable entry.
-        self.check(
-            unsafe { (self.functions.lookup)(&mut entry, 1, null(), 0) },
-            &format!("look up the service {service:?}"),
-        )?;
+        let status = unsafe { (self.functions.lookup)(&mut entry, 1, null(), 0) };
+        self.check(status, &format!("look up the service {service:?}"))?;
         // SAFETY: the library filled the value, or left it with no type.
         let port = unsafe { entry.2.into_bytes() };
         let port = port.ok_or_else(|| Error::new(format!("the service {service:?} is not published")))?;
