@@ -45,7 +45,8 @@ class Result(unittest.TextTestResult):
 
 
 class Runner(unittest.TextTestRunner):
-    resultclass = Result
+    def _makeResult(self) -> Result:
+        return Result(self.stream, self.descriptions, self.verbosity)
 
 
 def main() -> None:

@@ -172,8 +172,7 @@ impl Btl for Shm {
         // An eager message fits an empty ring whole, so its sender need not stay. Where the kernel copies
         // best, lines move slowly: short frames overlap the two copies, and the kernel takes over sooner.
         let prefers_kernel = self.service.jobs.large_copy == LargeCopy::Kernel;
-        let (max_send, max_eager) =
-            if prefers_kernel { (8 << 10, 32 << 10) } else { (16 << 10, 192 << 10) };
+        let (max_send, max_eager) = if prefers_kernel { (8 << 10, 32 << 10) } else { (16 << 10, 192 << 10) };
         Limits {
             max_inline: MAX_HEADER,
             max_send,
