@@ -83,36 +83,21 @@ impl Mpi {
         let incoming = incoming.map(|bytes| bytes[..span].as_mut_ptr());
         let outgoing = outgoing.map(|bytes| bytes[..span].as_ptr());
         let mut requests = [0; 2 * WINDOW];
-        let mut posted = 0;
+        let (mut posted, len) = (0, burst.len as c_int);
+        let offsets = (0..burst.count).map(|index| index * burst.stride);
         // SAFETY: each message lies within `span`, and all are complete before the borrows end.
         unsafe {
-            for (start, index) in
-                incoming.into_iter().flat_map(|start| std::iter::repeat(start).zip(0..burst.count))
-            {
-                (self.irecv)(
-                    start.add(index * burst.stride),
-                    burst.len as c_int,
-                    BYTE,
-                    peer,
-                    1,
-                    WORLD,
-                    &mut requests[posted],
-                );
-                posted += 1;
+            if let Some(start) = incoming {
+                for offset in offsets.clone() {
+                    (self.irecv)(start.add(offset), len, BYTE, peer, 1, WORLD, &mut requests[posted]);
+                    posted += 1;
+                }
             }
-            for (start, index) in
-                outgoing.into_iter().flat_map(|start| std::iter::repeat(start).zip(0..burst.count))
-            {
-                (self.isend)(
-                    start.add(index * burst.stride),
-                    burst.len as c_int,
-                    BYTE,
-                    peer,
-                    1,
-                    WORLD,
-                    &mut requests[posted],
-                );
-                posted += 1;
+            if let Some(start) = outgoing {
+                for offset in offsets {
+                    (self.isend)(start.add(offset), len, BYTE, peer, 1, WORLD, &mut requests[posted]);
+                    posted += 1;
+                }
             }
             (self.waitall)(posted as c_int, requests.as_mut_ptr(), IGNORE);
         }
