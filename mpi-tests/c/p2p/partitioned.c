@@ -62,8 +62,26 @@ static void transfer(int bytes, int receive_parts) {
     for (int i = 0; i < 4; i++) MPI_Request_free(&requests[i]);
 }
 
+static void empty_partitions_arrive_only_after_they_are_ready(void) {
+    int arrived;
+    MPI_Request requests[2];
+    MPI_Psend_init_c(NULL, 2, 0, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init_c(NULL, 2, 0, MPI_INT, rank, 1, WORLD, MPI_INFO_NULL, &requests[1]);
+    for (int round = 0; round < 2; round++) {
+        MPI_Startall(2, requests);
+        MPI_Pready(0, requests[0]);
+        MPI_Parrived(requests[1], 1, &arrived);
+        EXPECT(arrived, 0);
+        MPI_Pready(1, requests[0]);
+        while (!arrived) MPI_Parrived(requests[1], 1, &arrived);
+        for (int i = 0; i < 2; i++) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+    }
+    for (int i = 0; i < 2; i++) MPI_Request_free(&requests[i]);
+}
+
 int main(void) {
     begin_threads();
+    empty_partitions_arrive_only_after_they_are_ready();
     to = (rank + 1) % size;
     from = (rank + size - 1) % size;
     transfer(0, PARTS);

@@ -3,6 +3,7 @@
 //! The n-th send and the n-th receive that two ranks set up with one tag share a context of their own. In
 //! it each partition is a message, tagged with its number, and leaves as soon as it is ready. The receiver
 //! places it by that number and its length, so the two sides may cut the buffer differently.
+//! An empty buffer travels as one empty message, once all its partitions are ready.
 
 use halyard_pml::{Buffer, Envelope, Pattern, RequestId, Retention, SendOptions};
 use hashbrown::HashMap;
@@ -127,14 +128,26 @@ impl Sender {
             channel.transfers.extend(id.map(|id| Transfer { id, offset, len, staged }));
         }
         (self.is_ready[index], self.unready) = (true, self.unready - 1);
+        self.announce_if_empty(engine);
         Ok(())
+    }
+
+    fn announce_if_empty(&mut self, engine: &mut Engine) {
+        let channel = &mut self.channel;
+        if let (Some(peer), 0, 0) = (channel.peer, channel.buffer.0.len(), self.unready) {
+            let envelope = Envelope { context: channel.context, source: self.rank, tag: Tag(0) };
+            // SAFETY: an empty buffer names no memory.
+            let id = unsafe { engine.pml.send(peer, envelope, Buffer::empty(), SendOptions::default()) };
+            channel.transfers.extend(id.map(|id| Transfer { id, offset: 0, len: 0, staged: None }));
+        }
     }
 }
 
 impl Operation for Sender {
-    fn start(&mut self, _: &mut Engine) -> Result {
+    fn start(&mut self, engine: &mut Engine) -> Result {
         self.is_ready.fill(false);
         self.unready = self.channel.partitions;
+        self.announce_if_empty(engine);
         Ok(())
     }
 
@@ -155,6 +168,7 @@ struct Receiver {
     channel: Channel,
     status: Status,
     /// The bytes of this run whose messages have not shown up. Any beyond them belong to the next run.
+    /// The message of an empty buffer counts as one.
     unclaimed: usize,
     /// The bytes that have arrived, by partition.
     arrived: Vec<usize>,
@@ -171,13 +185,13 @@ impl Receiver {
                 return if pml.has_failed(peer) { Err(lost()) } else { Ok(()) };
             };
             let (offset, len) = ((probed.envelope.tag.0 as usize).saturating_mul(probed.len), probed.len);
-            let fits = len <= self.unclaimed && offset <= total - len;
+            let fits = len <= self.unclaimed.min(total) && offset <= total - len;
             let (part, staged) = if fits { channel.part(offset, len)? } else { (Buffer::empty(), None) };
             // SAFETY: the part is within the buffer, or in a copy that the transfer keeps.
             let id = unsafe { pml.receive(pattern, Some(peer), part, Retention::default()) };
             channel.transfers.push(Transfer { id, offset, len, staged });
             ensure!(fits, Truncate, "the partitioned send is longer than the {total} bytes of its receive");
-            self.unclaimed -= len;
+            self.unclaimed -= len.max(1);
         }
         Ok(())
     }
@@ -186,7 +200,7 @@ impl Receiver {
 impl Operation for Receiver {
     fn start(&mut self, _: &mut Engine) -> Result {
         self.arrived.fill(0);
-        self.unclaimed = self.status.len;
+        self.unclaimed = self.channel.peer.map_or(0, |_| self.status.len.max(1));
         Ok(())
     }
 
@@ -196,7 +210,7 @@ impl Operation for Receiver {
         {
             (self.channel.error, self.unclaimed) = (Some(error), 0);
         }
-        let (size, arrived) = (self.channel.partition_len(), &mut self.arrived);
+        let (size, arrived) = (self.channel.partition_len().max(1), &mut self.arrived);
         self.channel.reap(engine, |buffer, &Transfer { offset, len, ref staged, .. }| {
             // SAFETY: the range was checked against the buffer, and the copy has been filled.
             staged.iter().for_each(|copy| unsafe { buffer.unpack(offset, copy.0.as_ptr(), len) });
@@ -248,7 +262,8 @@ pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
     let mut engine = engine::lock();
     engine.poll();
     let look = |Receiver { channel, arrived, .. }: &mut Receiver, _: &mut Engine| {
-        Ok(arrived[channel.check(partition)?] == channel.partition_len())
+        // An empty partition has arrived once the receive is complete, and so no longer pending.
+        Ok(arrived[channel.check(partition)?] == channel.partition_len().max(1))
     };
     Ok(engine.with_pending(request, "a partitioned receive", look)?.unwrap_or(true))
 }
