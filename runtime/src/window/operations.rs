@@ -251,6 +251,8 @@ impl Window {
         let Some(place) = self.place(target)? else { return Ok(()) };
         let action = match op {
             Op::Replace | Op::NoOp => Action::Replace,
+            // Programs pass any type with a count of 0, and the other MPIs let them.
+            _ if target.len() == 0 => Action::Replace,
             _ => Action::Combine(op, op::kernel(op, place.datatype)?),
         };
         for data in origin.into_iter().chain(result).filter(|data| data.count > 0 && target.count > 0) {
