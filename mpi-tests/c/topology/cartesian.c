@@ -60,6 +60,8 @@ int main(void) {
     balanced_dimensions();
     MPI_Cart_map(WORLD, 2, dims, periods, &value);
     EXPECT(value, rank < 6 ? rank : MPI_UNDEFINED);
+    MPI_Cart_map(WORLD, 2, (int[]){2, 0}, periods, &value);
+    EXPECT(value, MPI_UNDEFINED);
     MPI_Cart_create(WORLD, 0, dims, periods, 0, &grid);
     if (rank == 0) EXPECT_REACHES(grid, 1, 0, 1);
     else EXPECT_TRUE(grid == MPI_COMM_NULL);

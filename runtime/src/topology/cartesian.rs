@@ -26,10 +26,10 @@ impl Axis {
 pub struct Cartesian(Vec<Axis>);
 
 impl Cartesian {
-    /// The grid of `lens` and `periods`, which must fit in `comm`.
+    /// The grid of `lens` and `periods`, which must fit in `comm`. With a length of 0 it has no process.
     pub fn new(comm: &Comm, lens: &[i32], periods: &[i32]) -> Result<Self> {
         comm.require_intra()?;
-        ensure!(lens.iter().all(|&len| len > 0), Dims, "the dimensions {lens:?} must all be positive");
+        ensure!(lens.iter().all(|&len| len >= 0), Dims, "the dimensions {lens:?} must not be negative");
         let size = lens.iter().fold(1u32, |size, &len| size.saturating_mul(len as u32));
         ensure!(size <= comm.size(), Arg, "a grid of {lens:?} does not fit in {comm} (size {})", comm.size());
         let axis = |(&len, &period): (&i32, &i32)| Axis { len: len as u32, periodic: period != 0 };
@@ -43,7 +43,7 @@ impl Cartesian {
 
     /// The number of its processes.
     pub fn size(&self) -> u32 {
-        self.0.iter().map(|axis| axis.len).product()
+        self.0.iter().fold(1, |size, axis| size.saturating_mul(axis.len))
     }
 
     /// Where `rank` lies.
