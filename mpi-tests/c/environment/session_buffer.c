@@ -11,6 +11,7 @@ static void expect_room(MPI_Comm comm, const char *text) {
 
 int main(void) {
     int length;
+    MPI_Count large_length;
     void *address;
     MPI_Session session;
     MPI_Group group;
@@ -39,6 +40,11 @@ int main(void) {
     MPI_Session_detach_buffer(session, &address, &length);
     EXPECT_TRUE(address == memory[1] && length == 2000);
     expect_room(root, "room for 1000");
+    MPI_Session_attach_buffer_c(session, memory[1], 2500);
+    expect_room(root, "room for 2500");
+    EXPECT(MPI_Session_flush_buffer(session), MPI_SUCCESS);
+    MPI_Session_detach_buffer_c(session, &address, &large_length);
+    EXPECT(large_length, 2500);
     EXPECT_REACHES(part, 2, 0, 1);
     MPI_Session_finalize(&session);
     return end();
