@@ -14,6 +14,8 @@ import unittest
 BEST_FIRST = ["passed", "skipped", "need MPI-IO", "failed"]
 # How Halyard refuses a call that it does not have.
 REFUSED_IO_CALL = re.compile(r"Exception: .*\bMPI_(File_\w+|Register_datarep)")
+# Without MPI-IO this test stops before it frees an operation, and later tests need all 32 that mpi4py has.
+RUNS_LAST = "test_objmodel.TestObjModel.testSafeFreeCreated"
 
 verdicts: dict[str, tuple[str, str]] = {}
 
@@ -44,9 +46,19 @@ class Result(unittest.TextTestResult):
             record(name_of(test), "failed", "it was expected to fail")
 
 
+def flattened(test: unittest.TestSuite | unittest.TestCase) -> list[unittest.TestCase]:
+    if isinstance(test, unittest.TestCase):
+        return [test]
+    return [case for part in test for case in flattened(part)]
+
+
 class Runner(unittest.TextTestRunner):
     def _makeResult(self) -> Result:
         return Result(self.stream, self.descriptions, self.verbosity)
+
+    def run(self, test: unittest.TestSuite | unittest.TestCase) -> unittest.TextTestResult:
+        cases = sorted(flattened(test), key=lambda case: case.id() == RUNS_LAST)
+        return super().run(unittest.TestSuite(cases))
 
 
 def main() -> None:

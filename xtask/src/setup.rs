@@ -86,7 +86,16 @@ impl Setup {
 
     /// The launcher, ready for a program. Ranks are pinned unless they outnumber the cores.
     pub fn mpiexec(&self, ranks: usize) -> Job {
-        let bind = if ranks <= cores() { "core" } else { "none" };
+        self.launcher(ranks, ranks <= cores())
+    }
+
+    /// The launcher for a job that spawns, at which Hydra fails if it has been told how to bind.
+    pub fn mpiexec_for_spawning(&self, ranks: usize) -> Job {
+        self.launcher(ranks, false)
+    }
+
+    fn launcher(&self, ranks: usize, pins: bool) -> Job {
+        let bind = if pins { "core" } else { "none" };
         let mut path = self.prefix.join("bin").into_os_string();
         path.extend([":".into(), env::var_os("PATH").unwrap_or_default()]);
         let job = Job::new(self.prefix.join("bin/mpiexec"))
@@ -98,11 +107,11 @@ impl Setup {
             Family::Halyard if self.tcp => {
                 job.env("HALYARD_BTL", "self,tcp").env("HALYARD_TCP_INTERFACES", "lo")
             }
-            Family::Halyard | Family::Given => job,
             Family::Mpich if self.tcp => {
                 job.args(["-bind-to", bind]).env("MPIR_CVAR_NOLOCAL", "1").env("UCX_NET_DEVICES", "lo")
             }
-            Family::Mpich => job.args(["-bind-to", bind]),
+            Family::Mpich if pins => job.args(["-bind-to", bind]),
+            Family::Halyard | Family::Mpich | Family::Given => job,
             Family::Intel => job.env("I_MPI_ROOT", &self.prefix).env("I_MPI_FABRICS", "shm"),
             Family::OpenMpi => {
                 let parameters: &[[&str; 2]] = match self.name.as_str() {

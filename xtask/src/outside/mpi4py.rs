@@ -41,7 +41,7 @@ pub fn run(runner: &mut Runner) -> Result {
 fn python(setup: &Setup, home: &Path, ranks: usize) -> Result<Job> {
     let library = setup.mpich_abi_library().ok_or("this MPI does not have the MPICH ABI")?;
     Ok(setup
-        .mpiexec(ranks)
+        .mpiexec_for_spawning(ranks)
         .args([home.join("bin/python"), "-B".into()])
         .env("MPI4PY_LIBMPI", library)
         .env("OPENBLAS_NUM_THREADS", "1")
@@ -56,6 +56,8 @@ fn suite(runner: &mut Runner, home: &Path, ranks: usize) -> Result {
     }
     let job = python(&runner.setup, home, ranks)?
         .args([repository().join("mpi-tests/outside/mpi4py_suite.py"), home.join(SOURCE).join("test")])
+        // The workers that some tests spawn import those tests.
+        .env("PYTHONPATH", home.join(SOURCE).join("test"))
         .limit(Duration::from_secs(3600));
     let mut report = String::new();
     runner.check(SUITE, &label, job, |outcome| {
