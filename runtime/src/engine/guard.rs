@@ -63,7 +63,9 @@ fn release(held: MutexGuard<'static, ()>) {
 impl Guard {
     /// Runs `action`, which may call MPI, without the lock.
     pub fn unlocked<T>(&mut self, action: impl FnOnce() -> T) -> T {
-        self.0.take().map(release);
+        if let Some(held) = self.0.take() {
+            release(held);
+        }
         let result = action();
         *self = lock();
         result
@@ -94,7 +96,9 @@ impl Guard {
 impl Drop for Guard {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.take().map(release);
+        if let Some(held) = self.0.take() {
+            release(held);
+        }
     }
 }
 

@@ -84,9 +84,9 @@ impl Destination<'_> {
     fn begin(self, engine: &mut Engine, buffer: Buffer, mode: Mode) -> Result<Option<RequestId>> {
         let Some(rank) = self.rank else { return Ok(None) };
         let (peer, envelope) = (self.comm.peer(rank), self.envelope());
-        // SAFETY: the buffer's maker vouches for it.
         if mode == Mode::Standard
             && !engine.screens_sends
+            // SAFETY: the buffer's maker vouches for it.
             && unsafe { engine.pml.send_at_once(peer, envelope, &buffer) }
         {
             return Ok(None);

@@ -10,6 +10,7 @@
 
 #![allow(missing_docs, non_camel_case_types, non_snake_case, non_upper_case_globals)]
 #![allow(clashing_extern_declarations, clippy::missing_safety_doc)]
+#![allow(clippy::manual_dangling_ptr, clippy::zero_ptr, reason = "the ABI gives its pointers as numbers")]
 
 use std::ffi::{c_char, c_int, c_long, c_longlong, c_uint, c_void};
 
