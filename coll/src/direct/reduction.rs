@@ -98,12 +98,7 @@ impl Reducer<'_> {
                 let (offset, len) = pieces.get(round);
                 if reads {
                     self.collect(turn, round, offset, 0..len)?;
-                    let direct = self.output.as_contiguous().map(|output| output.add(offset));
-                    let out = direct.unwrap_or((&raw mut (*self.workspace).output).cast());
-                    self.evaluate(turn.board.size(), len, out);
-                    if direct.is_none() {
-                        self.output.unpack(offset, out, len);
-                    }
+                    self.deliver(turn.board.size(), offset, len, true);
                 }
                 Ok(())
             },
@@ -135,11 +130,11 @@ impl Reducer<'_> {
                 for ((offset, len), round) in batch() {
                     let own = share_of(me, len);
                     self.collect(turn, round, offset, own.clone())?;
-                    let result =
-                        turn.post(round + count, own.len(), |place| self.evaluate(size, own.len(), place))?;
-                    if reads {
-                        self.output.unpack(offset + own.start, result, own.len());
-                    }
+                    // One copy takes lines from their readers faster than the kernel's stores would.
+                    let result = self.deliver(size, offset + own.start, own.len(), reads);
+                    turn.post(round + count, own.len(), |place| {
+                        place.copy_from_nonoverlapping(result, own.len())
+                    })?;
                 }
                 for ((offset, len), round) in batch().filter(|_| reads) {
                     for rank in turn.others() {
@@ -189,6 +184,22 @@ impl Reducer<'_> {
     unsafe fn operand(&self, rank: usize, offset: usize) -> *const u8 {
         // SAFETY: the caller has collected the operands.
         std::ptr::with_exposed_provenance(unsafe { (*self.workspace).operands[rank] } + offset)
+    }
+
+    /// Reduces the collected operands, into the output at `offset` if this rank `keeps` the result.
+    /// Returns where its packed form is.
+    #[inline(always)]
+    unsafe fn deliver(&self, size: usize, offset: usize, len: usize, keeps: bool) -> *const u8 {
+        // SAFETY: the caller vouches for the range, which is at most a piece.
+        unsafe {
+            let direct = self.output.as_contiguous().filter(|_| keeps).map(|output| output.add(offset));
+            let out = direct.unwrap_or((&raw mut (*self.workspace).output).cast());
+            self.evaluate(size, len, out);
+            if keeps && direct.is_none() {
+                self.output.unpack(offset, out, len);
+            }
+            out
+        }
     }
 
     /// Reduces `len` bytes of the collected operands into `out`, which may be this rank's own.
