@@ -24,10 +24,10 @@ pub const INLINE: usize = 96;
 
 /// Larger pieces take whole units of their rank's ring.
 pub const UNIT: usize = 4 << 10;
-pub const UNITS: usize = 64;
+pub const UNITS: usize = 128;
 
 /// The largest piece.
-pub const PIECE: usize = 32 << 10;
+pub const PIECE: usize = 64 << 10;
 
 /// Each collective starts at a multiple of this, so ranks that disagreed on one agree on the next.
 pub const ROUNDS_PER_CALL: u64 = 1 << 12;

@@ -27,10 +27,11 @@ impl Pieces {
 }
 
 impl Board {
-    /// Small pieces let a reader start sooner, and large ones save rounds.
+    /// The piece for data that flows one way: small ones let the reader start sooner, and large ones save
+    /// rounds. Where every rank both posts and reads, none is idle, and pieces are as large as can be.
     #[inline(always)]
     pub(super) fn piece_len(&self, len: usize) -> usize {
-        if self.crowded { PIECE } else { (len / 8).next_multiple_of(UNIT).clamp(UNIT, PIECE) }
+        if self.crowded { PIECE } else { (len / 4).next_multiple_of(UNIT).clamp(2 * UNIT, PIECE / 2) }
     }
 
     #[inline(always)]
@@ -113,7 +114,7 @@ impl Board {
         all: Blocks<'_>,
     ) -> Result<(), Error> {
         let home = all.get(self.me);
-        let (source, pieces) = (own.unwrap_or(&home), Pieces::of(home.len(), self.piece_len(home.len())));
+        let (source, pieces) = (own.unwrap_or(&home), Pieces::of(home.len(), PIECE));
         self.take_turn(
             driver,
             Signature::new(Kind::Allgather, None, None, home.len()),
@@ -159,9 +160,8 @@ impl Board {
         receive: Blocks<'_>,
     ) -> Result<(), Error> {
         let (me, others, block_len) = (self.me, self.size() - 1, receive.len_of(0));
-        let room = self.piece_len(block_len * others);
         let pieces =
-            Pieces::of(block_len, if block_len * others <= room { room } else { (room / others) & !63 });
+            Pieces::of(block_len, if block_len * others <= PIECE { PIECE } else { (PIECE / others) & !63 });
         let source = send.unwrap_or(receive);
         self.take_turn(driver, Signature::new(Kind::Alltoall, None, None, block_len), pieces.count, |turn| {
             turn.board.check_own_len(source.len_of(me), block_len)?;

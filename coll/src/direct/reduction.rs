@@ -61,7 +61,8 @@ impl Board {
             unreachable!("user operations take a schedule")
         };
         let (input, output) = (Buffer::from(reduction.input), reduction.input.at(reduction.output).into());
-        let (len, unit, step) = (input.len(), kernel.basic().size(), self.piece_len(input.len()));
+        let (len, unit) = (input.len(), kernel.basic().size());
+        let step = if root.is_some() { self.piece_len(len) } else { PIECE };
         let pieces = Pieces::of(len, if len <= step { step } else { step - step % unit });
         // A root that shares its core gains nothing from helpers.
         let splits = (self.size() - 2).saturating_mul(len) > ROUND_IN_BYTES[usize::from(self.crowded)]

@@ -108,6 +108,18 @@ impl<D: Driver> Turn<'_, D> {
         slot.offset.store(place.addr() - self.board.base().addr(), Relaxed);
         slot.round.store(round, Release);
         self.board.wake_sleepers(self.driver);
+        if round == self.first {
+            self.claim_next_slot();
+        }
+    }
+
+    /// Takes the next collective's cache line back from its readers while this rank has to wait anyway.
+    #[inline(always)]
+    fn claim_next_slot(&self) {
+        let Board { me, next_round, floor, ref slot_use, .. } = *self.board;
+        if slot_use[slot_index(next_round)] < floor {
+            self.board.slot(me, next_round).offset.store(0, Relaxed);
+        }
     }
 
     /// Waits for the piece that `rank` posts in `round`. It has the length that this rank expects,
