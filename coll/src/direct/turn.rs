@@ -2,12 +2,16 @@
 
 use std::hint::spin_loop;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::thread::yield_now;
 
 use super::board::{Board, INLINE, ROUNDS_PER_CALL, SLOTS, Slot, UNIT, UNITS};
 use crate::{Driver, Error, Signature};
 
 /// Looks at a flag before the driver takes over the wait. A few microseconds' worth.
 const SPINS: usize = 200;
+
+/// The same for a rank that shares its core. After a switch every line of code is cold, so less is faster.
+const YIELDS: usize = 4;
 
 /// A driver polls at least this often before it sleeps, so a shorter wait need not ask to be woken.
 const POLLS_AWAKE: u64 = 16;
@@ -178,11 +182,12 @@ impl<D: Driver> Turn<'_, D> {
 
     #[inline(always)]
     fn spin(&self, is_ready: impl Fn() -> bool) -> bool {
-        for _ in 0..if self.board.may_spin { SPINS } else { 1 } {
+        let may_spin = self.board.may_spin;
+        for _ in 0..if may_spin { SPINS } else { YIELDS } {
             if is_ready() {
                 return true;
             }
-            spin_loop();
+            if may_spin { spin_loop() } else { yield_now() }
         }
         false
     }
