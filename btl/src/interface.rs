@@ -143,6 +143,15 @@ pub trait Btl: Send {
     /// further call here, as long as the peer polls.
     fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome;
 
+    /// As [`send`](Self::send), for a payload in one piece, which a module may pass on without copying it.
+    ///
+    /// # Safety
+    /// `payload` must be readable for `len` bytes during the call.
+    unsafe fn send_from(&mut self, peer: PeerId, header: &[u8], payload: *const u8, len: usize) -> Outcome {
+        // SAFETY: the caller vouches for the source, and a module gives room for `len` bytes.
+        self.send(peer, header, len, &mut |to| unsafe { to.copy_from_nonoverlapping(payload, len) })
+    }
+
     /// Registers memory for one-sided operations.
     ///
     /// # Safety

@@ -33,6 +33,12 @@ impl Module {
         (**self).send(peer, header, len, &mut fill)
     }
 
+    /// Whether [`Btl::send_from`] can be of use. Shared memory has to copy in any case.
+    #[inline(always)]
+    pub fn may_spare_a_copy(&self) -> bool {
+        matches!(self.0, Kind::Other(_))
+    }
+
     /// The part of [`send`](Self::send) that makes no call. False means that nothing happened.
     #[inline(always)]
     pub fn send_at_once(

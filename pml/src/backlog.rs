@@ -154,8 +154,7 @@ impl Pml {
         let offset = request.flow.moved;
         let len = lane.limits.max_send.min(request.flow.total - offset);
         // SAFETY: the piece lies within the buffer, for which the caller of `send` vouches.
-        let fill = |to| unsafe { request.buffer.pack_outward(offset, to, len) };
-        match lane.module.send(peer, header, len, fill) {
+        match unsafe { lane.send(peer, header, &request.buffer, offset, len) } {
             Outcome::Done => request.flow.moved += len,
             refusal => return Err(refusal),
         }

@@ -112,8 +112,7 @@ impl Pml {
         if let Some(lane) = plain.filter(|&lane| len <= self.lanes[lane].limits.max_send) {
             let header = wire::Eager { kind: wire::EAGER.into(), envelope };
             // SAFETY: the caller of `send` vouches for the buffer.
-            let fill = |to| unsafe { buffer.pack_outward(0, to, len) };
-            if self.lanes[lane].module.send(peer, header.as_bytes(), len, fill) == Outcome::Done {
+            if unsafe { self.lanes[lane].send(peer, header.as_bytes(), &buffer, 0, len) } == Outcome::Done {
                 self.core.peers[peer.index()].frames.sent += 1;
                 return None;
             }
@@ -175,8 +174,7 @@ impl Pml {
         };
         let header = if terms == Terms::PUSHED && first == len { eager.as_bytes() } else { start.as_bytes() };
         // SAFETY: the caller of `send` vouches for the buffer.
-        let fill = |to| unsafe { request.buffer.pack_outward(0, to, first) };
-        match self.lanes[lane].module.send(peer, header, first, fill) {
+        match unsafe { self.lanes[lane].send(peer, header, &request.buffer, 0, first) } {
             Outcome::Done => self.core.peers[peer.index()].frames.sent += 1,
             refusal => return Err(refusal),
         }
@@ -217,6 +215,30 @@ impl Pml {
         if matches!(request.state, State::Posted | State::Gathering | State::Queued | State::Offered) {
             request.error = Some(error);
             self.cancel(id);
+        }
+    }
+}
+
+impl crate::state::Lane {
+    /// Sends a frame with `len` bytes of `buffer`, from `offset` on.
+    ///
+    /// # Safety
+    /// The range must lie within the buffer, whose memory must be valid.
+    #[inline(always)]
+    pub(crate) unsafe fn send(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        buffer: &Buffer,
+        offset: usize,
+        len: usize,
+    ) -> Outcome {
+        // SAFETY: the caller's promise, and the module gives room for `len` bytes.
+        unsafe {
+            match buffer.as_contiguous().filter(|_| len > 0 && self.module.may_spare_a_copy()) {
+                Some(start) => self.module.send_from(peer, header, start.wrapping_add(offset), len),
+                None => self.module.send(peer, header, len, |to| buffer.pack_outward(offset, to, len)),
+            }
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::{Access, Atomic, Error, Fill, Outcome, PeerId, Sink, Token, Transfer}
 
 /// The most puts, gets and atomics that may await their replies.
 const MAX_REQUESTS: usize = 256;
-/// Data of this size is worth a system call of its own to read it straight to its place.
+/// Data of this size is worth a system call of its own to move it without a copy.
 const LARGE: usize = 32 << 10;
 /// The most reads in a row from one socket, so that the others get their turn.
 const MAX_READS: usize = 8;
@@ -110,6 +110,34 @@ impl Link {
     }
 
     /// # Safety
+    /// As for [`Btl::send_from`](crate::Btl::send_from).
+    #[inline]
+    pub unsafe fn send_from(
+        &mut self,
+        pool: &mut Pool,
+        header: &[u8],
+        payload: *const u8,
+        len: usize,
+    ) -> Outcome {
+        self.outbox.push(pool, Frame::Send { header, len });
+        let mut written = 0;
+        if len >= LARGE && !self.is_blocked {
+            match self.outbox.write_through(&self.socket, payload, len) {
+                Ok(count) => written = count,
+                Err(error) => {
+                    self.stop_writing(error);
+                    return Outcome::Done;
+                }
+            }
+        }
+        // SAFETY: the caller vouches for the payload, and `fill` gives room for its rest.
+        self.outbox.fill(len - written, &mut |to| unsafe {
+            to.copy_from_nonoverlapping(payload.add(written), len - written);
+        });
+        Outcome::Done
+    }
+
+    /// # Safety
     /// As for [`Btl::put`](crate::Btl::put).
     pub unsafe fn put(&mut self, pool: &mut Pool, transfer: Transfer) -> Outcome {
         let Transfer { local, remote, len, token, .. } = transfer;
@@ -145,6 +173,14 @@ impl Link {
         self.outbox.push(pool, frame);
         self.requests.push_back(request);
         Outcome::Posted
+    }
+
+    /// Drops what waits to be written. Reading then finds the connection's end.
+    #[cold]
+    pub fn stop_writing(&mut self, error: io::Error) {
+        self.outbox = Outbox::default();
+        self.socket.shut_down();
+        self.write_error.get_or_insert(error);
     }
 
     pub fn say_goodbye(&mut self, pool: &mut Pool) {

@@ -40,6 +40,9 @@ use crate::{
     Outcome, PeerId, Region, Sink, Sleep, Transfer,
 };
 
+/// Up to here, the receiver's copy of an eager message costs less than the three frames of a rendezvous.
+const MAX_EAGER: usize = 3 * MAX_PAYLOAD;
+
 /// The settings of a [`Tcp`] module.
 #[derive(Clone, Debug)]
 pub struct TcpConfig {
@@ -90,6 +93,10 @@ impl Tcp {
     }
 }
 
+fn fits(header: &[u8], len: usize) -> bool {
+    (1..=MAX_HEADER).contains(&header.len()) && len <= MAX_PAYLOAD
+}
+
 impl Btl for Tcp {
     fn name(&self) -> &'static str {
         Self::NAME
@@ -99,7 +106,7 @@ impl Btl for Tcp {
         Limits {
             max_inline: 0,
             max_send: MAX_PAYLOAD,
-            max_eager: MAX_PAYLOAD,
+            max_eager: MAX_EAGER,
             max_rdma: MAX_DATA,
             capabilities: Capabilities::all(),
         }
@@ -126,10 +133,20 @@ impl Btl for Tcp {
     }
 
     fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome {
-        if !(1..=MAX_HEADER).contains(&header.len()) || len > MAX_PAYLOAD {
+        if !fits(header, len) {
             return Outcome::Failed;
         }
         self.with(|engine| engine.start(peer, |link, pool| link.send(pool, header, len, fill)))
+    }
+
+    unsafe fn send_from(&mut self, peer: PeerId, header: &[u8], payload: *const u8, len: usize) -> Outcome {
+        if !fits(header, len) {
+            return Outcome::Failed;
+        }
+        // SAFETY: the caller vouches for the payload.
+        self.with(|engine| {
+            engine.start(peer, |link, pool| unsafe { link.send_from(pool, header, payload, len) })
+        })
     }
 
     unsafe fn register(&mut self, base: *mut u8, len: usize, access: Access) -> Result<Region, Error> {

@@ -128,6 +128,17 @@ impl Outbox {
         Ok(())
     }
 
+    /// Tries one write of the outbox with `len` bytes behind it, and says how many of those went.
+    pub fn write_through(&mut self, socket: &Socket, start: *const u8, len: usize) -> io::Result<usize> {
+        if !self.loans.is_empty() {
+            return Ok(0);
+        }
+        let taken = socket.write(&[self.own_piece(self.written, self.bytes.len()), piece(start, len)])?;
+        let own = taken.min(self.copied());
+        self.written += own;
+        Ok(taken - own)
+    }
+
     fn own_piece(&self, from: usize, to: usize) -> libc::iovec {
         piece(self.bytes[from..to].as_ptr(), to - from)
     }

@@ -133,6 +133,10 @@ impl Socket {
     fn open(address: SocketAddr, timeout: Duration) -> io::Result<socket2::Socket> {
         let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
         socket.set_tcp_nodelay(true)?;
+        if address.ip().is_loopback() {
+            // Nothing congests here, and the pacing of a default such as BBR only delays. Anyone may pick Reno.
+            let _ = socket.set_tcp_congestion(b"reno");
+        }
         let interval = (timeout.as_secs() / 5).max(1);
         let probes = (timeout.as_secs().div_ceil(interval) - 1) as u32;
         let interval = Duration::from_secs(interval);

@@ -208,6 +208,23 @@ fn a_peer_that_computes_past_the_timeout_is_not_lost() {
     assert_eq!(job[0].events.losses, []);
 }
 
+#[test]
+fn payloads_written_from_where_they_lie_may_be_reused_at_once_even_as_the_socket_fills() {
+    let mut job = job(2);
+    job.connect(0, 1);
+    let payload = |number: usize| pattern(number as _, [65_536, 9, 9, 9, 40_001, 0][number % 6]);
+    let mut try_send = |number: &usize| {
+        let mut bytes = payload(*number);
+        // SAFETY: the vector outlives the call.
+        let outcome = unsafe { job[0].btl.send_from(PeerId(1), b"x", bytes.as_ptr(), bytes.len()) };
+        std::hint::black_box(&mut bytes).fill(0);
+        outcome == Outcome::Done
+    };
+    let sent = (0..).take_while(&mut try_send).count();
+    let messages = job.receive(1, sent);
+    assert!(sent > 6 && messages.iter().enumerate().all(|(number, it)| it.payload == payload(number)));
+}
+
 /// Rank 0 sends up to `count` messages before rank 1's kernel falls silent, and one after if `sends_on`.
 fn assert_a_partition_is_noticed(count: usize, sends_on: bool) {
     let mut job = job(2);

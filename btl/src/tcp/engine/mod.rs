@@ -121,7 +121,8 @@ impl Engine {
         if link.is_blocked || !matches!(outcome, Outcome::Done | Outcome::Posted) {
             return outcome;
         }
-        if !self.burst.may_hold(&mut link.run, link.is_held, Instant::now) || link.outbox.len() >= BATCH {
+        let may_hold = self.burst.may_hold(&mut link.run, link.is_held, Instant::now);
+        if !may_hold || !(1..BATCH).contains(&link.outbox.len()) {
             self.write(peer);
             self.burst.wrote(Instant::now());
         } else if !std::mem::replace(&mut link.is_held, true) {
@@ -135,9 +136,7 @@ impl Engine {
     fn write(&mut self, peer: PeerId) {
         let Some(link) = &mut self.peers[peer.index()].link else { return };
         if let Err(error) = link.outbox.write(&link.socket, &mut self.pool) {
-            link.outbox = Default::default();
-            link.socket.shut_down();
-            link.write_error.get_or_insert(error);
+            link.stop_writing(error);
         }
         if link.is_blocked == link.outbox.is_empty() {
             link.is_blocked = !link.is_blocked;
