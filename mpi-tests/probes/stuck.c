@@ -161,6 +161,24 @@ static void parent_and_child(void) {
     receive(0, 7, family);
 }
 
+static void server(void) {
+    MPI_Comm guest;
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Open_port(MPI_INFO_NULL, port);
+    printf("port %s .\n", port);
+    MPI_Comm_accept(port, MPI_INFO_NULL, 0, WORLD, &guest);
+    receive(0, 7, guest);
+    MPI_Comm_disconnect(&guest);
+}
+
+static void late_client(void) {
+    MPI_Comm host;
+    MPI_Comm_connect(getenv("PORT"), MPI_INFO_NULL, 0, WORLD, &host);
+    await_file();
+    MPI_Send(data, 4, MPI_CHAR, 0, 7, host);
+    MPI_Comm_disconnect(&host);
+}
+
 static void no_memory(void) {
     MPI_Request request;
     long pages = 0;
@@ -180,11 +198,13 @@ static void no_descriptors(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} cases[] = {CASE(ring),         CASE(wrong_tag),      CASE(wrong_comm),      CASE(large_sends), CASE(small_sends),
-             CASE(collectives),  CASE(missed_barrier), CASE(two_requests),    CASE(roots),       CASE(leftovers),
-             CASE(slow),         CASE(gated),          CASE(everything),      CASE(over_budget), CASE(after_a_death),
-             CASE(threads_late), CASE(traffic),        CASE(threads_blocked), CASE(lock_held),   CASE(never_started),
-             CASE(no_memory),    CASE(no_descriptors), CASE(parent_and_child)};
+} cases[] = {
+    CASE(after_a_death), CASE(collectives), CASE(everything), CASE(gated), CASE(large_sends),
+    CASE(late_client), CASE(leftovers), CASE(lock_held), CASE(missed_barrier), CASE(never_started),
+    CASE(no_descriptors), CASE(no_memory), CASE(over_budget), CASE(parent_and_child), CASE(ring), CASE(roots),
+    CASE(server), CASE(slow), CASE(small_sends), CASE(threads_blocked), CASE(threads_late), CASE(traffic),
+    CASE(two_requests), CASE(wrong_comm), CASE(wrong_tag),
+};
 
 int main(int argc, char **argv) {
     for (int i = 0; argc == 2 && i < LENGTH(cases); i++) {

@@ -39,6 +39,14 @@ fn two_receives_are_a_deadlock_with_no_setting_over_each_transport() {
 }
 
 #[test]
+fn a_deadlock_across_hosts_is_found() {
+    let mpi = Mpi::under_test();
+    let job = crate::mpiexec::with_remote_shell(mpi.mpiexec(2)).args(["-host", "north,south"]);
+    let job = job.env("HALYARD_BTL", "self,tcp").env("HALYARD_TCP_INTERFACES", "lo");
+    assert_deadlock(job.arg(mpi.compile("probes/deadlock.c")), &["cycle: rank 0 -> rank 1 -> rank 0"]);
+}
+
+#[test]
 fn a_ring_folds_into_one_line() {
     assert_deadlock(stuck(6, &[], "ring"), &["ranks 0-5 MPI_Recv: receive from own rank+1, tag 7"]);
 }
@@ -161,6 +169,17 @@ fn a_thread_outside_mpi_gets_a_report_and_its_chance() {
     job.wait_for("the job runs on, because rank 0 has other threads that may still call MPI");
     std::fs::write(job.directory().join("go"), "").unwrap();
     job.finish().assert_ok().assert_never_says("deadlock");
+}
+
+#[test]
+fn a_wait_for_another_job_gets_a_report_and_its_chance() {
+    let mut server = stuck(1, &[], "server").spawn();
+    let greeting = server.wait_for(" .\n");
+    let client = stuck(1, &[], "late_client").env("PORT", greeting.split(' ').nth(1).unwrap()).spawn();
+    server.wait_for("because rank 0 is connected to processes that cannot be asked");
+    std::fs::write(client.directory().join("go"), "").unwrap();
+    client.finish().assert_ok();
+    server.finish().assert_ok().assert_never_says("deadlock");
 }
 
 #[test]

@@ -133,11 +133,21 @@ impl Engine {
         (balance.fold(0, u64::wrapping_add), other_jobs.into_iter().collect())
     }
 
+    /// Other jobs are known by the live communicators, which a request may have outlived.
+    fn may_involve_strangers(&self, request: Outstanding) -> bool {
+        let (context, size) = (request.pattern.context(), lifecycle::process().size);
+        request.peer.is_none_or(|peer| peer.0 >= size)
+            && !self.pml.is_complete(request.id)
+            && comm::find(context).is_none()
+    }
+
     fn doubt(&self) -> Option<String> {
         let waiting = self.vigil.waiters.len();
         let has_others = || program_threads().is_none_or(|threads| threads > waiting);
         if self.vigil.is_retrying() {
             Some("keeps asking for a window's lock, which another rank holds".into())
+        } else if self.pml.outstanding().any(|it| self.may_involve_strangers(it)) {
+            Some("has a request on a communicator that it has freed".into())
         } else if self.operations.has_generalized() && has_others() {
             Some("has a generalized request that another thread may complete".into())
         } else {

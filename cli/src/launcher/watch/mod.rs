@@ -25,7 +25,7 @@ use super::Launcher;
 use super::ending::Failure;
 use super::world::{Process, Stage};
 use crate::link::{Order, ProcessId};
-use scene::{Doing, Scene, Who};
+use scene::{Doing, Doubt, Scene, Who};
 
 /// How long ranks get to answer for a table. One that is in MPI looks for notices five times a second.
 const ANSWER_TIME: Duration = Duration::from_secs(1);
@@ -33,6 +33,8 @@ const ANSWER_TIME: Duration = Duration::from_secs(1);
 const TIMED_OUT: u8 = 124;
 /// A stall that may yet end is reported after this many deadlock delays, and then ever more rarely.
 const DELAYS_BEFORE_WARNING: u32 = 4;
+/// One large transfer over a slow network looks like a stall, so it gets longer.
+const DELAYS_FOR_TRAFFIC: u32 = 60;
 
 #[derive(Default)]
 pub struct Watch {
@@ -208,7 +210,11 @@ impl Launcher {
         };
         let delay = self.settings.deadlock_delay;
         let stalled = self.watch.stalled_since.get_or_insert_with(Instant::now).elapsed() + delay;
-        let patience = delay.saturating_mul(DELAYS_BEFORE_WARNING << (4 * self.watch.warnings).min(28));
+        let (delays, doubt) = match doubt {
+            Doubt::Traffic => (DELAYS_FOR_TRAFFIC, "messages are still in flight".into()),
+            Doubt::Outside(reason) => (DELAYS_BEFORE_WARNING, reason),
+        };
+        let patience = delay.saturating_mul(delays << (4 * self.watch.warnings).min(24));
         if stalled >= patience {
             self.watch.warnings += 1;
             self.console.say(&format!(

@@ -60,6 +60,15 @@ pub enum Doing {
     Lost,
 }
 
+/// Why a job whose ranks all wait might still go on.
+#[derive(Debug, PartialEq)]
+pub enum Doubt {
+    /// A frame is in flight, or a transfer under way.
+    Traffic,
+    /// Something that no survey sees, in words.
+    Outside(String),
+}
+
 #[derive(Default)]
 pub struct Scene {
     /// Each world's number among the ranks, once known, and its size.
@@ -97,20 +106,18 @@ impl Scene {
         })
     }
 
-    /// Why a job whose ranks all wait might still go on.
-    pub fn doubt(&self) -> Option<String> {
+    pub fn doubt(&self) -> Option<Doubt> {
         let mut surveyed: Vec<_> = self.snapshots().map(|(who, _)| who.world).collect();
         surveyed.dedup();
         let is_surveyed = |&job: &u64| self.world_of(job).is_some_and(|world| surveyed.contains(&world));
-        let own_doubt = self.snapshots().find_map(|(who, snapshot)| match &snapshot.doubt {
+        let outside = self.snapshots().find_map(|(who, snapshot)| match &snapshot.doubt {
             Some(doubt) => Some(format!("{who} {doubt}")),
-            None if !snapshot.other_jobs.iter().all(is_surveyed) => {
-                Some(format!("{who} is connected to processes that cannot be asked"))
-            }
-            None => (!snapshot.is_stuck).then(|| format!("{who} has transfers under way")),
+            None if snapshot.other_jobs.iter().all(is_surveyed) => None,
+            None => Some(format!("{who} is connected to processes that cannot be asked")),
         });
         let balance = self.snapshots().fold(0u64, |sum, (_, snapshot)| sum.wrapping_add(snapshot.balance));
-        own_doubt.or_else(|| (balance != 0).then(|| "messages are still in flight".into()))
+        let is_moving = balance != 0 || self.snapshots().any(|(_, snapshot)| !snapshot.is_stuck);
+        outside.map(Doubt::Outside).or(is_moving.then_some(Doubt::Traffic))
     }
 
     /// The table and the clues, as indented lines.
@@ -228,7 +235,7 @@ mod tests {
         scene
     }
 
-    fn doubt_after(change: impl Fn(u32, &mut Snapshot)) -> Option<String> {
+    fn doubt_after(change: impl Fn(u32, &mut Snapshot)) -> Option<Doubt> {
         let mut scene = receiving(2, |rank| 1 - rank);
         for (who, doing) in &mut scene.ranks {
             let Doing::Mpi(snapshot) = doing else { unreachable!() };
@@ -259,8 +266,8 @@ mod tests {
     #[test]
     fn only_a_closed_job_with_nothing_in_flight_is_beyond_doubt() {
         assert_eq!(doubt_after(|rank, it| it.balance = [5, 5u64.wrapping_neg()][rank as usize]), None);
-        assert!(doubt_after(|_, it| it.balance = 5).unwrap().contains("in flight"));
-        assert!(doubt_after(|rank, it| it.is_stuck = rank == 0).unwrap().starts_with("rank 1 has transfers"));
-        assert!(doubt_after(|_, it| it.other_jobs = vec![3]).unwrap().contains("cannot be asked"));
+        assert_eq!(doubt_after(|_, it| it.balance = 5), Some(Doubt::Traffic));
+        assert_eq!(doubt_after(|rank, it| it.is_stuck = rank == 0), Some(Doubt::Traffic));
+        assert!(matches!(doubt_after(|_, it| it.other_jobs = vec![3]), Some(Doubt::Outside(_))));
     }
 }

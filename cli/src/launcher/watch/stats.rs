@@ -31,7 +31,8 @@ fn times(ranks: &BTreeMap<Who, &Stats>) -> String {
         footnote = format!("  least and most time in MPI; {between} ranks lie between\n");
     }
     let rows = chosen.into_iter().map(|(who, stats)| {
-        let mut calls: Vec<_> = stats.calls.iter().collect();
+        let matters = |&&(_, time): &&(String, u64)| time as f64 >= in_mpi(stats) / 100.0;
+        let mut calls: Vec<_> = stats.calls.iter().filter(matters).collect();
         calls.sort_by_key(|&(_, time)| Reverse(time));
         let calls =
             calls.iter().take(TOP_CALLS).map(|(name, time)| format!("{name} {}", seconds(*time as f64)));
