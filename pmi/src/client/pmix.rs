@@ -17,6 +17,7 @@ const SUCCESS: c_int = 0;
 const OPERATION_SUCCEEDED: c_int = -157;
 const ALL_RANKS: u32 = u32::MAX - 1;
 const SCOPE_GLOBAL: u8 = 3;
+const TYPE_BOOL: u16 = 1;
 const TYPE_STRING: u16 = 3;
 const TYPE_UINT32: u16 = 14;
 const TYPE_BYTES: u16 = 27;
@@ -38,6 +39,7 @@ struct Value {
 
 #[repr(C)]
 union Data {
+    flag: bool,
     number: u32,
     /// A string or a byte object, which both begin with their pointer.
     span: Span,
@@ -212,7 +214,8 @@ impl Protocol for Pmix {
         bytes.ok_or_else(|| Error::new(format!("PMIx gave {key} an unexpected type")))
     }
 
-    /// Collects no data: a value is fetched when it is first needed.
+    /// Collects what was put. Fetching it on demand is unreliable under Slurm, and the server on each host
+    /// keeps one copy for all its ranks.
     fn barrier(&self, mut meanwhile: Option<&mut dyn FnMut()>) -> Result<()> {
         unsafe extern "C" fn report(status: c_int, sender: *mut c_void) {
             // SAFETY: this is the box made below, and it comes here once.
@@ -222,9 +225,11 @@ impl Protocol for Pmix {
         self.check(unsafe { (self.functions.commit)() }, "publish this rank's address")?;
         let (sender, ended) = mpsc::channel::<c_int>();
         let sender = Box::into_raw(Box::new(sender)).cast();
-        // SAFETY: no list of processes means the whole job. The library calls back only if it answers SUCCESS.
+        let collect = Info(key_of("pmix.collect")?, 0, Value { kind: TYPE_BOOL, data: Data { flag: true } });
+        // SAFETY: no list of processes means the whole job, and `collect` outlives the wait below. The library
+        // calls back only if it answers SUCCESS.
         unsafe {
-            match (self.functions.fence)(null(), 0, null(), 0, report, sender) {
+            match (self.functions.fence)(null(), 0, &collect, 1, report, sender) {
                 SUCCESS => {}
                 OPERATION_SUCCEEDED => report(SUCCESS, sender),
                 failure => report(failure, sender),
