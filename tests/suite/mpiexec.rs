@@ -293,6 +293,17 @@ fn a_host_that_falls_silent_ends_the_job() {
 }
 
 #[test]
+fn a_helper_ends_its_ranks_if_mpiexec_falls_silent_at_once() {
+    // The remote shell is mpiexec's child, and becomes the helper.
+    let rank = "kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat); echo $$ >pid; exec sleep 600";
+    let script = "\"$0\" --launcher 'sh rsh' -host a sh -c \"$1\" & until [ -s pid ]; do sleep 0.05; done; \
+                  while [ -e /proc/$(cat pid) ]; do sleep 0.05; done; kill -KILL $!; echo ok";
+    let job =
+        Job::new("sh").args(["-c", script]).arg(Mpi::under_test().prefix().join("bin/mpiexec")).arg(rank);
+    job.file("rsh", "exec sh").env("HALYARD_HOST_TIMEOUT", "5").run().assert_ok().assert_left_nothing();
+}
+
+#[test]
 fn a_wrong_hostfile_line_is_named() {
     let outcome = Mpi::under_test()
         .mpiexec(1)

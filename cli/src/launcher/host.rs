@@ -103,13 +103,19 @@ impl Host {
     pub fn watch<T: Copy>(&mut self, poll: &mut Poll<T>, token: T) {
         if !self.is_local && self.is_open() {
             if self.next_heartbeat <= Instant::now() {
-                self.order(&Order::Alive { patience_ms: self.patience.as_millis() as u64 });
-                self.next_heartbeat = Instant::now() + (self.patience / 10).max(Duration::from_millis(10));
+                self.send_heartbeat();
             }
             poll.until(Some(self.next_heartbeat));
         }
         if let Some(link) = &mut self.link {
             link.watch(poll, token);
+        }
+    }
+
+    fn send_heartbeat(&mut self) {
+        if !self.is_local {
+            self.order(&Order::Alive { patience_ms: self.patience.as_millis() as u64 });
+            self.next_heartbeat = Instant::now() + (self.patience / 10).max(Duration::from_millis(10));
         }
     }
 
@@ -138,8 +144,14 @@ impl Host {
             Some(1..) if self.has_greeted => self.last_heard = Instant::now(),
             Some(_) => {}
         }
-        self.has_greeted = self.has_greeted || skip_greeting(&mut link.unread)?;
-        if self.has_greeted { link.frames() } else { Ok(Vec::new()) }
+        if self.has_greeted {
+            return link.frames();
+        }
+        self.has_greeted = skip_greeting(&mut link.unread)?;
+        let reports = if self.has_greeted { link.frames() } else { Ok(Vec::new()) };
+        // The helper must know how long to wait for the launcher before it has any rank to leave behind.
+        self.send_heartbeat();
+        reports
     }
 
     pub fn check_silence(&self) -> Result<()> {
