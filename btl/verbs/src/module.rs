@@ -28,6 +28,10 @@ const NAME: &str = "verbs";
 /// Up to here, two copies cost less than registering both ends and a round trip.
 const MAX_EAGER: usize = 4 * MAX_SEND;
 
+/// Ethernet loses packets, and a device then repeats all the rest of a read, often after a time-out.
+/// Reads of this size lose little, and a window of them still fills any link.
+const MAX_RDMA_ON_ETHERNET: u32 = 256 << 10;
+
 /// The RDMA verbs module.
 pub struct Verbs {
     me: PeerId,
@@ -117,7 +121,8 @@ fn limits(device: &Device, max_inline: usize) -> Limits {
     capabilities.set(Capabilities::ATOMIC, device.has_atomics());
     capabilities
         .set(Capabilities::COHERENT_ATOMIC, device.port.device.atomic_cap == ibv_atomic_cap::IBV_ATOMIC_GLOB);
-    let max_rdma = device.port.attributes.max_msg_sz.min(1 << 30) as usize;
+    let longest = if device.port.gid.fabric == Fabric::InfiniBand { 1 << 30 } else { MAX_RDMA_ON_ETHERNET };
+    let max_rdma = device.port.attributes.max_msg_sz.min(longest) as usize;
     Limits { max_inline, max_send: MAX_SEND, max_eager: MAX_EAGER, max_rdma, capabilities }
 }
 
