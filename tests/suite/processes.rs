@@ -70,3 +70,14 @@ fn a_caller_learns_that_the_server_was_killed() {
         client.finish().assert_failed().assert_says("the port is closed").assert_left_nothing();
     }
 }
+
+#[test]
+fn a_server_that_waits_on_any_source_learns_that_its_client_was_killed() {
+    for btls in ["self,shm", "self,tcp"] {
+        let (mut server, port) = server("listen", Some(2), btls);
+        let client = client(&port, None, btls).arg("idle").spawn();
+        server.wait_for("listening");
+        client.signal(client.id(), libc::SIGKILL);
+        server.finish().assert_failed().assert_says("MPI_Recv: rank 0 of another job");
+    }
+}

@@ -16,7 +16,7 @@ const GREETING: &[u8] = b"Halyard join";
 pub fn join(socket: RawFd) -> Result<Option<Arc<Comm>>> {
     let me = Group::range(lifecycle::process().directory.my_id(), 1);
     let errhandler = lifecycle::world().map_or(Arc::new(Errhandler::Fatal), |it| it.myself.errhandler.get());
-    Comm::without_parent("MPI_Comm_join", &me, errhandler)?.bridge(Rank(0), |bytes| trade(socket, bytes))
+    Comm::without_parent("MPI_Comm_join", &me, errhandler)?.meet(Rank(0), |bytes| trade(socket, bytes))
 }
 
 /// A group of one says so little that both ends can write before either reads.

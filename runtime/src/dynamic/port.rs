@@ -113,7 +113,7 @@ impl Comm {
         root: Rank,
         mut call: Option<(&mut Line, crate::PeerId)>,
     ) -> Result<Option<Arc<Self>>> {
-        self.bridge(root, |bytes| {
+        self.meet(root, |bytes| {
             let (line, peer) = call.as_mut().expect("the root is on the line");
             line.trade(*peer, bytes)
         })
