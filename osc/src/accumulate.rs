@@ -5,6 +5,7 @@
 
 use std::mem::MaybeUninit;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use halyard_datatype::{Buffer, Kernel, Op};
@@ -66,6 +67,16 @@ impl Action {
     }
 }
 
+/// An accumulate lock of one word, held until this is dropped.
+pub struct Hold<'a>(&'a AtomicU64);
+
+impl Drop for Hold<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.store(0, Release);
+    }
+}
+
 /// A thread's turn at changing a target from afar.
 pub(crate) struct Engagement<'a, D> {
     window: &'a Window<D>,
@@ -79,14 +90,12 @@ impl<D> Drop for Engagement<'_, D> {
 }
 
 impl<D: Driver> Window<D> {
-    /// Runs `work` under the accumulate lock of `rank`, if that takes no waiting.
+    /// Takes the accumulate lock of `rank`, if that needs no waiting.
     #[inline(always)]
-    pub fn try_atomically<T>(&self, rank: usize, work: impl FnOnce() -> T) -> Option<T> {
+    pub fn try_hold(&self, rank: usize) -> Option<Hold<'_>> {
         let word = self.word(rank, ACCUMULATE_LOCK).filter(|_| self.layout.sides == 1)?;
         word.compare_exchange(0, held_by(self.rank), Acquire, Relaxed).ok()?;
-        let result = work();
-        word.store(0, Release);
-        Some(result)
+        Some(Hold(word))
     }
 
     pub(crate) fn atomically(&self, rank: usize, work: impl FnOnce() -> Result) -> Result {

@@ -444,28 +444,28 @@ impl<D: Driver> Window<D> {
 
     /// Returns the answer, or `None` if the accumulate lock is taken.
     fn run_errand(&self, letter: &Letter, serial: u64) -> Option<Vec<u8>> {
-        let answer =
-            |kind, fetched| [Header { serial, kind, ..Header::default() }.as_bytes(), fetched].concat();
+        let answer = |kind, fetched: &[u8]| {
+            [Header { serial, kind, ..Header::default() }.as_bytes(), fetched].concat()
+        };
         let turn = self.own_word(self.layout.errand_turn(letter.from));
         let run = |order: &Order<'_>| {
             if turn.load(SeqCst) != 2 * serial || !self.allows(order) {
                 return Some(answer(DECLINED, &[]));
             }
-            self.try_atomically(self.rank, || {
-                if turn.compare_exchange(2 * serial, 2 * serial + 1, SeqCst, SeqCst).is_err() {
-                    return answer(DECLINED, &[]);
-                }
-                // SAFETY: the order is allowed, so its runs are in the window and what it fetches fits the block.
-                let fetched = unsafe {
-                    let fetched = order.run_here();
-                    let kept = self.targets[self.rank].block_region.address as usize
-                        + self.layout.answer(letter.from);
-                    (kept as *mut u8).copy_from_nonoverlapping(fetched.as_ptr(), fetched.len());
-                    fetched
-                };
-                turn.store(2 * serial + 2, SeqCst);
-                [Header { serial, kind: DONE, ..Header::default() }.as_bytes(), &fetched].concat()
-            })
+            let _hold = self.try_hold(self.rank)?;
+            if turn.compare_exchange(2 * serial, 2 * serial + 1, SeqCst, SeqCst).is_err() {
+                return Some(answer(DECLINED, &[]));
+            }
+            let kept =
+                self.targets[self.rank].block_region.address as usize + self.layout.answer(letter.from);
+            // SAFETY: the order is allowed, so its runs are in the window and what it fetches fits the block.
+            let fetched = unsafe {
+                let fetched = order.run_here();
+                (kept as *mut u8).copy_from_nonoverlapping(fetched.as_ptr(), fetched.len());
+                fetched
+            };
+            turn.store(2 * serial + 2, SeqCst);
+            Some(answer(DONE, &fetched))
         };
         Order::decode(&letter.bytes, run).unwrap_or_else(|| Some(answer(DECLINED, &[])))
     }

@@ -35,7 +35,7 @@ mod traffic;
 mod transfer;
 mod window;
 
-pub use accumulate::{Action, Change};
+pub use accumulate::{Action, Change, Hold};
 pub use create::{Flavor, Memory};
 pub use driver::{Driver, Team};
 pub use epoch::Assertion;

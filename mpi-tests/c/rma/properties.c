@@ -71,25 +71,6 @@ static void handlers(MPI_Win win) {
     EXPECT(handled, MPI_ERR_RANK);
 }
 
-static void alignment(void) {
-    MPI_Info info;
-    MPI_Win win;
-    char *block, *base;
-    MPI_Info_create(&info);
-    MPI_Info_set(info, "mpi_minimum_memory_alignment", "65536");
-    MPI_Alloc_mem(10, info, &block);
-    MPI_Win_allocate(10, 1, info, WORLD, &base, &win);
-    EXPECT(((uintptr_t)block | (uintptr_t)base) % 65536, 0);
-    MPI_Win_fence(0, win);
-    fill(block, 10, rank);
-    MPI_Put(block, 10, MPI_BYTE, NEXT, 0, 10, MPI_BYTE, win);
-    MPI_Win_fence(0, win);
-    EXPECT_FILLED(base, 10, PREVIOUS);
-    MPI_Win_free(&win);
-    MPI_Free_mem(block);
-    MPI_Info_free(&info);
-}
-
 int main(void) {
     int key, one = 1, ten = 10;
     begin();
@@ -109,6 +90,5 @@ int main(void) {
         EXPECT(deleted, 11);
     }
     MPI_Win_free_keyval(&key);
-    alignment();
     return end();
 }

@@ -1,7 +1,8 @@
 //! Put, get and the atomic operations: MPI's rules for their arguments.
 //!
 //! Each call first tries the case that needs no more than loads and stores: dense data, a mapped target and
-//! an open epoch. Anything else, errors included, is left to a general function.
+//! an open epoch. Anything else, errors included, is left to a general function. That takes its arguments as
+//! a tuple, which is built only on the way there, so that they can otherwise stay in registers.
 
 use std::num::Wrapping;
 use std::ops::Add;
@@ -44,6 +45,13 @@ impl Data<'_> {
     #[inline(always)]
     fn dense_len(&self) -> Option<usize> {
         self.datatype.dense_len(self.count).filter(|_| Type::is_address(self.base))
+    }
+
+    #[inline(always)]
+    fn is_like(&self, target: Target<'_>) -> bool {
+        std::ptr::eq(self.datatype, target.datatype)
+            && self.count == target.count
+            && Type::is_address(self.base)
     }
 }
 
@@ -135,6 +143,7 @@ impl Window {
     }
 
     /// `None` for `MPI_PROC_NULL`.
+    #[inline]
     fn place<'a>(&self, target: Target<'a>) -> Result<Option<Place<'a>>> {
         let Target { rank, displacement, count, datatype } = target;
         let datatype = datatype.committed()?;
@@ -150,14 +159,15 @@ impl Window {
         unsafe {
             match self.reach(origin, target) {
                 Some((to, len)) => copy(origin.base, to, len),
-                None => return self.put_any(origin, target),
+                None => return self.put_any((origin, target)),
             }
         }
         Ok(())
     }
 
+    #[cold]
     #[inline(never)]
-    unsafe fn put_any(&self, origin: Data<'_>, target: Target<'_>) -> Result {
+    unsafe fn put_any(&self, (origin, target): (Data<'_>, Target<'_>)) -> Result {
         // SAFETY: the caller vouches for the origin.
         let origin = unsafe { origin.buffer() }?;
         let Some(place) = self.place(target)? else { return Ok(()) };
@@ -173,14 +183,15 @@ impl Window {
         unsafe {
             match self.reach(origin, target) {
                 Some((from, len)) => copy(from, origin.base, len),
-                None => return self.get_any(origin, target),
+                None => return self.get_any((origin, target)),
             }
         }
         Ok(())
     }
 
+    #[cold]
     #[inline(never)]
-    unsafe fn get_any(&self, origin: Data<'_>, target: Target<'_>) -> Result {
+    unsafe fn get_any(&self, (origin, target): (Data<'_>, Target<'_>)) -> Result {
         // SAFETY: the caller vouches for the origin.
         let origin = unsafe { origin.buffer() }?;
         let Some(place) = self.place(target)? else { return Ok(()) };
@@ -202,7 +213,7 @@ impl Window {
         unsafe {
             match self.accumulate_at_once(origin, result, target, op) {
                 Some(()) => Ok(()),
-                None => self.accumulate_any(origin, result, target, op),
+                None => self.accumulate_any((origin, result, target), op),
             }
         }
     }
@@ -215,31 +226,39 @@ impl Window {
         target: Target<'_>,
         op: Op,
     ) -> Option<()> {
-        let is_like_target = |data: Data<'_>| {
-            std::ptr::eq(data.datatype, target.datatype)
-                && data.count == target.count
-                && Type::is_address(data.base)
+        let len = target.datatype.dense_len(target.count)?;
+        let is_plain = match result {
+            Some(result) => {
+                result.is_like(target)
+                    && len <= size_of::<u64>()
+                    && (op == Op::NoOp || origin.is_like(target))
+            }
+            None => op != Op::NoOp && origin.is_like(target),
         };
-        let (at, len) = self.reach(result.unwrap_or(origin), target)?;
-        let is_plain = result.is_none_or(|result| is_like_target(result) && len <= size_of::<u64>())
-            && if op == Op::NoOp { result.is_some() } else { is_like_target(origin) };
-        let rank = target.rank.filter(|_| is_plain)? as usize;
+        if !is_plain {
+            return None;
+        }
+        let (rank, mut old) = (target.rank? as usize, 0u64);
+        let at = self.core.reach(rank, target.displacement as usize, len)?;
+        let _hold = self.core.try_hold(rank)?;
         // SAFETY: the window vouches for the target, and the caller for the rest, which are like it.
-        self.core.try_atomically(rank, || unsafe {
-            let mut old = 0u64;
-            result.inspect(|_| copy(at, (&raw mut old).cast(), len));
+        unsafe {
+            if result.is_some() {
+                copy(at, (&raw mut old).cast(), len);
+            }
             combine(op, target.datatype.datatype(), target.count, origin.base, at, len)?;
-            result.inspect(|result| copy((&raw const old).cast(), result.base, len));
-            Some(())
-        })?
+            if let Some(result) = result {
+                copy((&raw const old).cast(), result.base, len);
+            }
+        }
+        Some(())
     }
 
+    #[cold]
     #[inline(never)]
     unsafe fn accumulate_any(
         &self,
-        origin: Data<'_>,
-        result: Option<Data<'_>>,
-        target: Target<'_>,
+        (origin, result, target): (Data<'_>, Option<Data<'_>>, Target<'_>),
         op: Op,
     ) -> Result {
         ensure!(op != Op::NoOp || result.is_some(), Op, "MPI_NO_OP is only for the calls that fetch");
@@ -315,16 +334,15 @@ impl Window {
             copy(new, values.as_mut_ptr(), len);
             copy(expected, values.as_mut_ptr().add(len), len);
             let Some(place) = self.place(target)? else { return Ok(()) };
-            let swap = |at: *mut u8| {
+            if let Some(at) = self.core.reach(place.rank, place.displacement, len)
+                && let Some(_hold) = self.core.try_hold(place.rank)
+            {
                 let mut old = [0u8; size_of::<u128>()];
                 copy(at, old.as_mut_ptr(), len);
                 if old[..len] == values[len..2 * len] {
                     copy(values.as_ptr(), at, len);
                 }
                 copy(old.as_ptr(), result, len);
-            };
-            let at = self.core.reach(place.rank, place.displacement, len);
-            if at.and_then(|at| self.core.try_atomically(place.rank, || swap(at))).is_some() {
                 return Ok(());
             }
             let change = Change { action: &Action::Swap, operand: values.as_ptr(), len, grain: len };
