@@ -199,10 +199,13 @@ impl<D: Driver> Window<D> {
     /// Completes the operations on `rank`.
     #[inline(always)]
     fn finish(&self, rank: usize) -> Result {
+        // Read first, since nothing after the fence can start until it ends.
+        let is_direct = self.targets[rank].reach.load(Relaxed) != 0;
         fence(SeqCst);
-        if self.targets[rank].reach.load(Relaxed) != 0 { Ok(()) } else { self.finish_remotely(rank) }
+        if is_direct { Ok(()) } else { self.finish_remotely(rank) }
     }
 
+    #[cold]
     #[inline(never)]
     fn finish_remotely(&self, rank: usize) -> Result {
         let settled = if self.has_open_errands(rank) { self.settle(&self.engage(rank)) } else { Ok(()) };
@@ -393,8 +396,8 @@ impl<D: Driver> Window<D> {
     /// Completes the operations on `rank`, at both ends.
     #[inline(always)]
     pub fn flush(&self, rank: usize) -> Result {
-        self.require_locked(rank)?;
         self.breathe();
+        self.require_locked(rank)?;
         self.finish(rank)
     }
 

@@ -21,8 +21,10 @@ use crate::{Driver, Error, Fault, Flavor, locked};
 
 /// The milliseconds between two checks that a member is alive.
 const VIGIL_INTERVAL: u32 = 100;
-/// One in so many calls that need no progress makes some.
-const CALLS_PER_POLL: u32 = 64;
+/// At least one in so many calls that need no progress makes some, and every one if they come slowly.
+const CALLS_PER_POLL: u32 = 256;
+/// Calls come slowly if this many milliseconds pass between two that make progress.
+const SLOW: u32 = 10;
 /// A wait for something that sends no message polls this often before it starts to nap.
 const POLLS_BEFORE_NAPS: u32 = 2000;
 const LONGEST_NAP: Duration = Duration::from_millis(2);
@@ -83,7 +85,10 @@ pub(crate) struct Target {
 
 #[derive(Default)]
 pub(crate) struct Vigil {
+    /// The calls until the next poll, how many it was at the last one, and when that was.
+    calls_left: AtomicU32,
     calls: AtomicU32,
+    polled_at: AtomicU32,
     checked_all_at: AtomicU32,
     /// How many of the PML's failures have been looked at.
     failures: AtomicUsize,
@@ -201,15 +206,21 @@ impl<D: Driver> Window<D> {
     #[inline(always)]
     pub(crate) fn breathe(&self) {
         // Threads may lose counts, which does no harm.
-        let calls = self.vigil.calls.load(Relaxed).wrapping_add(1);
-        self.vigil.calls.store(calls, Relaxed);
-        if calls.is_multiple_of(CALLS_PER_POLL) {
-            self.look_around();
+        match self.vigil.calls_left.load(Relaxed) {
+            0 => self.look_around(),
+            left => self.vigil.calls_left.store(left - 1, Relaxed),
         }
     }
 
+    #[cold]
     #[inline(never)]
     pub(crate) fn look_around(&self) {
+        let (vigil, now) = (&self.vigil, milliseconds());
+        let is_slow = now.wrapping_sub(vigil.polled_at.load(Relaxed)) >= SLOW;
+        let calls = if is_slow { 0 } else { (2 * vigil.calls.load(Relaxed) + 1).min(CALLS_PER_POLL - 1) };
+        vigil.polled_at.store(now, Relaxed);
+        vigil.calls.store(calls, Relaxed);
+        vigil.calls_left.store(calls, Relaxed);
         D::poll();
         if is_due(&self.vigil.checked_all_at) {
             let is_in_use = |rank: &usize| self.targets[*rank].state().is_open();
@@ -227,13 +238,19 @@ impl<D: Driver> Window<D> {
     }
 }
 
+/// A clock that wraps. It costs a few nanoseconds, since it only reads a variable of the kernel's.
+#[inline]
+fn milliseconds() -> u32 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
+    (time.tv_sec as u32).wrapping_mul(1000).wrapping_add(time.tv_nsec as u32 / 1_000_000)
+}
+
 /// Whether [`VIGIL_INTERVAL`] has passed since `last`, which is then set to now.
 #[inline]
 fn is_due(last: &AtomicU32) -> bool {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is valid. This clock costs a few nanoseconds, since it only reads a variable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
-    let now = (time.tv_sec as u32).wrapping_mul(1000).wrapping_add(time.tv_nsec as u32 / 1_000_000);
+    let now = milliseconds();
     let is_due = now.wrapping_sub(last.load(Relaxed)) >= VIGIL_INTERVAL;
     if is_due {
         last.store(now, Relaxed);
