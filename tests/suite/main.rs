@@ -3,10 +3,12 @@
 //! `c` holds the programs of `mpi-tests/c`, which `build.rs` finds and `case` runs. Each other
 //! module is one topic.
 
+mod calls;
 mod case;
 mod commands;
 mod hangs;
 mod harness;
+mod headers;
 mod launch;
 mod mpi_crate;
 mod mpiexec;
