@@ -2,9 +2,10 @@
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
 
 use halyard_coll::{Collectives, Config, Kind, Members, Schedule, Status};
 use halyard_pml::Pml;
@@ -18,6 +19,9 @@ const MAX_BOARDS: usize = 64;
 
 /// So many finished schedules are kept for the next collectives.
 const MAX_SPARES: usize = 16;
+
+/// Between looks at whether another thread has left its collective.
+const TURN_NAP: Duration = Duration::from_micros(100);
 
 pub(super) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     let process = lifecycle::process();
@@ -34,7 +38,8 @@ pub(super) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 #[derive(Default)]
 pub(crate) struct State {
     collectives: UnsafeCell<Collectives>,
-    is_lent: AtomicBool,
+    /// Zero unless there is a loan. Where threads may overlap, it names the one that has it.
+    borrower: AtomicUsize,
     is_revoked: AtomicBool,
     routes: OnceLock<Box<Routes>>,
 }
@@ -66,19 +71,36 @@ impl DerefMut for Loan<'_> {
 impl Drop for Loan<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.is_lent.store(false, Release);
+        self.0.borrower.store(0, Release);
     }
 }
 
 impl Comm {
-    /// Fails if another thread is in a collective call on this communicator, or this one is in its callback.
+    /// Fails if this thread is in the callback of a collective call on this communicator.
     #[inline(always)]
     pub(super) fn collectives(&self) -> Result<Loan<'_>> {
-        let is_lent = &self.collective.is_lent;
-        if if engine::is_threaded() { is_lent.swap(true, Acquire) } else { is_lent.load(Relaxed) } {
+        if engine::is_threaded() {
+            return self.take_turn();
+        }
+        if self.collective.borrower.load(Relaxed) != 0 {
             return Err(self.in_use());
         }
-        is_lent.store(true, Relaxed);
+        self.collective.borrower.store(1, Relaxed);
+        Ok(Loan(&self.collective))
+    }
+
+    /// The standard forbids threads to overlap their collectives on one communicator, but other MPIs let
+    /// them and `osu_latency_mt` does. So they take turns, except in strict mode.
+    #[inline(never)]
+    fn take_turn(&self) -> Result<Loan<'_>> {
+        // SAFETY: the call takes nothing and cannot fail.
+        let me = unsafe { libc::pthread_self() } as usize;
+        while let Err(borrower) = self.collective.borrower.compare_exchange(0, me, Acquire, Relaxed) {
+            if borrower == me || lifecycle::process().settings.strict {
+                return Err(self.in_use());
+            }
+            std::thread::sleep(TURN_NAP);
+        }
         Ok(Loan(&self.collective))
     }
 
