@@ -11,6 +11,8 @@ use crate::os::signal;
 
 /// Ranks often fail together, and the one that says why may be a moment behind the first.
 pub const LAST_WORDS: Duration = Duration::from_millis(150);
+/// How long the others get to follow a rank that exits with 0 and without `MPI_Finalize`.
+const STRAGGLING: Duration = Duration::from_millis(600);
 /// From SIGTERM to SIGKILL.
 const TERM_TO_KILL: Duration = Duration::from_millis(300);
 /// From SIGKILL to giving up on hosts that report nothing.
@@ -159,6 +161,8 @@ impl Launcher {
 
     pub(super) fn on_exit(&mut self, id: ProcessId, status: ExitStatus, as_ordered: bool) {
         self.mark_ended(id);
+        let is_own_choice = self.ending.is_none_or(|ending| ending.step == Step::Terminate);
+        self.successes += usize::from(status.success() && is_own_choice);
         let process = &self.processes[id];
         let (world, stage) = (process.world, process.stage);
         let failure = match (status.signal(), status.code()) {
@@ -190,6 +194,7 @@ impl Launcher {
             (self.status, self.awaits_cause) = (status, false);
         } else if self.ending.is_none() {
             self.awaits_cause = matches!(failure, Failure::Aborted(1));
+            self.skipped_finalize = matches!(failure, Failure::NeverFinalized);
         }
         // Later exits follow from the first failure, but a kill does not.
         let is_news = self.ending.is_none() || is_cause || matches!(failure, Failure::Killed { .. });
@@ -215,7 +220,8 @@ impl Launcher {
                 self.announce_loss(id);
             }
             Failure::Killed { .. } => self.end_job(status, Duration::ZERO),
-            Failure::Exited(_) | Failure::NeverFinalized => self.end_job(status, LAST_WORDS),
+            Failure::Exited(_) => self.end_job(status, LAST_WORDS),
+            Failure::NeverFinalized => self.end_job(status, STRAGGLING),
         }
     }
 

@@ -88,6 +88,10 @@ struct Launcher {
     ending: Option<Ending>,
     /// The job is ending on an error that may only be the effect of a death not yet reported.
     awaits_cause: bool,
+    /// The job is ending because a rank left out `MPI_Finalize`, which is forgiven if all exit with 0.
+    skipped_finalize: bool,
+    /// Processes that exited with 0 before they were told to end.
+    successes: usize,
     interrupted_at: Option<Instant>,
 }
 
@@ -133,6 +137,8 @@ impl Launcher {
             has_survivor: false,
             ending: None,
             awaits_cause: false,
+            skipped_finalize: false,
+            successes: 0,
             interrupted_at: None,
         })
     }
@@ -148,7 +154,9 @@ impl Launcher {
             self.print_stats();
         }
         signal::release();
+        let started: usize = self.worlds.iter().map(|world| world.members.len()).sum();
         let status = match self.first_loss {
+            _ if self.skipped_finalize && self.successes == started => 0,
             Some(loss) if self.status == 0 && !self.has_survivor => loss,
             _ => self.status,
         };
