@@ -25,7 +25,8 @@ static Data make_own(int n, int is_regular) { return make_regular(1, is_regular 
 // What a rank does not use is null, so that a check of it fails.
 #define IF(is_used, argument, otherwise) ((is_used) ? (argument) : (otherwise))
 #define TYPE_IF(is_used, data) IF(is_used, data.type, MPI_DATATYPE_NULL)
-#define OWN(is_used) IF(is_used, own.base, is_inter ? NULL : MPI_IN_PLACE), IF(is_used, own.counts[0], 0), TYPE_IF(is_used, own)
+#define OWN(is_used)                                                                                                   \
+    IF(is_used, own.base, is_inter ? NULL : MPI_IN_PLACE), IF(is_used, own.counts[0], 0), TYPE_IF(is_used, own)
 #define ALL(is_used) IF(is_used, all.base, NULL), IF(is_used, all.counts[0], 0), TYPE_IF(is_used, all)
 #define ALL_VARYING(is_used)                                                                                           \
     IF(is_used, all.base, NULL), IF(is_used, COUNTS(all), NULL), IF(is_used, PLACES(all), NULL), TYPE_IF(is_used, all)

@@ -25,8 +25,8 @@ static void exchange(int n, int call) {
     if (call == ALLTOALL) RUN(MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, PLAIN(out), PLAIN(in), comm);
     if (call == ALLTOALLV) RUN(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, VARYING(out), VARYING(in), comm);
     if (call == ALLTOALLW)
-        RUN(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, out.base, COUNTS(out), out.wide_offsets, out.types, in.base,
-            COUNTS(in), in.wide_offsets, in.types, comm);
+        RUN(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, out.base, COUNTS(out), out.wide_offsets, out.types,
+            in.base, COUNTS(in), in.wide_offsets, in.types, comm);
     for (int i = 0; i < in_degree; i++)
         if (sources[i] != MPI_PROC_NULL) TAKE_BLOCK(in, i, 0, sources[i], gathers ? 0 : their_index[i]);
     for (int i = 0; i < blocks; i++) TAKE_BLOCK(out, i, 0, me, i);

@@ -35,7 +35,8 @@ static int small(int from, int i) { return (from * (i % 4 + 1) + i / 4) % 5 - 2;
 #define ORDERED(T, type) CHECK(T, type, MPI_MAX, small, a > b ? a : b) CHECK(T, type, MPI_MIN, small, a < b ? a : b)
 #define RING(T, type, input) CHECK(T, type, MPI_SUM, input, a + b) CHECK(T, type, MPI_PROD, input, 1L * a * b)
 #define LOGICAL(T, type)                                                                                               \
-    CHECK(T, type, MPI_LAND, small, a && b) CHECK(T, type, MPI_LOR, small, a || b) CHECK(T, type, MPI_LXOR, small, !a != !b)
+    CHECK(T, type, MPI_LAND, small, a && b) CHECK(T, type, MPI_LOR, small, a || b)                                 \
+    CHECK(T, type, MPI_LXOR, small, !a != !b)
 #define BITWISE(T, type)                                                                                               \
     CHECK(T, type, MPI_BAND, small, a & b) CHECK(T, type, MPI_BOR, small, a | b) CHECK(T, type, MPI_BXOR, small, a ^ b)
 #define REAL(T, type) ORDERED(T, type) RING(T, type, small)

@@ -52,7 +52,8 @@ static void reduce(int n, int call, int in_place) {
     in_place &= call != REDUCE || root.is_me;
     write_block(&in, 0, 0);
     if (in_place) write_block(&out, 0, 0);
-#define ARGUMENTS in_place ? MPI_IN_PLACE : in.base, call == REDUCE && !root.is_me ? NULL : out.base, in.counts[0], in.types[0], op
+    void *send = in_place ? MPI_IN_PLACE : in.base, *receive = call == REDUCE && !root.is_me ? NULL : out.base;
+#define ARGUMENTS send, receive, in.counts[0], in.types[0], op
     if (call == REDUCE) RUN(MPI_Reduce, MPI_Ireduce, ARGUMENTS, root.argument, comm);
     if (call == ALLREDUCE) RUN(MPI_Allreduce, MPI_Iallreduce, ARGUMENTS, comm);
     if (call == SCAN) RUN(MPI_Scan, MPI_Iscan, ARGUMENTS, comm);
@@ -75,7 +76,8 @@ static void reduce_scatter(int n, int is_regular, int in_place) {
     write_block(&in, 0, 0);
     if (in_place) write_block(&out, 0, 0);
     void *send = in_place ? MPI_IN_PLACE : in.base;
-    if (is_regular) RUN(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, send, out.base, in.counts[0], in.types[0], op, comm);
+    if (is_regular)
+        RUN(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, send, out.base, in.counts[0], in.types[0], op, comm);
     else RUN(MPI_Reduce_scatter, MPI_Ireduce_scatter, send, out.base, COUNTS(in), in.types[0], op, comm);
     take_result(&out, peers, first, pairs[me]);
     if (in_place) wipe(&out);

@@ -44,7 +44,6 @@ impl Comm {
     }
 
     /// Waits for every member.
-    #[allow(dead_code)]
     pub(crate) fn barrier(&self) -> Result {
         collective::barrier(self)
     }

@@ -77,8 +77,8 @@ collectives! {
         receive: *mut u8, count: i64, datatype: TypeHandle<A>,
         root: c_int,
     ) => |on| {
-        let (all, own) = (Varying(send, send_counts, send_places, send_type), Plain(receive, count, datatype));
-        collective::scatter(on, Kind::Scatterv, all, own, root_of::<A>(root))
+        let all = Varying(send, send_counts, send_places, send_type);
+        collective::scatter(on, Kind::Scatterv, all, Plain(receive, count, datatype), root_of::<A>(root))
     };
 
     allgather, iallgather, allgather_init(
@@ -149,8 +149,9 @@ collectives! {
     scan, iscan, scan_init(send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator)
         => |on| collective::scan(on, Kind::Scan, operands::<A>(send, receive, datatype, op), count);
 
-    exscan, iexscan, exscan_init(send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator)
-        => |on| collective::scan(on, Kind::Exscan, operands::<A>(send, receive, datatype, op), count);
+    exscan, iexscan, exscan_init(
+        send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator,
+    ) => |on| collective::scan(on, Kind::Exscan, operands::<A>(send, receive, datatype, op), count);
 
     neighbor_allgather, ineighbor_allgather, neighbor_allgather_init(
         send: *mut u8, send_count: i64, send_type: TypeHandle<A>,
@@ -181,7 +182,8 @@ collectives! {
         receive: *mut u8, counts: Ints, places: Ints, datatype: TypeHandle<A>,
     ) => |on| {
         let send = Varying(send, send_counts, send_places, send_type);
-        collective::neighbour_alltoall(on, Kind::NeighborAlltoallv, send, Varying(receive, counts, places, datatype))
+        let receive = Varying(receive, counts, places, datatype);
+        collective::neighbour_alltoall(on, Kind::NeighborAlltoallv, send, receive)
     };
 
     neighbor_alltoallw, ineighbor_alltoallw, neighbor_alltoallw_init(
@@ -189,6 +191,7 @@ collectives! {
         receive: *mut u8, counts: Ints, places: Ints, datatypes: Array<TypeHandle<A>>,
     ) => |on| {
         let send = Mixed(send, send_counts, send_places, send_types);
-        collective::neighbour_alltoall(on, Kind::NeighborAlltoallw, send, Mixed(receive, counts, places, datatypes))
+        let receive = Mixed(receive, counts, places, datatypes);
+        collective::neighbour_alltoall(on, Kind::NeighborAlltoallw, send, receive)
     };
 }
