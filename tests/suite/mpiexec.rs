@@ -161,7 +161,11 @@ fn a_death_sets_the_status_even_if_a_peers_error_is_reported_first() {
 
 #[test]
 fn leaving_out_finalize_is_only_remarked_on_if_every_rank_exits_with_zero() {
-    assert_exits(job(2, &[], "init; pmi cmd=barrier_in").run(), 0, "without calling MPI_Finalize");
+    assert_exits(
+        job(2, &[], "init; pmi cmd=barrier_in; sleep $PMI_RANK").run(),
+        0,
+        "without calling MPI_Finalize",
+    );
     let one_waits =
         "trap 'exit 0' TERM; init; pmi cmd=barrier_in; [ $PMI_RANK = 0 ] || { sleep 600 & wait; }";
     assert_exits(job(2, &[], one_waits).run(), 1, "rank 0 exited without calling MPI_Finalize");

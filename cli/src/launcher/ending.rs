@@ -11,8 +11,9 @@ use crate::os::signal;
 
 /// Ranks often fail together, and the one that says why may be a moment behind the first.
 pub const LAST_WORDS: Duration = Duration::from_millis(150);
-/// How long the others get to follow a rank that exits with 0 and without `MPI_Finalize`.
-const STRAGGLING: Duration = Duration::from_millis(600);
+/// How long the others get to follow a rank that exits with 0 and without `MPI_Finalize`, unless one turns
+/// out to need it. In `osu_latency_mt` the last rank sleeps for a second first.
+const STRAGGLING: Duration = Duration::from_millis(2500);
 /// From SIGTERM to SIGKILL.
 const TERM_TO_KILL: Duration = Duration::from_millis(300);
 /// From SIGKILL to giving up on hosts that report nothing.
@@ -80,8 +81,18 @@ impl Launcher {
         format!("({pid}on {})", self.hosts[process.host].name)
     }
 
+    /// Cuts the wait for stragglers down to `delay`.
+    pub(super) fn hasten_ending(&mut self, delay: Duration) {
+        if let Some(ending) =
+            self.ending.as_mut().filter(|ending| ending.step == Step::Terminate && self.skipped_finalize)
+        {
+            ending.due = ending.due.min(Instant::now() + delay);
+        }
+    }
+
     /// Ends the job with `status`, after `delay` for the ranks to end by themselves.
     pub(super) fn end_job(&mut self, status: u8, delay: Duration) {
+        self.hasten_ending(delay);
         if self.ending.is_none() {
             self.status = status;
             self.ending = Some(Ending { step: Step::Terminate, due: Instant::now() + delay });

@@ -7,7 +7,7 @@ use halyard_pmi::spawn::SpawnRequest;
 use halyard_pmi::wire::{self, Message};
 
 use super::Launcher;
-use super::ending::Failure;
+use super::ending::{Failure, LAST_WORDS};
 use super::plan::Part;
 use super::world::Stage;
 use crate::link::{Order, ProcessId};
@@ -141,6 +141,9 @@ impl Launcher {
 
     /// Ends the barrier once every living member is at it.
     pub(super) fn check_barrier(&mut self, index: usize) {
+        if self.worlds[index].at_barrier > 0 {
+            self.hasten_ending(LAST_WORDS);
+        }
         let world = &self.worlds[index];
         if world.at_barrier == 0 || world.is_abandoned || self.ending.is_some() {
             return;
