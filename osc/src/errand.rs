@@ -316,6 +316,10 @@ impl<D: Driver> Window<D> {
         self.is_lost(rank);
         self.require_alive(rank)?;
         let (first, sent, open) = self.ledger(rank, |it| (it.first_open(), it.sent, it.open.clone()));
+        // Another thread may just have read the last answer, and what that fetched must be kept.
+        if open.is_empty() {
+            return Ok(());
+        }
         let take = AtomicOp::CompareSwap { expected: 2 * first, new: 2 * sent };
         let found = self.apply(rank, self.layout.errand_turn(self.rank), take)?;
         if found != 2 * first {
