@@ -2,7 +2,6 @@
 // ranks: 3
 // halyard: needs --keep-going
 // mpiexec: --keep-going
-// fails: survivors are fine
 #include "rma.h"
 
 #include <signal.h>
@@ -56,7 +55,7 @@ int main(void) {
         MPI_Group_free(&dead);
     }
     MPI_Sendrecv(NULL, 0, MPI_INT, !rank, 0, NULL, 0, MPI_INT, !rank, 0, WORLD, MPI_STATUS_IGNORE);
-    if (rank == 0) puts("survivors are fine");
+    if (rank == 0) puts("ok");
     MPI_Finalize();
     return 0;
 }
