@@ -107,8 +107,7 @@ fn info_shows_the_port() {
 /// A job whose rank 0 waits for rank 1, and the process ids of the two.
 fn waiting(mode: &str) -> (Running, u32, u32) {
     // The shell outlives its rank and keeps the launcher from noticing anything.
-    let job = pair(&["sh", "-c", r#""$@" || exec sleep 100"#, "sh"], "waiting");
-    let mut job = job.arg(mode).limit(Duration::from_secs(300)).spawn();
+    let mut job = pair(&["sh", "-c", r#""$@" || exec sleep 100"#, "sh"], "waiting").arg(mode).spawn();
     let [receiver, sender] = ["receiver is ", "sender is "].map(|words| {
         let output = job.wait_for(words);
         output.lines().find_map(|line| line.strip_prefix(words)).unwrap().parse().unwrap()

@@ -107,7 +107,7 @@ impl Job {
         let started = Instant::now();
         let child =
             self.command.spawn().unwrap_or_else(|error| panic!("cannot start {description}: {error}"));
-        Running { child, description, home, started, limit: self.limit, shared_before }
+        Running { child, description, home, started, limit: self.limit * slowdown(), shared_before }
     }
 }
 
@@ -230,6 +230,11 @@ impl Drop for Running {
         let _ = self.child.wait();
         let _ = fs::remove_dir_all(&self.home);
     }
+}
+
+/// `MPI_TEST_SLOWDOWN` stretches every limit, for a machine that is emulated.
+fn slowdown() -> u32 {
+    std::env::var("MPI_TEST_SLOWDOWN").map_or(1, |factor| factor.parse().expect("the slowdown is a number"))
 }
 
 /// Under the system's temporary directory, whose short path leaves room for Unix sockets' names.
