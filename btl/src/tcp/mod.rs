@@ -143,8 +143,8 @@ impl Btl for Tcp {
         if !fits(header, len) {
             return Outcome::Failed;
         }
-        // SAFETY: the caller vouches for the payload.
         self.with(|engine| {
+            // SAFETY: the caller vouches for the payload.
             engine.start(peer, |link, pool| unsafe { link.send_from(pool, header, payload, len) })
         })
     }
