@@ -53,9 +53,8 @@ pub trait Driver {
 /// One rank's state for the collectives of one communicator. It allocates nothing until it is used.
 #[derive(Default)]
 pub struct Collectives {
-    /// The collectives so far that run once.
-    transient: u32,
-    persistent: u32,
+    /// The collectives so far, by form.
+    counts: [u32; 3],
     blocking_calls: u64,
     layout: Option<Layout>,
     board: Option<Box<Board>>,
@@ -75,7 +74,11 @@ impl Collectives {
         call: &Call<'_>,
         schedule: &mut Schedule,
     ) {
-        let serial = self.next_serial(call.form);
+        // Ranks may start a nonblocking collective on different sides of a blocking one. The standard forbids
+        // it, but other MPIs let them and mpi4py's tests do. With one count for both, strict mode notices.
+        let counts_as_blocking = config.strict && call.form == Form::Nonblocking;
+        let form = if counts_as_blocking { Form::Blocking } else { call.form };
+        let serial = Serial::new(next(&mut self.counts[form as usize]), form);
         let cells = self.layout.get_or_insert_with(|| Layout::of(members)).cells();
         Planner::new(schedule, members, cells, serial, serial.data_tag(call.kind)).plan(call, config.strict);
         if let Some(error) = &self.doom {
@@ -98,7 +101,7 @@ impl Collectives {
             // SAFETY: the caller's promise.
             && let Some(result) = unsafe { board.run(driver, call) }
         {
-            next(&mut self.transient);
+            next(&mut self.counts[Form::Blocking as usize]);
             return result;
         }
         // SAFETY: the caller's promise.
@@ -120,7 +123,7 @@ impl Collectives {
         if let (Some(board), Some(Layout::Cells(cells))) = (&mut self.board, &self.layout)
             && spans_boards(call)
         {
-            let serial = Serial::new(next(&mut self.transient), call.form);
+            let serial = Serial::new(next(&mut self.counts[Form::Blocking as usize]), Form::Blocking);
             // SAFETY: the caller's promise.
             return unsafe { run_in_levels(board, cells, members, driver, serial, call) };
         }
@@ -139,7 +142,7 @@ impl Collectives {
         if cell.size == 1 || members.remote_size() > 0 || driver.config().strict {
             return;
         }
-        let serial = Serial::new(self.transient, Form::Blocking);
+        let serial = Serial::new(self.counts[Form::Blocking as usize], Form::Blocking);
         let board = direct::set_up(cell, members, driver, |plan| {
             let tag = serial.service_tag(Service::SetUp);
             driver.execute(|schedule| plan(Planner::new(schedule, members, None, serial, tag)))
@@ -148,13 +151,6 @@ impl Collectives {
             Ok(board) => self.board = board,
             Err(error) => self.doom = Some(Box::new(error)),
         }
-    }
-
-    fn next_serial(&mut self, form: Form) -> Serial {
-        Serial::new(
-            next(if form == Form::Persistent { &mut self.persistent } else { &mut self.transient }),
-            form,
-        )
     }
 }
 

@@ -98,9 +98,9 @@ pub(crate) struct Serial(u32);
 impl Serial {
     const BITS: u32 = 26;
 
-    /// Persistent collectives keep their number for life, so the wrapping count of the others avoids it.
+    /// Each form has numbers of its own, so no wrapping count meets one that a persistent collective keeps.
     pub fn new(count: u32, form: Form) -> Self {
-        Self((count << 1 | u32::from(form == Form::Persistent)) & ((1 << Self::BITS) - 1))
+        Self((count << 2 | form as u32) & ((1 << Self::BITS) - 1))
     }
 
     /// Ranks in different collectives never take each other's data, because the tags differ.

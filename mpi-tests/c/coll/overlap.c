@@ -92,8 +92,22 @@ static void a_root_runs_ahead(void) {
     }
 }
 
+// The standard asks for one order on all ranks, but programs rely on this.
+static void a_nonblocking_one_starts_on_either_side_of_a_blocking_one(void) {
+    for (int round = 0; round < 20; round++) {
+        int sum, is_early = rank == round % size;
+        MPI_Request request;
+        if (!is_early) MPI_Barrier(WORLD);
+        MPI_Iallreduce(&round, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+        if (is_early) MPI_Barrier(WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        EXPECT(sum, size * round);
+    }
+}
+
 int main(void) {
     begin();
+    a_nonblocking_one_starts_on_either_side_of_a_blocking_one();
     many_complete_in_any_order();
     a_users_operation_runs_during_another_wait();
     persistent_ones_start_in_any_order();
