@@ -27,7 +27,8 @@ class InstallHook(BuildHookInterface[Any]):
             sys.exit("cargo could not build Halyard; its messages are above")
 
         copies = shutil.copytree(prefix, prefix.with_name("copies"))
-        build_data["shared_data"] = {str(folder): folder.name for folder in copies.iterdir()}
+        files = (path for path in copies.rglob("*") if path.is_file())
+        build_data["shared_data"] = {str(file): str(file.relative_to(copies)) for file in files}
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
 
