@@ -294,6 +294,10 @@ fn failure(status: ibv_wc_status::Type) -> io::Error {
             "it does not answer: its process has ended, or the network is cut"
         }
         ibv_wc_status::IBV_WC_REM_ACCESS_ERR => "it refused an access outside its registered memory",
+        ibv_wc_status::IBV_WC_WR_FLUSH_ERR => {
+            "this rank's device closed the connection, as it does if the network reorders packets or the \
+             peer reaches outside registered memory"
+        }
         _ => "the connection broke",
     };
     io::Error::other(format!("{meaning} ({name})"))
