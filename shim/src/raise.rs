@@ -64,7 +64,8 @@ fn deliver<A: Abi>(error: Error, call: CallName, recipient: Option<Recipient>) -
     let of_request = error.context().and_then(comm::find);
     let of_request =
         of_request.map(|it| Recipient(it.errhandler.get(), Handle::<A, _>::of(&*it).bits() as u32));
-    let recipient = of_request.or(recipient).unwrap_or_else(Recipient::default::<A>);
+    let of_freed = || Some(Recipient(comm::handler_of_freed(error.context()?)?, A::COMM_NULL));
+    let recipient = of_request.or_else(of_freed).or(recipient).unwrap_or_else(Recipient::default::<A>);
     let message = located(call, &error);
     let code = Codes::of::<A>().record(&error, &message);
     recipient.handle(code, &format_args!("{message} ({})", error.class().name()));

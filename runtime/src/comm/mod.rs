@@ -7,12 +7,14 @@
 //! | `split` | Constructors that gather every member's wish |
 //! | `bridge` | Intercommunicators between groups that do not know each other |
 //! | `exchange` | The messages of those two |
+//! | `freed` | Error handlers that outlive their communicators |
 //! | `hints` | Info hints |
 
 mod bridge;
 mod context;
 mod create;
 mod exchange;
+mod freed;
 mod hints;
 mod split;
 
@@ -22,6 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use context::all;
 pub use context::{Lineage, Plane, find};
+pub use freed::handler_of_freed;
 pub use hints::{Hint, Hints};
 pub use split::Locality;
 
@@ -196,6 +199,7 @@ impl Comm {
     /// The program has freed it: waits for its buffered sends, and drops the registrations that it kept.
     pub fn retire(&self) -> Result {
         self.hints.clear();
+        freed::remember(self);
         Owner::from(self).detach().map(drop)
     }
 
