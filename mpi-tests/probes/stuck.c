@@ -61,6 +61,14 @@ static void leftovers(void) {
     else MPI_Irecv(data, 4, MPI_CHAR, 0, 9, WORLD, &request);
 }
 
+// Too long to leave at once. MPI_Finalize detaches the buffer.
+static void undetached(void) {
+    static char message[1 << 20], room[sizeof message + MPI_BSEND_OVERHEAD];
+    MPI_Buffer_attach(room, sizeof room);
+    if (rank == 0) MPI_Bsend(message, sizeof message, MPI_CHAR, 1, 0, WORLD);
+    else MPI_Recv(message, sizeof message, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
 // Rank 0 does this, and then lets the others go on.
 static void hold_up(void (*action)(void)) {
     if (rank == 0) action();
@@ -203,7 +211,7 @@ static const struct {
     CASE(late_client), CASE(leftovers), CASE(lock_held), CASE(missed_barrier), CASE(never_started),
     CASE(no_descriptors), CASE(no_memory), CASE(over_budget), CASE(parent_and_child), CASE(ring), CASE(roots),
     CASE(server), CASE(slow), CASE(small_sends), CASE(threads_blocked), CASE(threads_late), CASE(traffic),
-    CASE(two_requests), CASE(wrong_comm), CASE(wrong_tag),
+    CASE(two_requests), CASE(undetached), CASE(wrong_comm), CASE(wrong_tag),
 };
 
 int main(int argc, char **argv) {

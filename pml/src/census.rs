@@ -56,6 +56,11 @@ impl Pml {
         self.core.requests.all().filter(is_callers).map(|(id, request)| request.describe(id))
     }
 
+    /// The requests that have yet to end, released ones included.
+    pub fn unfinished(&self) -> impl Iterator<Item = Outstanding> {
+        self.core.requests.pending().map(|(id, request)| request.describe(id))
+    }
+
     /// The frames exchanged with each peer. One is in flight if the two sides' counts differ.
     pub fn frames(&self) -> impl Iterator<Item = (PeerId, Frames)> {
         (0..).map(PeerId).zip(self.core.peers.iter().map(|peer| peer.frames))

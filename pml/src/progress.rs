@@ -2,9 +2,8 @@
 
 use halyard_btl::{PeerId, Sleep};
 
+use crate::Pml;
 use crate::failure::CHECK_INTERVAL;
-use crate::request::{Request, State};
-use crate::{Flags, Pml};
 
 /// Polls between looks at the clock.
 const POLLS_PER_TICK: u32 = 256;
@@ -33,15 +32,6 @@ impl Pml {
     #[inline]
     pub fn activity(&self) -> u64 {
         self.activity
-    }
-
-    /// Whether a send, even a released one, has yet to end.
-    pub fn is_sending(&self) -> bool {
-        let is_receive = |request: &Request| {
-            matches!(request.state, State::Posted | State::Gathering)
-                || request.matched.flags.contains(Flags::RECEIVE)
-        };
-        self.core.requests.pending().any(|(_, request)| !is_receive(request))
     }
 
     /// Prepares to sleep. Call [`progress`](Self::progress) once more, pass the result to [`Sleep::wait`]

@@ -233,7 +233,10 @@ fn strict_mode_lists_what_is_left_at_finalize_and_nothing_else() {
     ];
     assert_lines(stuck(2, &[], "leftovers").env("HALYARD_STRICT", "on").run().assert_ok(), &lines);
     stuck(2, &[], "leftovers").run().assert_ok().assert_never_says("MPI_Finalize");
-    stuck(3, &[], "traffic").env("HALYARD_STRICT", "on").run().assert_ok().assert_never_says("MPI_Finalize");
+    for (ranks, case) in [(3, "traffic"), (2, "undetached")] {
+        let outcome = stuck(ranks, &[], case).env("HALYARD_STRICT", "on").run();
+        outcome.assert_ok().assert_never_says("MPI_Finalize");
+    }
 }
 
 #[test]

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use halyard_btl::{Card, Directory, HostId, ProcessName, Secret};
 use halyard_pmi::{Client, Watcher};
-use halyard_pml::{Config, Pml};
+use halyard_pml::{Config, Outstanding, Pml};
 use halyard_settings::Settings;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::comm::Plane;
 use crate::engine::{self, Engine};
 use crate::watch::{self, Awaited, Vigil, Waiter, stats};
 use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle};
@@ -22,6 +23,8 @@ use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle};
 const FAREWELL: Duration = Duration::from_secs(2);
 /// How long a process in the closing barrier goes on polling after the last thing moved.
 const LINGER: Duration = Duration::from_micros(200);
+/// How long a closing process waits for a transfer that does not move. Its message may never be received.
+const STALLED_TRANSFER: Duration = Duration::from_millis(500);
 
 /// How many threads may call MPI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -209,13 +212,37 @@ pub(crate) fn meet_to_close() -> Result {
         return Ok(());
     }
     stats::report();
+    finish_transfers(STALLED_TRANSFER, |it| !it.is_posted);
     if process.size > 1 {
         await_everyone(process)?;
+        finish_transfers(watch::STRAGGLERS, |it| it.is_receive);
     }
     if process.settings.strict {
         watch::list_leftovers();
     }
     Ok(())
+}
+
+/// Polls until none of the program's transfers `is_awaited`, or nothing has moved for `patience`.
+///
+/// If both sides have freed their requests, nothing else waits before the program takes its buffers back.
+fn finish_transfers(patience: Duration, is_awaited: impl Fn(Outstanding) -> bool) {
+    let (mut engine, mut last_move) = (engine::lock(), Instant::now());
+    let is_open = |it: Outstanding| Plane::User.holds(it.pattern.context());
+    if !engine.pml.unfinished().any(is_open) {
+        return;
+    }
+    loop {
+        if engine.progress() {
+            last_move = Instant::now();
+        } else if last_move.elapsed() < patience
+            && engine.pml.unfinished().any(|it| is_open(it) && is_awaited(it))
+        {
+            engine.unlocked(|| std::thread::sleep(LINGER));
+        } else {
+            break;
+        }
+    }
 }
 
 fn await_everyone(process: &Process) -> Result {
@@ -239,7 +266,9 @@ fn await_everyone(process: &Process) -> Result {
 
 /// Waits until no send needs this process any more. After a last session there is no barrier to do that.
 pub(crate) fn finish_sends() {
-    engine::wait_until(|engine| (engine.pml.flush() && !engine.pml.is_sending()).then_some(()));
+    engine::wait_until(|Engine { pml, .. }| {
+        (pml.flush() && pml.unfinished().all(|it| it.is_receive)).then_some(())
+    });
 }
 
 /// MPI has ended, at least for now.

@@ -97,6 +97,13 @@ impl Pool {
     }
 }
 
+impl Engine {
+    /// Frees the buffered sends that have left, whose buffer the program need never detach.
+    pub(crate) fn reap_buffered_sends(&mut self) {
+        self.send_buffers.0.values_mut().for_each(|pool| pool.reap(&mut self.pml, true));
+    }
+}
+
 pub(super) fn send(
     engine: &mut Engine,
     comm: &Comm,

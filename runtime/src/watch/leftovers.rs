@@ -12,7 +12,7 @@ use crate::{PeerId, engine, lifecycle};
 /// The most lines of each kind.
 const MAX_LINES: usize = 20;
 /// The closing barrier goes through the launcher, and may overtake the last messages by this much.
-const STRAGGLERS: Duration = Duration::from_millis(20);
+pub(crate) const STRAGGLERS: Duration = Duration::from_millis(20);
 
 /// Every rank must have stopped sending.
 pub(crate) fn list_leftovers() {
@@ -23,6 +23,7 @@ pub(crate) fn list_leftovers() {
             engine.unlocked(|| std::thread::sleep(STRAGGLERS / 10));
         }
     }
+    engine.reap_buffered_sends();
     let pml = &engine.pml;
     let messages = pml.unexpected().filter(|it| Plane::User.holds(it.envelope.context)).map(|it| {
         let address = address(Some(it.peer), Pattern::exact(it.envelope));

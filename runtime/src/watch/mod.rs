@@ -13,5 +13,5 @@ mod snapshot;
 pub mod stats;
 mod vigil;
 
-pub(crate) use leftovers::list_leftovers;
+pub(crate) use leftovers::{STRAGGLERS, list_leftovers};
 pub(crate) use vigil::{Awaited, Vigil, Waiter};
