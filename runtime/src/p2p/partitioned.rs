@@ -4,6 +4,8 @@
 //! it each partition is a message, tagged with its number, and leaves as soon as it is ready. The receiver
 //! places it by that number and its length, so the two sides may cut the buffer differently.
 //! An empty buffer travels as one empty message, once all its partitions are ready.
+//!
+//! The last message of a run has the bits of its tag inverted, so runs stay apart even if the sizes differ.
 
 use halyard_pml::{Buffer, Envelope, Pattern, RequestId, Retention, SendOptions};
 use hashbrown::HashMap;
@@ -13,7 +15,7 @@ use super::{Destination, Origin, Snapshot, Source, Tag};
 use crate::comm::{Lineage, Plane};
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Request, Status, Step};
-use crate::{Comm, ContextId, Error, PeerId, Rank, Result, ensure, error};
+use crate::{Comm, ContextId, Error, ErrorClass, PeerId, Rank, Result, error};
 
 /// How many sends (true) or receives have been set up, by communicator, partner and tag.
 #[derive(Default)]
@@ -119,7 +121,8 @@ impl Sender {
         }
         if let (Some(peer), 1..) = (channel.peer, len) {
             let (offset, (part, mut staged)) = (index * len, channel.part(index * len, len)?);
-            let envelope = Envelope { context: channel.context, source: self.rank, tag: Tag(partition) };
+            let tag = Tag(if self.unready == 1 { !partition } else { partition });
+            let envelope = Envelope { context: channel.context, source: self.rank, tag };
             // SAFETY: the partition is within the buffer, and a copy has room for it.
             let id = unsafe {
                 staged.iter_mut().for_each(|copy| channel.buffer.0.pack(offset, copy.0.as_mut_ptr(), len));
@@ -135,7 +138,7 @@ impl Sender {
     fn announce_if_empty(&mut self, engine: &mut Engine) {
         let channel = &mut self.channel;
         if let (Some(peer), 0, 0) = (channel.peer, channel.buffer.0.len(), self.unready) {
-            let envelope = Envelope { context: channel.context, source: self.rank, tag: Tag(0) };
+            let envelope = Envelope { context: channel.context, source: self.rank, tag: Tag(!0) };
             // SAFETY: an empty buffer names no memory.
             let id = unsafe { engine.pml.send(peer, envelope, Buffer::empty(), SendOptions::default()) };
             channel.transfers.extend(id.map(|id| Transfer { id, offset: 0, len: 0, staged: None }));
@@ -167,9 +170,8 @@ impl Operation for Sender {
 struct Receiver {
     channel: Channel,
     status: Status,
-    /// The bytes of this run whose messages have not shown up. Any beyond them belong to the next run.
-    /// The message of an empty buffer counts as one.
-    unclaimed: usize,
+    /// The bytes in the messages of this run so far, until the last has shown up.
+    claimed: Option<usize>,
     /// The bytes that have arrived, by partition.
     arrived: Vec<usize>,
 }
@@ -178,20 +180,27 @@ impl Receiver {
     fn claim(&mut self, engine: &mut Engine, peer: PeerId, source: Rank) -> Result {
         let (channel, pml) = (&mut self.channel, &mut engine.pml);
         let (pattern, total) = (Pattern::new(channel.context, Some(source), None), channel.buffer.0.len());
-        while self.unclaimed > 0 {
+        while let Some(claimed) = self.claimed {
             let Some(probed) = pml.probe(pattern) else {
                 pml.watch(peer);
                 let lost = || Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml);
                 return if pml.has_failed(peer) { Err(lost()) } else { Ok(()) };
             };
-            let (offset, len) = ((probed.envelope.tag.0 as usize).saturating_mul(probed.len), probed.len);
-            let fits = len <= self.unclaimed.min(total) && offset <= total - len;
-            let (part, staged) = if fits { channel.part(offset, len)? } else { (Buffer::empty(), None) };
+            let (Tag(tag), claimed) = (probed.envelope.tag, claimed + probed.len);
+            let (is_last, offset) = (tag < 0, (tag.max(!tag) as usize).saturating_mul(probed.len));
+            // One that does not fit is received all the same, which completes its sender.
+            let fits = offset.saturating_add(probed.len) <= total;
+            let (offset, len) = if fits { (offset, probed.len) } else { (0, 0) };
+            let (part, staged) = channel.part(offset, len)?;
             // SAFETY: the part is within the buffer, or in a copy that the transfer keeps.
             let id = unsafe { pml.receive(pattern, Some(peer), part, Retention::default()) };
             channel.transfers.push(Transfer { id, offset, len, staged });
-            ensure!(fits, Truncate, "the partitioned send is longer than the {total} bytes of its receive");
-            self.unclaimed -= len.max(1);
+            self.claimed = (!is_last).then_some(claimed);
+            if is_last && claimed != total {
+                let class = if claimed > total { ErrorClass::Truncate } else { ErrorClass::Count };
+                let sizes = format!("the partitioned send has {claimed} bytes and its receive {total}");
+                return Err(Error::new(class, format_args!("{sizes}; give both the same size")));
+            }
         }
         Ok(())
     }
@@ -200,7 +209,7 @@ impl Receiver {
 impl Operation for Receiver {
     fn start(&mut self, _: &mut Engine) -> Result {
         self.arrived.fill(0);
-        self.unclaimed = self.channel.peer.map_or(0, |_| self.status.len.max(1));
+        self.claimed = self.channel.peer.map(|_| 0);
         Ok(())
     }
 
@@ -208,7 +217,7 @@ impl Operation for Receiver {
         if let (Some(peer), Source::Rank(source)) = (self.channel.peer, self.status.source)
             && let Err(error) = self.claim(engine, peer, source)
         {
-            (self.channel.error, self.unclaimed) = (Some(error), 0);
+            (self.channel.error, self.claimed) = (Some(error), None);
         }
         let (size, arrived) = (self.channel.partition_len().max(1), &mut self.arrived);
         self.channel.reap(engine, |buffer, &Transfer { offset, len, ref staged, .. }| {
@@ -220,7 +229,7 @@ impl Operation for Receiver {
                 *count += (offset + len).min((index + 1) * size) - offset.max(index * size);
             }
         });
-        if self.unclaimed > 0 || !self.channel.transfers.is_empty() {
+        if self.claimed.is_some() || !self.channel.transfers.is_empty() {
             return Step::Waiting;
         }
         self.channel.conclude(self.status.clone())
@@ -245,7 +254,7 @@ pub fn prepare_receive(from: Origin, buffer: Buffer, partitions: usize) -> Resul
     let tag = tag.or(rank.is_none().then_some(Tag(0)));
     let tag = tag.ok_or_else(|| error!(Tag, "a partitioned receive cannot take MPI_ANY_TAG"))?;
     let channel = Channel::open(comm, rank, tag, false, buffer, partitions);
-    let receiver = Receiver { channel, status, unclaimed: 0, arrived: vec![0; partitions] };
+    let receiver = Receiver { channel, status, claimed: None, arrived: vec![0; partitions] };
     Ok(engine::lock().add_persistent(Box::new(receiver)))
 }
 
