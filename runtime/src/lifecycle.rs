@@ -173,7 +173,7 @@ pub fn close_session(session: &Arc<Session>) -> Result {
     let _changing = locked(&CHANGING);
     let detached = Owner::from(&**session).detach();
     if world().is_none() && locked(&USERS).sessions.len() == 1 {
-        bootstrap::finish_sends();
+        bootstrap::finish_sends(|_| true);
     }
     leave(|users| users.sessions.retain(|it| !Arc::ptr_eq(it, session)));
     detached.map(drop)
