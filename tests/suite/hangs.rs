@@ -1,6 +1,9 @@
 //! What `mpiexec` says of a job that hangs, and that it ends no job that can go on.
 
-use halyard_harness::{Job, Mpi, Outcome};
+use std::thread::sleep;
+use std::time::Duration;
+
+use halyard_harness::{Job, Mpi, Outcome, Running};
 
 /// One case of `stuck.c`, under a launcher that looks for a deadlock almost at once.
 fn stuck(ranks: usize, options: &[&str], case: &str) -> Job {
@@ -204,14 +207,45 @@ fn the_time_limit_tells_ranks_apart_that_compute_stop_poll_and_block() {
     );
 }
 
+/// Asks for tables until one holds `text`. Each shows a moment, which a slow rank may not have reached.
+#[track_caller]
+fn ask_for_table_with(job: &mut Running, text: &str) {
+    let mut output = String::new();
+    for _ in 0..60 {
+        assert!(job.signal(job.id(), libc::SIGQUIT), "the job has ended:\n{output}");
+        output = job.wait_for("the job runs on");
+        if output.contains(text) {
+            return;
+        }
+        sleep(Duration::from_secs(1));
+    }
+    panic!("no table holds {text:?}:\n{output}");
+}
+
 #[test]
 fn sigquit_prints_the_table_and_ends_nothing() {
     let mut job = stuck(2, &[], "gated").spawn();
     job.wait_for("waiting");
-    job.signal(job.id(), libc::SIGQUIT);
-    job.wait_for("the job runs on");
+    ask_for_table_with(&mut job, "rank 1  MPI_Bcast");
     std::fs::write(job.directory().join("go"), "").unwrap();
-    assert_lines(job.finish().assert_ok(), &["rank 0 is not waiting in MPI"]);
+    assert_lines(job.finish().assert_ok(), &["rank 0 is not waiting in MPI", "rank 1 MPI_Bcast"]);
+}
+
+#[test]
+fn a_rank_that_leaves_mpi_init_just_after_sigquit_is_still_asked() {
+    // The rank greets as `MPI_Init` does at its end. The helper's parent is mpiexec.
+    let script = r#"launcher=$(cut -d' ' -f4 /proc/$PPID/stat); kill -QUIT $launcher
+        echo cmd=halyard_watch content=Hello%0012345678 >&$PMI_FD; read -r -t 10 notice <&$PMI_FD; echo $notice"#;
+    let job = || Mpi::under_test().mpiexec(1).args(["bash", "-c", script]);
+    // A rank that is held up for a second between the two misses the table.
+    assert!((0..3).any(|_| job().run().says("content=Survey")));
+}
+
+#[test]
+fn a_rank_that_is_stopped_before_mpi_init_is_shown_so() {
+    let mut job = Mpi::under_test().mpiexec(1).args(["sh", "-c", "echo waiting; kill -STOP $$"]).spawn();
+    job.wait_for("waiting");
+    ask_for_table_with(&mut job, "rank 0  is stopped");
 }
 
 #[test]

@@ -101,6 +101,10 @@ impl Launcher {
                 // A script may have run another MPI program as this rank before.
                 self.watch.note_end(id);
                 self.watch.lost.clone().into_iter().for_each(|lost| self.tell_of_loss(id, lost));
+                // It was still in `MPI_Init` when the others were asked, and would pass for computing.
+                if self.watch.table_due.is_some() {
+                    self.tell(id, &watch::wrap(&Notice::Survey { serial: self.watch.serial }));
+                }
             }
             Some(Bulletin::Stalled { activity }) => {
                 self.watch.set_stalled(id, Some(activity));
@@ -176,7 +180,9 @@ impl Launcher {
             self.ask_for_table();
         }
         let is_answered = self.watch.missing.take_if(|missing| *missing == 0).is_some();
-        if self.watch.table_due.take_if(|due| is_answered || has_passed(due)).is_some() {
+        // A rank that could not be asked may be stopped, or about to leave `MPI_Init`.
+        let is_complete = is_answered && self.participants().all(|id| self.watch.ranks.contains_key(&id));
+        if self.watch.table_due.take_if(|due| is_complete || has_passed(due)).is_some() {
             self.print_table();
         }
         if self.ending.is_some() || !self.has_stalled() {
