@@ -122,7 +122,9 @@ static void over_budget(void) {
 }
 
 static void after_a_death(void) {
-    MPI_Barrier(WORLD);
+    // Not a barrier, which the death could fail on a rank that is slow to leave it.
+    if (rank != 2) send(4, 2, 0);
+    for (int from = 0; rank == 2 && from < 2; from++) receive(from, 0, WORLD);
     if (rank == 2) raise(SIGKILL);
     receive(1 - rank, 7, WORLD);
 }

@@ -12,12 +12,16 @@ fn stuck(ranks: usize, options: &[&str], case: &str) -> Job {
     job.args(options).arg(mpi.compile("probes/stuck.c")).arg(case)
 }
 
+/// Whether a line of standard error begins with `start`, however its words are spaced.
+fn has_line(outcome: &Outcome, start: &str) -> bool {
+    let mut said = outcome.stderr.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    said.any(|line| line.starts_with(start))
+}
+
 #[track_caller]
 fn assert_lines(outcome: &Outcome, lines: &[&str]) {
-    let said = outcome.stderr.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-    let said: Vec<_> = said.collect();
     for line in lines {
-        assert!(said.iter().any(|said| said.starts_with(line)), "no line starts with {line:?}\n{outcome}");
+        assert!(has_line(outcome, line), "no line starts with {line:?}\n{outcome}");
     }
 }
 
@@ -25,6 +29,21 @@ fn assert_lines(outcome: &Outcome, lines: &[&str]) {
 fn assert_deadlock(job: Job, lines: &[&str]) {
     let outcome = job.run();
     assert_lines(outcome.assert_failed().assert_says("mpiexec: deadlock").assert_left_nothing(), lines);
+}
+
+/// The job with a time limit in seconds runs out of it, and prints `lines`. A table shows the ranks as they
+/// are at that moment, so on a machine too slow to get them there the limit is raised.
+#[track_caller]
+fn assert_times_out(job: impl Fn(&str) -> Job, lines: &[&str]) {
+    for (seconds, is_last) in [("3", false), ("12", false), ("48", true)] {
+        let outcome = job(seconds).run();
+        assert_eq!(outcome.status.and_then(|status| status.code()), Some(124), "{outcome}");
+        outcome.assert_says(&format!("mpiexec: timeout: the job has run for {seconds} s"));
+        outcome.assert_never_says("deadlock").assert_left_nothing();
+        if is_last || lines.iter().all(|line| has_line(&outcome, line)) {
+            return assert_lines(&outcome, lines);
+        }
+    }
 }
 
 #[test]
@@ -187,24 +206,21 @@ fn a_wait_for_another_job_gets_a_report_and_its_chance() {
 
 #[test]
 fn with_diagnosis_off_only_the_time_limit_ends_a_deadlock() {
-    let outcome = stuck(2, &["--timeout", "3"], "ring").env("HALYARD_DEADLOCK", "off").run();
-    assert_eq!(outcome.status.and_then(|status| status.code()), Some(124), "{outcome}");
-    assert_lines(outcome.assert_never_says("deadlock"), &["cycle: rank 0 -> rank 1 -> rank 0"]);
+    assert_times_out(
+        |seconds| stuck(2, &["--timeout", seconds], "ring").env("HALYARD_DEADLOCK", "off"),
+        &["cycle: rank 0 -> rank 1 -> rank 0"],
+    );
 }
 
 #[test]
 fn the_time_limit_tells_ranks_apart_that_compute_stop_poll_and_block() {
     let lines = [
-        "mpiexec: timeout: the job has run for 4 s",
         "rank 0 is not waiting in MPI",
         "rank 1 is stopped",
         "rank 2 runs, last in MPI_Test: receive from rank 0, tag 2",
         "ranks 3-4 MPI_Wait: receive from rank 0, tag 2",
     ];
-    assert_lines(
-        stuck(5, &["--timeout", "4"], "everything").run().assert_failed().assert_left_nothing(),
-        &lines,
-    );
+    assert_times_out(|seconds| stuck(5, &["--timeout", seconds], "everything"), &lines);
 }
 
 /// Asks for tables until one holds `text`. Each shows a moment, which a slow rank may not have reached.

@@ -191,7 +191,7 @@ fn a_program_that_cannot_start_is_named_once() {
 #[test]
 fn signals_reach_every_rank() {
     let script = "trap 'echo usr1 $PMI_RANK' USR1; trap 'echo term $PMI_RANK; exit' TERM; pmi cmd=barrier_in; echo ready; while :; do sleep 0.05; done";
-    let mut running = job(2, &[], script).spawn();
+    let mut running = job(2, &[], script).env("HALYARD_SIGNAL_GRACE", "100").spawn();
     running.wait_for("ready");
     running.signal(running.id(), libc::SIGUSR1);
     running.wait_for("usr1 0");
@@ -292,15 +292,9 @@ fn a_host_that_refuses_or_stays_silent_is_named_and_no_rank_starts() {
 #[test]
 fn a_host_that_falls_silent_ends_the_job() {
     let mpiexec = with_remote_shell(Mpi::under_test().mpiexec(2)).env("HALYARD_HOST_TIMEOUT", "5");
-    let outcome = mpiexec
-        .args([
-            "-host",
-            "localhost,a",
-            "sh",
-            "-c",
-            "[ -z \"$ON\" ] || { sleep 1; kill -STOP $PPID; }; exec sleep 600",
-        ])
-        .run();
+    // Past the barrier, mpiexec has heard that both ranks started.
+    let script = format!("{PMI}pmi cmd=barrier_in; [ -z \"$ON\" ] || kill -STOP $PPID; exec sleep 600");
+    let outcome = mpiexec.args(["-host", "localhost,a", "bash", "-c", &script]).run();
     assert_exits(outcome, 1, "lost host a, with rank 1: no answer for 5 s");
 }
 
