@@ -11,8 +11,9 @@ need() {
     if command -v dnf >/dev/null; then missing+=("$fedora"); else missing+=("$debian"); fi
 }
 
+# libclang-cpp is another library.
 has_libclang() {
-    [[ ${LIBCLANG_PATH-} ]] || compgen -G '/usr/lib/llvm-*/lib/libclang*.so*' || compgen -G '/usr/lib64/libclang.so*'
+    [[ ${LIBCLANG_PATH-} ]] || compgen -G '/usr/lib/llvm-*/lib/libclang.so*' || compgen -G '/usr/lib64/libclang.so*'
 }
 
 has_header() { cc -E -include "$1" -x c /dev/null; }
