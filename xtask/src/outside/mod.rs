@@ -132,7 +132,7 @@ impl Runner {
         let tidy = outcome.leftovers.is_empty() || !self.setup.is_halyard();
         let row = self.row(row);
         row.elapsed += started.elapsed();
-        if accepts(&outcome) && (outcome.succeeded() || osu::only_omits_finalize(label, &outcome)) && tidy {
+        if accepts(&outcome) && outcome.succeeded() && tidy {
             row.passed += 1;
         } else {
             eprintln!("{label} failed; see {}", log.display());

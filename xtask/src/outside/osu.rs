@@ -34,14 +34,6 @@ pub fn run(runner: &mut Runner) -> Result {
     Ok(())
 }
 
-/// `osu_latency_mt` has no call of `MPI_Finalize`, so after its last size `mpiexec` reports a failure.
-pub fn only_omits_finalize(label: &str, outcome: &Outcome) -> bool {
-    label.starts_with("osu_latency_mt")
-        && outcome.says("\n4194304 ")
-        && outcome.stderr.lines().all(|line| line.contains("exited without calling MPI_Finalize"))
-        && outcome.status.is_some_and(|status| status.code() == Some(1))
-}
-
 /// A failed check does not always reach the exit status.
 fn looks_right(outcome: &Outcome, checked: bool) -> bool {
     let output = outcome.stdout.to_lowercase();
