@@ -1,6 +1,7 @@
 //! Collective operations.
 //!
-//! Internal to Halyard. It knows no handle, request or error class, takes no lock and owns no global.
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! It knows no handle, request or error class, takes no lock and owns no global.
 //!
 //! A collective is *planned* into a [`Schedule`] of sends, receives and local steps, which then runs over
 //! the PML: at once, behind a request, or many times. Blocking calls within a host go *direct* through

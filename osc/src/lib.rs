@@ -1,6 +1,7 @@
 //! One-sided communication: windows, their epochs, and the operations on them.
 //!
-//! Internal to Halyard. It knows no handle or communicator, owns no global, and reaches the PML only
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! It knows no handle or communicator, owns no global, and reaches the PML only
 //! through a [`Driver`].
 //!
 //! A target is *mapped* if its memory is in the origin's address space. Operations on it are loads and

@@ -1,6 +1,7 @@
 //! The protocol between ranks and their launcher: how a process learns its rank and finds its peers.
 //!
-//! Internal to Halyard. It knows nothing of MPI's objects or of transports.
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! It knows nothing of MPI's objects or of transports.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -1,6 +1,7 @@
 //! MPI's objects and rules in Rust types.
 //!
-//! Internal to Halyard. It knows no C type and no ABI's values: the shim translates.
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! It knows no C type and no ABI's values: the shim translates.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -1,6 +1,7 @@
 //! C in, Rust out: MPI's calls, each written once for both binary interfaces.
 //!
-//! Internal to Halyard. It checks arguments and turns handles into objects and errors into codes; MPI's
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! It checks arguments and turns handles into objects and errors into codes; MPI's
 //! logic is the runtime's. The crates in `mpich` and `abi` expand it into the two libraries.
 //!
 //! To add a call, mark it `+` in `table/calls` and write a function of its name in [`calls`]:

@@ -1,5 +1,7 @@
-//! The RDMA verbs BTL, built as a plug-in so that only its users need libibverbs. Internal to Halyard:
-//! programs reach it through [`halyard_btl::plugin`].
+//! The RDMA verbs BTL, built as a plug-in so that only its users need libibverbs.
+//!
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! Programs reach it through [`halyard_btl::plugin`].
 //!
 //! A plug-in has its own copy of every static, including the seeds of hash tables. So it takes only
 //! plain data and trait objects from its host, and never touches a `Directory`.

@@ -1,4 +1,6 @@
-//! The two send windows of one reliable connection. Internal to Halyard.
+//! The two send windows of one reliable connection.
+//!
+//! Internal to Halyard: not a supported interface, and any release may change it.
 //!
 //! A message needs *room* in the local send queue and a *credit* for the peer's receive queue.
 //! Completions return room. The peer returns credits on its own messages, or in a pure ACK.

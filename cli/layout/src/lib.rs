@@ -1,6 +1,7 @@
 //! Where the files of an installation go, and putting them there.
 //!
-//! Internal to Halyard. No file records the prefix, so the tree can be moved. `build` has cargo make the
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! No file records the prefix, so the tree can be moved. `build` has cargo make the
 //! compiled parts.
 
 pub mod build;

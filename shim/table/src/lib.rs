@@ -1,6 +1,7 @@
 //! The tables of MPI calls and constants, and everything that is generated from them.
 //!
-//! Internal to Halyard. It knows signatures and values, and nothing of what a call does.
+//! Internal to Halyard: not a supported interface, and any release may change it.
+//! It knows signatures and values, and nothing of what a call does.
 //!
 //! A line of `calls/*.txt` reads `MARK Name(parameter: type, ...) [-> type] [anytime] [shortcut] [= function]`:
 //!

@@ -1,5 +1,6 @@
-//! Builds and runs MPI jobs for tests, the outside suites and the comparison. Internal.
+//! Builds and runs MPI jobs for tests, the outside suites and the comparison.
 //!
+//! Internal to Halyard: not a supported interface, and any release may change it.
 //! It sees an MPI as a user does, as an installed tree, and knows none of Halyard's other crates.
 //!
 //! - `mpi`: the installation under test, its compiler and its launcher.
