@@ -33,6 +33,8 @@
 //! # Ok::<(), Error>(())
 //! ```
 //!
+//! What this documentation shows is supported. Hidden items serve Halyard's own crates, and may change.
+//!
 //! | Module | Job |
 //! |---|---|
 //! | `interface` | The [`Btl`] trait and the [`Sink`] that receives its events |
@@ -68,13 +70,16 @@ mod tcp;
 pub use directory::{Card, Directory, HostId, PeerId, ProcessName, Secret};
 pub use endpoint::{Endpoint, EndpointState, Gate};
 pub use interface::{Btl, Error, Fill, MAX_HEADER, Outcome, Sink, Sleep, Token};
-pub use lease::{Lease, Leases, Registrations, Retention};
+#[doc(hidden)]
+pub use lease::{Lease, Leases};
+pub use lease::{Registrations, Retention};
 pub use limits::{Capabilities, Limits};
 pub use loopback::Loopback;
 pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Transfer};
 pub use module::Module;
 #[doc(hidden)]
 pub use service_thread::spawn_service;
+#[doc(hidden)]
 pub use shared_memory::{SharedHandle, SharedMemory};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]

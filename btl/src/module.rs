@@ -17,6 +17,7 @@ enum Kind {
     Other(Box<dyn Btl>),
 }
 
+#[doc(hidden)]
 impl Module {
     /// [`Btl::send`], inlined where the module allows.
     #[inline(always)]

@@ -114,6 +114,7 @@ impl Buffer {
     ///
     /// # Safety
     /// As for [`pack`](Self::pack).
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn pack_outward(&self, offset: usize, dst: *mut u8, len: usize) {
         // SAFETY: the caller's promise is the same.

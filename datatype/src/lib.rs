@@ -1,7 +1,8 @@
 //! Type maps, resumable pack and unpack, and reduction kernels.
 //!
 //! This crate does no I/O and knows no handle, communicator or transport. [`Buffer`], [`Datatype`]
-//! and the items needed to build them are public through the PML; the reductions are internal.
+//! and the items needed to build them are supported, since the PML takes them. Hidden items, such as the
+//! reductions, serve Halyard's own crates, and may change.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -15,7 +16,7 @@
 //! | `signature` | The order of the basic types in the packed stream |
 //! | `plan` | Where the bytes are, and the loops that move them |
 //! | `external32` | The portable representation |
-//! | `reduce` | [`Op`] and [`Kernel`] |
+//! | `reduce` | The predefined operations, and their kernels |
 
 mod array;
 mod bounds;
@@ -31,9 +32,12 @@ mod signature;
 mod type_map;
 
 pub use array::{Dimension, Distribution, Order, Slice};
-pub use buffer::{Buffer, copy_bytes};
+pub use buffer::Buffer;
+#[doc(hidden)]
+pub use buffer::copy_bytes;
 pub use constructor::{Constructor, Field};
 pub use datatype::{Datatype, MAX_NESTING};
 pub use error::Error;
 pub use predefined::Predefined;
+#[doc(hidden)]
 pub use reduce::{Kernel, Op};

@@ -42,6 +42,7 @@ impl Request {
     }
 }
 
+#[doc(hidden)]
 impl Pml {
     /// What the live request `id` is.
     pub fn describe(&self, id: RequestId) -> Outstanding {

@@ -64,6 +64,7 @@ impl Pml {
     }
 
     /// Whether, since the last call, a peer was lost, a revocation came, or a keep-alive round passed.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn take_news(&mut self) -> bool {
         self.core.has_news && std::mem::take(&mut self.core.has_news)

@@ -3,6 +3,8 @@
 //! It knows no module by name and no communicator, owns no global, and never blocks: the caller drives
 //! it with [`Pml::progress`].
 //!
+//! What this documentation shows is supported. Hidden items serve Halyard's own crates, and may change.
+//!
 //! ```
 //! use halyard_btl::{Directory, Error, HostId, Loopback, PeerId, ProcessName, Retention, Secret};
 //! use halyard_pml::{Buffer, Config, ContextId, Envelope, Pattern, Pml, Rank, SendOptions, Tag};
@@ -61,6 +63,7 @@ mod state;
 mod transfer;
 mod wire;
 
+#[doc(hidden)]
 pub use census::{Frames, Outstanding};
 pub use envelope::{ContextId, Envelope, Pattern, Rank, Tag};
 pub use halyard_btl::{PeerId, Retention};

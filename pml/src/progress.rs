@@ -29,6 +29,7 @@ impl Pml {
     }
 
     /// How many polls have moved something, those that a send makes by itself included.
+    #[doc(hidden)]
     #[inline]
     pub fn activity(&self) -> u64 {
         self.activity
@@ -48,6 +49,7 @@ impl Pml {
     }
 
     /// Ends the sleep of a peer on this host, after a write to shared memory that it may be waiting for.
+    #[doc(hidden)]
     #[inline]
     pub fn wake(&mut self, peer: PeerId) {
         if let Some(lane) = self.route(peer) {
@@ -56,6 +58,7 @@ impl Pml {
     }
 
     /// Whether frames wait in a backlog, so that a peer may be waiting for this process to poll.
+    #[doc(hidden)]
     #[inline]
     pub fn has_backlog(&self) -> bool {
         self.core.has_work

@@ -54,6 +54,7 @@ impl Pml {
     ///
     /// # Safety
     /// As for [`receive`](Self::receive).
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn receive_at_once(
         &mut self,

@@ -6,6 +6,7 @@ use crate::backlog::Work;
 use crate::wire::{self, Control};
 use crate::{ContextId, Error, Pml};
 
+#[doc(hidden)]
 impl Pml {
     /// Ends the requests in `context` with [`Error::Revoked`], and every later receive. Matched ones go
     /// on, and the caller must start no more sends in it. Returns whether that is news.

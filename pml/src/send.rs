@@ -47,6 +47,7 @@ impl Pml {
     ///
     /// # Safety
     /// The buffer's memory must be valid.
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn send_at_once(&mut self, peer: PeerId, envelope: Envelope, buffer: &Buffer) -> bool {
         // SAFETY: the caller vouches for the buffer, and the module gives room for all of it.
@@ -59,6 +60,7 @@ impl Pml {
     ///
     /// # Safety
     /// The bytes must be valid.
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn send_bytes_at_once(
         &mut self,

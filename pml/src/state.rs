@@ -162,6 +162,7 @@ impl Pml {
     }
 
     /// Whether any send or receive in `context` has yet to end.
+    #[doc(hidden)]
     pub fn is_busy_in(&self, context: ContextId) -> bool {
         self.core.requests.pending().any(|(_, request)| request.matched.envelope.context == context)
     }
@@ -188,6 +189,7 @@ impl Pml {
 
     /// As [`take`](Self::take), for a request that succeeded and had no gaps in its buffer. Any number may be
     /// given.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn take_plain(&mut self, id: RequestId) -> Option<Completion> {
         let request = self.core.requests.get(id).filter(|request| request.state == State::Complete)?;

@@ -9,10 +9,14 @@
 //!
 //! A module's own tests can use [`Job`] too.
 
+#[doc(hidden)]
 pub mod endpoints;
 mod job;
+#[doc(hidden)]
 pub mod one_sided;
+#[doc(hidden)]
 pub mod sends;
+#[doc(hidden)]
 pub mod sleep;
 
 use std::sync::Arc;

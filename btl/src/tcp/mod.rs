@@ -79,6 +79,7 @@ impl Tcp {
     }
 
     /// The most useful part of an [address](Btl::address) that fits in `room` bytes.
+    #[doc(hidden)]
     pub fn abridge(address: &[u8], room: usize) -> Vec<u8> {
         let mut addresses = interfaces::decode(address).unwrap_or_default();
         addresses.sort_by_key(|at| (at.ip().is_loopback(), at.is_ipv6()));
