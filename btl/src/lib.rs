@@ -47,6 +47,7 @@
 //! | `lease` | Counted registrations, kept or released as the user says |
 //! | `module` | Dispatch over the modules |
 //! | `loopback`, [`shm`] | The modules `self` and `shm` |
+//! | `shared_memory`, `service_thread` | Memory that other processes can map; threads that take no signal |
 //! | [`sim`] | A seeded network in virtual time, for tests |
 //! | `conformance` | The test suite that every module passes (cargo feature `conformance`) |
 

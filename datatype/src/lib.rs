@@ -17,6 +17,7 @@
 //! | `plan` | Where the bytes are, and the loops that move them |
 //! | `external32` | The portable representation |
 //! | `reduce` | The predefined operations, and their kernels |
+//! | `error` | Why a datatype or a buffer was refused |
 
 mod array;
 mod bounds;

@@ -31,6 +31,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `state` | [`Pml`]: what it holds, and the route to each peer |
 //! | `envelope`, `request`, `wire` | Ids and patterns; requests and their results; frame headers |
 //! | `matching` | The posted and unexpected queues |
 //! | `matched` | The one constructor of a match |

@@ -24,6 +24,7 @@
 //! | `request`, `status` | `MPI_Request` and `MPI_Status` |
 //! | `entry` | What every call does first |
 //! | `raise`, `codes` | Error handlers, and error codes with their messages |
+//! | `allocator` | What the libraries say when memory runs out |
 
 mod abi;
 mod allocator;
