@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 
-use crate::{Usage, bench, doctor, info, installation, manual, mpiexec};
+use crate::{Usage, bench, completions, doctor, info, installation, manual, mpiexec};
 
 pub struct Command {
     pub name: &'static str,
@@ -59,7 +59,7 @@ pub const COMMANDS: &[Command] = &[
             "Usage: halyard completions bash|zsh|fish\n\nPrints a script that completes halyard, mpiexec and mpirun.\n",
         ),
         words: "bash zsh fish",
-        run: manual::completions,
+        run: completions::main,
     },
     Command {
         name: "manual",

@@ -12,7 +12,7 @@
 //! | `link` | What those two say to each other |
 //! | `compiler` | `mpicc` and `mpicxx` |
 //! | `bench`, `info`, `doctor` | The subcommands of those names |
-//! | `manual` | Help, the man page and completions |
+//! | `manual`, `completions` | Help and the man page; scripts for shells |
 //! | `executable`, `installation` | Finding the user's program, and Halyard's own files |
 //! | `testing` | Running a [`macro@test`] as a job |
 //! | `os` | System calls |
@@ -20,6 +20,7 @@
 mod bench;
 mod commands;
 mod compiler;
+mod completions;
 mod doctor;
 mod executable;
 mod helper;

@@ -1,4 +1,4 @@
-//! Help, the man page, shell completions and the page of settings, all made from the tables they describe.
+//! Help, the man page and the page of settings, all made from the tables they describe.
 
 use std::ffi::OsString;
 
@@ -6,7 +6,6 @@ use anyhow::{Result, anyhow};
 use halyard_settings::VARIABLES;
 
 use crate::Usage;
-use crate::commands::COMMANDS;
 use crate::mpiexec::flags::{FLAGS, Flag};
 
 const SYNOPSIS: &str = "[OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...";
@@ -85,29 +84,4 @@ pub fn page(arguments: &[OsString]) -> Result<u8> {
         [page] if page == "settings" => crate::print(&settings_page()),
         _ => Err(Usage::from(anyhow!("name one page: mpiexec or settings")).into()),
     }
-}
-
-/// `halyard completions SHELL`.
-pub fn completions(arguments: &[OsString]) -> Result<u8> {
-    match arguments {
-        [shell] if shell == "bash" => crate::print(&fill(include_str!("completions/bash"))),
-        [shell] if shell == "zsh" => crate::print(&fill(include_str!("completions/zsh"))),
-        [shell] if shell == "fish" => crate::print(&fill(include_str!("completions/fish"))),
-        _ => Err(Usage::from(anyhow!("name one shell: bash, zsh or fish")).into()),
-    }
-}
-
-/// Puts the tables' words into a completion script. A line with `@COMMAND@` is repeated for each command.
-fn fill(script: &str) -> String {
-    let flags: Vec<_> =
-        FLAGS.iter().flat_map(|flag| flag.names).copied().chain(["--help", "--version"]).collect();
-    let commands: Vec<_> = COMMANDS.iter().map(|command| command.name).collect();
-    let expand = |line: &str| match line.contains("@COMMAND@") {
-        true => COMMANDS
-            .iter()
-            .map(|command| line.replace("@COMMAND@", command.name).replace("@WORDS@", command.words))
-            .collect(),
-        false => line.replace("@FLAGS@", &flags.join(" ")).replace("@COMMANDS@", &commands.join(" ")),
-    };
-    script.split_inclusive('\n').map(expand).collect()
 }
