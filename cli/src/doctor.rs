@@ -11,7 +11,8 @@ use halyard_settings::Settings;
 
 use crate::executable::{self, BuiltFor};
 use crate::os::{self, process};
-use crate::{Usage, info, installation, manual, print};
+use crate::text::{size, wrap};
+use crate::{Usage, installation, print, transports};
 
 pub const HELP: &str = "\
 Usage: halyard doctor [PROGRAM]...
@@ -44,8 +45,8 @@ pub fn main(programs: &[OsString]) -> Result<u8> {
         problems += u8::from(matches!(finding, Problem(..)) && problems == 0);
         let (mark, what, remedy) = match finding {
             Fine(what) => ("ok", what, String::new()),
-            Warning(what, remedy) => ("warning", what, manual::wrap(&format!("Remedy: {remedy}."), 9)),
-            Problem(what, remedy) => ("PROBLEM", what, manual::wrap(&format!("Remedy: {remedy}."), 9)),
+            Warning(what, remedy) => ("warning", what, wrap(&format!("Remedy: {remedy}."), 9)),
+            Problem(what, remedy) => ("PROBLEM", what, wrap(&format!("Remedy: {remedy}."), 9)),
         };
         print(&format!("{mark:<9}{topic}: {}\n{remedy}", what.replace('\n', "\n         ")))
     };
@@ -206,16 +207,16 @@ fn locked_memory() -> Finding {
     match process::limit(libc::RLIMIT_MEMLOCK).rlim_cur {
         libc::RLIM_INFINITY => Fine("unlimited".into()),
         limit if limit < ENOUGH_LOCKED && !rdma_devices().is_empty() => Warning(
-            format!("limited to {}, which RDMA soon uses up", info::size(limit as usize)),
+            format!("limited to {}, which RDMA soon uses up", size(limit as usize)),
             "run `ulimit -l unlimited`, which may need a memlock line in /etc/security/limits.conf".into(),
         ),
-        limit => Fine(format!("{}; only RDMA needs any", info::size(limit as usize))),
+        limit => Fine(format!("{}; only RDMA needs any", size(limit as usize))),
     }
 }
 
 fn rdma_ports(settings: &Settings, tree: &Tree) -> Finding {
     let devices = rdma_devices();
-    match info::describe_verbs(settings, tree) {
+    match transports::describe_verbs(settings, tree) {
         Ok(port) => Fine(port),
         Err(_) if devices.is_empty() && settings.verbs_device.is_none() => {
             Fine("none, so hosts talk over TCP".into())
@@ -233,7 +234,7 @@ fn interfaces(settings: &Settings) -> Finding {
             .map_or(true, |state| state.trim() == "down")
     };
     let up: Vec<_> = names_in("/sys/class/net").into_iter().filter(|name| !is_down(name)).collect();
-    match info::open_tcp(settings) {
+    match transports::open_tcp(settings) {
         Err(why) => Problem(
             why.to_string(),
             format!("set HALYARD_TCP_INTERFACES to some of {}, or unset it", up.join(", ")),

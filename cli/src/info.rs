@@ -2,17 +2,15 @@
 
 use std::ffi::OsString;
 use std::fmt::Write;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use halyard_btl::plugin::{VerbsConfig, VerbsPlugin};
-use halyard_btl::shm::{Shm, ShmConfig};
-use halyard_btl::{Btl, Directory, Error, HostId, Limits, Loopback, ProcessName, Secret, Tcp, TcpConfig};
-use halyard_layout::{Abi, Tree};
+use halyard_btl::Limits;
+use halyard_layout::Abi;
 use halyard_pml::Protocol;
 use halyard_settings::{Settings, VARIABLES};
 
-use crate::{Usage, installation, manual, print};
+use crate::text::{size, wrap};
+use crate::{Usage, installation, print, transports};
 
 pub const HELP: &str = "\
 Usage: halyard info
@@ -34,7 +32,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
     let mut text = format!("Halyard {}, MPI {major}.{minor}\n", crate::VERSION);
     writeln!(text, "Installed in {}, as {}\n\nTransports", tree.prefix().display(), libraries.join(" and "))?;
     for name in ["self", "shm", "tcp", "verbs"] {
-        match settings.btl.allows(name).then(|| examine(name, &settings, &tree)) {
+        match settings.btl.allows(name).then(|| transports::examine(name, &settings, &tree)) {
             Some(Ok((what, limits))) => write!(text, "\n  {name}: {what}\n{}", describe(&limits))?,
             Some(Err(why)) => writeln!(text, "\n  {name}: not available: {why}")?,
             None => writeln!(text, "\n  {name}: left out by HALYARD_BTL")?,
@@ -47,50 +45,9 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
             ("", default) => format!("={default} (default)"),
             (given, _) => format!("={given}"),
         };
-        write!(text, "\n  {}{value}\n{}", variable.name, manual::wrap(variable.help, 6))?;
+        write!(text, "\n  {}{value}\n{}", variable.name, wrap(variable.help, 6))?;
     }
     print(&text)
-}
-
-/// Opens the module as a job of one would.
-fn examine(name: &str, settings: &Settings, tree: &Tree) -> Result<(String, Limits), Error> {
-    Ok(match name {
-        "self" => ("a rank to itself".into(), Loopback::new(&*directory()?).limits()),
-        "shm" => {
-            ("shared memory, within a host".into(), Shm::new(directory()?, ShmConfig::default())?.limits())
-        }
-        "tcp" => ("between hosts".into(), open_tcp(settings)?.limits()),
-        _ => {
-            let channel = || Ok(Box::new(open_tcp(settings)?) as Box<dyn Btl>);
-            let module = verbs(tree)?.open(directory()?.my_id(), &verbs_config(settings), &channel)?;
-            (describe_verbs(settings, tree)?, module.limits())
-        }
-    })
-}
-
-fn directory() -> Result<Arc<Directory>, Error> {
-    let me = ProcessName { job: 0, rank: 0 };
-    Ok(Directory::new(me, 1, HostId::here(), Secret::random()?, |_| Err(Error::new("there is no job"))))
-}
-
-pub fn open_tcp(settings: &Settings) -> Result<Tcp, Error> {
-    let interfaces = settings.tcp_interfaces.clone().map_or(Vec::new(), |names| names.0);
-    Tcp::new(directory()?, TcpConfig { interfaces, ..TcpConfig::default() })
-}
-
-fn verbs(tree: &Tree) -> Result<&'static VerbsPlugin, Error> {
-    // SAFETY: the plug-in is part of the same installation as this program.
-    unsafe { VerbsPlugin::load(&tree.verbs_plugin()) }
-}
-
-fn verbs_config(settings: &Settings) -> VerbsConfig {
-    let devices = settings.verbs_device.clone().map_or(Vec::new(), |names| names.0);
-    VerbsConfig { devices, gid_index: settings.verbs_gid_index, ..VerbsConfig::default() }
-}
-
-/// The RDMA port that a job would use, or why there is none.
-pub fn describe_verbs(settings: &Settings, tree: &Tree) -> Result<String, Error> {
-    verbs(tree)?.describe(&verbs_config(settings))
 }
 
 fn describe(limits: &Limits) -> String {
@@ -134,16 +91,6 @@ fn protocols(limits: &Limits) -> Vec<(usize, Option<usize>, Protocol)> {
         first = last + 1;
     }
     ranges
-}
-
-/// An exact size in the largest unit that divides it.
-pub fn size(bytes: usize) -> String {
-    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-    match units.into_iter().find(|&(shift, _)| bytes > 0 && bytes.trailing_zeros() >= shift) {
-        _ if bytes >= isize::MAX as usize => "unlimited".to_owned(),
-        Some((shift, unit)) => format!("{} {unit}", bytes >> shift),
-        None => format!("{bytes} B"),
-    }
 }
 
 #[cfg(test)]

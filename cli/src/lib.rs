@@ -12,6 +12,7 @@
 //! | `link` | What those two say to each other |
 //! | `compiler` | `mpicc` and `mpicxx` |
 //! | `bench`, `info`, `doctor` | The subcommands of those names |
+//! | `transports`, `text` | Trying the transports of this host; paragraphs and sizes |
 //! | `manual`, `completions` | Help and the man page; scripts for shells |
 //! | `executable`, `installation` | Finding the user's program, and Halyard's own files |
 //! | `testing` | Running a [`macro@test`] as a job |
@@ -35,6 +36,8 @@ pub mod mpiexec;
 mod os;
 #[doc(hidden)]
 pub mod testing;
+mod text;
+mod transports;
 
 use std::ffi::OsString;
 use std::fmt;

@@ -7,6 +7,7 @@ use halyard_settings::VARIABLES;
 
 use crate::Usage;
 use crate::mpiexec::flags::{FLAGS, Flag};
+use crate::text::wrap;
 
 const SYNOPSIS: &str = "[OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...";
 const DESCRIPTION: &str = "Starts the ranks of an MPI job, on this host or on many, and waits for them. Their output \
@@ -15,19 +16,6 @@ const DESCRIPTION: &str = "Starts the ranks of an MPI job, on this host or on ma
 const EXIT_STATUS: &str = "The exit status is 0 if every rank succeeded. Otherwise it is the first failure's: the rank's \
     own status, the code given to MPI_Abort, or 128 plus the number of a signal. It is 127 if the program was \
     not found, and 2 for a mistake in the options.";
-
-/// Breaks `text` into lines that fit a terminal, each indented.
-pub fn wrap(text: &str, indent: usize) -> String {
-    let mut lines = vec![String::new()];
-    for word in text.split(' ') {
-        match lines.last_mut() {
-            Some(line) if line.is_empty() => *line += word,
-            Some(line) if indent + line.len() + word.len() < 80 => *line += &format!(" {word}"),
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines.iter().map(|line| format!("{:indent$}{line}\n", "")).collect()
-}
 
 fn heading(flag: &Flag) -> String {
     format!("{} {}", flag.names.join(", "), flag.values.join(" ")).trim_end().to_owned()
