@@ -78,8 +78,9 @@ fn find_program(name: &OsStr) -> Option<PathBuf> {
     executable::find(name, &std::env::vars_os().collect(), &here, &here)
 }
 
+/// By contents, since a wheel holds copies where an installation has links.
 fn same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+    std::fs::read(a).is_ok_and(|a| std::fs::read(b).is_ok_and(|b| a == b))
 }
 
 fn commands_on_path(tree: &Tree) -> Finding {

@@ -132,6 +132,13 @@ fn the_doctor_passes_a_sound_host_and_gives_a_remedy_for_each_finding() {
 }
 
 #[test]
+fn the_doctor_takes_the_copies_in_a_wheel_for_halyards_own() {
+    let text = "cp -a \"$0\" env; PATH=$PWD/env/bin:$PATH; \
+                cp --remove-destination env/bin/halyard env/bin/mpiexec; halyard doctor";
+    script(text).run().assert_succeeded().assert_says("ok       installation: Halyard");
+}
+
+#[test]
 fn every_command_has_help() {
     let overview = halyard("--help").run();
     let listed = overview.stdout.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
