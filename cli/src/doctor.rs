@@ -84,7 +84,13 @@ fn same_file(a: &Path, b: &Path) -> bool {
 }
 
 fn commands_on_path(tree: &Tree) -> Finding {
-    let remedy = format!("put {} first on PATH", tree.prefix().join("bin").display());
+    // A program that stands alone has its tree in a cache, which is no place to rely on.
+    let remedy = match std::env::current_exe().is_ok_and(|own| own.starts_with(tree.prefix())) {
+        true => format!("put {} first on PATH", tree.prefix().join("bin").display()),
+        false => {
+            "use `halyard run`, or run `halyard install --prefix DIR` and put DIR/bin first on PATH".into()
+        }
+    };
     for name in ["mpiexec", "mpicc"] {
         match find_program(name.as_ref()) {
             Some(path) if same_file(&path, &tree.program()) => {}
