@@ -56,7 +56,8 @@ pub const COMMANDS: &[Command] = &[
         name: "completions",
         summary: "Print a shell's completion script",
         help: Some(
-            "Usage: halyard completions bash|zsh|fish\n\nPrints a script that completes halyard, mpiexec and mpirun.\n",
+            "Usage: halyard completions bash|zsh|fish\n\nPrints a script that completes halyard, mpiexec and mpirun. In bash and fish,\n\
+             source it. For zsh, save it as _halyard in a directory of $fpath.\n",
         ),
         words: "bash zsh fish",
         run: completions::main,

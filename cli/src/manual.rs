@@ -14,8 +14,9 @@ const DESCRIPTION: &str = "Starts the ranks of an MPI job, on this host or on ma
     is passed on by whole lines, input goes to rank 0, and signals go to all. When a rank fails, it is named \
     and the others are ended. Programs separated by a colon form one job.";
 const EXIT_STATUS: &str = "The exit status is 0 if every rank succeeded. Otherwise it is the first failure's: the rank's \
-    own status, the code given to MPI_Abort, or 128 plus the number of a signal. It is 127 if the program was \
-    not found, and 2 for a mistake in the options.";
+    own status, the code given to MPI_Abort, or 128 plus the number of a signal. It is 1 for a deadlock, a lost \
+    host or a wrong setting, 2 for a mistake in the options, 124 if the time limit ran out, 126 if the program \
+    cannot be run, and 127 if it was not found.";
 
 fn heading(flag: &Flag) -> String {
     format!("{} {}", flag.names.join(", "), flag.values.join(" ")).trim_end().to_owned()
