@@ -223,8 +223,14 @@ fn locked_memory() -> Finding {
 
 fn rdma_ports(settings: &Settings, tree: &Tree) -> Finding {
     let devices = rdma_devices();
+    let is_required =
+        settings.btl.allows("verbs") && (settings.verbs_device.is_some() || !settings.btl.allows("tcp"));
     match transports::describe_verbs(settings, tree) {
         Ok(port) => Fine(port),
+        Err(why) if is_required => Problem(
+            format!("the settings ask for verbs, but: {why}"),
+            "to fall back on TCP, unset HALYARD_VERBS_DEVICE and have HALYARD_BTL allow tcp".into(),
+        ),
         Err(_) if devices.is_empty() && settings.verbs_device.is_none() => {
             Fine("none, so hosts talk over TCP".into())
         }

@@ -139,6 +139,12 @@ fn the_doctor_takes_the_copies_in_a_wheel_for_halyards_own() {
 }
 
 #[test]
+fn the_doctor_fails_if_the_named_rdma_device_is_unusable() {
+    let outcome = halyard("doctor").env("HALYARD_VERBS_DEVICE", "absent").run();
+    outcome.assert_failed().assert_says("PROBLEM  RDMA ports");
+}
+
+#[test]
 fn every_command_has_help() {
     let overview = halyard("--help").run();
     let listed = overview.stdout.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
