@@ -18,6 +18,7 @@ struct Details {
     class: ErrorClass,
     message: String,
     user_code: Option<i32>,
+    status_code: Option<i32>,
     context: Option<ContextId>,
     /// Keeps that communicator, and so its handler, alive.
     _comm: Option<Arc<dyn Any + Send + Sync>>,
@@ -52,6 +53,7 @@ impl Error {
             class,
             message: message.to_string(),
             user_code: None,
+            status_code: None,
             context: None,
             _comm: None,
         }))
@@ -79,6 +81,18 @@ impl Error {
     pub(crate) fn outliving(mut self, comm: &Arc<Comm>) -> Self {
         self.0._comm = Some(comm.clone());
         self.in_context(comm.context())
+    }
+
+    /// Notes the `code` in the status of the request that is to blame for an `MPI_ERR_IN_STATUS`.
+    #[cold]
+    pub fn with_status_code(mut self, code: i32) -> Self {
+        self.0.status_code = Some(code);
+        self
+    }
+
+    /// What [`with_status_code`](Self::with_status_code) set.
+    pub fn status_code(&self) -> Option<i32> {
+        self.0.status_code
     }
 
     /// MPI's name for what went wrong.

@@ -68,7 +68,9 @@ fn deliver<A: Abi>(error: Error, call: CallName, recipient: Option<Recipient>) -
     let recipient = of_request.or_else(of_freed).or(recipient).unwrap_or_else(Recipient::default::<A>);
     let message = located(call, &error);
     let code = Codes::of::<A>().record(&error, &message);
-    recipient.handle(code, &format_args!("{message} ({})", error.class().name()));
+    // A handler cannot see the statuses, so it is given the failed request's code.
+    recipient
+        .handle(error.status_code().unwrap_or(code), &format_args!("{message} ({})", error.class().name()));
     code
 }
 

@@ -111,12 +111,13 @@ fn note_in_status<A: Abi>(
     failure: Option<Error>,
 ) -> Option<Error> {
     let set = |position, code| statuses.at(position).update(|status| *status.field_mut(A::F_ERROR) = code);
-    set(position, error.as_ref().map_or(0, raise::code::<A>));
+    let code = error.as_ref().map_or(0, raise::code::<A>);
+    set(position, code);
     failure.or_else(|| {
         (0..position).for_each(|earlier| set(earlier, 0));
         let error = error?;
         let summary = error!(InStatus, "request {index} failed with {}: {error}", error.class().name());
-        Some(error.context().into_iter().fold(summary, Error::in_context))
+        Some(error.context().into_iter().fold(summary.with_status_code(code), Error::in_context))
     })
 }
 
