@@ -47,7 +47,6 @@ pub fn complete_generalized(request: Request) -> Result {
     if engine.with_pending(request, "a generalized request", complete)? != Some(false) {
         return Err(error!(Request, "the request was completed before"));
     }
-    // One that was freed while pending ends here.
-    engine.advance_operations();
-    Ok(())
+    // One that was freed while pending ends here, so this call reports what its free function returns.
+    engine.remove_if_freed(request)
 }

@@ -266,6 +266,16 @@ impl Guard {
         }
     }
 
+    /// Removes an operation that has just ended, if the program freed its request before.
+    pub(super) fn remove_if_freed(&mut self, request: Request) -> Result {
+        let Kind::Operation(key) = request.kind() else { return Ok(()) };
+        if !self.operations.slots[key].is_freed {
+            return Ok(());
+        }
+        self.operations.driven.retain(|&driven| driven != key);
+        self.remove(key)
+    }
+
     pub(super) fn free_operation(&mut self, key: usize) -> Result {
         if self.operation_state(key)? != State::Pending {
             return self.remove(key);
