@@ -1,6 +1,6 @@
 // ranks: 1 2 4 6
 // Neighbourhood collectives fill each block from its neighbour: on grids whose two sides are one process or
-// none, on graphs, and on distributed graphs with doubled edges, loops and ranks that only receive.
+// none, on graphs, and on distributed graphs with doubled edges, loops, open ends and ranks that only receive.
 #include "coll.h"
 
 // The neighbours, and for each source the index that this process has among that one's destinations.
@@ -79,11 +79,27 @@ static void row(void) {
     check(shaped);
 }
 
+// A line whose two ends have MPI_PROC_NULL for a neighbour.
+static void open_line(void) {
+    int listed[2][2];
+    MPI_Comm shaped;
+    in_degree = out_degree = 2;
+    sources[0] = destinations[0] = rank > 0 ? rank - 1 : MPI_PROC_NULL;
+    sources[1] = destinations[1] = rank + 1 < size ? rank + 1 : MPI_PROC_NULL;
+    their_index[0] = 1, their_index[1] = 0;
+    MPI_Dist_graph_create_adjacent(WORLD, 2, sources, MPI_UNWEIGHTED, 2, destinations, MPI_UNWEIGHTED, MPI_INFO_NULL, 0,
+                                   &shaped);
+    MPI_Dist_graph_neighbors(shaped, 2, listed[0], MPI_UNWEIGHTED, 2, listed[1], MPI_UNWEIGHTED);
+    for (int i = 0; i < 2; i++) EXPECT_TRUE(listed[0][i] == sources[i] && listed[1][i] == destinations[i]);
+    check(shaped);
+}
+
 int main(void) {
     begin();
     grid(0);
     grid(1);
     star();
     row();
+    open_line();
     return end();
 }

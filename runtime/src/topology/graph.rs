@@ -42,8 +42,8 @@ impl Graph {
 /// One end's view of an edge.
 #[derive(Clone, Copy, Debug)]
 pub struct Edge {
-    /// The other end.
-    pub neighbour: Rank,
+    /// The other end, or `None` for `MPI_PROC_NULL`.
+    pub neighbour: Option<Rank>,
     /// Its weight, or 1.
     pub weight: u32,
 }
@@ -76,13 +76,15 @@ impl Comm {
         self.require_intra()?;
         let mut notes = vec![Vec::new(); self.size() as usize];
         for &(source, Edge { neighbour: destination, weight }) in edges {
+            // Only a process that lists its own edges has a block to keep for one that leads nowhere.
+            let Some(destination) = destination else { continue };
             notes[source.0 as usize].push([1, destination.0, weight]);
             notes[destination.0 as usize].push([0, source.0, weight]);
         }
         let mut graph = DistributedGraph { sources: Vec::new(), destinations: Vec::new(), weighted };
         for [starts_here, neighbour, weight] in self.deal(&notes)? {
             let list = if starts_here == 1 { &mut graph.destinations } else { &mut graph.sources };
-            list.push(Edge { neighbour: Rank(neighbour), weight });
+            list.push(Edge { neighbour: Some(Rank(neighbour)), weight });
         }
         self.with_own_edges(graph)
     }

@@ -24,7 +24,7 @@ pub enum Topology {
     Distributed(DistributedGraph),
 }
 
-/// Whom a neighbourhood collective reaches, in the order of its buffers. `None` lies past a grid's edge.
+/// Whom a neighbourhood collective reaches, in the order of its buffers. `None` is `MPI_PROC_NULL`.
 pub struct Neighbours {
     /// Who sends to this process.
     pub sources: Vec<Option<Rank>>,
@@ -63,7 +63,7 @@ impl Comm {
     pub fn neighbours(&self) -> Result<Neighbours> {
         let mutual =
             |ranks: Vec<_>, is_grid| Neighbours { sources: ranks.clone(), destinations: ranks, is_grid };
-        let ends = |edges: &[Edge]| edges.iter().map(|edge| Some(edge.neighbour)).collect();
+        let ends = |edges: &[Edge]| edges.iter().map(|edge| edge.neighbour).collect();
         Ok(match self.topology() {
             Some(Topology::Cartesian(grid)) => mutual(grid.neighbours(self.rank()).collect(), true),
             Some(Topology::Graph(graph)) => {

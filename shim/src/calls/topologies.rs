@@ -165,7 +165,10 @@ fn edges<A: Abi>(
     let weights = if weights.is(A::UNWEIGHTED) { &[] } else { weights.first(count)? };
     let edge = |(&neighbour, &weight): (&c_int, &c_int)| {
         let weight = weight.try_into().map_err(|_| error!(Arg, "the weight {weight} is negative"))?;
-        Ok(Edge { neighbour: comm.check_rank(neighbour, "neighbour")?, weight })
+        // Other MPIs take it, so programs pass on what `MPI_Cart_shift` gave them.
+        let is_nobody = neighbour == A::PROC_NULL;
+        let neighbour = if is_nobody { None } else { Some(comm.check_rank(neighbour, "neighbour")?) };
+        Ok(Edge { neighbour, weight })
     };
     neighbours.first(count)?.iter().zip(weights.iter().chain(std::iter::repeat(&1))).map(edge).collect()
 }
@@ -238,7 +241,7 @@ pub fn dist_graph_neighbors<A: Abi>(
         if graph.weighted && !weights.is(A::UNWEIGHTED) && !weights.is(A::WEIGHTS_EMPTY) {
             weights.fill(edges.iter().map(|edge| edge.weight as c_int))?;
         }
-        ranks.fill(edges.iter().map(|edge| edge.neighbour.0))
+        ranks.fill(edges.iter().map(|edge| edge.neighbour.map_or(A::PROC_NULL, |rank| rank.0 as c_int)))
     };
     store(&graph.sources, source_room, sources, source_weights)?;
     store(&graph.destinations, destination_room, destinations, destination_weights)
