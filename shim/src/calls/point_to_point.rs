@@ -1,14 +1,25 @@
 //! Sends, receives and probes.
 
+use halyard_runtime::datatype::Buffer;
 use halyard_runtime::p2p::{self, Destination, Message, Mode, Origin, Source, Tag};
 use halyard_runtime::request::{Request, Status};
 
-use super::buffer;
 use crate::objects::handled_as;
 use crate::prelude::*;
 
 impl Object for Message {
     handled_as!(kind::Message, Message);
+}
+
+type TypeHandle<A> = Handle<A, kind::Datatype>;
+
+/// An empty message needs no type, as in MPICH.
+#[inline(always)]
+fn buffer<A: Abi>(base: *mut u8, count: usize, datatype: TypeHandle<A>) -> Result<Buffer> {
+    if count == 0 && datatype.is_null() {
+        return Ok(Buffer::empty());
+    }
+    super::buffer(base, count, datatype.get::<Type>()?)
 }
 
 #[inline(always)]
@@ -44,14 +55,14 @@ macro_rules! sends {
     ($($mode:ident: $blocking:ident $nonblocking:ident $persistent:ident;)+) => {$(
         #[inline(always)]
         pub fn $blocking<A: Abi>(
-            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, tag: c_int, comm: &Comm,
+            buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, tag: c_int, comm: &Comm,
         ) -> Result {
             destination::<A>(comm, dest, tag)?.send(buffer(buf, count, datatype)?, Mode::$mode)
         }
 
         #[inline(always)]
         pub fn $nonblocking<A: Abi>(
-            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, tag: c_int, comm: &Comm,
+            buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, tag: c_int, comm: &Comm,
             request: RequestOut<A>,
         ) -> Result {
             let to = destination::<A>(comm, dest, tag)?;
@@ -59,7 +70,7 @@ macro_rules! sends {
         }
 
         pub fn $persistent<A: Abi>(
-            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, tag: c_int, comm: &Comm,
+            buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, tag: c_int, comm: &Comm,
             request: RequestOut<A>,
         ) -> Result {
             let to = destination::<A>(comm, dest, tag)?;
@@ -79,7 +90,7 @@ sends! {
 pub fn recv<A: Abi>(
     buf: *mut u8,
     count: usize,
-    datatype: &Type,
+    datatype: TypeHandle<A>,
     source: c_int,
     tag: c_int,
     comm: &Comm,
@@ -92,7 +103,7 @@ pub fn recv<A: Abi>(
 pub fn irecv<A: Abi>(
     buf: *mut u8,
     count: usize,
-    datatype: &Type,
+    datatype: TypeHandle<A>,
     source: c_int,
     tag: c_int,
     comm: &Comm,
@@ -104,7 +115,7 @@ pub fn irecv<A: Abi>(
 pub fn recv_init<A: Abi>(
     buf: *mut u8,
     count: usize,
-    datatype: &Type,
+    datatype: TypeHandle<A>,
     source: c_int,
     tag: c_int,
     comm: &Comm,
@@ -117,8 +128,8 @@ pub fn recv_init<A: Abi>(
 macro_rules! exchanges {
     ($($separate:ident $replace:ident: $run:path => $out:ident.$store:ident;)+) => {$(
         pub fn $separate<A: Abi>(
-            sendbuf: *mut u8, sendcount: usize, sendtype: &Type, dest: c_int, sendtag: c_int,
-            recvbuf: *mut u8, recvcount: usize, recvtype: &Type, source: c_int, recvtag: c_int,
+            sendbuf: *mut u8, sendcount: usize, sendtype: TypeHandle<A>, dest: c_int, sendtag: c_int,
+            recvbuf: *mut u8, recvcount: usize, recvtype: TypeHandle<A>, source: c_int, recvtag: c_int,
             comm: &Comm, result: $out<A>,
         ) -> Result {
             let (to, from) = (destination::<A>(comm, dest, sendtag)?, origin::<A>(comm, source, recvtag)?);
@@ -127,7 +138,7 @@ macro_rules! exchanges {
         }
 
         pub fn $replace<A: Abi>(
-            buf: *mut u8, count: usize, datatype: &Type, dest: c_int, sendtag: c_int,
+            buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, sendtag: c_int,
             source: c_int, recvtag: c_int, comm: &Comm, result: $out<A>,
         ) -> Result {
             let (to, from) = (destination::<A>(comm, dest, sendtag)?, origin::<A>(comm, source, recvtag)?);
@@ -194,7 +205,7 @@ fn redeem<A: Abi>(message: MessageOut<A>) -> Result<Option<Arc<Message>>> {
 pub fn mrecv<A: Abi>(
     buf: *mut u8,
     count: usize,
-    datatype: &Type,
+    datatype: TypeHandle<A>,
     message: MessageOut<A>,
     status: StatusOut<A>,
 ) -> Result {
@@ -205,7 +216,7 @@ pub fn mrecv<A: Abi>(
 pub fn imrecv<A: Abi>(
     buf: *mut u8,
     count: usize,
-    datatype: &Type,
+    datatype: TypeHandle<A>,
     message: MessageOut<A>,
     request: RequestOut<A>,
 ) -> Result {
