@@ -9,6 +9,9 @@ use crate::prelude::*;
 
 pub type TypeHandle<A> = Handle<A, kind::Datatype>;
 
+/// Linkers put no program below this.
+const LOWEST_ADDRESS: isize = 2 << 20;
+
 #[inline(always)]
 fn is_in_place<A: Abi>(base: *mut u8) -> bool {
     base.addr() as isize == A::IN_PLACE
@@ -93,12 +96,14 @@ unsafe impl<A: Abi> Divided for Varying<A> {
         list(blocks, room, |index| {
             let count = counts.count(index)?;
             let datatype = type_of(datatype, count)?;
-            // A displacement must not hide that there is no buffer.
-            if base.is_null() || self.is_in_place() {
+            let offset = (displacements.get(index)? as isize).checked_mul(datatype.datatype().extent());
+            let offset = offset.ok_or_else(too_far)?;
+            // A displacement must not hide that there is no buffer, unless it is an address for `MPI_BOTTOM`.
+            let is_address = matches!(displacements, Ints::Wide(_)) && offset >= LOWEST_ADDRESS;
+            if (base.is_null() && !is_address) || self.is_in_place() {
                 buffer(base, count, datatype)?;
             }
-            let offset = (displacements.get(index)? as isize).checked_mul(datatype.datatype().extent());
-            buffer(base.wrapping_offset(offset.ok_or_else(too_far)?), count, datatype)
+            buffer(base.wrapping_offset(offset), count, datatype)
         })
     }
 }
