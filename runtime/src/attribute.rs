@@ -4,7 +4,7 @@
 //! passed on to them.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::{ObjectKind, Result, ensure, error, locked};
@@ -68,45 +68,79 @@ impl Drop for Keyval {
 
 /// The attributes of one object, oldest first.
 #[derive(Default)]
-pub struct Attributes(Mutex<Vec<(Arc<Keyval>, usize)>>);
+pub struct Attributes(Mutex<Vec<Arc<Attribute>>>);
+
+struct Attribute {
+    key: Arc<Keyval>,
+    value: usize,
+    /// Its delete callback has begun, so neither that callback nor another thread may delete it again.
+    is_leaving: AtomicBool,
+}
+
+impl Attribute {
+    fn new(key: Arc<Keyval>, value: usize) -> Arc<Self> {
+        Arc::new(Self { key, value, is_leaving: AtomicBool::new(false) })
+    }
+
+    fn stays(&self) -> bool {
+        !self.is_leaving.load(Relaxed)
+    }
+}
 
 impl Attributes {
     /// The value under `key`.
     pub fn get(&self, key: &Keyval) -> Option<usize> {
-        locked(&self.0).iter().find(|(it, _)| it.number == key.number).map(|(_, value)| *value)
+        locked(&self.0).iter().rfind(|it| it.key.number == key.number).map(|it| it.value)
     }
 
     /// Stores `value` under `key`, after deleting what was there.
     pub fn set(&self, owner: u32, key: Arc<Keyval>, value: usize) -> Result {
-        self.delete(owner, &key)?;
-        locked(&self.0).push((key, value));
-        Ok(())
+        loop {
+            self.delete(owner, &key)?;
+            let mut all = locked(&self.0);
+            // Another thread may have stored one meanwhile.
+            if !all.iter().any(|it| it.key.number == key.number && it.stays()) {
+                all.push(Attribute::new(key, value));
+                return Ok(());
+            }
+        }
     }
 
     /// Deletes the value under `key`, if there is one. It stays if the callback fails.
     pub fn delete(&self, owner: u32, key: &Keyval) -> Result {
-        if let Some(value) = self.get(key) {
-            (key.delete)(owner, key.number, value)?;
-            locked(&self.0).retain(|(it, _)| it.number != key.number);
-        }
-        Ok(())
+        self.delete_newest(owner, Some(key.number)).map(drop)
     }
 
     /// Deletes every value, newest first, up to the first callback that fails.
     pub fn clear(&self, owner: u32) -> Result {
-        let newest = || locked(&self.0).last().map(|(key, _)| key.clone());
-        while let Some(key) = newest() {
-            self.delete(owner, &key)?;
-        }
+        while self.delete_newest(owner, None)? {}
         Ok(())
+    }
+
+    /// Deletes the newest value under the key `number`, or under any. False if there is none.
+    fn delete_newest(&self, owner: u32, number: Option<i32>) -> Result<bool> {
+        let all = locked(&self.0);
+        let found = all.iter().rfind(|it| number.is_none_or(|number| it.key.number == number) && it.stays());
+        let Some(attribute) = found.cloned() else { return Ok(false) };
+        attribute.is_leaving.store(true, Relaxed);
+        drop(all);
+        let outcome = (attribute.key.delete)(owner, attribute.key.number, attribute.value);
+        match outcome {
+            Ok(()) => locked(&self.0).retain(|it| !Arc::ptr_eq(it, &attribute)),
+            Err(_) => attribute.is_leaving.store(false, Relaxed),
+        }
+        outcome.map(|()| true)
     }
 
     /// Gives `duplicate` the values that the copy callbacks choose, up to the first that fails.
     pub fn copy_to(&self, owner: u32, duplicate: &Self) -> Result {
         let originals = locked(&self.0).clone();
-        for (key, value) in originals {
-            if let Some(copy) = (key.copy)(owner, key.number, value)? {
-                locked(&duplicate.0).push((key, copy));
+        for original in originals {
+            // An earlier callback may have deleted it, and freed what its value points at.
+            if original.stays()
+                && let Some(copy) = (original.key.copy)(owner, original.key.number, original.value)?
+            {
+                locked(&duplicate.0).push(Attribute::new(original.key.clone(), copy));
             }
         }
         Ok(())
