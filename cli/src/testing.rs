@@ -9,6 +9,7 @@ use std::sync::mpsc::channel;
 use std::time::Duration;
 use std::{env, io, panic, thread};
 
+use crate::launcher::TIMED_OUT;
 use crate::os::process::Setup;
 use crate::{HELPER, LAUNCHER};
 
@@ -17,8 +18,10 @@ const RANK: &str = "halyard: rank";
 /// A rank's last words, without which a harness that ran no test would pass.
 const FINISHED: &str = "halyard: the test ran to its end";
 const FAILED: i32 = 101;
-/// How long the launcher gets to end its ranks.
-const GRACE: Duration = Duration::from_secs(10);
+/// How long the launcher gets, past the time limit, to say what its ranks wait for and end them.
+const GRACE: Duration = Duration::from_secs(30);
+/// The longest limit that `--timeout` takes.
+const MAX_SECONDS: u64 = 999_999_999;
 
 /// Runs before the harness does, and takes over if this process is a launcher or a helper.
 pub extern "C" fn serve_as_launcher() {
@@ -37,7 +40,7 @@ pub fn run(path: &str, ranks: u32, seconds: u64, body: fn()) {
         be_rank(body);
     }
     let name = path.split_once("::").map_or(path, |(_crate, name)| name);
-    let job = launch(name, ranks, Duration::from_secs(seconds)).expect("the test program can start itself");
+    let job = launch(name, ranks, seconds.clamp(1, MAX_SECONDS)).expect("the test program can start itself");
     let finished = job.output.lines().filter(|line| line.ends_with(FINISHED)).count();
     let output = without_chatter(&job.output);
     match job.succeeded {
@@ -76,12 +79,13 @@ struct Job {
     output: String,
 }
 
-fn launch(name: &str, ranks: u32, limit: Duration) -> io::Result<Job> {
+fn launch(name: &str, ranks: u32, seconds: u64) -> io::Result<Job> {
     let program = env::current_exe()?;
     let (mut reader, writer) = io::pipe()?;
     let mut command = Command::new(&program);
+    command.args([LAUNCHER, "--timeout", &seconds.to_string()]);
     // Tests run side by side, so pinning would put all their ranks on the first cores.
-    command.args([LAUNCHER, "-n", &ranks.to_string(), "-l", "-bind-to", "none", "--"]).arg(program);
+    command.args(["-n", &ranks.to_string(), "-l", "-bind-to", "none", "--"]).arg(program);
     command.args(["--exact", name, RANK, "--include-ignored", "--nocapture", "--quiet"]);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     Setup::default().apply(&mut command);
@@ -96,15 +100,14 @@ fn launch(name: &str, ranks: u32, limit: Duration) -> io::Result<Job> {
         }
         sender.send(String::from_utf8_lossy(&bytes).into_owned())
     });
-    if let Ok(output) = ended.recv_timeout(limit) {
-        return Ok(Job { succeeded: Some(launcher.wait()?.success()), output });
+    if let Ok(output) = ended.recv_timeout(Duration::from_secs(seconds) + GRACE) {
+        let status = launcher.wait()?;
+        let is_in_time = status.code() != Some(TIMED_OUT.into());
+        return Ok(Job { succeeded: is_in_time.then_some(status.success()), output });
     }
-    // SAFETY: takes no pointer, and the id is still the child's, which has not been reaped.
-    unsafe { libc::kill(launcher.id() as i32, libc::SIGTERM) };
-    let output = ended.recv_timeout(GRACE).unwrap_or_default();
     launcher.kill()?;
     launcher.wait()?;
-    Ok(Job { succeeded: None, output })
+    Ok(Job { succeeded: None, output: ended.recv_timeout(GRACE).unwrap_or_default() })
 }
 
 /// Leaves out what the harness and this module print in every rank.

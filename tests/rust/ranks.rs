@@ -62,6 +62,12 @@ mod failures {
         std::thread::sleep(std::time::Duration::from_secs(100));
     }
 
+    #[halyard::test(ranks = 2, seconds = 1)]
+    #[should_panic(expected = "ranks 0-1  has not called MPI_Init")]
+    fn say_what_each_rank_was_doing_at_the_limit() {
+        std::thread::sleep(std::time::Duration::from_secs(100));
+    }
+
     #[halyard::test(ranks = 2)]
     #[should_panic(expected = "only 0 of 2 ranks reached the end")]
     fn include_ranks_that_leave_early() {

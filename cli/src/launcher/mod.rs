@@ -47,6 +47,8 @@ use plan::{Part, Plan};
 use watch::Watch;
 use world::{Processes, World};
 
+/// The status of a job that ran out of time, as with `timeout`.
+pub const TIMED_OUT: u8 = 124;
 /// How long the helpers get to clear up once every rank has ended.
 const CLEARING_UP: Duration = Duration::from_secs(10);
 /// How often a launcher in the background looks whether it may read the terminal again.

@@ -21,16 +21,14 @@ use std::time::{Duration, Instant};
 use halyard_pmi::watch::{self, Bulletin, Name, Notice, Snapshot, Stats};
 use halyard_pmi::wire::Message;
 
-use super::Launcher;
 use super::ending::Failure;
 use super::world::{Process, Stage};
+use super::{Launcher, TIMED_OUT};
 use crate::link::{Order, ProcessId};
 use scene::{Doing, Doubt, Scene, Who};
 
 /// How long ranks get to answer for a table. One that is in MPI looks for notices five times a second.
 const ANSWER_TIME: Duration = Duration::from_secs(1);
-/// The status of a job that ran out of time, as with `timeout`.
-const TIMED_OUT: u8 = 124;
 /// A stall that may yet end is reported after this many deadlock delays, and then ever more rarely.
 const DELAYS_BEFORE_WARNING: u32 = 4;
 /// One large transfer over a slow network looks like a stall, so it gets longer.
