@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use halyard_layout::Tree;
+use halyard_layout::{Abi, Tree};
 use halyard_settings::Settings;
 
 use crate::executable::{self, BuiltFor};
@@ -117,19 +117,12 @@ fn check_settings(settings: &Result<Settings, halyard_settings::Error>) -> Findi
 
 /// Asks the loader, with the search path that `mpiexec` would give a rank.
 fn library_of(name: &OsStr, tree: &Tree) -> Finding {
-    let Some(program) = find_program(name) else {
+    let Some(program) = find_program(name).filter(|path| path.is_file()) else {
         return Problem("there is no such program".into(), "give its path".into());
     };
-    let abi = match executable::built_for(&program) {
-        BuiltFor::OpenMpi(library) => {
-            return Problem(
-                format!("it was built for Open MPI's own ABI ({library})"),
-                executable::OPEN_MPI_REMEDY.into(),
-            );
-        }
-        BuiltFor::Supported(abi) => abi,
-        BuiltFor::Unknown => halyard_layout::Abi::Mpich,
-    };
+    if let BuiltFor::OpenMpi(library) = executable::built_for(&program) {
+        return built_for_open_mpi(&library);
+    }
     let inherited = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
     let search_path = [tree.libraries().into()]
         .into_iter()
@@ -148,6 +141,12 @@ fn library_of(name: &OsStr, tree: &Tree) -> Finding {
         }
     };
     let mut libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));
+    // The program may get its MPI through another library, such as HDF5.
+    let abi = match libraries.clone().find_map(|(name, _)| executable::classify(name)) {
+        Some(BuiltFor::OpenMpi(library)) => return built_for_open_mpi(&library),
+        Some(BuiltFor::Supported(abi)) => abi,
+        _ => Abi::Mpich,
+    };
     if let Some((library, _)) = libraries.clone().find(|&(_, place)| place == "not found") {
         return Problem(
             format!("it needs {library}, which is not found"),
@@ -171,6 +170,10 @@ fn library_of(name: &OsStr, tree: &Tree) -> Finding {
             Fine("it names no MPI library: it is a script, is linked statically, or loads one later".into())
         }
     }
+}
+
+fn built_for_open_mpi(library: &str) -> Finding {
+    Problem(format!("it was built for Open MPI's own ABI ({library})"), executable::OPEN_MPI_REMEDY.into())
 }
 
 fn cores() -> Finding {

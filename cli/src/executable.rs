@@ -42,12 +42,17 @@ pub enum BuiltFor {
 }
 
 pub fn built_for(program: &Path) -> BuiltFor {
-    let classify = |name: String| match name.as_str() {
+    let libraries = needed_libraries(program).unwrap_or_default();
+    libraries.iter().find_map(|name| classify(name)).unwrap_or(BuiltFor::Unknown)
+}
+
+/// What a program that loads the library `name` was built for, if that is a known MPI's.
+pub fn classify(name: &str) -> Option<BuiltFor> {
+    match name {
         "libmpi.so.12" | "libmpich.so.12" => Some(BuiltFor::Supported(Abi::Mpich)),
-        "libmpi.so.20" | "libmpi.so.40" | "libmpi.so.80" => Some(BuiltFor::OpenMpi(name)),
+        "libmpi.so.20" | "libmpi.so.40" | "libmpi.so.80" => Some(BuiltFor::OpenMpi(name.to_owned())),
         _ => name.starts_with("libmpi_abi.so").then_some(BuiltFor::Supported(Abi::Standard)),
-    };
-    needed_libraries(program).into_iter().flatten().find_map(classify).unwrap_or(BuiltFor::Unknown)
+    }
 }
 
 /// What to tell someone whose program was built for Open MPI's own ABI.

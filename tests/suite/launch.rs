@@ -108,3 +108,12 @@ fn a_program_built_for_open_mpi_is_told_so() {
         outcome.assert_failed().assert_says("built for Open MPI's own ABI").assert_never_says("Other");
     }
 }
+
+#[test]
+fn the_doctor_finds_open_mpi_behind_another_library() {
+    let then = "cc -shared -fPIC -Dmain=work app.c ./libmpi.so.40 -Wl,-rpath,\"$PWD\" -o libwork.so && \
+                cc outer.c ./libwork.so -o outer && halyard doctor ./outer";
+    let outer = "int work(void);\nint main(void) { return work(); }";
+    let outcome = with_program_tied_to("libmpi.so.40", then).file("outer.c", outer).run();
+    outcome.assert_failed().assert_says("built for Open MPI's own ABI").assert_never_says("--swap-in");
+}
