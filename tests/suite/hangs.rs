@@ -176,6 +176,12 @@ fn running_out_of_memory_or_descriptors_names_the_remedy() {
 }
 
 #[test]
+fn a_collective_that_cannot_reach_a_rank_says_why() {
+    let outcome = stuck(2, &[], "collectives").env("HALYARD_BTL", "self").run();
+    outcome.assert_failed().assert_says("the collective needs it: no BTL reaches it");
+}
+
+#[test]
 fn a_slow_rank_raises_no_alarm() {
     stuck(3, &[], "slow").run().assert_ok().assert_never_says("mpiexec");
 }

@@ -19,13 +19,13 @@ impl Launcher for &Comm {
     #[inline(always)]
     unsafe fn launch(self, kind: Kind, collective: Collective<'_>, reducer: Option<&Reducer>) -> Result {
         if self.are_collectives_revoked() {
-            return Err(explain(halyard_coll::Error::Revoked, self));
+            return Err(failure(halyard_coll::Error::Revoked, self));
         }
         let (call, waiter) =
             (Call { kind, form: Form::Blocking, collective }, Waiter { comm: self, kind, reducer });
         let mut collectives = self.collectives()?;
         // SAFETY: the caller's promise.
-        unsafe { collectives.run(self, &waiter, &call) }.map_err(|error| explain(error, self))
+        unsafe { collectives.run(self, &waiter, &call) }.map_err(|error| failure(error, self))
     }
 
     #[cold]
@@ -35,6 +35,12 @@ impl Launcher for &Comm {
         let _withdrawn = unsafe { self.launch(kind, Collective::Withdrawn { has_user_operation }, None) };
         error
     }
+}
+
+#[cold]
+#[inline(never)]
+fn failure(error: halyard_coll::Error, comm: &Comm) -> Error {
+    explain(error, comm, &engine::lock().pml)
 }
 
 /// Lends the engine to one blocking collective.

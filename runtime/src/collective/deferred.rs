@@ -83,7 +83,8 @@ impl Operation for Running {
                 if let Some(schedule) = self.schedule.take_if(|_| !self.is_persistent) {
                     engine.collectives.take_back(schedule);
                 }
-                let explained = |error| explain(error, &self.comm).in_context(self.comm.context());
+                let explained =
+                    |error| explain(error, &self.comm, &engine.pml).in_context(self.comm.context());
                 Step::Done(outcome.map_err(explained).into())
             }
         }

@@ -26,6 +26,7 @@ pub use reduction::{Operands, allreduce, reduce, reduce_scatter, scan};
 pub(crate) use state::{Shared, State};
 
 use halyard_coll::{Collective, Members};
+use halyard_pml::Pml;
 
 use crate::op::Reducer;
 use crate::{Comm, Error, ErrorClass, Result, error};
@@ -57,7 +58,7 @@ pub trait Launcher {
 /// Gives the failure of a collective on `comm` its class.
 #[cold]
 #[inline(never)]
-fn explain(error: halyard_coll::Error, comm: &Comm) -> Error {
+fn explain(error: halyard_coll::Error, comm: &Comm, pml: &Pml) -> Error {
     use halyard_coll::Error::*;
     let class = match error {
         Lost(member) => {
@@ -65,7 +66,13 @@ fn explain(error: halyard_coll::Error, comm: &Comm) -> Error {
                 Some(rank) => ("remote rank", rank),
                 None => ("rank", member),
             };
-            return error!(ProcFailed, "{side} {rank} of {comm} has failed, and the collective needs it");
+            // The rank may be alive and out of reach, and then only the cause names the remedy.
+            let cause =
+                pml.cause(Members::peer(comm, member)).map_or(String::new(), |why| format!(": {why}"));
+            return error!(
+                ProcFailed,
+                "{side} {rank} of {comm} has failed, and the collective needs it{cause}"
+            );
         }
         Length { sent, expected, .. } if sent > expected => ErrorClass::Truncate,
         Length { .. } | Disagreement(_) => ErrorClass::NotSame,
