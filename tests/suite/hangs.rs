@@ -264,6 +264,19 @@ fn a_rank_that_leaves_mpi_init_just_after_sigquit_is_still_asked() {
 }
 
 #[test]
+fn a_rank_that_a_death_lets_out_of_the_closing_barrier_is_not_taken_for_stalled() {
+    // Rank 0 reports as `MPI_Finalize` does, and shows what the launcher says next after the barrier's end.
+    let script = r#"say() { echo "$*" >&$PMI_FD; }; hear() { read -r line <&$PMI_FD || exit; }
+        if [ $PMI_RANK = 1 ]; then until [ -e waits ]; do sleep 0.01; done; exit 3; fi
+        say cmd=halyard_watch content=Hello%0012345678; say cmd=barrier_in
+        say cmd=halyard_watch content=Stalled%0012345678; say cmd=get_appnum; hear; touch waits
+        until [[ $line = *barrier_out* ]]; do hear; done
+        say cmd=get_appnum; hear; echo $line"#;
+    let outcome = Mpi::under_test().mpiexec(2).args(["--keep-going", "bash", "-c", script]).run();
+    outcome.assert_succeeded().assert_says("cmd=appnum").assert_never_says("Survey");
+}
+
+#[test]
 fn a_rank_that_is_stopped_before_mpi_init_is_shown_so() {
     let mut job = Mpi::under_test().mpiexec(1).args(["sh", "-c", "echo waiting; kill -STOP $$"]).spawn();
     job.wait_for("waiting");

@@ -166,7 +166,7 @@ impl Launcher {
             world.living -= 1;
             world.at_barrier -= usize::from(std::mem::take(&mut process.is_at_barrier));
             self.console.end(id);
-            self.watch.note_end(id);
+            self.watch.note_change(id);
         }
     }
 

@@ -160,6 +160,7 @@ impl Launcher {
             for member in world.members.clone() {
                 if std::mem::take(&mut self.processes[member].is_at_barrier) {
                     self.tell(member, &success("barrier_out"));
+                    self.watch.note_change(member);
                 }
             }
             self.worlds[index].at_barrier = 0;

@@ -82,8 +82,8 @@ impl Watch {
         self.stalled_since = None;
     }
 
-    /// Answers from before a process ended say nothing about what follows from its end.
-    pub fn note_end(&mut self, id: ProcessId) {
+    /// Answers from before a process ended, began or left a barrier say nothing about what follows from that.
+    pub fn note_change(&mut self, id: ProcessId) {
         self.set_stalled(id, None);
         self.missing = None;
     }
@@ -97,7 +97,7 @@ impl Launcher {
                 self.watch.jobs.insert(self.processes[id].world, job);
                 self.watch.ranks.entry(id).or_default();
                 // A script may have run another MPI program as this rank before.
-                self.watch.note_end(id);
+                self.watch.note_change(id);
                 self.watch.lost.clone().into_iter().for_each(|lost| self.tell_of_loss(id, lost));
                 // It was still in `MPI_Init` when the others were asked, and would pass for computing.
                 if self.watch.table_due.is_some() {
