@@ -200,6 +200,16 @@ fn a_thread_outside_mpi_gets_a_report_and_its_chance() {
 }
 
 #[test]
+fn reports_grow_rare_even_with_no_delay() {
+    let mut job = stuck(2, &[], "threads_late").env("HALYARD_DEADLOCK_DELAY", "0").spawn();
+    job.wait_for("the job runs on");
+    sleep(Duration::from_secs(1));
+    std::fs::write(job.directory().join("go"), "").unwrap();
+    let outcome = job.finish();
+    assert!(outcome.assert_ok().stderr.matches("may be stuck").count() <= 4, "{outcome}");
+}
+
+#[test]
 fn a_wait_for_another_job_gets_a_report_and_its_chance() {
     let mut server = stuck(1, &[], "server").spawn();
     let greeting = server.wait_for(" .\n");

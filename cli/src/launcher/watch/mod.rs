@@ -33,6 +33,8 @@ const ANSWER_TIME: Duration = Duration::from_secs(1);
 const DELAYS_BEFORE_WARNING: u32 = 4;
 /// One large transfer over a slow network looks like a stall, so it gets longer.
 const DELAYS_FOR_TRAFFIC: u32 = 60;
+/// Pauses and patience are multiples of the delay, and would never grow from zero.
+const MIN_DELAY: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Watch {
@@ -212,7 +214,7 @@ impl Launcher {
             self.console.say(&text);
             return self.end_job(1, Duration::ZERO);
         };
-        let delay = self.settings.deadlock_delay;
+        let delay = self.settings.deadlock_delay.max(MIN_DELAY);
         let stalled = self.watch.stalled_since.get_or_insert_with(Instant::now).elapsed() + delay;
         let (delays, doubt) = match doubt {
             Doubt::Traffic => (DELAYS_FOR_TRAFFIC, "messages are still in flight".into()),
