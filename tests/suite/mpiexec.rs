@@ -234,6 +234,15 @@ fn with_keep_going_a_barrier_does_not_wait_for_the_dead() {
 }
 
 #[test]
+fn with_keep_going_a_rank_that_leaves_out_mpi_init_is_named_once_and_announced_as_lost() {
+    let script = "[ $PMI_RANK = 0 ] || exit 0; init; pmi cmd=barrier_in; pmi cmd=barrier_in; \
+                  pmi cmd=halyard_watch content=Hello%0012345678; echo $reply; pmi cmd=finalize";
+    let outcome = job(2, &["--keep-going"], script).run();
+    assert_eq!(outcome.stderr.matches("rank 1 exited without calling MPI_Init").count(), 1, "{outcome}");
+    assert_exits(outcome, 0, "content=Lost");
+}
+
+#[test]
 fn hosts_fill_slot_by_slot_and_then_again() {
     let mpiexec =
         with_remote_shell(Mpi::under_test().mpiexec(5)).file("hosts", "\u{feff}a:2\r\n# spare\r\nb\r\n");

@@ -221,9 +221,7 @@ impl Launcher {
         }
         let has_finalized = self.processes[id].stage == Stage::Finalized;
         match failure {
-            Failure::Aborted(_) | Failure::Garbled(_) | Failure::NeverInitialized => {
-                self.end_job(status, LAST_WORDS)
-            }
+            Failure::Aborted(_) | Failure::Garbled(_) => self.end_job(status, LAST_WORDS),
             // Nobody waits for a rank that has finalized, and the others may still be writing their results.
             Failure::Exited(_) if has_finalized => self.keep_status(status),
             _ if self.plan.keep_going => {
@@ -231,7 +229,7 @@ impl Launcher {
                 self.announce_loss(id);
             }
             Failure::Killed { .. } => self.end_job(status, Duration::ZERO),
-            Failure::Exited(_) => self.end_job(status, LAST_WORDS),
+            Failure::Exited(_) | Failure::NeverInitialized => self.end_job(status, LAST_WORDS),
             Failure::NeverFinalized => self.end_job(status, STRAGGLING),
         }
     }

@@ -148,16 +148,22 @@ impl Launcher {
         if world.at_barrier == 0 || world.is_abandoned || self.ending.is_some() {
             return;
         }
-        if world.living < world.members.len() && !self.plan.keep_going {
-            let never_came = |&&id: &&ProcessId| {
-                self.processes[id].has_ended && self.processes[id].stage == Stage::Uninitialized
+        let is_over = world.at_barrier == world.living;
+        // A job that goes on without them need not look for the absent until the barrier ends.
+        if world.living < world.members.len() && (is_over || !self.plan.keep_going) {
+            let never_came = |&id: &ProcessId| {
+                let process = &self.processes[id];
+                process.has_ended && process.stage == Stage::Uninitialized && !self.watch.is_lost(id)
             };
-            if let Some(&absent) = world.members.iter().find(never_came) {
-                return self.fail(absent, Failure::NeverInitialized);
+            for absent in world.members.iter().copied().filter(never_came).collect::<Vec<_>>() {
+                self.fail(absent, Failure::NeverInitialized);
+                if self.ending.is_some() {
+                    return;
+                }
             }
         }
-        if world.at_barrier == world.living {
-            for member in world.members.clone() {
+        if is_over {
+            for member in self.worlds[index].members.clone() {
                 if std::mem::take(&mut self.processes[member].is_at_barrier) {
                     self.tell(member, &success("barrier_out"));
                     self.watch.note_change(member);

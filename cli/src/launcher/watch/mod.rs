@@ -79,6 +79,11 @@ impl Watch {
         self.ranks.entry(id).and_modify(|rank| rank.is_stopped = true);
     }
 
+    /// Whether the survivors are told of its loss.
+    pub fn is_lost(&self, id: ProcessId) -> bool {
+        self.lost.contains(&id)
+    }
+
     fn set_stalled(&mut self, id: ProcessId, activity: Option<u64>) {
         self.ranks.entry(id).and_modify(|rank| rank.stalled_at = activity);
         self.stalled_since = None;
@@ -255,7 +260,7 @@ impl Launcher {
             for &id in members {
                 let (process, watched) = (&self.processes[id], self.watch.ranks.get(&id));
                 let doing = match (watched.and_then(|rank| rank.answer.clone()), process.stage) {
-                    _ if self.watch.lost.contains(&id) => Doing::Lost,
+                    _ if self.watch.is_lost(id) => Doing::Lost,
                     _ if process.has_ended => Doing::Ended,
                     (Some(snapshot), _) => Doing::Mpi(snapshot),
                     (_, Stage::Finalized) => Doing::Finalized,
