@@ -52,6 +52,23 @@ static void two_requests(void) {
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+static void never_ready(void) {
+    MPI_Request request;
+    if (rank == 0) MPI_Psend_init(data, 2, 4, MPI_CHAR, 1, 5, WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(data, 2, 4, MPI_CHAR, 0, 5, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void early_detach(void) {
+    static char room[LARGE + MPI_BSEND_OVERHEAD];
+    void *address;
+    int bytes;
+    MPI_Buffer_attach(room, sizeof room);
+    MPI_Bsend(data, LARGE, MPI_CHAR, 1 - rank, 3, WORLD);
+    MPI_Buffer_detach(&address, &bytes);
+}
+
 static void roots(void) { MPI_Bcast(data, 4, MPI_CHAR, rank, WORLD); }
 
 static void leftovers(void) {
@@ -209,11 +226,11 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    CASE(after_a_death), CASE(collectives), CASE(everything), CASE(gated), CASE(large_sends),
-    CASE(late_client), CASE(leftovers), CASE(lock_held), CASE(missed_barrier), CASE(never_started),
-    CASE(no_descriptors), CASE(no_memory), CASE(over_budget), CASE(parent_and_child), CASE(ring), CASE(roots),
-    CASE(server), CASE(slow), CASE(small_sends), CASE(threads_blocked), CASE(threads_late), CASE(traffic),
-    CASE(two_requests), CASE(undetached), CASE(wrong_comm), CASE(wrong_tag),
+    CASE(after_a_death), CASE(collectives), CASE(early_detach), CASE(everything), CASE(gated), CASE(large_sends),
+    CASE(late_client), CASE(leftovers), CASE(lock_held), CASE(missed_barrier), CASE(never_ready),
+    CASE(never_started), CASE(no_descriptors), CASE(no_memory), CASE(over_budget), CASE(parent_and_child),
+    CASE(ring), CASE(roots), CASE(server), CASE(slow), CASE(small_sends), CASE(threads_blocked),
+    CASE(threads_late), CASE(traffic), CASE(two_requests), CASE(undetached), CASE(wrong_comm), CASE(wrong_tag),
 };
 
 int main(int argc, char **argv) {

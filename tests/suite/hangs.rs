@@ -129,6 +129,21 @@ fn waitall_shows_all_its_requests() {
 }
 
 #[test]
+fn a_wait_for_partitions_shows_their_transfer() {
+    let lines = [
+        "rank 0 MPI_Wait: send of 8 bytes to rank 1, tag 5, on MPI_COMM_WORLD",
+        "rank 1 MPI_Wait: receive from rank 0, tag 5, on MPI_COMM_WORLD",
+    ];
+    assert_deadlock(stuck(2, &[], "never_ready"), &lines);
+}
+
+#[test]
+fn detaching_a_buffer_shows_the_sends_that_hold_it() {
+    let line = "rank 0 MPI_Buffer_detach: send of 1048576 bytes to rank 1, tag 3, on MPI_COMM_WORLD";
+    assert_deadlock(stuck(2, &[], "early_detach"), &[line, "cycle: rank 0 -> rank 1 -> rank 0"]);
+}
+
+#[test]
 fn threads_that_are_all_blocked_are_a_deadlock() {
     let line = "rank 0 MPI_Recv: receive from rank 0, tag 1, on MPI_COMM_WORLD; another thread: MPI_Recv";
     assert_deadlock(stuck(2, &[], "threads_blocked"), &[line]);

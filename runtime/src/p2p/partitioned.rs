@@ -7,6 +7,8 @@
 //!
 //! The last message of a run has the bits of its tag inverted, so runs stay apart even if the sizes differ.
 
+use std::any::Any;
+
 use halyard_pml::{Buffer, Envelope, Pattern, RequestId, Retention, SendOptions};
 use hashbrown::HashMap;
 
@@ -27,6 +29,7 @@ struct Channel {
     peer: Option<PeerId>,
     context: ContextId,
     comm: ContextId,
+    tag: Tag,
     buffer: Pinned,
     partitions: usize,
     transfers: Vec<Transfer>,
@@ -60,6 +63,7 @@ impl Channel {
             peer: rank.map(|rank| comm.peer(rank)),
             context: ContextId(context.0 | Plane::Partitioned as u64),
             comm: comm.context(),
+            tag,
             buffer: Pinned::new(buffer),
             partitions,
             transfers: Vec::new(),
@@ -234,6 +238,25 @@ impl Operation for Receiver {
         }
         self.channel.conclude(self.status.clone())
     }
+}
+
+/// A partitioned transfer as the program set it up, for a report.
+pub(crate) struct Description {
+    pub is_receive: bool,
+    pub peer: PeerId,
+    pub pattern: Pattern,
+    pub len: usize,
+}
+
+/// What `operation` is, if it is a partitioned transfer with a peer.
+pub(crate) fn describe(operation: &(dyn Operation + 'static)) -> Option<Description> {
+    let operation: &dyn Any = operation;
+    let (channel, is_receive) = match operation.downcast_ref::<Receiver>() {
+        Some(receiver) => (&receiver.channel, true),
+        None => (&operation.downcast_ref::<Sender>()?.channel, false),
+    };
+    let pattern = Pattern::new(channel.comm, None, Some(channel.tag));
+    Some(Description { is_receive, peer: channel.peer?, pattern, len: channel.buffer.0.len() })
 }
 
 /// `MPI_Psend_init`. The buffer is `partitions` equal parts.

@@ -87,10 +87,15 @@ impl Operations {
         self.slots.iter().filter(|(_, slot)| !slot.is_freed && !matches!(slot.phase, Phase::Inactive)).count()
     }
 
+    /// Those that have been started and are not complete.
+    pub fn pending(&self) -> impl Iterator<Item = &(dyn Operation + 'static)> {
+        let pending = self.slots.iter().filter(|(_, slot)| matches!(slot.phase, Phase::Pending));
+        pending.filter_map(|(_, slot)| slot.operation.as_deref())
+    }
+
     /// Whether a generalized request is pending.
     pub fn has_generalized(&self) -> bool {
-        let pending = self.slots.iter().filter(|(_, slot)| matches!(slot.phase, Phase::Pending));
-        pending.flat_map(|(_, slot)| &slot.operation).any(|operation| operation.callbacks().is_some())
+        self.pending().any(|operation| operation.callbacks().is_some())
     }
 
     fn slot(&mut self, key: usize) -> Result<&mut Slot> {

@@ -10,6 +10,7 @@ use halyard_pml::{Outstanding, Pattern, Probed};
 use super::vigil::{Awaited, RETRYING};
 use crate::comm::{self, Lineage, Plane};
 use crate::engine::{self, Engine};
+use crate::p2p::partitioned;
 use crate::{ContextId, PeerId, call, lifecycle};
 
 pub(super) fn name(peer: PeerId) -> Name {
@@ -71,6 +72,7 @@ impl Engine {
             )
         };
         let takes_lists = !is_blocking || ["MPI_Wait", "MPI_Sendrecv"].iter().any(|it| call.starts_with(it));
+        let empties_buffer = call.starts_with("MPI_Buffer_") || call.ends_with("_buffer");
         let (mut transfers, mut unlisted) = (Vec::new(), 0);
         match awaited {
             Awaited::Everyone => {}
@@ -79,16 +81,30 @@ impl Engine {
             Awaited::Transfer(id) if call != "MPI_Waitall" => transfers.push(describe(self.pml.describe(id))),
             Awaited::Transfer(_) | Awaited::Unknown => {
                 let is_relevant = |it: &Outstanding| {
-                    let is_programs = Plane::User.holds(it.pattern.context());
-                    !self.pml.is_complete(it.id) && if is_programs { takes_lists } else { it.peer.is_some() }
+                    let context = it.pattern.context();
+                    let is_shown = if Plane::User.holds(context) {
+                        takes_lists || (empties_buffer && !it.is_receive)
+                    } else {
+                        // Partitions are shown as the one transfer that they make up.
+                        it.peer.is_some() && !Plane::Partitioned.holds(context)
+                    };
+                    is_shown && !self.pml.is_complete(it.id)
                 };
                 let mut pending = self.pml.outstanding().filter(is_relevant);
                 transfers.extend(pending.by_ref().take(MAX_LISTED).map(describe));
                 unlisted = pending.count() as u32;
                 transfers.extend(self.direct_waits().filter(|_| !takes_lists).take(MAX_LISTED));
+                transfers.extend(self.partitioned_waits().filter(|_| takes_lists).take(MAX_LISTED));
             }
         }
         Wait { call: call.into(), is_blocking, transfers, unlisted }
+    }
+
+    fn partitioned_waits(&self) -> impl Iterator<Item = Transfer> {
+        self.operations.pending().filter_map(partitioned::describe).map(|it| {
+            let role = if it.is_receive { Role::Receive } else { Role::Send };
+            transfer(role, Some(it.peer), it.pattern, it.len, "")
+        })
     }
 
     fn direct_waits(&self) -> impl Iterator<Item = Transfer> {
