@@ -38,18 +38,13 @@ impl Value for bool {
     }
 }
 
-macro_rules! whole_numbers {
-    ($($type:ty: $expected:literal),*) => {$(
-        impl Value for $type {
-            const EXPECTED: &'static str = $expected;
+impl Value for u8 {
+    const EXPECTED: &'static str = "a whole number up to 255";
 
-            fn parse(text: &str) -> Option<Self> {
-                text.parse().ok()
-            }
-        }
-    )*};
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok()
+    }
 }
-whole_numbers!(u8: "a whole number up to 255", u32: "a whole number", u64: "a whole number", usize: "a whole number");
 
 impl Value for Duration {
     const EXPECTED: &'static str = "seconds, such as 5 or 0.5";
@@ -77,14 +72,6 @@ impl Bytes {
             _ => return None,
         };
         digits.parse::<usize>().ok()?.checked_mul(1 << shift).map(Bytes)
-    }
-}
-
-impl Value for Bytes {
-    const EXPECTED: &'static str = "bytes, such as 4096, 64K or 2M";
-
-    fn parse(text: &str) -> Option<Self> {
-        Bytes::parse(text)
     }
 }
 
