@@ -15,7 +15,7 @@ mod clues;
 mod scene;
 mod stats;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use halyard_pmi::watch::{self, Bulletin, Name, Notice, Snapshot, Stats};
@@ -42,6 +42,8 @@ pub struct Watch {
     /// Each world's number among the ranks.
     jobs: HashMap<usize, u64>,
     lost: Vec<ProcessId>,
+    /// Those found stopped since the last survey began, in MPI or not.
+    stopped: HashSet<ProcessId>,
     serial: u32,
     /// The answers that the open survey lacks.
     missing: Option<usize>,
@@ -61,7 +63,6 @@ struct Watched {
     /// Its activity when it last said that it had stalled, unless that is known to be over.
     stalled_at: Option<u64>,
     answer: Option<Snapshot>,
-    is_stopped: bool,
     stats: Option<Stats>,
 }
 
@@ -76,7 +77,7 @@ impl Watch {
     }
 
     pub fn note_stopped(&mut self, id: ProcessId) {
-        self.ranks.entry(id).and_modify(|rank| rank.is_stopped = true);
+        self.stopped.insert(id);
     }
 
     /// Whether the survivors are told of its loss.
@@ -171,7 +172,8 @@ impl Launcher {
         let listeners = self.listeners();
         self.watch.serial = self.watch.serial.wrapping_add(1);
         self.watch.missing = Some(listeners.len());
-        self.watch.ranks.values_mut().for_each(|rank| (rank.answer, rank.is_stopped) = (None, false));
+        self.watch.ranks.values_mut().for_each(|rank| rank.answer = None);
+        self.watch.stopped.clear();
         let notice = watch::wrap(&Notice::Survey { serial: self.watch.serial });
         listeners.into_iter().for_each(|id| self.tell(id, &notice));
     }
@@ -264,7 +266,7 @@ impl Launcher {
                     _ if process.has_ended => Doing::Ended,
                     (Some(snapshot), _) => Doing::Mpi(snapshot),
                     (_, Stage::Finalized) => Doing::Finalized,
-                    _ if watched.is_some_and(|rank| rank.is_stopped) => Doing::Stopped,
+                    _ if self.watch.stopped.contains(&id) => Doing::Stopped,
                     (_, Stage::Uninitialized) => Doing::Uninitialized,
                     _ if watched.is_none() && process.is_at_barrier => Doing::Initializing,
                     _ => Doing::Silent,
