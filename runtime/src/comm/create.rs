@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Comm, Lineage};
 use crate::topology::Topology;
-use crate::{Errhandler, Group, Result, ensure, error, lifecycle, locked};
+use crate::{Errhandler, Group, Result, ensure, error, lifecycle, locked, recovery};
 
 /// How often each lineage has been used, where not all members of a parent take part and count.
 #[derive(Default)]
@@ -57,6 +57,9 @@ impl Comm {
     /// `MPI_Comm_dup`, but for the attributes.
     pub fn duplicate(&self) -> Result<Arc<Self>> {
         let duplicate = self.sibling()?;
+        if recovery::is_revoked(self.context) {
+            return Err(recovery::revoked());
+        }
         if let Some(topology) = self.topology.get() {
             duplicate.topology.get_or_init(|| topology.clone());
         }

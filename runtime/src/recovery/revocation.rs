@@ -10,7 +10,7 @@ use crate::{Comm, ContextId, Error, error, lifecycle, locked};
 /// Duplication takes no message, so a revocation may arrive before its communicator is made here.
 static REVOKED: Mutex<BTreeSet<ContextId>> = Mutex::new(BTreeSet::new());
 
-/// Whether the communicator with `context` is revoked, for its constructor.
+/// Whether the communicator with `context` is revoked, for constructors.
 pub(crate) fn is_revoked(context: ContextId) -> bool {
     locked(&REVOKED).contains(&context)
 }
