@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::fmt;
 
 pub use table::{Settings, VARIABLES};
-pub use value::{Bytes, Names, Transports, Window};
+pub use value::{Bytes, Names, Silence, Transports, Window};
 
 const PREFIX: &str = "HALYARD_";
 
@@ -154,6 +154,14 @@ mod tests {
     fn a_malformed_value_is_named_with_what_was_expected() {
         let message = read("HALYARD_BTL", "self,smh").unwrap_err();
         assert!(message.starts_with("HALYARD_BTL=self,smh is not valid: expected some of self"), "{message}");
+    }
+
+    #[test]
+    fn a_tcp_timeout_out_of_range_is_refused() {
+        assert_eq!(read("HALYARD_TCP_TIMEOUT", "2.5").unwrap().tcp_timeout.0.as_millis(), 2500);
+        for value in ["1.9", "3601"] {
+            assert!(read("HALYARD_TCP_TIMEOUT", value).unwrap_err().contains("from 2 to 3600"));
+        }
     }
 
     #[test]

@@ -4,12 +4,12 @@
 
 use std::time::Duration;
 
-use crate::value::{Names, Transports, Window};
+use crate::value::{Names, Silence, Transports, Window};
 
 crate::declare! {
     HALYARD_BTL btl: Transports = "self,shm,tcp,verbs", "The transports that may be used. The best one is chosen for each peer.";
     HALYARD_TCP_INTERFACES tcp_interfaces: Option<Names> = "", "The interfaces that TCP may use, by name (`eth0`) or subnet (`10.1.0.0/16`). Unset, all are tried.";
-    HALYARD_TCP_TIMEOUT tcp_timeout: Duration = "10", "The seconds, from 2 to 3600, after which a host that answers nothing over TCP is lost. A stopped or computing process is never lost.";
+    HALYARD_TCP_TIMEOUT tcp_timeout: Silence = "10", "The seconds, from 2 to 3600, after which a host that answers nothing over TCP is lost. A stopped or computing process is never lost.";
     HALYARD_VERBS_DEVICE verbs_device: Option<Names> = "", "The RDMA device to use, such as `mlx5_0`, or `mlx5_0:2` for its second port. Ranks take the entries of a list in turn. Unset, the fastest active port is used.";
     HALYARD_VERBS_GID_INDEX verbs_gid_index: Option<u8> = "", "The entry of the port's GID table to use. Unset, a routable RoCE v2 address is preferred.";
     HALYARD_VERBS_WINDOW verbs_window: Window = "32", "The messages that may be in flight to and from each peer over verbs. Each takes 16 KiB of locked memory.";

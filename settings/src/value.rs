@@ -75,6 +75,18 @@ impl Bytes {
     }
 }
 
+/// How long a host may answer nothing. The kernel's probes count whole seconds, and need two of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Silence(pub Duration);
+
+impl Value for Silence {
+    const EXPECTED: &'static str = "seconds, from 2 to 3600";
+
+    fn parse(text: &str) -> Option<Self> {
+        Duration::parse(text).filter(|time| (2.0..=3600.0).contains(&time.as_secs_f64())).map(Silence)
+    }
+}
+
 /// A number of messages in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window(pub u32);

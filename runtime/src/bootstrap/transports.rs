@@ -58,7 +58,7 @@ pub fn tcp(process: &Process) -> Result<Box<dyn Btl>, Error> {
 
 /// The same for the process that owns `directory`.
 pub(crate) fn tcp_for(directory: Arc<Directory>, settings: &Settings) -> Result<Box<dyn Btl>, Error> {
-    let config = TcpConfig { interfaces: listed(&settings.tcp_interfaces), timeout: settings.tcp_timeout };
+    let config = TcpConfig { interfaces: listed(&settings.tcp_interfaces), timeout: settings.tcp_timeout.0 };
     Ok(Box::new(Tcp::new(directory, config)?))
 }
 
