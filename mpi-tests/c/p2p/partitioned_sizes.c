@@ -22,6 +22,20 @@ static void transfer(int sent, int expected, int class) {
     MPI_Request_free(&request);
 }
 
+static void a_partition_that_never_comes_is_an_error(void) {
+    MPI_Request request;
+    int arrived = 0, code = MPI_SUCCESS;
+    if (rank == 0) MPI_Psend_init(data, PARTS - 1, 8, MPI_BYTE, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(data, PARTS, 8, MPI_BYTE, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0) MPI_Pready_range(0, PARTS - 2, request);
+    while (rank == 1 && !arrived && code == MPI_SUCCESS) code = MPI_Parrived(request, PARTS - 1, &arrived);
+    EXPECT(arrived, 0);
+    EXPECT_CLASS(code, rank == 0 ? MPI_SUCCESS : MPI_ERR_COUNT);
+    EXPECT_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), rank == 0 ? MPI_SUCCESS : MPI_ERR_COUNT);
+    MPI_Request_free(&request);
+}
+
 int main(void) {
     begin();
     return_errors();
@@ -30,5 +44,6 @@ int main(void) {
     transfer(8, 0, MPI_ERR_TRUNCATE);
     transfer(EACH / 2, EACH, MPI_ERR_COUNT);
     transfer(0, 8, MPI_ERR_COUNT);
+    a_partition_that_never_comes_is_an_error();
     return end();
 }

@@ -16,7 +16,7 @@ use super::persistent::Pinned;
 use super::{Destination, Origin, Snapshot, Source, Tag};
 use crate::comm::{Lineage, Plane};
 use crate::engine::{self, Engine};
-use crate::request::{Operation, Request, Status, Step};
+use crate::request::{List, Manner, Operation, Request, Status, Step, complete_all};
 use crate::{Comm, ContextId, Error, ErrorClass, PeerId, Rank, Result, error};
 
 /// How many sends (true) or receives have been set up, by communicator, partner and tag.
@@ -289,7 +289,7 @@ pub fn mark_ready(request: Request, mut partitions: impl Iterator<Item = i32>) -
     sent.ok_or_else(|| error!(Request, "the request is not active; call MPI_Start first"))
 }
 
-/// `MPI_Parrived`.
+/// `MPI_Parrived`. If the receive has failed, that is its error, since the partition may never have come.
 pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
     let mut engine = engine::lock();
     engine.poll();
@@ -297,5 +297,35 @@ pub fn has_arrived(request: Request, partition: i32) -> Result<bool> {
         // An empty partition has arrived once the receive is complete, and so no longer pending.
         Ok(arrived[channel.check(partition)?] == channel.partition_len().max(1))
     };
-    Ok(engine.with_pending(request, "a partitioned receive", look)?.unwrap_or(true))
+    if let Some(answer) = engine.with_pending(request, "a partitioned receive", look)? {
+        return Ok(answer);
+    }
+    drop(engine);
+    let mut ended = Ended { request, error: None };
+    complete_all(&mut ended, Manner::Inspect)?;
+    ended.error.map_or(Ok(true), Err)
+}
+
+/// A receive that is not pending, as a list of one to inspect.
+struct Ended {
+    request: Request,
+    error: Option<Error>,
+}
+
+impl List for Ended {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn get(&self, _: usize) -> Result<Option<Request>> {
+        Ok(Some(self.request))
+    }
+
+    fn report(&mut self, _: usize, status: Option<Status>, _: bool) {
+        self.error = status.and_then(|status| status.error);
+    }
+
+    fn report_run(&mut self, start: usize, _: impl FnMut(Request) -> Option<Status>) -> usize {
+        start
+    }
 }
