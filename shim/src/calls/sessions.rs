@@ -84,7 +84,7 @@ pub fn intercomm_create_from_groups<A: Abi>(
     errhandler: Handle<A, kind::Errhandler>,
     new: CommOut<A>,
 ) -> Result {
-    if local.size() == 0 {
+    if local.size() == 0 || remote.get::<Group>().is_ok_and(|remote| remote.size() == 0) {
         return new.set(Handle::null());
     }
     let remote = || {
