@@ -1,5 +1,7 @@
 //! The info hints of a window. Those that allow weaker guarantees are kept, but buy no speed here.
 
+use halyard_osc::Memory;
+
 use crate::Info;
 use crate::info::MEMORY_KINDS;
 
@@ -20,13 +22,16 @@ pub(super) fn alignment(info: &Info) -> usize {
     wanted.filter(|it| it.is_power_of_two()).unwrap_or(1)
 }
 
-pub(super) fn at_creation(info: &Info) -> Info {
+pub(super) fn at_creation(info: &Info, memory: Memory) -> Info {
     let mut hints: Info = FLAGS.iter().map(|key| (key, false)).collect();
     hints.set(ORDERING, "rar,raw,war,waw");
     hints.set(OPERATIONS, "same_op_no_op");
     hints.set(GRANULARITY, 0);
     hints.set(NONCONTIGUOUS, allows_gaps(info));
     hints.set("mpi_memory_alloc_kinds", MEMORY_KINDS);
+    if let Memory::Allocated(alignment @ 2..) | Memory::Shared(Some(alignment @ 2..)) = memory {
+        hints.set(ALIGNMENT, alignment);
+    }
     update(&mut hints, info);
     hints
 }

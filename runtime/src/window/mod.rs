@@ -104,7 +104,7 @@ impl Window {
             model: 0.into(),
         };
         Ok(Arc::new(Self {
-            hints: Mutex::new(hints::at_creation(info)),
+            hints: Mutex::new(hints::at_creation(info, memory)),
             core,
             comm: own_comm,
             own,
