@@ -179,7 +179,9 @@ fn pattern_of(case: &Case) -> &'static str {
 /// Sizes go up by the largest factor that visits all of the case's, with fewer iterations as they grow.
 fn osu_arguments(case: &Case, program: &str) -> Vec<String> {
     let (first, last) = (case.sizes[0].max(1), case.sizes[case.sizes.len() - 1].max(1));
-    let factor = if case.sizes.len() == 2 { (last / first).max(2) } else { 2 };
+    // The collectives hold the size in an int, and never end if the step past the last overflows it.
+    let has_room = program.contains("bw") || program == "osu_latency" || last * (last / first) < 1 << 31;
+    let factor = if case.sizes.len() == 2 && has_room { (last / first).max(2) } else { 2 };
     let (iterations, warm_up) = match (program.contains("bw"), case.ranks > 2 || case.tcp) {
         (true, false) => ("8192:2000:3", "8192:100:1"),
         (true, true) => ("8192:100:3", "8192:10:1"),
