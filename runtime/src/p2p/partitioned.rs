@@ -8,6 +8,7 @@
 //! The last message of a run has the bits of its tag inverted, so runs stay apart even if the sizes differ.
 
 use std::any::Any;
+use std::collections::VecDeque;
 
 use halyard_pml::{Buffer, Envelope, Pattern, RequestId, Retention, SendOptions};
 use hashbrown::HashMap;
@@ -32,7 +33,7 @@ struct Channel {
     tag: Tag,
     buffer: Pinned,
     partitions: usize,
-    transfers: Vec<Transfer>,
+    transfers: VecDeque<Transfer>,
     error: Option<Error>,
 }
 
@@ -66,7 +67,7 @@ impl Channel {
             tag,
             buffer: Pinned::new(buffer),
             partitions,
-            transfers: Vec::new(),
+            transfers: VecDeque::new(),
             error: None,
         }
     }
@@ -92,16 +93,17 @@ impl Channel {
         }
     }
 
-    /// Gives `ended` each transfer that has succeeded since the last call.
+    /// Gives `ended` each transfer that has succeeded, oldest first, so a poll's cost does not grow with the rest.
     fn reap(&mut self, engine: &mut Engine, mut ended: impl FnMut(&Buffer, &Transfer)) {
-        self.transfers.retain(|transfer| {
-            let Some(status) = engine.take_transfer(transfer.id) else { return true };
+        while let Some(transfer) = self.transfers.front()
+            && let Some(status) = engine.take_transfer(transfer.id)
+        {
             match status.error {
                 None => ended(&self.buffer.0, transfer),
                 Some(error) => _ = self.error.get_or_insert(error),
             }
-            false
-        });
+            self.transfers.pop_front();
+        }
     }
 
     fn conclude(&mut self, status: Status) -> Step {
@@ -198,7 +200,7 @@ impl Receiver {
             let (part, staged) = channel.part(offset, len)?;
             // SAFETY: the part is within the buffer, or in a copy that the transfer keeps.
             let id = unsafe { pml.receive(pattern, Some(peer), part, Retention::default()) };
-            channel.transfers.push(Transfer { id, offset, len, staged });
+            channel.transfers.push_back(Transfer { id, offset, len, staged });
             self.claimed = (!is_last).then_some(claimed);
             if is_last && claimed != total {
                 let class = if claimed > total { ErrorClass::Truncate } else { ErrorClass::Count };
