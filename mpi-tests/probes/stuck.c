@@ -179,13 +179,23 @@ static void lock_held(void) {
     MPI_Barrier(WORLD);
 }
 
-static void parent_and_child(void) {
+// The parent starts one child, which runs the case `name` too.
+static MPI_Comm family_of(char *name) {
     MPI_Comm family;
     char program[4096] = {0};
     MPI_Comm_get_parent(&family);
     if (family == MPI_COMM_NULL && readlink("/proc/self/exe", program, sizeof program - 1) > 0)
-        MPI_Comm_spawn(program, (char *[]){"parent_and_child", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &family, MPI_ERRCODES_IGNORE);
-    receive(0, 7, family);
+        MPI_Comm_spawn(program, (char *[]){name, NULL}, 1, MPI_INFO_NULL, 0, WORLD, &family, MPI_ERRCODES_IGNORE);
+    return family;
+}
+
+static void parent_and_child(void) { receive(0, 7, family_of("parent_and_child")); }
+
+static void child_left(void) {
+    MPI_Comm parent, family = family_of("child_left");
+    MPI_Comm_get_parent(&parent);
+    MPI_Barrier(family);
+    if (parent == MPI_COMM_NULL) receive(0, 7, family);
 }
 
 static void server(void) {
@@ -231,6 +241,7 @@ static const struct {
     CASE(never_started), CASE(no_descriptors), CASE(no_memory), CASE(over_budget), CASE(parent_and_child),
     CASE(ring), CASE(roots), CASE(server), CASE(slow), CASE(small_sends), CASE(threads_blocked),
     CASE(threads_late), CASE(traffic), CASE(two_requests), CASE(undetached), CASE(wrong_comm), CASE(wrong_tag),
+    CASE(child_left),
 };
 
 int main(int argc, char **argv) {

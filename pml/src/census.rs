@@ -76,7 +76,7 @@ impl Pml {
     pub fn is_gone(&self, peer: PeerId) -> bool {
         let lane = self.core.peers.get(peer.index()).and_then(|peer| peer.lane);
         let state = lane.map(|lane| self.lanes[usize::from(lane)].module.state(peer));
-        self.has_failed(peer) || state == Some(EndpointState::Closing)
+        self.has_failed(peer) || matches!(state, Some(EndpointState::Closing | EndpointState::Failed))
     }
 
     /// Whether nothing will happen here, however often it is polled, until a frame arrives.

@@ -167,6 +167,14 @@ fn a_deadlock_can_span_a_spawn() {
 }
 
 #[test]
+fn a_wait_for_a_child_that_has_finished_is_a_deadlock() {
+    for btls in ["self,shm", "self,tcp"] {
+        let job = stuck(1, &[], "child_left").env("HALYARD_BTL", btls);
+        assert_deadlock(job, &["rank 0 MPI_Recv: receive from rank 0"]);
+    }
+}
+
+#[test]
 fn a_wait_for_a_held_lock_is_reported() {
     for btls in ["self,shm", "self,tcp"] {
         let mut job = stuck(2, &[], "lock_held").env("HALYARD_BTL", btls).spawn();
