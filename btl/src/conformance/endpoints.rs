@@ -31,8 +31,7 @@ pub fn every_operation_starts_the_connection(fixture: Fixture) {
     for (peer, operation) in (1..).zip(offered.chain([None])) {
         let remote = Memory::new(&mut job[peer], 8, Memory::SHARED);
         let state = |job: &Job| job[0].btl.state(PeerId(peer as u32));
-        job[0].btl.check(PeerId(peer as u32));
-        assert!(!lazy || matches!(state(&job), EndpointState::Idle | EndpointState::Connecting));
+        assert!(!lazy || state(&job) == EndpointState::Idle);
         let outcome = match operation {
             Some(operation) => operation.try_once(&mut job[0], peer, local.transfer(0, remote.at(0), 8)),
             None => job[0].try_send(peer, b"x", &[]),
