@@ -2,10 +2,11 @@
 //!
 //! Each process receives in one `segment`. A sender's `link` writes to the segment's `inbox`, and once
 //! it is busy to a `ring` of its own; `intake` reads both. `jobs` and `service` are the two ends of
-//! one-sided operations, which the `kernel` copies where it may.
+//! one-sided operations, which the `kernel` copies where it may and where it wins the `contest`.
 
 mod attendant;
 mod claim;
+mod contest;
 mod control;
 mod doorbell;
 mod inbox;
@@ -57,11 +58,13 @@ pub enum LargeCopy {
     Kernel,
     /// The origin has the kernel copy all of it, which is best when processes share cores.
     Pull,
+    /// `Ring` or `Kernel`, whichever has lately been faster at that size.
+    Timed,
 }
 
 impl Default for LargeCopy {
     /// The kernel pins each page before it copies. That beats a second copy only where lines move slowly
-    /// between cores, as they do on Intel's servers.
+    /// between cores: always on Intel's servers, and on others if the cores are far apart.
     fn default() -> Self {
         #[cfg(target_arch = "x86_64")]
         #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
@@ -69,7 +72,7 @@ impl Default for LargeCopy {
         if unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu" {
             return Self::Kernel;
         }
-        Self::Ring
+        Self::Timed
     }
 }
 

@@ -22,3 +22,7 @@ mod by_kernel {
 mod by_pull {
     crate::conformance_suite!(super::fixture(super::LargeCopy::Pull));
 }
+
+mod timed {
+    crate::conformance_suite!(super::fixture(super::LargeCopy::Timed));
+}
