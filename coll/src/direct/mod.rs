@@ -21,9 +21,24 @@ use crate::members::Team;
 use crate::plan::Planner;
 use crate::{Array, Call, Collective, Driver, Error, Kind, Members, Operator, Reduction, Signature};
 
+/// From this size on, a message may take one copy where the board takes two.
+const LARGE_BLOCK: usize = 256 << 10;
+
 impl Board {
-    /// Runs `call`, if it is one that goes direct. That depends on no size, so ranks that disagree on
-    /// sizes still meet here and find out.
+    /// The signature of `call`, if its blocks are large and each has one reader.
+    #[inline(always)]
+    fn better_by_messages(&self, call: &Call<'_>) -> Option<Signature> {
+        let (root, len) = match call.collective {
+            Collective::Alltoall { receive, .. } => (None, receive.regular_len()?),
+            Collective::Allgather { all, .. } if self.size() == 2 => (None, all.regular_len()?),
+            Collective::Bcast { data, root } if self.size() == 2 => (Some(root), data.len()),
+            _ => return None,
+        };
+        (len >= LARGE_BLOCK).then(|| Signature::new(call.kind, root, None, len))
+    }
+
+    /// Runs `call`, if it is one that goes direct. Ranks meet here even if its size then sends it by
+    /// messages, so those that disagree on sizes find out.
     ///
     /// # Safety
     /// The call's buffers must be valid, and the board's cell the whole communicator.
@@ -32,6 +47,9 @@ impl Board {
         use Collective::*;
         let is_predefined =
             |reduction: &Reduction<'_>| matches!(reduction.operator, Operator::Predefined(..));
+        if let Some(signature) = self.better_by_messages(call) {
+            return self.meet(driver, signature).err().map(Err);
+        }
         // SAFETY: the caller's promise.
         Some(unsafe {
             match call.collective {

@@ -36,7 +36,13 @@ impl Board {
 
     #[inline(always)]
     pub(crate) fn barrier(&mut self, driver: &impl Driver) -> Result<(), Error> {
-        self.take_turn(driver, Signature::new(Kind::Barrier, None, None, 0), 1, |turn| {
+        self.meet(driver, Signature::new(Kind::Barrier, None, None, 0))
+    }
+
+    /// Waits until every rank has come with the same `signature`.
+    #[inline(always)]
+    pub(super) fn meet(&mut self, driver: &impl Driver, signature: Signature) -> Result<(), Error> {
+        self.take_turn(driver, signature, 1, |turn| {
             turn.post(0, 0, |_| ())?;
             turn.others().try_for_each(|rank| turn.fetch(rank, 0).map(drop))?;
             turn.all_have_come();
