@@ -1,8 +1,6 @@
 // What two pinned processes reach on this machine with no MPI in the way: the best of several ways to move data.
-// Prints "PATTERN BYTES MICROSECONDS", as patterns.c does.
+// Prints the lines that patterns.c does. With an argument, it prints only the hand-off time.
 #define _GNU_SOURCE
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,14 +8,14 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "hand_off.h"
+
 enum { MAX_SIZE = 4 << 20, RING_BYTES = 256 << 10, SLOTS = 256, WINDOW = 64 };
-typedef struct { _Alignas(128) _Atomic long value; } Flag;
 typedef struct { _Alignas(64) _Atomic long sequence; long payload[7]; } Slot;
 typedef struct {
-    Flag written, read, ready, pushed, pulled;
+    Flag written, read, ready, pushed, pulled, turns[2];
     _Alignas(4096) char ring[RING_BYTES];
     Slot slots[SLOTS];
 } Lane;
@@ -26,13 +24,8 @@ typedef void Move(int sending, size_t size, size_t option);
 static Lane *lanes;  // lanes[r] carries what process r sends
 static int me;
 static pid_t peer;
+static double last_hand_off;
 static char *outbox, *inbox;  // at the same addresses in both processes
-
-static double now(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec + t.tv_nsec * 1e-9;
-}
 
 static void raise_to(_Atomic long *flag, long value) { atomic_store_explicit(flag, value, memory_order_release); }
 
@@ -119,7 +112,9 @@ static double one_way(Move *move, size_t size, size_t option) {
 }
 
 static void report(const char *pattern, size_t size, double time) {
-    if (me == 0) printf("%s %zu %.5f\n", pattern, size, time);
+    double before = last_hand_off;
+    last_hand_off = hand_off(lanes->turns, me);
+    if (me == 0) printf("%s %zu %.5f %.5f %.5f\n", pattern, size, time, before, last_hand_off);
 }
 
 static void pin(const cpu_set_t *allowed) {
@@ -139,7 +134,7 @@ static int kernel_copies_work(void) {
     return await(&lanes[2].ready.value, 1) + await(&lanes[3].ready.value, 1) == 4;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     static const size_t sizes[] = {1024, 16384, 100000, 1 << 20, MAX_SIZE};
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) < 2) {
@@ -153,14 +148,19 @@ int main(void) {
     me = child == 0;
     peer = me ? parent : child;
     pin(&allowed);
+    last_hand_off = hand_off(lanes->turns, me);
+    if (argc > 1) {
+        if (me == 0) printf("%.5f\n", last_hand_off);
+        wait(NULL);
+        return 0;
+    }
     memset(outbox, 1, MAX_SIZE);
     memset(inbox, 2, MAX_SIZE);
     int kernel_copies = kernel_copies_work();
 
-    double hand_off = one_way(one_line, 8, 1);
-    report("latency", 8, hand_off);
-    report("barrier", 0, hand_off);
-    report("allreduce", 8, hand_off);
+    report("latency", 8, one_way(one_line, 8, 1));
+    report("barrier", 0, one_way(one_line, 8, 1));
+    report("allreduce", 8, one_way(one_line, 8, 1));
     report("stream", 8, one_way(window, 8, 0) * 2 / WINDOW);
     for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
         double best = kernel_copies ? one_way(halves, sizes[s], 0) : 1e9;

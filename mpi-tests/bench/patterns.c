@@ -2,11 +2,17 @@
 //
 // usage: patterns MILLISECONDS PATTERN:BYTES...
 // Times each pattern for about that long and prints "PATTERN BYTES MICROSECONDS".
+// Two ranks add the hand-off time before and after.
+#include <fcntl.h>
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "hand_off.h"
 
 #define WORLD MPI_COMM_WORLD
 enum { WINDOW = 64, BATCHES = 7 };
@@ -184,6 +190,22 @@ static const Pattern *parse(char *argument) {
     return NULL;
 }
 
+// Memory that two ranks share with no MPI in the way: an open window would slow some of them down.
+static Flag *shared_flags(void) {
+    char path[] = "/dev/shm/patterns-XXXXXX";
+    int file = rank == 0 ? mkstemp(path) : -1;
+    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, WORLD);
+    if (rank == 1) {
+        file = open(path, O_RDWR);
+        unlink(path);
+    }
+    Flag *flags = mmap(NULL, 2 * sizeof *flags, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (flags == MAP_FAILED || ftruncate(file, 2 * sizeof *flags)) fail("cannot be shared", path);
+    close(file);
+    MPI_Barrier(WORLD);
+    return flags;
+}
+
 int main(int argc, char **argv) {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
@@ -195,10 +217,18 @@ int main(int argc, char **argv) {
     char *remark = strstr(version, " (");
     if (remark) *remark = 0;
     if (rank == 0) printf("# %.*s\n", (int)strcspn(version, ",\n"), version);
+    Flag *flags = size == 2 ? shared_flags() : NULL;
     for (int i = 2; i < argc; i++) {
         const Pattern *pattern = parse(argv[i]);
+        double before = flags ? hand_off(flags, rank) : 0;
         double seconds = measure(pattern, atof(argv[1]) / 1e3);
-        if (rank == 0) printf("%s %d %.5f\n", pattern->name, bytes, seconds * 1e6);
+        // A rank that leaves MPI for the flags must owe the other nothing.
+        MPI_Barrier(WORLD);
+        double after = flags ? hand_off(flags, rank) : 0;
+        if (rank != 0) continue;
+        printf("%s %d %.5f", pattern->name, bytes, seconds * 1e6);
+        if (flags) printf(" %.5f %.5f", before, after);
+        puts("");
         fflush(stdout);
     }
     MPI_Finalize();

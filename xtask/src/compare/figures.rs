@@ -40,8 +40,6 @@ impl Samples {
 #[derive(Default)]
 pub struct Figures {
     times: BTreeMap<(&'static str, usize), BTreeMap<String, Samples>>,
-    /// What each MPI calls itself.
-    pub versions: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

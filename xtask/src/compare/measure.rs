@@ -1,6 +1,6 @@
 //! Runs the programs on each MPI in turn, round after round, and reads their figures.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use halyard_harness::{Job, Outcome, repository};
 
 use super::cases::{Case, Source};
 use super::figures::{FLOOR, Figures, HALYARD};
+use super::placement::Reading;
 use crate::setup::{self, Setup};
 use crate::{Result, cache, lammps};
 
@@ -26,7 +27,11 @@ pub struct Bench<'a> {
     osu: PathBuf,
     /// Each peer that was outclassed, and with how many ranks.
     outclassed: BTreeSet<(&'a str, usize)>,
-    pub figures: Figures,
+    /// The readings so far, whatever their placement.
+    figures: Figures,
+    pub readings: Vec<Reading<'a>>,
+    /// What each MPI calls itself.
+    pub versions: BTreeMap<String, String>,
     /// Launches on Halyard that failed.
     pub failures: usize,
 }
@@ -58,6 +63,8 @@ impl<'a> Bench<'a> {
             osu: if needs_osu { setup::osu()? } else { PathBuf::new() },
             outclassed: BTreeSet::new(),
             figures: Figures::default(),
+            readings: Vec::new(),
+            versions: BTreeMap::new(),
             failures: 0,
         })
     }
@@ -105,30 +112,44 @@ impl<'a> Bench<'a> {
 
     fn measure_floor(&mut self) {
         let shared_memory_pair = |cases: &&Vec<&Case>| cases[0].ranks == 2 && !cases[0].tcp;
-        let cases: Vec<&Case> = self.launches.iter().filter(shared_memory_pair).flatten().copied().collect();
+        let cases: Vec<&'a Case> =
+            self.launches.iter().filter(shared_memory_pair).flatten().copied().collect();
         if cases.iter().any(|case| {
             matches!(case.source, Source::Pattern("latency" | "stream" | "barrier" | "allreduce"))
         }) {
             let outcome = Job::new(self.directory.join(FLOOR)).limit(LIMIT).run();
-            self.read_patterns(FLOOR, &cases, &outcome.stdout);
+            self.read_patterns(FLOOR, &cases, &outcome.stdout, [0.0; 2]);
         }
     }
 
-    fn launch(&mut self, setup: &Setup, cases: &[&Case]) {
+    /// Zero on a single core.
+    fn hand_off(&self) -> f64 {
+        let outcome = Job::new(self.directory.join(FLOOR)).arg("hand-off").limit(LIMIT).run();
+        outcome.stdout.trim().parse().unwrap_or_default()
+    }
+
+    fn record(&mut self, reading: Reading<'a>) {
+        self.figures.record(reading.case, reading.size, &reading.who, reading.time);
+        self.readings.push(reading);
+    }
+
+    fn launch(&mut self, setup: &Setup, cases: &[&'a Case]) {
         let case = cases[0];
         let Some(job) = self.job(setup, cases) else { return };
+        let before = self.hand_off();
         let outcome = job.limit(LIMIT).run();
+        let hand_offs = [before, self.hand_off()];
         if !outcome.succeeded() {
             eprintln!("{} failed in {}:\n{outcome}", setup.name, case.name);
             self.failures += usize::from(setup.is_halyard());
         }
         let who = if setup.is_halyard() { HALYARD } else { setup.name.trim_end_matches("-tcp") };
         match case.source {
-            Source::Pattern(_) => self.read_patterns(who, cases, &outcome.stdout),
+            Source::Pattern(_) => self.read_patterns(who, cases, &outcome.stdout, hand_offs),
             _ if !outcome.succeeded() => {}
             _ => {
-                for (size, microseconds) in read_single(case, &outcome) {
-                    self.figures.record(case, size, who, microseconds);
+                for (size, time) in read_single(case, &outcome) {
+                    self.record(Reading { case, size, who: who.into(), time, hand_offs });
                 }
             }
         }
@@ -156,14 +177,17 @@ impl<'a> Bench<'a> {
         }
     }
 
-    fn read_patterns(&mut self, who: &str, cases: &[&Case], output: &str) {
+    /// A line with no hand-off times of its own gets those from `around` the launch.
+    fn read_patterns(&mut self, who: &str, cases: &[&'a Case], output: &str, around: [f64; 2]) {
         for line in output.lines() {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
-                ["#", ref version @ ..] => drop(self.figures.versions.insert(who.into(), version.join(" "))),
-                [pattern, size, time] => {
+                ["#", ref version @ ..] => drop(self.versions.insert(who.into(), version.join(" "))),
+                [pattern, size, time, ref own @ ..] => {
+                    let own: Vec<f64> = own.iter().filter_map(|time| time.parse().ok()).collect();
+                    let hand_offs = own.try_into().unwrap_or(around);
                     let case = cases.iter().find(|case| pattern_of(case) == pattern);
                     if let (Some(case), Ok(size), Ok(time)) = (case, size.parse(), time.parse()) {
-                        self.figures.record(case, size, who, time);
+                        self.record(Reading { case, size, who: who.into(), time, hand_offs });
                     }
                 }
                 _ => {}

@@ -2,12 +2,14 @@
 //!
 //! - `cases`: what is measured, and the targets.
 //! - `measure`: runs the programs.
+//! - `placement`: sorts the readings by how far apart the cores were.
 //! - `figures`: medians, ratios and verdicts.
 //! - `report`, `plot`: Markdown and SVG.
 
 mod cases;
 mod figures;
 mod measure;
+mod placement;
 mod plot;
 mod report;
 
@@ -82,10 +84,14 @@ pub fn run(arguments: &[String]) -> Result {
             columns.push(name);
         }
     }
-    let text = report::markdown(&bench.figures, &cases, &columns, begun);
+    let placements = placement::sort(&bench.readings);
+    let mut text = report::preface(&bench.versions, begun);
+    text.extend(placements.iter().map(|placement| report::tables(placement, &cases, &columns)));
     print!("{text}");
     fs::write(output.join("results.md"), text)?;
-    draw(&bench.figures, &cases, &columns, &output)?;
+    if let Some(nearest) = placements.first() {
+        draw(&nearest.figures, &cases, &columns, &output)?;
+    }
     match bench.failures {
         0 => Ok(()),
         failures => Err(format!("{failures} launches failed on Halyard").into()),

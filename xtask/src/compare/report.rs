@@ -1,21 +1,28 @@
 //! The figures as Markdown.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
 
 use super::cases::Case;
 use super::figures::{FLOOR, Figures, HALYARD, Samples, Verdict};
+use super::placement::Placement;
 use crate::{setup, table};
 
-pub fn markdown(figures: &Figures, cases: &[Case], peers: &[&str], rounds: usize) -> String {
-    let points = || cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
+pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
     let mut text =
         format!("{}, {} cores. Up to {rounds} interleaved rounds.\n\n", processor(), setup::cores());
-    for (who, version) in &figures.versions {
+    for (who, version) in versions {
         let _ = writeln!(text, "- {who}: {version}");
     }
     text += "\nTimes are medians in µs, ± the median deviation between rounds. \
              The ratio is Halyard's time over the best peer's.\n";
+    text
+}
+
+pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
+    let points = || cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
+    let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
     for (title, own_target) in [("Every other size and pattern", false), ("Targets", true)] {
         let mut rows = vec![heading(peers)];
         let chosen = points().filter(|(case, size)| case.own_target(*size).is_some() == own_target);
