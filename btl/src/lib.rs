@@ -61,6 +61,7 @@ mod limits;
 mod loopback;
 mod memory;
 mod module;
+mod outward;
 pub mod plugin;
 mod service_thread;
 mod shared_memory;
@@ -78,6 +79,8 @@ pub use limits::{Capabilities, Limits};
 pub use loopback::Loopback;
 pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Transfer};
 pub use module::Module;
+#[doc(hidden)]
+pub use outward::Outward;
 #[doc(hidden)]
 pub use service_thread::spawn_service;
 #[doc(hidden)]

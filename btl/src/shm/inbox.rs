@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::ring::{Cursor, Producer, Ring};
+use super::ring::{Cursor, NARROW, Producer, Ring, RingOf};
 use super::sync::{AtomicU32, AtomicU64};
 
 const FREE: u32 = 0;
@@ -17,15 +17,20 @@ pub struct Inbox {
     /// The holder's sender number plus one.
     holder: AtomicU32,
     next: AtomicU64,
-    pub ring: Ring,
+    ring: RingOf<NARROW>,
 }
 
 impl Inbox {
+    #[inline(always)]
+    pub fn ring(&self) -> &Ring {
+        &self.ring
+    }
+
     /// Runs `write` as the ring's only producer, or names the sender that holds the lock.
     pub fn with_producer<R>(&self, sender: u16, write: impl FnOnce(&mut Producer) -> R) -> Result<R, u16> {
         let taken = self.holder.compare_exchange(FREE, u32::from(sender) + 1, Acquire, Relaxed);
         taken.map_err(|holder| (holder - 1) as u16)?;
-        let mut producer = Producer::resume(&self.ring, Cursor::unpack(self.next.load(Relaxed)));
+        let mut producer = Producer::resume(self.ring(), Cursor::unpack(self.next.load(Relaxed)));
         let result = write(&mut producer);
         self.next.store(producer.next.pack(), Relaxed);
         self.holder.store(FREE, Release);
@@ -36,7 +41,7 @@ impl Inbox {
     pub fn recover(&self, dead: u16, sender: u16) {
         if self.holder.compare_exchange(u32::from(dead) + 1, u32::from(sender) + 1, Acquire, Relaxed).is_ok()
         {
-            if let Some(next) = self.ring.after(Cursor::unpack(self.next.load(Relaxed))) {
+            if let Some(next) = self.ring().after(Cursor::unpack(self.next.load(Relaxed))) {
                 self.next.store(next.pack(), Relaxed);
             }
             self.holder.store(FREE, Release);

@@ -35,7 +35,7 @@ impl Intake {
     /// Reads what has arrived, or less if the sink has what it waited for.
     #[inline(always)]
     pub fn poll(&mut self, ports: &mut Ports, service: &mut Service, sink: &mut impl Sink) -> bool {
-        let mut moved = self.inbox.peek(&self.home.inbox.ring).is_some();
+        let mut moved = self.inbox.peek(self.home.inbox.ring()).is_some();
         if moved {
             self.read_inbox(ports, service, sink);
         }
@@ -103,13 +103,13 @@ impl Intake {
     #[inline(never)]
     fn read_inbox(&mut self, ports: &mut Ports, service: &mut Service, sink: &mut impl Sink) {
         for _ in 0..Consumer::ROUND {
-            let Some(shape) = self.inbox.peek(&self.home.inbox.ring) else { break };
+            let Some(shape) = self.inbox.peek(self.home.inbox.ring()) else { break };
             let port = self.port_of(shape.sender, ports);
             // A sender that is back in the inbox has left its ring, whose frames are older.
             if let Some(lane) = self.lane_of(port) {
                 self.read_lane(lane, false, ports, service, sink);
             }
-            let ring = &self.home.inbox.ring;
+            let ring = self.home.inbox.ring();
             if !shape.control {
                 self.inbox.pop(ring, shape, |frame| deliver(port, frame, sink));
                 continue;
@@ -136,7 +136,7 @@ impl Intake {
 
     fn open_lane(&mut self, port: PortId, index: usize) {
         // SAFETY: `self` owns the segment.
-        let ring = unsafe { RingRef::new(&self.home.rings[index]) };
+        let ring = unsafe { RingRef::new(self.home.ring(index)) };
         self.lanes.push(Lane { ring, consumer: Consumer::resume(&ring), port, index, last_seen: None });
     }
 

@@ -4,11 +4,13 @@ use super::control::Control;
 use super::doorbell::Doorbell;
 use super::ring::{MAX_PAYLOAD, Producer, Shape};
 use super::segment::{RINGS, RingRef, Segment, Sender};
-use crate::{Error, MAX_HEADER, SharedHandle};
+use crate::{Error, MAX_HEADER, Outward, SharedHandle};
 
 /// A sender is busy after this much traffic: so many small frames, or a few large ones.
 const BUSY: usize = 64;
 const BYTES_PER_FRAME: usize = 4 << 10;
+/// In a larger job a process reads so many rings that they outgrow its cache together.
+const WIDE_UP_TO: u32 = 4;
 /// The inbox's lock is held for one copy, so a short wait usually gets it.
 const LOCK_SPINS: u32 = 64;
 /// Refusals by the inbox's lock between checks that its holder lives.
@@ -21,23 +23,34 @@ pub struct Link {
     sender: u16,
     traffic: usize,
     locked_out: u32,
+    wants_wide: bool,
+    outward: Outward,
 }
 
 impl Link {
-    pub fn open(peer: &SharedHandle, me: Sender, job_size: u32) -> Result<Self, Error> {
+    pub fn open(peer: &SharedHandle, me: Sender, job_size: u32, may_go_wide: bool) -> Result<Self, Error> {
         let segment = Segment::attach(peer)?;
         let sender = segment.enrol(me)?;
         let traffic = if job_size as usize <= RINGS { BUSY } else { 0 };
-        Ok(Self { ring: None, segment, sender, traffic, locked_out: 0 })
+        let wants_wide = may_go_wide && job_size <= WIDE_UP_TO;
+        Ok(Self {
+            ring: None,
+            segment,
+            sender,
+            traffic,
+            locked_out: 0,
+            wants_wide,
+            outward: Outward::default(),
+        })
     }
 
-    /// Sends a user's frame if the link has a ring with room.
+    /// Sends a user's short frame if the link has a ring with room.
     #[inline(always)]
     pub fn send_at_once(&mut self, header: &[u8], len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         let Some((ring, producer)) = &mut self.ring else { return false };
         let shape = Shape { control: false, sender: 0, header_len: header.len(), len };
         header.len() <= MAX_HEADER
-            && len <= MAX_PAYLOAD
+            && len <= Outward::SHORT
             // SAFETY: the ring is this link's alone, and the lengths are checked.
             && unsafe { producer.push(ring, shape, header.as_ptr(), fill) }
     }
@@ -46,8 +59,10 @@ impl Link {
     pub fn send(&mut self, header: &[u8], len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         assert!(header.len() <= MAX_HEADER, "a header of {} bytes is too long", header.len());
         self.promote_if_busy();
-        // SAFETY: the header is a slice of a checked length.
-        unsafe { self.push(false, header.as_ptr(), header.len(), len, fill) }
+        // SAFETY: the header is a slice of a checked length, and the frame has room for `len` bytes.
+        unsafe {
+            self.push(false, header.as_ptr(), header.len(), len, |outward, to| outward.fill(to, len, fill))
+        }
     }
 
     /// Sends one of the module's own frames. False if there is no room.
@@ -93,13 +108,13 @@ impl Link {
         if self.ring.is_some() || self.traffic < BUSY {
             return;
         }
-        let Some(index) = self.segment.take_ring() else {
+        let Some(index) = self.segment.take_ring(self.wants_wide) else {
             self.push_control(Control::WantRing, std::ptr::null(), 0);
             self.traffic = 0;
             return;
         };
         if self.push_control(Control::Moved { ring: index as u8 }, std::ptr::null(), 0) {
-            let ring = &self.segment.rings[index];
+            let ring = self.segment.ring(index);
             // SAFETY: the link owns the segment.
             self.ring = Some((unsafe { RingRef::new(ring) }, Producer::resume(ring, ring.consumed())));
         } else {
@@ -110,7 +125,7 @@ impl Link {
     fn push_control(&mut self, control: Control, payload: *const u8, len: usize) -> bool {
         // SAFETY: a control frame fits a header, and a job's memory is valid while it sends frames.
         unsafe {
-            let fill = |to| std::ptr::copy_nonoverlapping(payload, to, len);
+            let fill = |outward: &mut Outward, to| outward.copy(payload, to, len);
             self.push(true, (&raw const control).cast(), size_of::<Control>(), len, fill)
         }
     }
@@ -123,16 +138,19 @@ impl Link {
         header: *const u8,
         header_len: usize,
         len: usize,
-        fill: impl FnOnce(*mut u8),
+        fill: impl FnOnce(&mut Outward, *mut u8),
     ) -> bool {
         assert!(len <= MAX_PAYLOAD, "a payload of {len} bytes is too long");
         let shape = Shape { control, sender: self.sender, header_len, len };
         if let Some((ring, producer)) = &mut self.ring {
             // SAFETY: the ring is this link's alone, and the lengths are checked.
-            return unsafe { producer.push(ring, shape, header, fill) };
+            return unsafe { producer.push(ring, shape, header, |to| fill(&mut self.outward, to)) };
         }
+        let mut outward = self.outward;
+        let fill = |to| fill(&mut outward, to);
         // SAFETY: the inbox's lock is held, and the lengths are checked.
         let sent = self.in_inbox(|producer, ring| unsafe { producer.push(ring, shape, header, fill) });
+        self.outward = outward;
         self.traffic += usize::from(sent) * (1 + len / BYTES_PER_FRAME);
         sent
     }
@@ -142,7 +160,7 @@ impl Link {
         let (inbox, mut write, mut holder) = (&self.segment.inbox, Some(write), 0);
         for _ in 0..LOCK_SPINS {
             let once =
-                |producer: &mut Producer| write.take().is_some_and(|write| write(producer, &inbox.ring));
+                |producer: &mut Producer| write.take().is_some_and(|write| write(producer, inbox.ring()));
             match inbox.with_producer(self.sender, once) {
                 Ok(written) => return written,
                 Err(other) => holder = other,

@@ -106,7 +106,8 @@ impl Shm {
     fn open(directory: Arc<Directory>, large_copy: LargeCopy, is_attendant: bool) -> Result<Self, Error> {
         let home = Segment::create()?;
         let me = Sender { segment: home.handle(), name: directory.me(), is_attendant };
-        let (ports, service) = (Ports::new(directory, me)?, Service::new(large_copy));
+        let (ports, service) =
+            (Ports::new(directory, me, large_copy == LargeCopy::Timed)?, Service::new(large_copy));
         Ok(Self { ports, intake: Intake::new(home), service, attendant: None, nap: NAP.0 })
     }
 

@@ -5,7 +5,7 @@ use loom::thread;
 
 use super::doorbell::SleepFlag;
 use super::inbox::Inbox;
-use super::ring::{Consumer, Producer, Ring, Shape};
+use super::ring::{Consumer, NARROW, Producer, Ring, RingOf, Shape};
 
 fn push(producer: &mut Producer, ring: &Ring, sender: u16, value: u8, len: usize) -> bool {
     let shape = Shape { control: false, sender, header_len: 1, len };
@@ -36,16 +36,16 @@ fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 #[test]
 fn a_ring_delivers_in_order_across_a_lap() {
     loom::model(|| {
-        let ring = Arc::new(Ring::default());
+        let ring = Arc::new(RingOf::<NARROW>::default());
         let theirs = Arc::clone(&ring);
         let sender = thread::spawn(move || {
             let mut producer = Producer::default();
             for (value, len) in [(1, 8), (2, 100), (3, 8), (4, 128)] {
-                until(|| push(&mut producer, &theirs, 0, value, len).then_some(()));
+                until(|| push(&mut producer, &*theirs, 0, value, len).then_some(()));
             }
         });
         let mut consumer = Consumer::default();
-        assert_eq!([(); 4].map(|()| until(|| try_pop(&mut consumer, &ring))), [1, 2, 3, 4]);
+        assert_eq!([(); 4].map(|()| until(|| try_pop(&mut consumer, &*ring))), [1, 2, 3, 4]);
         sender.join().unwrap();
     });
 }
@@ -55,14 +55,14 @@ fn an_inbox_loses_no_frame_of_two_senders() {
     loom::model(|| {
         let inbox = Arc::new(Inbox::default());
         let send = |inbox: &Inbox, sender: u16| {
-            let write = |producer: &mut Producer| push(producer, &inbox.ring, sender, sender as u8, 8);
+            let write = |producer: &mut Producer| push(producer, inbox.ring(), sender, sender as u8, 8);
             until(|| (inbox.with_producer(sender, write) == Ok(true)).then_some(()));
         };
         let theirs = Arc::clone(&inbox);
         let other = thread::spawn(move || send(&theirs, 1));
         send(&inbox, 2);
         let mut consumer = Consumer::default();
-        let mut values = [(); 2].map(|()| until(|| try_pop(&mut consumer, &inbox.ring)));
+        let mut values = [(); 2].map(|()| until(|| try_pop(&mut consumer, inbox.ring())));
         values.sort_unstable();
         assert_eq!(values, [1, 2]);
         other.join().unwrap();
@@ -72,7 +72,7 @@ fn an_inbox_loses_no_frame_of_two_senders() {
 #[test]
 fn a_sleeper_sees_the_frame_or_is_woken() {
     loom::model(|| {
-        let shared = Arc::new((Ring::default(), SleepFlag::default()));
+        let shared = Arc::new((RingOf::<NARROW>::default(), SleepFlag::default()));
         let theirs = Arc::clone(&shared);
         let sender = thread::spawn(move || {
             assert!(push(&mut Producer::default(), &theirs.0, 0, 1, 8));

@@ -43,6 +43,8 @@ pub struct Ports {
     pub doorbell: Doorbell,
     pub directory: Arc<Directory>,
     me: Sender,
+    /// Whether links may take a wide ring.
+    may_go_wide: bool,
     /// Control frames that found no room yet.
     notices: VecDeque<(PortId, Control)>,
     /// Peers found dead, to report once their last frames are read.
@@ -58,10 +60,22 @@ pub struct Ports {
 }
 
 impl Ports {
-    pub fn new(directory: Arc<Directory>, me: Sender) -> Result<Self, Error> {
+    pub fn new(directory: Arc<Directory>, me: Sender, may_go_wide: bool) -> Result<Self, Error> {
         let doorbell = Doorbell::open(&me.segment)?;
         let (table, notices, lost, full, guests, room_for_guests, chores) = Default::default();
-        Ok(Self { table, doorbell, directory, me, notices, lost, full, guests, room_for_guests, chores })
+        Ok(Self {
+            table,
+            doorbell,
+            directory,
+            me,
+            may_go_wide,
+            notices,
+            lost,
+            full,
+            guests,
+            room_for_guests,
+            chores,
+        })
     }
 
     pub fn add(&mut self, id: PortId, segment: SharedHandle) {
@@ -144,10 +158,10 @@ impl Ports {
 
     /// Maps the peer's segment unless that is done. False if the peer is lost.
     pub fn connect(&mut self, id: PortId) -> bool {
-        let (me, job_size) = (self.me, self.directory.job_size());
+        let (me, job_size, may_go_wide) = (self.me, self.directory.job_size(), self.may_go_wide);
         let Some(port) = self.get(id) else { return false };
         if port.link.is_none() && port.endpoint.state() != EndpointState::Failed {
-            match Link::open(&port.segment, me, job_size) {
+            match Link::open(&port.segment, me, job_size, may_go_wide) {
                 Ok(link) => {
                     port.link = Some(link);
                     port.endpoint.connected();

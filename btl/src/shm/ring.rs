@@ -15,9 +15,13 @@ use crate::MAX_HEADER;
 
 const LINE: usize = 64;
 const SLOTS: u32 = if cfg!(loom) { 2 } else { 256 };
-const DATA: u32 = if cfg!(loom) { 512 } else { 256 << 10 };
+/// The usual size of a data area.
+pub const NARROW: usize = if cfg!(loom) { 512 } else { 256 << 10 };
+/// More than a core's own cache holds. The consumer has then dropped a line before it is written again,
+/// which makes long copies two to three times as fast on AMD's processors.
+pub const WIDE: usize = 8 * NARROW;
 /// Leaves room for a frame even after a skipped end and a position not yet told.
-pub const MAX_PAYLOAD: usize = DATA as usize / 4;
+pub const MAX_PAYLOAD: usize = NARROW / 4;
 /// The number of senders that a frame can tell apart.
 pub const MAX_SENDERS: usize = 1 << 16;
 
@@ -39,16 +43,18 @@ struct Slot {
 #[repr(C, align(128))]
 struct Told(AtomicU64);
 
-/// The shared part. All zeros is an empty ring.
+/// The shared part. All zeros is an empty ring. The length of its data is a power of two.
 #[repr(C)]
-pub struct Ring {
+pub struct Ring<Data: ?Sized = [u8]> {
     slots: [Slot; SLOTS as usize],
-    data: std::cell::UnsafeCell<[u8; DATA as usize]>,
     consumed: Told,
+    data: std::cell::UnsafeCell<Data>,
 }
 
+pub type RingOf<const LEN: usize> = Ring<[u8; LEN]>;
+
 // SAFETY: a slot and its data pass between the two sides only through `word` and `consumed`.
-unsafe impl Sync for Ring {}
+unsafe impl<Data: ?Sized> Sync for Ring<Data> {}
 
 /// Frames and data bytes since the start, both wrapping.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,15 +82,15 @@ impl Cursor {
 
     /// Where in the data area the payload of the frame here lies, and the cursor after that frame.
     #[inline(always)]
-    fn place(self, shape: Shape) -> (Option<usize>, Self) {
+    fn place(self, ring: &Ring, shape: Shape) -> (Option<usize>, Self) {
         let frames = self.frames.wrapping_add(1);
         if shape.header_len + shape.len <= MAX_HEADER {
             return (None, Self { frames, ..self });
         }
         let size = shape.len.next_multiple_of(LINE) as u32;
-        let to_end = DATA - self.bytes % DATA;
+        let to_end = ring.span() - ring.offset(self.bytes);
         let start = if size > to_end { self.bytes.wrapping_add(to_end) } else { self.bytes };
-        (Some((start % DATA) as usize), Self { frames, bytes: start.wrapping_add(size) })
+        (Some(ring.offset(start) as usize), Self { frames, bytes: start.wrapping_add(size) })
     }
 }
 
@@ -129,6 +135,16 @@ pub struct Frame {
 
 impl Ring {
     #[inline(always)]
+    fn span(&self) -> u32 {
+        self.data.get().len() as u32
+    }
+
+    #[inline(always)]
+    fn offset(&self, bytes: u32) -> u32 {
+        bytes & (self.span() - 1)
+    }
+
+    #[inline(always)]
     fn slot(&self, at: Cursor) -> &Slot {
         &self.slots[(at.frames % SLOTS) as usize]
     }
@@ -150,7 +166,7 @@ impl Ring {
     /// The lines of a payload of `len` bytes at `at`, unless it skips the end of the data area.
     #[inline(always)]
     fn lines(&self, at: Cursor, len: usize) -> impl Iterator<Item = *const u8> {
-        let start = self.data.get().cast::<u8>().wrapping_add((at.bytes % DATA) as usize);
+        let start = self.data.get().cast::<u8>().wrapping_add(self.offset(at.bytes) as usize);
         (0..len.div_ceil(LINE)).map(move |line| start.wrapping_add(line * LINE).cast_const())
     }
 
@@ -162,7 +178,7 @@ impl Ring {
 
     /// The cursor after the frame at `at`, if one was published there.
     pub fn after(&self, at: Cursor) -> Option<Cursor> {
-        self.published(at).map(|shape| at.place(shape).1)
+        self.published(at).map(|shape| at.place(self, shape).1)
     }
 }
 
@@ -183,10 +199,10 @@ impl Producer {
     /// Whether a frame of this shape fits now.
     #[inline(always)]
     pub fn has_room(&mut self, ring: &Ring, shape: Shape) -> bool {
-        let end = self.next.place(shape).1;
+        let end = self.next.place(ring, shape).1;
         let fits = |consumed: Cursor| {
             end.frames.wrapping_sub(consumed.frames) <= SLOTS
-                && (end.bytes == self.next.bytes || end.bytes.wrapping_sub(consumed.bytes) <= DATA)
+                && (end.bytes == self.next.bytes || end.bytes.wrapping_sub(consumed.bytes) <= ring.span())
         };
         fits(self.consumed) || {
             self.consumed = ring.consumed();
@@ -198,7 +214,7 @@ impl Producer {
     pub fn room_for(&mut self, ring: &Ring, shape: Shape, most: u32) -> u32 {
         let (start, mut count) = (self.next, 0);
         while count < most && self.has_room(ring, shape) {
-            (self.next, count) = (self.next.place(shape).1, count + 1);
+            (self.next, count) = (self.next.place(ring, shape).1, count + 1);
         }
         self.next = start;
         count
@@ -221,7 +237,7 @@ impl Producer {
             return false;
         }
         let (at, slot) = (self.next, ring.slot(self.next));
-        let (offset, next) = at.place(shape);
+        let (offset, next) = at.place(ring, shape);
         self.next = next;
         slot.body.with_mut(
             #[inline(always)]
@@ -273,7 +289,7 @@ impl Consumer {
     /// Hands the frame that [`peek`](Self::peek) saw to `read`, and moves past it.
     #[inline(always)]
     pub fn pop<R>(&mut self, ring: &Ring, shape: Shape, read: impl FnOnce(Frame) -> R) -> R {
-        let (at, (offset, next)) = (self.next, self.next.place(shape));
+        let (at, (offset, next)) = (self.next, self.next.place(ring, shape));
         self.next = next;
         self.expected = if offset.is_some() && shape.len <= POLLED_PAYLOAD { shape.len } else { 0 };
         let result = ring.slot(at).body.with(
@@ -287,7 +303,7 @@ impl Consumer {
             },
         );
         if next.frames.wrapping_sub(self.told.frames) >= SLOTS / 4
-            || next.bytes.wrapping_sub(self.told.bytes) >= DATA / 8
+            || next.bytes.wrapping_sub(self.told.bytes) >= ring.span() / 8
         {
             self.tell(ring);
         }
@@ -303,13 +319,9 @@ impl Consumer {
 }
 
 #[cfg(loom)]
-impl Default for Ring {
+impl Default for RingOf<NARROW> {
     fn default() -> Self {
         let slot = |_| Slot { word: AtomicU64::new(0), body: UnsafeCell::new([0; MAX_HEADER]) };
-        Self {
-            slots: std::array::from_fn(slot),
-            data: [0; DATA as usize].into(),
-            consumed: Told(AtomicU64::new(0)),
-        }
+        Self { slots: std::array::from_fn(slot), data: [0; NARROW].into(), consumed: Told(AtomicU64::new(0)) }
     }
 }

@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use super::claim::Claim;
 use super::doorbell::SleepFlag;
 use super::inbox::Inbox;
-use super::ring::{MAX_SENDERS, Ring};
+use super::ring::{MAX_SENDERS, NARROW, Ring, RingOf, WIDE};
 use crate::{Error, ProcessName, SharedHandle, SharedMemory};
 
 /// How many senders can have a ring of their own, which bounds memory and the cost of a poll.
 pub const RINGS: usize = 16;
+/// The index of one more ring, the wide one.
+const WIDE_RING: usize = RINGS;
 /// How many one-sided operations a process can have posted.
 pub const JOBS: usize = 64;
 
@@ -29,13 +31,14 @@ pub struct Sender {
 #[repr(C)]
 pub struct Layout {
     pub sleep: SleepFlag,
-    ring_taken: [AtomicBool; RINGS],
+    ring_taken: [AtomicBool; RINGS + 1],
     sender_count: AtomicU32,
     attendant: UnsafeCell<SharedHandle>,
     has_attendant: AtomicBool,
     pub claims: [Claim; JOBS],
     pub inbox: Inbox,
-    pub rings: [Ring; RINGS],
+    rings: [RingOf<NARROW>; RINGS],
+    wide_ring: RingOf<WIDE>,
     senders: [UnsafeCell<Sender>; MAX_SENDERS],
 }
 
@@ -57,9 +60,25 @@ impl Layout {
         unsafe { self.senders[usize::from(number)].get().read() }
     }
 
+    pub fn ring(&self, index: usize) -> &Ring {
+        if index == WIDE_RING { &self.wide_ring } else { &self.rings[index] }
+    }
+
     /// Takes a free ring.
-    pub fn take_ring(&self) -> Option<usize> {
-        self.ring_taken.iter().position(|taken| !taken.load(Relaxed) && !taken.swap(true, Acquire))
+    pub fn take_ring(&self, wants_wide: bool) -> Option<usize> {
+        let take = |&index: &usize| {
+            !self.ring_taken[index].load(Relaxed) && !self.ring_taken[index].swap(true, Acquire)
+        };
+        let index = wants_wide.then_some(WIDE_RING).into_iter().chain(0..RINGS).find(take)?;
+        if index == WIDE_RING {
+            // Otherwise the first lap would stop at every page. Older kernels refuse, and fault instead.
+            let start = (&raw const self.wide_ring).map_addr(|address| address & !4095);
+            // SAFETY: the range lies within the mapping, and its contents do not change.
+            unsafe {
+                libc::madvise(start.cast_mut().cast(), size_of::<RingOf<WIDE>>(), libc::MADV_POPULATE_WRITE)
+            };
+        }
+        Some(index)
     }
 
     /// Frees a ring that holds no frame.

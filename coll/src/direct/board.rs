@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize, compiler_fence};
 
-use halyard_btl::{PeerId, SharedMemory};
+use halyard_btl::{Outward, PeerId, SharedMemory};
 
 use super::reduction::Workspace;
 use crate::members::{MAX_CELL, Team};
@@ -24,7 +24,7 @@ pub const INLINE: usize = 96;
 
 /// Larger pieces take whole units of their rank's ring.
 pub const UNIT: usize = 4 << 10;
-pub const UNITS: usize = 128;
+const MOST_UNITS: usize = 256;
 
 /// The largest piece.
 pub const PIECE: usize = 64 << 10;
@@ -75,16 +75,23 @@ pub struct Board {
     pub(super) floor: u64,
     /// The round that last used each of this rank's slots and units.
     pub(super) slot_use: [u64; SLOTS],
-    pub(super) unit_use: [u64; UNITS],
+    pub(super) unit_use: [u64; MOST_UNITS],
     pub(super) next_unit: usize,
     /// Where this rank's ring starts.
     pub(super) ring: usize,
+    pub(super) outward: Outward,
     pub(super) workspace: Box<MaybeUninit<Workspace>>,
 }
 
 impl Board {
+    /// The units of each ring. Together they outgrow a core's cache, so a line is dropped before it is rewritten.
+    pub(super) fn units(size: usize) -> usize {
+        if size == 2 { MOST_UNITS } else { MOST_UNITS / 2 }
+    }
+
     fn ring_of(rank: usize, size: usize) -> usize {
-        (size_of::<Head>() + size * size_of::<Desk>()).next_multiple_of(UNIT) + rank * UNITS * UNIT
+        (size_of::<Head>() + size * size_of::<Desk>()).next_multiple_of(UNIT)
+            + rank * Self::units(size) * UNIT
     }
 
     pub(super) fn len(size: usize) -> usize {
@@ -111,9 +118,10 @@ impl Board {
                 next_round: ROUNDS_PER_CALL,
                 floor: 1,
                 slot_use: [0; SLOTS],
-                unit_use: [0; UNITS],
+                unit_use: [0; MOST_UNITS],
                 next_unit: 0,
                 ring: Self::ring_of(cell.me, cell.size),
+                outward: Outward::default(),
                 workspace: Box::new_uninit(),
             })
         })

@@ -70,7 +70,7 @@ impl Board {
                     // SAFETY: the piece lies within `data`, and the board has `len` bytes for it.
                     unsafe {
                         if turn.board.me == root {
-                            turn.post(round, len, |place| data.pack(offset, place, len))?;
+                            turn.post(round, len, |mut piece| piece.pack(0, data, offset, len))?;
                         } else {
                             data.unpack(offset, turn.fetch(root, round)?, len);
                         }
@@ -132,7 +132,7 @@ impl Board {
                     pieces.count,
                     |turn, round| unsafe {
                         let (offset, len) = pieces.get(round);
-                        let place = turn.post(round, len, |place| source.pack(offset, place, len))?;
+                        let place = turn.post(round, len, |mut piece| piece.pack(0, source, offset, len))?;
                         match own.map(Buffer::as_contiguous) {
                             Some(Some(own)) if Some(own) == home.as_contiguous() => {}
                             Some(own) => home.unpack(offset, own.map_or(place, |own| own.add(offset)), len),
@@ -175,10 +175,10 @@ impl Board {
                 pieces.count,
                 |turn, round| {
                     let ((offset, len), ranks) = (pieces.get(round), turn.others());
-                    turn.post(round, others * len, |place| {
+                    turn.post(round, others * len, |mut piece| {
                         for (index, rank) in ranks.enumerate() {
                             // SAFETY: the part lies within the block, and the piece has room for all parts.
-                            unsafe { source.get(rank).pack(offset, place.add(index * len), len) };
+                            unsafe { piece.pack(index * len, &source.get(rank), offset, len) };
                         }
                     })?;
                     if let Some(send) = send.filter(|_| round == 0) {

@@ -90,7 +90,7 @@ impl Reducer<'_> {
                 let (offset, len) = pieces.get(round);
                 if posts {
                     // SAFETY: the piece lies within the input, and the board has `len` bytes for it.
-                    turn.post(round, len, |place| unsafe { self.input.pack(offset, place, len) })?;
+                    turn.post(round, len, |mut piece| unsafe { piece.pack(0, &self.input, offset, len) })?;
                 }
                 Ok(())
             },
@@ -123,9 +123,9 @@ impl Reducer<'_> {
             unsafe {
                 for ((offset, len), round) in batch() {
                     let own = share_of(me, len);
-                    turn.post(round, len, |place| {
-                        self.input.pack(offset, place, own.start);
-                        self.input.pack(offset + own.end, place.add(own.end), len - own.end);
+                    turn.post(round, len, |mut piece| {
+                        piece.pack(0, &self.input, offset, own.start);
+                        piece.pack(own.end, &self.input, offset + own.end, len - own.end);
                     })?;
                 }
                 for ((offset, len), round) in batch() {
@@ -133,8 +133,8 @@ impl Reducer<'_> {
                     self.collect(turn, round, offset, own.clone())?;
                     // One copy takes lines from their readers faster than the kernel's stores would.
                     let result = self.deliver(size, offset + own.start, own.len(), reads);
-                    turn.post(round + count, own.len(), |place| {
-                        place.copy_from_nonoverlapping(result, own.len())
+                    turn.post(round + count, own.len(), |mut piece| {
+                        piece.pack(0, &Buffer::bytes(result.cast_mut(), own.len()), 0, own.len())
                     })?;
                 }
                 for ((offset, len), round) in batch().filter(|_| reads) {

@@ -4,7 +4,10 @@ use std::hint::spin_loop;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::thread::yield_now;
 
-use super::board::{Board, INLINE, ROUNDS_PER_CALL, SLOTS, Slot, UNIT, UNITS};
+use halyard_btl::Outward;
+use halyard_datatype::Buffer;
+
+use super::board::{Board, INLINE, ROUNDS_PER_CALL, SLOTS, Slot, UNIT};
 use crate::{Driver, Error, Signature};
 
 /// Looks at a flag before the driver takes over the wait. A few microseconds' worth.
@@ -25,6 +28,29 @@ pub struct Turn<'a, D> {
     driver: &'a D,
     signature: Signature,
     first: u64,
+}
+
+/// The room for what a rank posts.
+pub struct Piece<'a> {
+    place: *mut u8,
+    outward: &'a mut Outward,
+}
+
+impl Piece<'_> {
+    /// Writes `len` packed bytes of `data`, from `offset`, to the piece `at` this byte.
+    ///
+    /// # Safety
+    /// The range must lie within both, and `data` be valid.
+    #[inline(always)]
+    pub unsafe fn pack(&mut self, at: usize, data: &Buffer, offset: usize, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match data.as_contiguous().filter(|_| len > Outward::SHORT) {
+                Some(base) => self.outward.copy(base.wrapping_add(offset), self.place.add(at), len),
+                None => data.pack(offset, self.place.add(at), len),
+            }
+        }
+    }
 }
 
 impl Board {
@@ -72,9 +98,14 @@ impl<D: Driver> Turn<'_, D> {
 
     /// Posts the `len` bytes, at most a piece, that `fill` writes. Returns where they are.
     #[inline(always)]
-    pub fn post(&mut self, round: usize, len: usize, fill: impl FnOnce(*mut u8)) -> Result<*const u8, Error> {
+    pub fn post(
+        &mut self,
+        round: usize,
+        len: usize,
+        fill: impl FnOnce(Piece<'_>),
+    ) -> Result<*const u8, Error> {
         let place = self.reserve(round, len)?;
-        fill(place);
+        fill(Piece { place, outward: &mut self.board.outward });
         self.publish(round, place);
         Ok(place)
     }
@@ -94,7 +125,11 @@ impl<D: Driver> Turn<'_, D> {
 
     fn reserve_units(&mut self, round: u64, len: usize) -> Result<*mut u8, Error> {
         let count = len.div_ceil(UNIT);
-        let first = if self.board.next_unit + count > UNITS { 0 } else { self.board.next_unit };
+        let first = if self.board.next_unit + count > Board::units(self.board.size()) {
+            0
+        } else {
+            self.board.next_unit
+        };
         let units = first..first + count;
         self.await_release(self.board.unit_use[units.clone()].iter().copied().max().unwrap_or(0))?;
         self.board.next_unit = units.end;

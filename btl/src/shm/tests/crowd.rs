@@ -167,7 +167,7 @@ fn a_frame_that_was_published_just_before_a_death_is_kept() {
             // SAFETY: the lock is held, and the shape has the lengths of both parts.
             unsafe {
                 producer
-                    .push(&inbox.ring, shape, header.as_ptr(), |to| to.copy_from(bytes.as_ptr(), bytes.len()))
+                    .push(inbox.ring(), shape, header.as_ptr(), |to| to.copy_from(bytes.as_ptr(), bytes.len()))
             };
             die()
         })
