@@ -15,6 +15,10 @@ const REIGN: u32 = 160;
 /// sender's cache, and the receiver pays for that later.
 const HANDICAP: f32 = 0.8;
 
+/// A reign ends early after [`TRIAL`] spells in a row that cost this many times what the loser did,
+/// as when a program begins to rewrite a buffer that it had only sent.
+const DISGRACE: f32 = 2.0;
+
 /// The contests of all sizes, by their highest bit.
 #[derive(Default)]
 pub struct Contests([Contest; u32::BITS as usize]);
@@ -31,6 +35,8 @@ pub struct Contest {
     /// The gets in this stage so far.
     gets: u32,
     kernel_reigns: bool,
+    /// The latest spells in a row that were a disgrace.
+    poor_spells: u32,
     /// The least seconds per byte in this contest, through the ring and by the kernel.
     best: [Option<f32>; 2],
 }
@@ -59,10 +65,13 @@ impl Contest {
         let best = &mut self.best[usize::from(self.uses_kernel())];
         *best = Some(best.map_or(cost, |best| best.min(cost)));
         self.gets = self.gets.saturating_add(gets);
-        if self.gets < if self.stage == Stage::Reign { REIGN } else { TRIAL } {
+        let losers = self.best[usize::from(!self.kernel_reigns)].filter(|_| self.stage == Stage::Reign);
+        let is_poor = losers.is_some_and(|losers| cost > losers * DISGRACE);
+        self.poor_spells = if is_poor { self.poor_spells + 1 } else { 0 };
+        if self.poor_spells < TRIAL && self.gets < if self.stage == Stage::Reign { REIGN } else { TRIAL } {
             return;
         }
-        self.gets = 0;
+        (self.gets, self.poor_spells) = (0, 0);
         self.stage = match self.stage {
             Stage::TimeHolder => Stage::TimeChallenger,
             Stage::TimeChallenger => {
@@ -98,6 +107,13 @@ mod tests {
         assert!(by_kernel(&mut contest, 240, 90) > 970);
         assert!(by_kernel(&mut contest, 30, 90) < 200);
         assert!(by_kernel(&mut contest, 30, 90) < 30);
+    }
+
+    #[test]
+    fn a_winner_that_turns_slow_is_replaced_at_once() {
+        let mut contest = Contest::default();
+        assert!(by_kernel(&mut contest, 30, 20) > 970);
+        assert!(by_kernel(&mut contest, 30, 150) < 30);
     }
 
     #[test]
