@@ -28,7 +28,7 @@ pub const MAX_SENDERS: usize = 1 << 16;
 /// How far ahead the producer takes slots out of the consumer's cache.
 const SLOTS_AHEAD: u32 = 4;
 /// The consumer polls a payload up to this long along with its slot. On a longer one it would be in the way.
-const POLLED_PAYLOAD: usize = 512;
+const POLLED_PAYLOAD: usize = 256;
 /// The producer takes a longer payload's lines early, up to this length. Past it, a copy takes whole lines
 /// without reading them.
 const PREPARED_PAYLOAD: usize = 2048;
