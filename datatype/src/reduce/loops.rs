@@ -77,6 +77,8 @@ unsafe fn vector<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8
             let mut line = MaybeUninit::<[u8; LINE]>::uninit();
             scalar::<T, O>(a.add(at), b.add(at), line.as_mut_ptr().cast(), per_line);
             ptr::copy_nonoverlapping(line.as_ptr().cast(), out.add(at), LINE);
+            // Or the compiler vectorizes across lines, with gathers, which is ten times slower.
+            std::arch::asm!("", options(nostack, preserves_flags));
         }
         scalar::<T, O>(a.add(whole), b.add(whole), out.add(whole), n % per_line);
     }
