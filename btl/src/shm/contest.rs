@@ -13,7 +13,7 @@ const TRIAL: u32 = 3;
 const REIGN: u32 = 160;
 /// The kernel must take less than this share of the ring's time. It leaves half of the data in the
 /// sender's cache, and the receiver pays for that later.
-const HANDICAP: f32 = 0.8;
+const HANDICAP: f32 = 0.7;
 
 /// A reign ends early after [`TRIAL`] spells in a row that cost this many times what the loser did,
 /// as when a program begins to rewrite a buffer that it had only sent.
@@ -112,7 +112,7 @@ mod tests {
     #[test]
     fn a_winner_that_turns_slow_is_replaced_at_once() {
         let mut contest = Contest::default();
-        assert!(by_kernel(&mut contest, 30, 20) > 970);
+        assert!(by_kernel(&mut contest, 30, 15) > 970);
         assert!(by_kernel(&mut contest, 30, 150) < 30);
     }
 

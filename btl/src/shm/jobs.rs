@@ -54,7 +54,8 @@ enum Step {
     AwaitAnswer,
 }
 
-/// Gets that overlap in time, and so are timed as one.
+/// Gets that overlap in time, and so are timed as one. The peers' gets count too: in an exchange, the kernel
+/// would end this side's get sooner only by holding up the other's.
 struct Spell {
     start: Instant,
     first_len: u32,
@@ -70,6 +71,8 @@ pub struct Jobs {
     way: LargeCopy,
     contests: Box<Contests>,
     spell: Option<Spell>,
+    /// Whether this side has a part in gets of its peers.
+    is_helping: bool,
     /// Since when this side has neither sent nor received a chunk.
     idle_since: Option<Instant>,
 }
@@ -78,7 +81,16 @@ impl Jobs {
     pub fn new(large_copy: LargeCopy) -> Self {
         let way = if large_copy == LargeCopy::Timed { LargeCopy::Ring } else { large_copy };
         let contests = Box::default();
-        Self { jobs: Slab::new(), generation: 0, large_copy, way, contests, spell: None, idle_since: None }
+        Self {
+            jobs: Slab::new(),
+            generation: 0,
+            large_copy,
+            way,
+            contests,
+            spell: None,
+            is_helping: false,
+            idle_since: None,
+        }
     }
 
     /// Whether a poll could move something without the peers.
@@ -118,11 +130,25 @@ impl Jobs {
     /// Adds the get that was just posted to the spell, or begins one and picks its way.
     fn time(&mut self, len: u32) {
         if self.jobs.len() == 1 {
+            self.end_spell();
             self.way = self.contests.of(len).way();
             self.spell = Some(Spell { start: Instant::now(), first_len: len, gets: 0, bytes: 0 });
         }
         if let Some(spell) = &mut self.spell {
             (spell.gets, spell.bytes) = (spell.gets.saturating_add(1), spell.bytes + u64::from(len));
+        }
+    }
+
+    pub fn set_helping(&mut self, is_helping: bool) {
+        self.is_helping = is_helping;
+        if !is_helping && self.jobs.is_empty() {
+            self.end_spell();
+        }
+    }
+
+    fn end_spell(&mut self) {
+        if let Some(spell) = self.spell.take() {
+            self.contests.of(spell.first_len).record(spell.gets, spell.bytes, spell.start.elapsed());
         }
     }
 
@@ -236,9 +262,7 @@ impl Jobs {
         job.unfinished -= bytes;
         if job.unfinished == 0 {
             let job = self.jobs.remove(id.index as usize);
-            if let Some(spell) = self.spell.take_if(|_| self.jobs.is_empty()) {
-                self.contests.of(spell.first_len).record(spell.gets, spell.bytes, spell.start.elapsed());
-            }
+            self.set_helping(self.is_helping);
             sink.completed(job.token, job.error.map_or(Ok(()), Err));
         }
     }

@@ -166,8 +166,9 @@ fn a_frame_that_was_published_just_before_a_death_is_kept() {
         inbox.with_producer(0, |producer| {
             // SAFETY: the lock is held, and the shape has the lengths of both parts.
             unsafe {
-                producer
-                    .push(inbox.ring(), shape, header.as_ptr(), |to| to.copy_from(bytes.as_ptr(), bytes.len()))
+                producer.push(inbox.ring(), shape, header.as_ptr(), |to| {
+                    to.copy_from(bytes.as_ptr(), bytes.len())
+                })
             };
             die()
         })
