@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
-use super::contest::Contests;
 use super::control::{Control, Help, JobId};
 use super::kernel::{self, Direction, Refusal};
 use super::ports::{PortId, Ports};
@@ -19,7 +18,7 @@ use crate::{Atomic, Error, Outcome, PeerId, Sink, Token, Transfer};
 /// Below this a get is over before a helper could join.
 const SHARE_FROM: usize = 32 << 10;
 /// How long an idle origin leaves a get to an owner that sends no chunk: a few chunks' time between far cores.
-const PATIENCE: Duration = Duration::from_micros(12);
+const PATIENCE: Duration = Duration::from_micros(50);
 /// The first kernel copy after that. Each next one is twice as long, so a short absence costs little.
 const FIRST_PULL: u32 = 64 << 10;
 const LONGEST_PULL: u32 = 1 << 20;
@@ -54,43 +53,17 @@ enum Step {
     AwaitAnswer,
 }
 
-/// Gets that overlap in time, and so are timed as one. The peers' gets count too: in an exchange, the kernel
-/// would end this side's get sooner only by holding up the other's.
-struct Spell {
-    start: Instant,
-    first_len: u32,
-    gets: u32,
-    bytes: u64,
-}
-
 pub struct Jobs {
     jobs: Slab<Job>,
     generation: u32,
     pub large_copy: LargeCopy,
-    /// How the posted gets are shared. Never `Timed`, and it changes only while there are none.
-    way: LargeCopy,
-    contests: Box<Contests>,
-    spell: Option<Spell>,
-    /// Whether this side has a part in gets of its peers.
-    is_helping: bool,
     /// Since when this side has neither sent nor received a chunk.
     idle_since: Option<Instant>,
 }
 
 impl Jobs {
     pub fn new(large_copy: LargeCopy) -> Self {
-        let way = if large_copy == LargeCopy::Timed { LargeCopy::Ring } else { large_copy };
-        let contests = Box::default();
-        Self {
-            jobs: Slab::new(),
-            generation: 0,
-            large_copy,
-            way,
-            contests,
-            spell: None,
-            is_helping: false,
-            idle_since: None,
-        }
+        Self { jobs: Slab::new(), generation: 0, large_copy, idle_since: None }
     }
 
     /// Whether a poll could move something without the peers.
@@ -118,38 +91,10 @@ impl Jobs {
         }
         let Some(id) = self.post(port, transfer, Step::Pull, ports) else { return Outcome::Retry };
         home.claims[id.index as usize].open(id.generation);
-        if self.large_copy == LargeCopy::Timed {
-            self.time(transfer.len as u32);
-        }
-        let destination = if self.way == LargeCopy::Kernel { transfer.local as u64 } else { 0 };
+        let destination = if self.large_copy == LargeCopy::Kernel { transfer.local as u64 } else { 0 };
         ports.notify(port, Control::Help(Help { destination, ..self.jobs[id.index as usize].help(id) }));
         self.note_activity();
         Outcome::Posted
-    }
-
-    /// Adds the get that was just posted to the spell, or begins one and picks its way.
-    fn time(&mut self, len: u32) {
-        if self.jobs.len() == 1 {
-            self.end_spell();
-            self.way = self.contests.of(len).way();
-            self.spell = Some(Spell { start: Instant::now(), first_len: len, gets: 0, bytes: 0 });
-        }
-        if let Some(spell) = &mut self.spell {
-            (spell.gets, spell.bytes) = (spell.gets.saturating_add(1), spell.bytes + u64::from(len));
-        }
-    }
-
-    pub fn set_helping(&mut self, is_helping: bool) {
-        self.is_helping = is_helping;
-        if !is_helping && self.jobs.is_empty() {
-            self.end_spell();
-        }
-    }
-
-    fn end_spell(&mut self) {
-        if let Some(spell) = self.spell.take() {
-            self.contests.of(spell.first_len).record(spell.gets, spell.bytes, spell.start.elapsed());
-        }
     }
 
     /// # Safety
@@ -195,14 +140,14 @@ impl Jobs {
 
     /// Does this side's share of the posted jobs. True if anything moved.
     pub fn advance(&mut self, home: &Layout, ports: &mut Ports, sink: &mut dyn Sink) -> bool {
-        let mut may_pull = self.way != LargeCopy::Ring || self.owners_are_away();
+        let mut may_pull = self.large_copy != LargeCopy::Ring || self.owners_are_away();
         let mut moved = false;
         for index in 0..self.jobs.capacity() {
             let Some(job) = self.jobs.get_mut(index) else { continue };
             let id = JobId { index: index as u32, generation: job.generation };
             match job.step {
                 Step::Pull if may_pull => {
-                    let bytes = job.pull(id, self.way, home, ports);
+                    let bytes = job.pull(id, self.large_copy, home, ports);
                     // An owner that has turned up will see to the other gets sooner.
                     may_pull = job.step != Step::Pull;
                     self.finish(id, bytes, sink);
@@ -262,7 +207,6 @@ impl Jobs {
         job.unfinished -= bytes;
         if job.unfinished == 0 {
             let job = self.jobs.remove(id.index as usize);
-            self.set_helping(self.is_helping);
             sink.completed(job.token, job.error.map_or(Ok(()), Err));
         }
     }

@@ -2,11 +2,10 @@
 //!
 //! Each process receives in one `segment`. A sender's `link` writes to the segment's `inbox`, and once
 //! it is busy to a `ring` of its own; `intake` reads both. `jobs` and `service` are the two ends of
-//! one-sided operations, which the `kernel` copies where it may and where it wins the `contest`.
+//! one-sided operations, which the `kernel` copies where it may.
 
 mod attendant;
 mod claim;
-mod contest;
 mod control;
 mod doorbell;
 mod inbox;
@@ -58,13 +57,11 @@ pub enum LargeCopy {
     Kernel,
     /// The origin has the kernel copy all of it, which is best when processes share cores.
     Pull,
-    /// `Ring` or `Kernel`, whichever has lately been faster at that size.
-    Timed,
 }
 
 impl Default for LargeCopy {
     /// The kernel pins each page before it copies. That beats a second copy only where lines move slowly
-    /// between cores: always on Intel's servers, and on others if the cores are far apart.
+    /// between cores, as they do on Intel's servers. Elsewhere it wins only on buffers that are never rewritten.
     fn default() -> Self {
         #[cfg(target_arch = "x86_64")]
         #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
@@ -72,7 +69,7 @@ impl Default for LargeCopy {
         if unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu" {
             return Self::Kernel;
         }
-        Self::Timed
+        Self::Ring
     }
 }
 
@@ -106,8 +103,10 @@ impl Shm {
     fn open(directory: Arc<Directory>, large_copy: LargeCopy, is_attendant: bool) -> Result<Self, Error> {
         let home = Segment::create()?;
         let me = Sender { segment: home.handle(), name: directory.me(), is_attendant };
-        let (ports, service) =
-            (Ports::new(directory, me, large_copy == LargeCopy::Timed)?, Service::new(large_copy));
+        let (ports, service) = (
+            Ports::new(directory, me, large_copy == LargeCopy::Ring && !is_attendant)?,
+            Service::new(large_copy),
+        );
         Ok(Self { ports, intake: Intake::new(home), service, attendant: None, nap: NAP.0 })
     }
 

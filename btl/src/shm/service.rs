@@ -43,7 +43,6 @@ impl Service {
         match control {
             Control::Help(help) => {
                 self.helping.push_back((port, help));
-                self.jobs.set_helping(true);
                 ports.chores = true;
             }
             Control::Write { job, address } => {
@@ -73,7 +72,6 @@ impl Service {
             (moved, served) = (moved | helped, Some(*port));
             true
         });
-        self.jobs.set_helping(self.is_helping());
         if moved {
             self.jobs.note_activity();
         }

@@ -44,7 +44,7 @@ impl Transport {
 
     /// Each names itself as its turn comes, so that a failure says where it happened.
     pub fn all() -> impl Iterator<Item = Self> {
-        let shm = [LargeCopy::Ring, LargeCopy::Kernel, LargeCopy::Pull, LargeCopy::Timed].map(Self::Shm);
+        let shm = [LargeCopy::Ring, LargeCopy::Kernel, LargeCopy::Pull].map(Self::Shm);
         Self::simulated().into_iter().chain(shm).inspect(|transport| println!("over {transport:?}"))
     }
 }

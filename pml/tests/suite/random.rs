@@ -142,8 +142,7 @@ fn a_random_death_leaves_no_request_waiting_and_no_wrong_data() {
 #[test]
 fn random_programs_match_the_model_over_shared_memory() {
     for_each_seed("0..100", |seed, steps| {
-        let large_copy =
-            [LargeCopy::Ring, LargeCopy::Kernel, LargeCopy::Pull, LargeCopy::Timed][seed as usize % 4];
+        let large_copy = [LargeCopy::Ring, LargeCopy::Kernel, LargeCopy::Pull][seed as usize % 3];
         run(Transport::Shm(large_copy), steps, None);
     });
 }

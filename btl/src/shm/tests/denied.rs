@@ -33,7 +33,7 @@ crate::conformance_suite!(fixture(LargeCopy::Kernel));
 
 #[test]
 fn the_other_ways_of_copying_fall_back_too() {
-    for large_copy in [LargeCopy::Ring, LargeCopy::Pull, LargeCopy::Timed] {
+    for large_copy in [LargeCopy::Ring, LargeCopy::Pull] {
         one_sided::puts_and_gets_move_exactly_their_bytes(fixture(large_copy));
         one_sided::unattended_regions_need_no_polling_by_their_owner(fixture(large_copy));
     }

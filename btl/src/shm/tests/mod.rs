@@ -22,7 +22,3 @@ mod by_kernel {
 mod by_pull {
     crate::conformance_suite!(super::fixture(super::LargeCopy::Pull));
 }
-
-mod timed {
-    crate::conformance_suite!(super::fixture(super::LargeCopy::Timed));
-}
