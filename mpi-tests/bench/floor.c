@@ -9,10 +9,13 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "hand_off.h"
 
-enum { MAX_SIZE = 4 << 20, RING_BYTES = 256 << 10, SLOTS = 256, WINDOW = 64 };
+enum { MAX_SIZE = 4 << 20, RING_BYTES = 2 << 20, SLOTS = 256, WINDOW = 64 };
 typedef struct { _Alignas(64) _Atomic long sequence; long payload[7]; } Slot;
 typedef struct {
     Flag written, read, ready, pushed, pulled, turns[2];
@@ -25,6 +28,7 @@ static Lane *lanes;  // lanes[r] carries what process r sends
 static int me;
 static pid_t peer;
 static double last_hand_off;
+static int streams;  // whether the sender writes past the caches
 static char *outbox, *inbox;  // at the same addresses in both processes
 
 static void raise_to(_Atomic long *flag, long value) { atomic_store_explicit(flag, value, memory_order_release); }
@@ -53,6 +57,17 @@ static void one_line(int sending, size_t size, size_t messages) {
 // A window of messages one way, and one answer.
 static void window(int sending, size_t size, size_t option) { one_line(sending, size, sending == !me ? WINDOW : 1); }
 
+static void write_cell(char *cell, const char *from, size_t n) {
+#ifdef __SSE2__
+    if (streams) {
+        for (size_t i = 0; i < n; i += 16) _mm_stream_si128((void *)(cell + i), _mm_loadu_si128((void *)(from + i)));
+        _mm_sfence();
+        return;
+    }
+#endif
+    memcpy(cell, from, n);
+}
+
 // Two copies through a shared ring, overlapped chunk by chunk.
 static void pipelined(int sending, size_t size, size_t chunk) {
     static long position[2], seen_read;
@@ -65,7 +80,7 @@ static void pipelined(int sending, size_t size, size_t chunk) {
         long end = *at + chunk;
         if (sending) {
             if (seen_read < end - RING_BYTES) seen_read = await(&lane->read.value, end - RING_BYTES);
-            memcpy(cell, outbox + done, n);
+            write_cell(cell, outbox + done, n);
             raise_to(&lane->written.value, end);
         } else {
             await(&lane->written.value, end);
@@ -164,12 +179,12 @@ int main(int argc, char **argv) {
     report("stream", 8, one_way(window, 8, 0) * 2 / WINDOW);
     for (size_t s = 0; s < sizeof sizes / sizeof *sizes; s++) {
         double best = kernel_copies ? one_way(halves, sizes[s], 0) : 1e9;
-        for (size_t chunk = 2 << 10; chunk <= 32 << 10; chunk *= 4) {
-            double time = one_way(pipelined, sizes[s], chunk);
-            if (time < best) best = time;
-        }
+        for (size_t chunk = 2 << 10; chunk <= 32 << 10; chunk *= 4)
+            for (streams = 0; streams < 2; streams++) {
+                double time = one_way(pipelined, sizes[s], chunk);
+                if (time < best) best = time;
+            }
         report("latency", sizes[s], best);
-        if (sizes[s] == MAX_SIZE) report("stream", sizes[s], best);
     }
     if (me == 0) wait(NULL);
     return 0;
