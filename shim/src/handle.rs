@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use halyard_runtime::engine::is_threaded;
 use halyard_runtime::{ErrhandlerSlot, Error, ErrorClass, Result};
 
 use crate::handle_table::{HandleTable, is_predefined};
 use crate::param::Out;
-use crate::{Abi, Param};
+use crate::{Abi, Param, hold};
 
 /// One of C's handle types.
 pub trait Kind: Copy + 'static {
@@ -131,14 +132,28 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         object.constant::<A>().or_else(|| T::table().handle_of(object)).map_or_else(Self::null, Self::new)
     }
 
-    /// The object, for the length of the call: MPI forbids freeing a handle that a running call was given.
+    /// The object, for the length of the call.
     #[inline(always)]
     pub fn get<'call, T: Object<Kind = K>>(self) -> Result<&'call T> {
-        // SAFETY: the table keeps the object alive until its handle is freed.
-        Ok(unsafe { self.find()?.as_ref() })
+        let object = self.find()?;
+        if is_threaded() {
+            self.hold::<T>()?;
+        }
+        // SAFETY: the table keeps the object alive until its handle is freed. Only another thread can do
+        // that during the call, and then the object is held.
+        Ok(unsafe { object.as_ref() })
     }
 
-    /// As [`get`](Self::get), for a handle that is valid and has been used before.
+    #[cold]
+    #[inline(never)]
+    fn hold<T: Object<Kind = K>>(self) -> Result {
+        if !is_predefined(self.bits() as u32) {
+            hold::until_the_call_ends(self.share::<T>()?);
+        }
+        Ok(())
+    }
+
+    /// As [`get`](Self::get), for a handle that is valid and has been used before, in a call without threads.
     #[inline(always)]
     pub fn known<'call, T: Object<Kind = K>>(self) -> Option<&'call T> {
         // SAFETY: the table keeps the object alive until its handle is freed.

@@ -21,6 +21,7 @@
 //! | `abi` | What differs between the binary interfaces |
 //! | `param` | Checked views of C arguments |
 //! | `handle`, `handle_table`, `objects` | Handles, their look-up, and the objects behind them |
+//! | `hold` | Keeping a call's objects alive under threads |
 //! | `request`, `status` | `MPI_Request` and `MPI_Status` |
 //! | `entry` | What every call does first |
 //! | `raise`, `codes` | Error handlers, and error codes with their messages |
@@ -33,6 +34,7 @@ mod codes;
 pub mod entry;
 mod handle;
 mod handle_table;
+mod hold;
 pub mod objects;
 mod param;
 pub mod raise;
@@ -43,6 +45,7 @@ pub use abi::{Abi, MPI_VERSION, Mpich, Standard};
 pub use allocator::Allocator;
 pub use halyard_runtime::watch::stats;
 pub use handle::{Handle, kind};
+pub use hold::CallScope;
 pub use param::{Callback, Param};
 pub use status::RawStatus;
 

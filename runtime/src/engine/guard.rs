@@ -37,7 +37,7 @@ pub(crate) fn lock_if_alone() -> Option<Guard> {
 
 /// Whether several threads may be in MPI at once.
 #[inline(always)]
-pub(crate) fn is_threaded() -> bool {
+pub fn is_threaded() -> bool {
     THREADED.load(Relaxed)
 }
 

@@ -10,8 +10,8 @@ mod wait;
 
 use std::any::Any;
 
-pub use guard::{Guard, lock};
-pub(crate) use guard::{install, is_threaded, lock_if_alone, share_between_threads, uninstall};
+pub use guard::{Guard, is_threaded, lock};
+pub(crate) use guard::{install, lock_if_alone, share_between_threads, uninstall};
 use halyard_pml::Pml;
 use slab::Slab;
 

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! unsafe extern "C" fn serve_Comm_rank(comm: Handle<A, kind::Comm>, rank: *mut c_int) -> c_int {
+//!     let _scope = CallScope::begin();
 //!     let outcome = (|| {
 //!         entry::enter(&"MPI_Comm_rank")?;
 //!         calls::comm_rank::<A>(Param::<A, _>::read(comm, "comm")?, Param::<A, _>::read(rank, "rank")?)
@@ -24,7 +25,7 @@ pub fn exports(abi: Abi) -> String {
         "#[allow(non_snake_case, unused_imports, unused_variables, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {{
 use std::ffi::{{c_char, c_int, c_void}};
-use halyard_shim::{{Callback, Handle, Param, RawStatus, calls, entry, kind, objects, raise, stats}};
+use halyard_shim::{{CallScope, Callback, Handle, Param, RawStatus, calls, entry, kind, objects, raise, stats}};
 type A = halyard_shim::{abi:?};\n"
     );
     for constant in constants() {
@@ -78,7 +79,8 @@ fn body(call: &Call) -> String {
             let enter = if call.anytime { "enter_anytime" } else { "enter" };
             let arguments = join(call, |name, _| format!("Param::<A, _>::read({name}, \"{name}\")?"));
             format!(
-                "let outcome = (|| {{ entry::{enter}(&\"{name}\")?; calls::{function}::<A>({arguments}) }})();
+                "let _scope = CallScope::begin();
+let outcome = (|| {{ entry::{enter}(&\"{name}\")?; calls::{function}::<A>({arguments}) }})();
 match outcome {{ Ok(()) => 0, Err(error) => {} }}",
                 raise(call)
             )
