@@ -62,6 +62,7 @@ mod loopback;
 mod memory;
 mod module;
 mod outward;
+mod piece;
 pub mod plugin;
 mod service_thread;
 mod shared_memory;
@@ -81,6 +82,8 @@ pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Trans
 pub use module::Module;
 #[doc(hidden)]
 pub use outward::Outward;
+#[doc(hidden)]
+pub use piece::copy_piece;
 #[doc(hidden)]
 pub use service_thread::spawn_service;
 #[doc(hidden)]

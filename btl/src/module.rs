@@ -34,10 +34,10 @@ impl Module {
         (**self).send(peer, header, len, &mut fill)
     }
 
-    /// Whether [`Btl::send_from`] can be of use. Shared memory has to copy in any case.
+    /// Whether [`Btl::send_from`] can be of use. Shared memory copies a short payload alike either way.
     #[inline(always)]
-    pub fn may_spare_a_copy(&self) -> bool {
-        matches!(self.0, Kind::Other(_))
+    pub fn prefers_one_piece(&self, len: usize) -> bool {
+        len > if matches!(self.0, Kind::Other(_)) { 0 } else { crate::Outward::SHORT }
     }
 
     /// The part of [`send`](Self::send) that makes no call. False means that nothing happened.

@@ -9,6 +9,8 @@ use std::ptr;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
+use crate::copy_piece;
+
 const LINE: usize = 64;
 /// The most that is put together in this core's cache before it is streamed.
 const STAGE: usize = 16 << 10;
@@ -46,14 +48,14 @@ impl Outward {
         // SAFETY: the caller's promise, and the two halves make up the range.
         unsafe {
             if len <= Self::SHORT || self.leaves_to_caller() {
-                return ptr::copy_nonoverlapping(from, to, len);
+                return copy_piece(from, to, len);
             }
             if self.until_trial > 0 {
                 self.until_trial -= 1;
                 return stream(from, to, len);
             }
             let half = (len / 2).next_multiple_of(LINE);
-            let plain = seconds(|| ptr::copy_nonoverlapping(from, to, half));
+            let plain = seconds(|| copy_piece(from, to, half));
             let streamed = seconds(|| stream(from.add(half), to.add(half), len - half));
             self.judge(streamed < plain * HANDICAP);
         }

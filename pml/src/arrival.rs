@@ -1,6 +1,6 @@
 //! What each incoming frame does.
 
-use halyard_btl::{PeerId, RemoteMemory, Sink, Token};
+use halyard_btl::{Outward, PeerId, RemoteMemory, Sink, Token, copy_piece};
 use zerocopy::FromBytes;
 
 use crate::backlog::Work;
@@ -31,6 +31,21 @@ pub(crate) enum Body {
     Staged(RequestId),
     /// The bytes are still with the sender.
     Offer(Terms, RemoteMemory),
+}
+
+/// [`Buffer::unpack`] for bytes that another core may just have written.
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+pub unsafe fn unpack_piece(buffer: &Buffer, offset: usize, bytes: *const u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match buffer.as_contiguous() {
+            Some(start) if len > Outward::SHORT => copy_piece(bytes, start.add(offset), len),
+            _ => buffer.unpack(offset, bytes, len),
+        }
+    }
 }
 
 impl Sink for Core {
@@ -65,7 +80,7 @@ impl Core {
         };
         let request = &self.requests[id];
         // SAFETY: the match bounds the length, and the poster vouches for the buffer.
-        unsafe { request.buffer.unpack(0, payload.as_ptr(), request.matched.len) };
+        unsafe { unpack_piece(&request.buffer, 0, payload.as_ptr(), request.matched.len) };
         self.satisfied = self.posted.is_empty();
         self.complete(id);
     }
@@ -164,7 +179,7 @@ impl Core {
         request.flow.moved = offset.checked_add(payload.len()).filter(|&end| end <= request.flow.total)?;
         if let Some(room) = request.matched.len.checked_sub(offset) {
             // SAFETY: the match bounds the range, and the poster vouches for the buffer.
-            unsafe { request.buffer.unpack(offset, payload.as_ptr(), payload.len().min(room)) };
+            unsafe { unpack_piece(&request.buffer, offset, payload.as_ptr(), payload.len().min(room)) };
         }
         let last = request.flow.moved == request.flow.total;
         if last {

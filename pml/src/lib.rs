@@ -65,6 +65,8 @@ mod transfer;
 mod wire;
 
 #[doc(hidden)]
+pub use arrival::unpack_piece;
+#[doc(hidden)]
 pub use census::{Frames, Outstanding};
 pub use envelope::{ContextId, Envelope, Pattern, Rank, Tag};
 pub use halyard_btl::{PeerId, Retention};

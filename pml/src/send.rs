@@ -237,7 +237,7 @@ impl crate::state::Lane {
     ) -> Outcome {
         // SAFETY: the caller's promise, and the module gives room for `len` bytes.
         unsafe {
-            match buffer.as_contiguous().filter(|_| len > 0 && self.module.may_spare_a_copy()) {
+            match buffer.as_contiguous().filter(|_| self.module.prefers_one_piece(len)) {
                 Some(start) => self.module.send_from(peer, header, start.wrapping_add(offset), len),
                 None => self.module.send(peer, header, len, |to| buffer.pack_outward(offset, to, len)),
             }

@@ -13,7 +13,7 @@ use super::kernel::{self, Direction, Refusal};
 use super::ports::{PortId, Ports};
 use super::segment::{JOBS, Layout};
 use super::{CHUNK, LargeCopy, UNATTENDED_KEY};
-use crate::{Atomic, Error, Outcome, PeerId, Sink, Token, Transfer};
+use crate::{Atomic, Error, Outcome, PeerId, Sink, Token, Transfer, copy_piece};
 
 /// Below this a get is over before a helper could join.
 const SHARE_FROM: usize = 32 << 10;
@@ -173,7 +173,7 @@ impl Jobs {
     pub fn receive(&mut self, id: JobId, offset: u32, chunk: *const u8, len: usize, sink: &mut dyn Sink) {
         let Some(job) = self.find(id).filter(|job| offset as usize + len <= job.len as usize) else { return };
         // SAFETY: the chunk lies within the get's destination, which is valid while the job is posted.
-        unsafe { std::ptr::copy_nonoverlapping(chunk, (job.local + u64::from(offset)) as *mut u8, len) };
+        unsafe { copy_piece(chunk, (job.local + u64::from(offset)) as *mut u8, len) };
         self.note_activity();
         self.finish(id, len as u32, sink);
     }

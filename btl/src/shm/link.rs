@@ -24,15 +24,17 @@ pub struct Link {
     traffic: usize,
     locked_out: u32,
     wants_wide: bool,
+    /// Whether payloads in a ring of its own trade room for speed.
+    is_spaced: bool,
     outward: Outward,
 }
 
 impl Link {
-    pub fn open(peer: &SharedHandle, me: Sender, job_size: u32, may_go_wide: bool) -> Result<Self, Error> {
+    pub fn open(peer: &SharedHandle, me: Sender, job_size: u32, copies_by_ring: bool) -> Result<Self, Error> {
         let segment = Segment::attach(peer)?;
         let sender = segment.enrol(me)?;
         let traffic = if job_size as usize <= RINGS { BUSY } else { 0 };
-        let wants_wide = may_go_wide && job_size <= WIDE_UP_TO;
+        let wants_wide = copies_by_ring && job_size <= WIDE_UP_TO;
         Ok(Self {
             ring: None,
             segment,
@@ -40,6 +42,7 @@ impl Link {
             traffic,
             locked_out: 0,
             wants_wide,
+            is_spaced: copies_by_ring,
             outward: Outward::default(),
         })
     }
@@ -48,7 +51,8 @@ impl Link {
     #[inline(always)]
     pub fn send_at_once(&mut self, header: &[u8], len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         let Some((ring, producer)) = &mut self.ring else { return false };
-        let shape = Shape { control: false, sender: 0, header_len: header.len(), len };
+        let shape =
+            Shape { control: false, is_spaced: self.is_spaced, sender: 0, header_len: header.len(), len };
         header.len() <= MAX_HEADER
             && len <= Outward::SHORT
             // SAFETY: the ring is this link's alone, and the lengths are checked.
@@ -56,13 +60,11 @@ impl Link {
     }
 
     /// Sends a user's frame. False if there is no room.
-    pub fn send(&mut self, header: &[u8], len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+    pub fn send(&mut self, header: &[u8], len: usize, fill: impl FnOnce(&mut Outward, *mut u8)) -> bool {
         assert!(header.len() <= MAX_HEADER, "a header of {} bytes is too long", header.len());
         self.promote_if_busy();
-        // SAFETY: the header is a slice of a checked length, and the frame has room for `len` bytes.
-        unsafe {
-            self.push(false, header.as_ptr(), header.len(), len, |outward, to| outward.fill(to, len, fill))
-        }
+        // SAFETY: the header is a slice of a checked length.
+        unsafe { self.push(false, header.as_ptr(), header.len(), len, fill) }
     }
 
     /// Sends one of the module's own frames. False if there is no room.
@@ -73,7 +75,7 @@ impl Link {
 
     /// How many control frames with `len` bytes would likely fit, up to `most`. On a ring it is certain.
     pub fn room_for(&mut self, len: usize, most: u32) -> u32 {
-        let shape = Shape { control: true, sender: self.sender, header_len: size_of::<Control>(), len };
+        let shape = self.shape(true, size_of::<Control>(), len);
         match &mut self.ring {
             Some((ring, producer)) => producer.room_for(ring, shape, most),
             None => self.in_inbox(|producer, ring| producer.has_room(ring, shape)).into(),
@@ -102,6 +104,11 @@ impl Link {
         if self.segment.sleep.claim() {
             doorbell.ring(&self.segment.handle());
         }
+    }
+
+    fn shape(&self, control: bool, header_len: usize, len: usize) -> Shape {
+        let is_spaced = self.is_spaced && self.ring.is_some();
+        Shape { control, is_spaced, sender: self.sender, header_len, len }
     }
 
     fn promote_if_busy(&mut self) {
@@ -141,7 +148,7 @@ impl Link {
         fill: impl FnOnce(&mut Outward, *mut u8),
     ) -> bool {
         assert!(len <= MAX_PAYLOAD, "a payload of {len} bytes is too long");
-        let shape = Shape { control, sender: self.sender, header_len, len };
+        let shape = self.shape(control, header_len, len);
         if let Some((ring, producer)) = &mut self.ring {
             // SAFETY: the ring is this link's alone, and the lengths are checked.
             return unsafe { producer.push(ring, shape, header, |to| fill(&mut self.outward, to)) };

@@ -32,6 +32,7 @@ use zerocopy::{FromBytes, IntoBytes};
 use self::attendant::Attendant;
 use self::control::Control;
 use self::intake::Intake;
+use self::link::Link;
 use self::ports::{PortId, Ports};
 use self::segment::{Segment, Sender};
 use self::service::Service;
@@ -63,13 +64,7 @@ impl Default for LargeCopy {
     /// The kernel pins each page before it copies. That beats a second copy only where lines move slowly
     /// between cores, as they do on Intel's servers. Elsewhere it wins only on buffers that are never rewritten.
     fn default() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
-        // SAFETY: every x86-64 processor has this instruction.
-        if unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu" {
-            return Self::Kernel;
-        }
-        Self::Ring
+        if crate::piece::is_intel() { Self::Kernel } else { Self::Ring }
     }
 }
 
@@ -155,6 +150,14 @@ impl Shm {
         moved
     }
 
+    fn write(&mut self, peer: PeerId, frame: impl FnOnce(&mut Link) -> bool) -> Outcome {
+        self.gated(peer, |shm, port| match shm.ports.write(port, frame) {
+            Some(true) => Outcome::Done,
+            Some(false) => Outcome::Retry,
+            None => Outcome::Failed,
+        })
+    }
+
     fn gated(&mut self, peer: PeerId, operation: impl FnOnce(&mut Self, PortId) -> Outcome) -> Outcome {
         let port = PortId::of(peer);
         let Err(refusal) = self.ports.admit(port) else { return operation(self, port) };
@@ -214,10 +217,20 @@ impl Btl for Shm {
     }
 
     fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome {
-        self.gated(peer, |shm, port| match shm.ports.write(port, |link| link.send(header, len, fill)) {
-            Some(true) => Outcome::Done,
-            Some(false) => Outcome::Retry,
-            None => Outcome::Failed,
+        self.write(peer, |link| {
+            link.send(header, len, |outward, to| {
+                // SAFETY: the frame has room for `len` bytes, which `fill` writes.
+                unsafe { outward.fill(to, len, fill) }
+            })
+        })
+    }
+
+    unsafe fn send_from(&mut self, peer: PeerId, header: &[u8], payload: *const u8, len: usize) -> Outcome {
+        self.write(peer, |link| {
+            link.send(header, len, |outward, to| {
+                // SAFETY: the caller vouches for the payload, and the frame has room for it.
+                unsafe { outward.copy(payload, to, len) }
+            })
         })
     }
 

@@ -44,7 +44,7 @@ pub struct Ports {
     pub directory: Arc<Directory>,
     me: Sender,
     /// Whether links may take a wide ring.
-    may_go_wide: bool,
+    copies_by_ring: bool,
     /// Control frames that found no room yet.
     notices: VecDeque<(PortId, Control)>,
     /// Peers found dead, to report once their last frames are read.
@@ -60,7 +60,7 @@ pub struct Ports {
 }
 
 impl Ports {
-    pub fn new(directory: Arc<Directory>, me: Sender, may_go_wide: bool) -> Result<Self, Error> {
+    pub fn new(directory: Arc<Directory>, me: Sender, copies_by_ring: bool) -> Result<Self, Error> {
         let doorbell = Doorbell::open(&me.segment)?;
         let (table, notices, lost, full, guests, room_for_guests, chores) = Default::default();
         Ok(Self {
@@ -68,7 +68,7 @@ impl Ports {
             doorbell,
             directory,
             me,
-            may_go_wide,
+            copies_by_ring,
             notices,
             lost,
             full,
@@ -158,10 +158,10 @@ impl Ports {
 
     /// Maps the peer's segment unless that is done. False if the peer is lost.
     pub fn connect(&mut self, id: PortId) -> bool {
-        let (me, job_size, may_go_wide) = (self.me, self.directory.job_size(), self.may_go_wide);
+        let (me, job_size, copies_by_ring) = (self.me, self.directory.job_size(), self.copies_by_ring);
         let Some(port) = self.get(id) else { return false };
         if port.link.is_none() && port.endpoint.state() != EndpointState::Failed {
-            match Link::open(&port.segment, me, job_size, may_go_wide) {
+            match Link::open(&port.segment, me, job_size, copies_by_ring) {
                 Ok(link) => {
                     port.link = Some(link);
                     port.endpoint.connected();

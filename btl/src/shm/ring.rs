@@ -6,6 +6,9 @@
 //!
 //! A payload would cost a third trip between cores, after the two of its slot. Both sides expect the next one
 //! to be like the last, and fetch its lines early.
+//!
+//! A processor also reads ahead by itself, up to the end of a page, and so takes from the producer the lines
+//! that it writes next. A payload that starts a page of its own is safe from that.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -14,6 +17,7 @@ use super::sync::{AtomicU64, UnsafeCell};
 use crate::MAX_HEADER;
 
 const LINE: usize = 64;
+const PAGE: u32 = 4096;
 const SLOTS: u32 = if cfg!(loom) { 2 } else { 256 };
 /// The usual size of a data area.
 pub const NARROW: usize = if cfg!(loom) { 512 } else { 256 << 10 };
@@ -39,8 +43,8 @@ struct Slot {
     body: UnsafeCell<[u8; MAX_HEADER]>,
 }
 
-/// Two lines, because processors fetch them in pairs.
-#[repr(C, align(128))]
+/// A page, so that the data area starts on one.
+#[repr(C, align(4096))]
 struct Told(AtomicU64);
 
 /// The shared part. All zeros is an empty ring. The length of its data is a power of two.
@@ -80,6 +84,13 @@ impl Cursor {
         (self.frames as u16).wrapping_add(1)
     }
 
+    /// Where the payload of the frame here starts, unless it skips the end of the data area.
+    #[inline(always)]
+    fn start_of(self, shape: Shape) -> u32 {
+        let starts_page = shape.is_spaced && shape.len > POLLED_PAYLOAD;
+        if starts_page { self.bytes.wrapping_add(PAGE - 1) & !(PAGE - 1) } else { self.bytes }
+    }
+
     /// Where in the data area the payload of the frame here lies, and the cursor after that frame.
     #[inline(always)]
     fn place(self, ring: &Ring, shape: Shape) -> (Option<usize>, Self) {
@@ -88,8 +99,9 @@ impl Cursor {
             return (None, Self { frames, ..self });
         }
         let size = shape.len.next_multiple_of(LINE) as u32;
-        let to_end = ring.span() - ring.offset(self.bytes);
-        let start = if size > to_end { self.bytes.wrapping_add(to_end) } else { self.bytes };
+        let start = self.start_of(shape);
+        let to_end = ring.span() - ring.offset(start);
+        let start = if size > to_end { start.wrapping_add(to_end) } else { start };
         (Some(ring.offset(start) as usize), Self { frames, bytes: start.wrapping_add(size) })
     }
 }
@@ -99,6 +111,8 @@ impl Cursor {
 pub struct Shape {
     /// The frame is the module's own, and not for its user.
     pub control: bool,
+    /// Unless it is short enough to be polled, the payload starts a page.
+    pub is_spaced: bool,
     pub sender: u16,
     pub header_len: usize,
     pub len: usize,
@@ -109,6 +123,7 @@ impl Shape {
     fn word(self, stamp: u16) -> u64 {
         u64::from(stamp)
             | (self.header_len as u64) << 16
+            | u64::from(self.is_spaced) << 22
             | u64::from(self.control) << 23
             | u64::from(self.sender) << 24
             | (self.len as u64) << 40
@@ -118,6 +133,7 @@ impl Shape {
     fn of(word: u64) -> Self {
         Self {
             header_len: (word >> 16) as usize & 0x3f,
+            is_spaced: word >> 22 & 1 != 0,
             control: word >> 23 & 1 != 0,
             sender: (word >> 24) as u16,
             len: (word >> 40) as usize,
@@ -163,10 +179,10 @@ impl Ring {
         }
     }
 
-    /// The lines of a payload of `len` bytes at `at`, unless it skips the end of the data area.
+    /// The lines of a payload of `len` bytes from `start` on.
     #[inline(always)]
-    fn lines(&self, at: Cursor, len: usize) -> impl Iterator<Item = *const u8> {
-        let start = self.data.get().cast::<u8>().wrapping_add(self.offset(at.bytes) as usize);
+    fn lines(&self, start: u32, len: usize) -> impl Iterator<Item = *const u8> {
+        let start = self.data.get().cast::<u8>().wrapping_add(self.offset(start) as usize);
         (0..len.div_ceil(LINE)).map(move |line| start.wrapping_add(line * LINE).cast_const())
     }
 
@@ -252,7 +268,7 @@ impl Producer {
         let ahead = Cursor { frames: at.frames.wrapping_add(SLOTS_AHEAD), ..at };
         prefetch::for_writing(std::ptr::from_ref(ring.slot(ahead)).cast());
         if shape.len > POLLED_PAYLOAD && shape.len <= PREPARED_PAYLOAD {
-            ring.lines(next, shape.len).for_each(prefetch::for_writing);
+            ring.lines(next.start_of(shape), shape.len).for_each(prefetch::for_writing);
         }
         true
     }
@@ -281,7 +297,7 @@ impl Consumer {
     pub fn peek(&self, ring: &Ring) -> Option<Shape> {
         let shape = ring.published(self.next);
         if shape.is_none() {
-            ring.lines(self.next, self.expected).for_each(prefetch::for_reading);
+            ring.lines(self.next.bytes, self.expected).for_each(prefetch::for_reading);
         }
         shape
     }

@@ -10,7 +10,7 @@ use super::link::Link;
 use super::ports::{PortId, Ports};
 use super::ring::Frame;
 use super::{CHUNK, LargeCopy};
-use crate::{PeerId, Sink};
+use crate::{PeerId, Sink, copy_piece};
 
 /// The most chunks in one claim. A claim waits for the stores before it, which costs a trip between cores.
 const BURST: u32 = 4;
@@ -47,7 +47,7 @@ impl Service {
             }
             Control::Write { job, address } => {
                 // SAFETY: the origin of a put vouches for its destination.
-                unsafe { std::ptr::copy_nonoverlapping(frame.payload, address as *mut u8, len) };
+                unsafe { copy_piece(frame.payload, address as *mut u8, len) };
                 ports.notify(port, Control::Finished { job, bytes: len as u32, previous: 0 });
             }
             Control::Atomic { job, address, op } => {

@@ -1,6 +1,7 @@
 //! The collectives that only move data.
 
 use halyard_datatype::Buffer;
+use halyard_pml::unpack_piece;
 
 use super::board::{Board, PIECE, UNIT};
 use crate::{Blocks, Driver, Error, Kind, Signature};
@@ -72,7 +73,7 @@ impl Board {
                         if turn.board.me == root {
                             turn.post(round, len, |mut piece| piece.pack(0, data, offset, len))?;
                         } else {
-                            data.unpack(offset, turn.fetch(root, round)?, len);
+                            unpack_piece(data, offset, turn.fetch(root, round)?, len);
                         }
                     }
                     if round + 1 < pieces.count {
@@ -144,7 +145,7 @@ impl Board {
                         let (offset, len) = pieces.get(round);
                         for rank in turn.others() {
                             // SAFETY: as above.
-                            unsafe { all.get(rank).unpack(offset, turn.fetch(rank, round)?, len) };
+                            unsafe { unpack_piece(&all.get(rank), offset, turn.fetch(rank, round)?, len) };
                         }
                         turn.all_have_come();
                         Ok(())
@@ -192,7 +193,8 @@ impl Board {
                     for (index, rank) in turn.others().enumerate() {
                         // SAFETY: as for packing. In place, this part of the block has been posted.
                         unsafe {
-                            receive.get(rank).unpack(
+                            unpack_piece(
+                                &receive.get(rank),
                                 offset,
                                 turn.fetch(rank, round)?.add((others - 1 - index) * len),
                                 len,

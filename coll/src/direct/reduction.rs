@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use halyard_datatype::{Buffer, Kernel};
+use halyard_pml::unpack_piece;
 
 use super::board::{Board, PIECE};
 use super::movement::Pieces;
@@ -140,7 +141,8 @@ impl Reducer<'_> {
                 for ((offset, len), round) in batch().filter(|_| reads) {
                     for rank in turn.others() {
                         let theirs = share_of(rank, len);
-                        self.output.unpack(
+                        unpack_piece(
+                            &self.output,
                             offset + theirs.start,
                             turn.fetch(rank, round + count)?,
                             theirs.len(),
