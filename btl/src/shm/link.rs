@@ -2,8 +2,10 @@
 
 use super::control::Control;
 use super::doorbell::Doorbell;
+use super::forecast::Forecast;
 use super::ring::{MAX_PAYLOAD, Producer, Shape};
 use super::segment::{RINGS, RingRef, Segment, Sender};
+use super::{LargeCopy, MAX_EAGER};
 use crate::{Error, MAX_HEADER, Outward, SharedHandle};
 
 /// A sender is busy after this much traffic: so many small frames, or a few large ones.
@@ -24,17 +26,28 @@ pub struct Link {
     traffic: usize,
     locked_out: u32,
     wants_wide: bool,
-    /// Whether payloads in a ring of its own trade room for speed.
-    is_spaced: bool,
+    /// The longest payload that trades room for speed, in a ring of its own.
+    spaced_up_to: usize,
     outward: Outward,
+    forecast: Forecast,
 }
 
 impl Link {
-    pub fn open(peer: &SharedHandle, me: Sender, job_size: u32, copies_by_ring: bool) -> Result<Self, Error> {
+    pub fn open(
+        peer: &SharedHandle,
+        me: Sender,
+        job_size: u32,
+        large_copy: LargeCopy,
+    ) -> Result<Self, Error> {
         let segment = Segment::attach(peer)?;
         let sender = segment.enrol(me)?;
         let traffic = if job_size as usize <= RINGS { BUSY } else { 0 };
-        let wants_wide = copies_by_ring && job_size <= WIDE_UP_TO;
+        let wants_wide = large_copy == LargeCopy::Ring && job_size <= WIDE_UP_TO;
+        let (spaced_up_to, longest_burst) = match large_copy {
+            LargeCopy::Ring => (MAX_PAYLOAD, 0),
+            LargeCopy::Kernel => (Outward::SHORT, MAX_EAGER as u32),
+            LargeCopy::Pull => (0, 0),
+        };
         Ok(Self {
             ring: None,
             segment,
@@ -42,8 +55,9 @@ impl Link {
             traffic,
             locked_out: 0,
             wants_wide,
-            is_spaced: copies_by_ring,
+            spaced_up_to,
             outward: Outward::default(),
+            forecast: Forecast::up_to(longest_burst),
         })
     }
 
@@ -51,8 +65,13 @@ impl Link {
     #[inline(always)]
     pub fn send_at_once(&mut self, header: &[u8], len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         let Some((ring, producer)) = &mut self.ring else { return false };
-        let shape =
-            Shape { control: false, is_spaced: self.is_spaced, sender: 0, header_len: header.len(), len };
+        let shape = Shape {
+            control: false,
+            is_spaced: len <= self.spaced_up_to,
+            sender: 0,
+            header_len: header.len(),
+            len,
+        };
         header.len() <= MAX_HEADER
             && len <= Outward::SHORT
             // SAFETY: the ring is this link's alone, and the lengths are checked.
@@ -91,6 +110,18 @@ impl Link {
         left
     }
 
+    /// Whether [`prepare`](Self::prepare) has work.
+    pub fn is_unprepared(&self) -> bool {
+        self.forecast.is_unmet()
+    }
+
+    /// Takes a few more of the lines that a burst like the last would write. False once there is no more to do.
+    pub fn prepare(&mut self) -> bool {
+        let Some((ring, producer)) = &mut self.ring else { return false };
+        self.forecast.step(|ahead, len| producer.prepare(ring, ahead, len));
+        self.is_unprepared()
+    }
+
     /// Wakes the peer if it sleeps.
     #[inline(always)]
     pub fn wake(&self, doorbell: &Doorbell) {
@@ -107,7 +138,7 @@ impl Link {
     }
 
     fn shape(&self, control: bool, header_len: usize, len: usize) -> Shape {
-        let is_spaced = self.is_spaced && self.ring.is_some();
+        let is_spaced = len <= self.spaced_up_to && self.ring.is_some();
         Shape { control, is_spaced, sender: self.sender, header_len, len }
     }
 
@@ -150,6 +181,9 @@ impl Link {
         assert!(len <= MAX_PAYLOAD, "a payload of {len} bytes is too long");
         let shape = self.shape(control, header_len, len);
         if let Some((ring, producer)) = &mut self.ring {
+            if len > Outward::SHORT {
+                self.forecast.note_sent(len as u32);
+            }
             // SAFETY: the ring is this link's alone, and the lengths are checked.
             return unsafe { producer.push(ring, shape, header, |to| fill(&mut self.outward, to)) };
         }

@@ -8,6 +8,7 @@ mod attendant;
 mod claim;
 mod control;
 mod doorbell;
+mod forecast;
 mod inbox;
 mod intake;
 mod jobs;
@@ -43,6 +44,8 @@ use crate::{
 
 /// The piece in which one-sided operations go through a ring.
 const CHUNK: u32 = 32 << 10;
+/// An eager message fits an empty ring whole, so its sender need not stay.
+const MAX_EAGER: usize = 192 << 10;
 /// The key of a region that the attendant serves.
 const UNATTENDED_KEY: u64 = 1;
 /// The bounds of a sleep that waits for room in a ring. It doubles while the wait lasts.
@@ -98,10 +101,9 @@ impl Shm {
     fn open(directory: Arc<Directory>, large_copy: LargeCopy, is_attendant: bool) -> Result<Self, Error> {
         let home = Segment::create()?;
         let me = Sender { segment: home.handle(), name: directory.me(), is_attendant };
-        let (ports, service) = (
-            Ports::new(directory, me, large_copy == LargeCopy::Ring && !is_attendant)?,
-            Service::new(large_copy),
-        );
+        // An attendant shares a core with its process.
+        let ports = Ports::new(directory, me, if is_attendant { LargeCopy::Pull } else { large_copy })?;
+        let service = Service::new(large_copy);
         Ok(Self { ports, intake: Intake::new(home), service, attendant: None, nap: NAP.0 })
     }
 
@@ -119,6 +121,9 @@ impl Shm {
     #[inline(always)]
     pub(crate) fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
         let moved = self.intake.poll(&mut self.ports, &mut self.service, sink);
+        if !moved && !self.ports.unprepared.is_empty() {
+            self.ports.prepare();
+        }
         moved | (self.ports.chores && self.do_chores(sink))
     }
 
@@ -175,14 +180,10 @@ impl Btl for Shm {
     }
 
     fn limits(&self) -> Limits {
-        // An eager message fits an empty ring whole, so its sender need not stay. Where the kernel copies
-        // best, lines move slowly: short frames overlap the two copies, and the kernel takes over sooner.
-        let prefers_kernel = self.service.jobs.large_copy == LargeCopy::Kernel;
-        let (max_send, max_eager) = if prefers_kernel { (8 << 10, 32 << 10) } else { (16 << 10, 192 << 10) };
         Limits {
             max_inline: MAX_HEADER,
-            max_send,
-            max_eager,
+            max_send: 16 << 10,
+            max_eager: MAX_EAGER,
             max_rdma: 1 << 30,
             capabilities: Capabilities::all() - Capabilities::NEEDS_REGISTRATION,
         }

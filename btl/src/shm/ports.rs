@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::LargeCopy;
 use super::control::Control;
 use super::doorbell::Doorbell;
 use super::link::Link;
@@ -43,14 +44,16 @@ pub struct Ports {
     pub doorbell: Doorbell,
     pub directory: Arc<Directory>,
     me: Sender,
-    /// Whether links may take a wide ring.
-    copies_by_ring: bool,
+    /// Decides how links use their rings.
+    large_copy: LargeCopy,
     /// Control frames that found no room yet.
     notices: VecDeque<(PortId, Control)>,
     /// Peers found dead, to report once their last frames are read.
     pub lost: Vec<(PeerId, Error)>,
     /// Ports where a frame found no room. Nobody rings for room, so sleeps are short while there are any.
     full: Vec<PortId>,
+    /// Ports whose ring a waiting process prepares for the next send.
+    pub unprepared: Vec<PortId>,
     /// The peers from other jobs, which may end long before this one does.
     guests: Vec<PeerId>,
     /// With this many guests, the next one has those that have ended cleared away.
@@ -60,7 +63,7 @@ pub struct Ports {
 }
 
 impl Ports {
-    pub fn new(directory: Arc<Directory>, me: Sender, copies_by_ring: bool) -> Result<Self, Error> {
+    pub fn new(directory: Arc<Directory>, me: Sender, large_copy: LargeCopy) -> Result<Self, Error> {
         let doorbell = Doorbell::open(&me.segment)?;
         let (table, notices, lost, full, guests, room_for_guests, chores) = Default::default();
         Ok(Self {
@@ -68,10 +71,11 @@ impl Ports {
             doorbell,
             directory,
             me,
-            copies_by_ring,
+            large_copy,
             notices,
             lost,
             full,
+            unprepared: Vec::new(),
             guests,
             room_for_guests,
             chores,
@@ -158,10 +162,10 @@ impl Ports {
 
     /// Maps the peer's segment unless that is done. False if the peer is lost.
     pub fn connect(&mut self, id: PortId) -> bool {
-        let (me, job_size, copies_by_ring) = (self.me, self.directory.job_size(), self.copies_by_ring);
+        let (me, job_size, large_copy) = (self.me, self.directory.job_size(), self.large_copy);
         let Some(port) = self.get(id) else { return false };
         if port.link.is_none() && port.endpoint.state() != EndpointState::Failed {
-            match Link::open(&port.segment, me, job_size, copies_by_ring) {
+            match Link::open(&port.segment, me, job_size, large_copy) {
                 Ok(link) => {
                     port.link = Some(link);
                     port.endpoint.connected();
@@ -182,10 +186,22 @@ impl Ports {
         let written = write(link);
         // A full ring needs its reader awake as much as a new frame does.
         link.wake(&self.doorbell);
+        if link.is_unprepared() && !self.unprepared.contains(&id) {
+            self.unprepared.push(id);
+        }
         if !written && !self.full.contains(&id) {
             self.full.push(id);
         }
         Some(written)
+    }
+
+    /// Spends a moment of waiting on the next send.
+    #[inline(never)]
+    pub fn prepare(&mut self) {
+        let Some(&id) = self.unprepared.last() else { return };
+        if !self.get(id).and_then(|port| port.link.as_mut()).is_some_and(Link::prepare) {
+            self.unprepared.pop();
+        }
     }
 
     /// Whether a frame was refused since every port was last seen to have room.

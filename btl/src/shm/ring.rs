@@ -236,6 +236,21 @@ impl Producer {
         count
     }
 
+    /// Takes the lines of the `len` bytes that lie `ahead` of the next payload's start out of the consumer's
+    /// cache. False if it has yet to read them.
+    pub fn prepare(&mut self, ring: &Ring, ahead: u32, len: u32) -> bool {
+        let start = self.next.bytes.wrapping_add(ahead);
+        let is_free = |consumed: Cursor| start.wrapping_add(len).wrapping_sub(consumed.bytes) <= ring.span();
+        if !is_free(self.consumed) {
+            self.consumed = ring.consumed();
+        }
+        let is_free = is_free(self.consumed);
+        if is_free {
+            ring.lines(start, len as usize).for_each(prefetch::for_writing);
+        }
+        is_free
+    }
+
     /// Writes one frame, or does nothing and answers false if it does not fit.
     ///
     /// # Safety

@@ -63,6 +63,10 @@ impl Service {
 
     /// Moves one share of the oldest get of each peer, so that reading and writing take turns. True if any moved.
     pub fn help(&mut self, ports: &mut Ports) -> bool {
+        // When both sides receive, each does best to fill its own buffer, in its own cache.
+        if self.jobs.large_copy == LargeCopy::Kernel && self.jobs.can_pull() {
+            return false;
+        }
         let (mut moved, mut served) = (false, None);
         self.helping.retain_mut(|(port, help)| {
             if served == Some(*port) {
