@@ -43,8 +43,9 @@ struct Slot {
     body: UnsafeCell<[u8; MAX_HEADER]>,
 }
 
-/// A page, so that the data area starts on one.
-#[repr(C, align(4096))]
+/// A page, so that the data area starts on one. Loom's stacks are too small for that.
+#[cfg_attr(not(loom), repr(align(4096)))]
+#[repr(C)]
 struct Told(AtomicU64);
 
 /// The shared part. All zeros is an empty ring. The length of its data is a power of two.
