@@ -9,8 +9,8 @@ use crate::prelude::*;
 
 pub type TypeHandle<A> = Handle<A, kind::Datatype>;
 
-/// Linkers put no program below this.
-const LOWEST_ADDRESS: isize = 2 << 20;
+/// No program lies below this. Valgrind loads one just above it.
+const LOWEST_ADDRESS: isize = 1 << 20;
 
 #[inline(always)]
 fn is_in_place<A: Abi>(base: *mut u8) -> bool {
