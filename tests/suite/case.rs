@@ -7,9 +7,10 @@ use halyard_harness::Mpi;
 /// What valgrind prints before each finding, even in a job that fails as it should.
 const FINDING: &str = "valgrind-finding";
 /// It cannot see what another process writes to this one, so it would take received bytes for undefined.
-const VALGRIND: [&str; 7] = [
+const VALGRIND: [&str; 8] = [
     "valgrind",
     "--quiet",
+    "--vgdb=no", // A killed rank would leave its pipes behind.
     "--undef-value-errors=no",
     "--fair-sched=try",
     "--leak-check=full",

@@ -55,6 +55,7 @@ int main(void) {
         MPI_Group_free(&dead);
     }
     MPI_Sendrecv(NULL, 0, MPI_INT, !rank, 0, NULL, 0, MPI_INT, !rank, 0, WORLD, MPI_STATUS_IGNORE);
+    EACH_KIND(kind) free_window_memory(&windows[kind]);
     if (rank == 0) puts("ok");
     MPI_Finalize();
     return 0;

@@ -41,12 +41,16 @@ static inline struct window open_window(enum kind kind, MPI_Aint bytes) {
     return w;
 }
 
-static inline void close_window(struct window *w) {
-    EXPECT(MPI_Win_free(&w->win), MPI_SUCCESS);
-    EXPECT_TRUE(w->win == MPI_WIN_NULL);
+static inline void free_window_memory(struct window *w) {
     if (w->kind == CREATED || w->kind == DYNAMIC) free(w->base);
     if (w->kind == CREATED_ON_ALLOC_MEM) MPI_Free_mem(w->base);
     free(w->start);
+}
+
+static inline void close_window(struct window *w) {
+    EXPECT(MPI_Win_free(&w->win), MPI_SUCCESS);
+    EXPECT_TRUE(w->win == MPI_WIN_NULL);
+    free_window_memory(w);
 }
 
 // Waits for the others, and lets this rank's loads see what they did under locks.
