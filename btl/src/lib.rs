@@ -81,7 +81,7 @@ pub use loopback::Loopback;
 pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Transfer};
 pub use module::Module;
 #[doc(hidden)]
-pub use outward::Outward;
+pub use outward::{Outward, copy_past_caches};
 #[doc(hidden)]
 pub use piece::copy_piece;
 #[doc(hidden)]

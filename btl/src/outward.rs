@@ -52,11 +52,11 @@ impl Outward {
             }
             if self.until_trial > 0 {
                 self.until_trial -= 1;
-                return stream(from, to, len);
+                return copy_past_caches(from, to, len);
             }
             let half = (len / 2).next_multiple_of(LINE);
             let plain = seconds(|| copy_piece(from, to, half));
-            let streamed = seconds(|| stream(from.add(half), to.add(half), len - half));
+            let streamed = seconds(|| copy_past_caches(from.add(half), to.add(half), len - half));
             self.judge(streamed < plain * HANDICAP);
         }
     }
@@ -93,13 +93,28 @@ fn seconds(copy: impl FnOnce()) -> f32 {
     start.elapsed().as_secs_f32()
 }
 
+/// Copies `len` bytes straight to memory where the processor can, without reading the lines that they replace.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+pub unsafe fn copy_past_caches(from: *const u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        // SAFETY: the caller's promise, and the processor has AVX.
+        return unsafe { stream(from, to, len) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { ptr::copy_nonoverlapping(from, to, len) }
+}
+
 /// Copies whole lines with non-temporal stores, and the ends with ordinary ones.
 ///
 /// # Safety
 /// As for [`ptr::copy_nonoverlapping`].
 #[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
 unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
-    use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+    use std::arch::x86_64::{_mm_sfence, _mm256_loadu_si256, _mm256_stream_si256};
     let start = to.align_offset(LINE).min(len);
     let end = len - (len - start) % LINE;
     // SAFETY: the three parts make up the range, and the middle one is aligned. The fence orders its stores
@@ -108,16 +123,13 @@ unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
         ptr::copy_nonoverlapping(from, to, start);
         ptr::copy_nonoverlapping(from.add(end), to.add(end), len - end);
         for line in (start..end).step_by(LINE) {
-            for at in [0, 16, 32, 48].map(|part| line + part) {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-            }
+            let [low, high] = [line, line + 32].map(|at| _mm256_loadu_si256(from.add(at).cast()));
+            _mm256_stream_si256(to.add(line).cast(), low);
+            _mm256_stream_si256(to.add(line + 32).cast(), high);
         }
         _mm_sfence();
     }
 }
-
-#[cfg(not(target_arch = "x86_64"))]
-use std::ptr::copy_nonoverlapping as stream;
 
 #[cfg(test)]
 mod tests {
