@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, compiler_fence};
 
 use halyard_btl::{Outward, PeerId, SharedMemory};
 
+use super::pairwise::Contest;
+use super::pool::Pool;
 use super::reduction::Workspace;
 use crate::members::{MAX_CELL, Team};
 use crate::{Driver, Error, Members, Signature};
@@ -59,7 +61,7 @@ struct Head {
 
 const _: () = assert!(MAX_CELL <= u64::BITS as usize && size_of::<Slot>() == 128);
 
-/// One rank's view of the shared memory: a head, every rank's desk, and every rank's ring.
+/// One rank's view of the shared memory: a head, every rank's desk, every rank's ring, and perhaps a pool.
 pub struct Board {
     memory: SharedMemory,
     _permit: Arc<()>,
@@ -79,6 +81,11 @@ pub struct Board {
     pub(super) next_unit: usize,
     /// Where this rank's ring starts.
     pub(super) ring: usize,
+    /// There is one if the memory's creator shares its core.
+    pub(super) pool: Option<Pool>,
+    /// A round in which the pool is known to be free.
+    pub(super) pool_free_in: u64,
+    pub(super) contest: Contest,
     pub(super) outward: Outward,
     pub(super) workspace: Box<MaybeUninit<Workspace>>,
 }
@@ -94,8 +101,8 @@ impl Board {
             + rank * Self::units(size) * UNIT
     }
 
-    pub(super) fn len(size: usize) -> usize {
-        Self::ring_of(size, size)
+    pub(super) fn len(size: usize, has_pool: bool) -> usize {
+        Self::ring_of(size, size) + if has_pool { Pool::len(size) } else { 0 }
     }
 
     pub(super) fn new(
@@ -107,7 +114,11 @@ impl Board {
     ) -> Option<Box<Self>> {
         let ranks =
             (0..cell.size).map(|index| cell.member(index)).map(|member| (member, members.peer(member)));
-        (memory.len() == Self::len(cell.size)).then(|| {
+        let rings_end = Self::len(cell.size, false);
+        // SAFETY: the memory holds a pool after the rings, and the board keeps it mapped.
+        let pool = (memory.len() == Self::len(cell.size, true))
+            .then(|| unsafe { Pool::new(memory.as_ptr().add(rings_end), cell.size) });
+        (pool.is_some() || memory.len() == rings_end).then(|| {
             Box::new(Self {
                 memory,
                 _permit: permit,
@@ -121,6 +132,9 @@ impl Board {
                 unit_use: [0; MOST_UNITS],
                 next_unit: 0,
                 ring: Self::ring_of(cell.me, cell.size),
+                pool,
+                pool_free_in: ROUNDS_PER_CALL,
+                contest: Contest::default(),
                 outward: Outward::default(),
                 workspace: Box::new_uninit(),
             })

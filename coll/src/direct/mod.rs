@@ -5,9 +5,14 @@
 //! | `board` | The shared memory, where each rank posts pieces for the others to read |
 //! | `turn` | One collective's use of it: posting, waiting and giving up |
 //! | `movement`, `reduction` | The algorithms |
+//! | `pool` | More memory for large data, where ranks outnumber cores |
+//! | `climb`, `pairwise` | The reductions and the all-to-all that use it |
 
 mod board;
+mod climb;
 mod movement;
+mod pairwise;
+mod pool;
 mod reduction;
 mod turn;
 
@@ -48,6 +53,12 @@ impl Board {
         let is_predefined =
             |reduction: &Reduction<'_>| matches!(reduction.operator, Operator::Predefined(..));
         if let Some(signature) = self.better_by_messages(call) {
+            if let Alltoall { send, receive } = call.collective
+                && let Some(pool) = self.pool_for_blocks(receive.len_of(0))
+            {
+                // SAFETY: the caller's promise.
+                return Some(unsafe { self.swap_pairwise(driver, pool, send, receive) });
+            }
             return self.meet(driver, signature).err().map(Err);
         }
         // SAFETY: the caller's promise.
@@ -87,7 +98,7 @@ pub(crate) fn set_up(
     let created = permit
         .as_ref()
         .filter(|_| cell.me == 0)
-        .and_then(|_| SharedMemory::create(Board::len(cell.size)).ok());
+        .and_then(|_| SharedMemory::create(Board::len(cell.size, config.crowded)).ok());
     let mut handle = created.as_ref().map(SharedMemory::handle).unwrap_or_default();
     // SAFETY: any bytes are a handle, and this one outlives the schedule.
     let bytes = unsafe { Buffer::bytes((&raw mut handle).cast(), size_of::<SharedHandle>()) };

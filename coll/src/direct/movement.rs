@@ -25,6 +25,10 @@ impl Pieces {
     pub fn get(self, index: usize) -> (usize, usize) {
         (index * self.step, self.step.min(self.len - index * self.step))
     }
+
+    pub fn iter(self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.count).map(move |index| self.get(index))
+    }
 }
 
 impl Board {
@@ -61,17 +65,27 @@ impl Board {
         root: usize,
     ) -> Result<(), Error> {
         let pieces = Pieces::of(data.len(), self.piece_len(data.len()));
+        // A root that waits for room gives up its core, and so does each reader that then waits for it.
+        let pool = self.pool.filter(|_| data.len() > Self::units(self.size()) * UNIT);
         self.take_turn(
             driver,
             Signature::new(Kind::Bcast, Some(root), None, data.len()),
             pieces.count,
             |turn| {
+                if pool.is_some() && turn.board.me == root {
+                    turn.await_pool(0)?;
+                }
                 for round in 0..pieces.count {
                     let (offset, len) = pieces.get(round);
                     // SAFETY: the piece lies within `data`, and the board has `len` bytes for it.
                     unsafe {
                         if turn.board.me == root {
-                            turn.post(round, len, |mut piece| piece.pack(0, data, offset, len))?;
+                            let place = match pool {
+                                Some(pool) => turn.reserve_in(pool.basin(0), round)?,
+                                None => turn.reserve(round, len)?,
+                            };
+                            turn.piece_at(place).pack(0, data, offset, len);
+                            turn.publish(round, place);
                         } else {
                             unpack_piece(data, offset, turn.fetch(root, round)?, len);
                         }
@@ -107,7 +121,7 @@ impl Board {
         }
     }
 
-    fn check_own_len(&self, sent: usize, expected: usize) -> Result<(), Error> {
+    pub(super) fn check_own_len(&self, sent: usize, expected: usize) -> Result<(), Error> {
         if sent == expected { Ok(()) } else { Err(Error::Length { rank: self.me, sent, expected }) }
     }
 

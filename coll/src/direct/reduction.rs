@@ -6,6 +6,7 @@ use halyard_datatype::{Buffer, Kernel};
 use halyard_pml::unpack_piece;
 
 use super::board::{Board, PIECE};
+use super::climb::Climber;
 use super::movement::Pieces;
 use super::turn::Turn;
 use crate::data::share;
@@ -19,6 +20,9 @@ const STRIP: usize = 2 << 10;
 /// Reading this many more bytes than a split would costs as much as the split's second round,
 /// with a core for each rank and without.
 const ROUND_IN_BYTES: [usize; 2] = [4 << 10, 48 << 10];
+
+/// The same for the wait until the pool is free, in an allreduce and in a reduce, whose calls otherwise overlap.
+const CLIMB_PAST: [usize; 2] = [ROUND_IN_BYTES[1], 512 << 10];
 
 /// A split reduction handles this many pieces at a time. They and their results must fit in a ring.
 const BATCH: usize = 4;
@@ -65,11 +69,19 @@ impl Board {
         let (len, unit) = (input.len(), kernel.basic().size());
         let step = if root.is_some() { self.piece_len(len) } else { PIECE };
         let pieces = Pieces::of(len, if len <= step { step } else { step - step % unit });
+        let surplus = (self.size() - 2).saturating_mul(len);
         // A root that shares its core gains nothing from helpers.
-        let splits = (self.size() - 2).saturating_mul(len) > ROUND_IN_BYTES[usize::from(self.crowded)]
+        let splits = surplus > ROUND_IN_BYTES[usize::from(self.crowded)]
             && !(root.is_some() && (self.crowded || self.size() == 3));
         let kind = if root.is_some() { Kind::Reduce } else { Kind::Allreduce };
         let signature = Signature::new(kind, root, Some(reduction.operator), len);
+        if let Some(pool) = self.pool.filter(|_| surplus > CLIMB_PAST[usize::from(root.is_some())]) {
+            let output = root.is_none_or(|root| root == self.me).then_some(output);
+            let climber = Climber { pool, kernel, input, output };
+            // SAFETY: the caller's promise.
+            return self
+                .take_turn(driver, signature, climber.batches().count, |turn| unsafe { climber.run(turn) });
+        }
         let reducer = Reducer { kernel, unit, input, output, root, workspace: self.workspace.as_mut_ptr() };
         // SAFETY: the caller's promise.
         self.take_turn(driver, signature, pieces.count << usize::from(splits), |turn| unsafe {
@@ -218,8 +230,7 @@ impl Reducer<'_> {
                     len / self.unit,
                 );
             }
-            let strips = Pieces::of(len, STRIP - STRIP % self.unit);
-            for (offset, len) in (0..strips.count).map(|index| strips.get(index)) {
+            for (offset, len) in Pieces::of(len, STRIP - STRIP % self.unit).iter() {
                 self.subtree(Tree::new(size), 0..size, (offset, len / self.unit), 0, out.add(offset));
             }
         }

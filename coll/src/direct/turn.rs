@@ -7,7 +7,8 @@ use std::thread::yield_now;
 use halyard_btl::Outward;
 use halyard_datatype::Buffer;
 
-use super::board::{Board, INLINE, ROUNDS_PER_CALL, SLOTS, Slot, UNIT};
+use super::board::{Board, INLINE, PIECE, ROUNDS_PER_CALL, SLOTS, Slot, UNIT};
+use super::pool::BASIN_PIECES;
 use crate::{Driver, Error, Signature};
 
 /// Looks at a flag before the driver takes over the wait. A few microseconds' worth.
@@ -105,15 +106,32 @@ impl<D: Driver> Turn<'_, D> {
         fill: impl FnOnce(Piece<'_>),
     ) -> Result<*const u8, Error> {
         let place = self.reserve(round, len)?;
-        fill(Piece { place, outward: &mut self.board.outward });
+        fill(self.piece_at(place));
         self.publish(round, place);
         Ok(place)
+    }
+
+    #[inline(always)]
+    pub fn piece_at(&mut self, place: *mut u8) -> Piece<'_> {
+        Piece { place, outward: &mut self.board.outward }
+    }
+
+    /// What `round` is called among all of the board's rounds.
+    #[inline(always)]
+    pub fn number(&self, round: usize) -> u64 {
+        self.first + round as u64
+    }
+
+    /// Waits until no rank can be using the pool for a round before this one.
+    pub fn await_pool(&mut self, round: usize) -> Result<(), Error> {
+        let round = self.number(round);
+        if self.board.pool_free_in == round { Ok(()) } else { self.await_release(round - 1) }
     }
 
     /// Waits until there is room for the piece of `round`.
     #[inline(always)]
     pub fn reserve(&mut self, round: usize, len: usize) -> Result<*mut u8, Error> {
-        let round = self.first + round as u64;
+        let round = self.number(round);
         self.await_release(self.board.slot_use[slot_index(round)])?;
         self.board.slot_use[slot_index(round)] = round;
         if len <= INLINE {
@@ -121,6 +139,15 @@ impl<D: Driver> Turn<'_, D> {
         } else {
             self.reserve_units(round, len)
         }
+    }
+
+    /// The same for a piece in `basin`, which serves as a ring once the pool is [free](Self::await_pool).
+    pub fn reserve_in(&mut self, basin: *mut u8, round: usize) -> Result<*mut u8, Error> {
+        if let Some(last_use) = round.checked_sub(BASIN_PIECES) {
+            self.await_release(self.number(last_use))?;
+        }
+        self.reserve(round, 0)?;
+        Ok(basin.wrapping_add(round % BASIN_PIECES * PIECE))
     }
 
     fn reserve_units(&mut self, round: u64, len: usize) -> Result<*mut u8, Error> {
@@ -140,7 +167,7 @@ impl<D: Driver> Turn<'_, D> {
     /// Shows the others the piece that was reserved at `place`.
     #[inline(always)]
     pub fn publish(&mut self, round: usize, place: *const u8) {
-        let round = self.first + round as u64;
+        let round = self.number(round);
         let slot = self.board.slot(self.board.me, round);
         // SAFETY: `reserve` saw every rank finish with the slot, and none reads it before the store below.
         unsafe { slot.signature.get().write(self.signature) };
@@ -165,7 +192,7 @@ impl<D: Driver> Turn<'_, D> {
     /// since the two made the same call, and stays until this rank [finishes](Self::finish) the round.
     #[inline(always)]
     pub fn fetch(&self, rank: usize, round: usize) -> Result<*const u8, Error> {
-        let round = self.first + round as u64;
+        let round = self.number(round);
         let slot = self.board.slot(rank, round);
         if !self.spin(|| slot.round.load(Acquire) == round) {
             self.await_piece(rank, round)?;
@@ -179,15 +206,17 @@ impl<D: Driver> Turn<'_, D> {
     }
 
     /// Notes that every rank has posted in this collective, and so has finished all before it.
+    /// It must be one that leaves the pool alone.
     #[inline(always)]
     pub fn all_have_come(&mut self) {
         self.board.floor = self.board.floor.max(self.first);
+        self.board.pool_free_in = self.board.next_round;
     }
 
     /// Says that this rank has posted and read all it will, up to and including `round`.
     #[inline(always)]
     pub fn finish(&self, round: usize) {
-        self.board.move_to(self.driver, self.first + round as u64 + 1);
+        self.board.move_to(self.driver, self.number(round) + 1);
     }
 
     /// Runs `rounds` in which every rank posts and reads, posting a few ahead to overlap the two.
@@ -195,12 +224,23 @@ impl<D: Driver> Turn<'_, D> {
     pub fn pipeline(
         &mut self,
         rounds: usize,
-        mut post: impl FnMut(&mut Self, usize) -> Result<(), Error>,
-        mut read: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+        post: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+        read: impl FnMut(&mut Self, usize) -> Result<(), Error>,
     ) -> Result<(), Error> {
         // With a core each, a rank reads while the piece is still warm; without, it fills its ring
         // before it gives up the core.
-        let ahead = if self.board.crowded { 6 } else { 2 };
+        self.pipeline_with_lead(if self.board.crowded { 6 } else { 2 }, rounds, post, read)
+    }
+
+    /// The same, posting so many rounds `ahead`.
+    #[inline(always)]
+    pub fn pipeline_with_lead(
+        &mut self,
+        ahead: usize,
+        rounds: usize,
+        mut post: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+        mut read: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let mut posted = 0;
         for round in 0..rounds {
             while posted < rounds.min(round + ahead) {

@@ -13,8 +13,8 @@ use crate::job::{Hosts, Job, Shape, View};
 use crate::model::{Case, Combine, Part};
 use crate::results::draw_case;
 
-/// More blocking calls than a communicator needs to get its shared memory.
-const WARM_UP: usize = 20;
+/// The blocking call at which a communicator gets its shared memory.
+const BUSY_AFTER: usize = 16;
 
 struct Rank<'a> {
     view: View,
@@ -85,13 +85,23 @@ fn on_every_rank<T: Send>(
     refuses: fn(usize) -> bool,
     work: impl Fn(&Rank<'_>, &mut Collectives) -> T + Sync,
 ) -> Vec<T> {
+    after_barriers(BUSY_AFTER + 4, shape, crowded, refuses, work)
+}
+
+fn after_barriers<T: Send>(
+    barriers: usize,
+    shape: Shape,
+    crowded: bool,
+    refuses: fn(usize) -> bool,
+    work: impl Fn(&Rank<'_>, &mut Collectives) -> T + Sync,
+) -> Vec<T> {
     let Job { network, pmls, .. } = Job::new(shape, SimConfig::calm());
     let running = AtomicUsize::new(shape.size);
     let rank = |process, pml| {
         let config = Config { crowded, max_boards: usize::from(!refuses(process)), ..Config::default() };
         let rank = Rank { view: View(shape, process), pml: RefCell::new(pml), config, network: &network };
         let mut collectives = Collectives::default();
-        for _ in 0..WARM_UP {
+        for _ in 0..barriers {
             // A rank may see a death that `work` stages while it is still here.
             let _ = rank.run(&mut collectives, Case::new(Kind::Barrier, 0));
         }
@@ -126,11 +136,76 @@ fn every_collective_is_right_within_a_host_and_across_several() {
     for (size, hosts, crowded) in [
         (2, Hosts::One, false),
         (3, Hosts::One, false),
+        (3, Hosts::One, true),
+        (5, Hosts::One, false),
         (5, Hosts::One, true),
         (5, Hosts::Blocks(2), false),
         (7, Hosts::Cyclic(2), true),
     ] {
         on_every_rank(Shape::intra(size, hosts), crowded, |_| false, check_every_kind);
+    }
+}
+
+/// Counts that take more than one pass through the pool of a crowded host with 5 ranks or more.
+const POOLED: [(Kind, usize); 4] =
+    [(Kind::Bcast, 140_001), (Kind::Reduce, 140_001), (Kind::Allreduce, 140_001), (Kind::Alltoall, 84_001)];
+
+#[test]
+fn large_collectives_on_a_crowded_host_are_right_back_to_back_and_send_nothing() {
+    for size in [5, 6, 7] {
+        on_every_rank(
+            Shape::intra(size, Hosts::One),
+            true,
+            |_| false,
+            |rank, collectives| {
+                let before = rank.sends();
+                for (root, in_place, has_gaps) in
+                    [(0, false, false), (1, true, true), (2, false, true), (4, true, false)]
+                {
+                    for (kind, count) in POOLED {
+                        rank.run(collectives, Case { root, in_place, has_gaps, ..Case::new(kind, count) })
+                            .unwrap();
+                    }
+                }
+                assert_eq!(rank.sends(), before);
+            },
+        );
+    }
+}
+
+#[test]
+fn the_first_call_through_shared_memory_may_be_a_large_one() {
+    for (kind, count) in POOLED {
+        let work =
+            |rank: &Rank<'_>, collectives: &mut Collectives| rank.run(collectives, Case::new(kind, count));
+        let outcomes = after_barriers(BUSY_AFTER, Shape::intra(5, Hosts::One), true, |_| false, work);
+        assert!(outcomes.iter().all(Result::is_ok), "{kind:?}: {outcomes:?}");
+    }
+}
+
+#[test]
+fn ranks_that_disagree_on_a_large_count_find_out_and_go_on() {
+    for (kind, count) in POOLED {
+        for odd_count in [1, count - 1, count + 200_000] {
+            let outcomes = on_every_rank(
+                Shape::intra(5, Hosts::One),
+                true,
+                |_| false,
+                |rank, collectives| {
+                    let count = if rank.view.1 == 3 { odd_count } else { count };
+                    let outcome =
+                        rank.run(collectives, Case { is_erroneous: true, ..Case::new(kind, count) });
+                    rank.run(collectives, Case::new(Kind::Allreduce, 36_000)).unwrap();
+                    outcome
+                },
+            );
+            let must_fail = match kind {
+                Kind::Bcast => 3..4,
+                Kind::Reduce => 0..1,
+                _ => 0..5,
+            };
+            assert!(outcomes[must_fail].iter().all(Result::is_err), "{kind:?} of {odd_count}: {outcomes:?}");
+        }
     }
 }
 
@@ -157,14 +232,14 @@ fn a_host_where_one_rank_cannot_share_memory_uses_messages_and_the_others_need_n
 #[test]
 fn a_sum_has_the_same_bits_through_shared_memory_as_by_messages() {
     for hosts in [Hosts::One, Hosts::Cyclic(2)] {
-        let sums = |refuses| {
-            on_every_rank(Shape::intra(7, hosts), true, refuses, |rank, collectives| {
+        let sums = |crowded, refuses| {
+            on_every_rank(Shape::intra(7, hosts), crowded, refuses, |rank, collectives| {
                 let case = |count| Case { combine: Combine::Rounding, ..Case::new(Kind::Allreduce, count) };
                 [1, 5000].map(|count| rank.run(collectives, case(count)).unwrap().unwrap())
             })
         };
-        let sums = [sums(|_| false), sums(|_| true)].concat().concat();
-        assert_eq!(sums, vec![sums[0]; 28]);
+        let sums = [sums(true, |_| false), sums(false, |_| false), sums(true, |_| true)].concat().concat();
+        assert_eq!(sums, vec![sums[0]; 42]);
     }
 }
 
@@ -172,9 +247,8 @@ fn a_sum_has_the_same_bits_through_shared_memory_as_by_messages() {
 fn every_survivor_names_a_rank_that_died_instead_of_coming() {
     const VICTIM: usize = 4;
     for hosts in [Hosts::One, Hosts::Blocks(3)] {
-        for (kind, count) in
-            [(Kind::Barrier, 0), (Kind::Allreduce, 1), (Kind::Allreduce, 36_000), (Kind::Bcast, 9)]
-        {
+        let small = [(Kind::Barrier, 0), (Kind::Allreduce, 1), (Kind::Allreduce, 36_000), (Kind::Bcast, 9)];
+        for (kind, count) in small.into_iter().chain(POOLED).filter(|&(kind, _)| kind != Kind::Reduce) {
             let outcomes = on_every_rank(
                 Shape::intra(6, hosts),
                 true,
