@@ -3,6 +3,7 @@
 //! Such a copy mostly waits for cache lines. On AMD's processors `memcpy` asks for too few at a time, and
 //! two rows of vector moves side by side take a fifth to a third less time. They also avoid its
 //! `rep movsb`, which is several times slower from the start of a page to a large block of `malloc`.
+//! A long piece often comes from memory, and then one row is a fifth faster than two.
 
 use std::ptr;
 
@@ -15,7 +16,7 @@ pub unsafe fn copy_piece(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if x86::GAINFUL.contains(&len) && *x86::PREFERS_ROWS {
         // SAFETY: the caller's promise, and the processor has AVX.
-        return unsafe { x86::in_two_rows(from, to, len) };
+        return unsafe { x86::in_rows(from, to, len) };
     }
     // SAFETY: the caller's promise.
     unsafe { ptr::copy_nonoverlapping(from, to, len) }
@@ -37,18 +38,19 @@ mod x86 {
     use std::sync::LazyLock;
 
     const LINE: usize = 64;
-    /// Shorter copies gain nothing. Longer ones are not pieces, and `memcpy` knows when to pass the caches.
-    pub const GAINFUL: std::ops::RangeInclusive<usize> = 2049..=256 << 10;
+    /// Shorter copies gain nothing. For longer ones, `memcpy` knows when to pass the caches.
+    pub const GAINFUL: std::ops::RangeInclusive<usize> = 2049..=2 << 20;
+    const LONGEST_IN_TWO_ROWS: usize = 24 << 10;
 
     pub static PREFERS_ROWS: LazyLock<bool> =
         LazyLock::new(|| is_x86_feature_detected!("avx") && !super::is_intel());
 
-    /// Writes whole lines of `to`, from its start and from its middle at once.
+    /// Writes whole lines of `to`, from its start and, unless it is long, from its middle at once.
     ///
     /// # Safety
     /// As for [`copy_piece`](super::copy_piece), with at least one line to copy.
     #[target_feature(enable = "avx")]
-    pub unsafe fn in_two_rows(from: *const u8, to: *mut u8, len: usize) {
+    pub unsafe fn in_rows(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: every `at` below is at most `len - LINE`.
         let line = |at: usize| unsafe {
             let [low, high] = [at, at + 32].map(|at| _mm256_loadu_si256(from.add(at).cast()));
@@ -56,13 +58,15 @@ mod x86 {
             _mm256_storeu_si256(to.add(at + 32).cast(), high);
         };
         let start = to.addr().wrapping_neg() % LINE;
-        let row = (len - start) / (2 * LINE) * LINE;
+        let row = if len > LONGEST_IN_TWO_ROWS { 0 } else { (len - start) / (2 * LINE) * LINE };
         line(0);
         for at in (start..start + row).step_by(LINE) {
             line(at);
             line(at + row);
         }
-        line((start + 2 * row).min(len - LINE));
+        for at in (start + 2 * row..len - LINE).step_by(LINE) {
+            line(at);
+        }
         line(len - LINE);
     }
 }
@@ -73,8 +77,10 @@ mod tests {
 
     #[test]
     fn it_copies_exactly_the_range_at_any_length_and_alignment() {
-        let source: Vec<u8> = (0..2500).map(|index| (index % 251 + 1) as u8).collect();
-        for (offset, len) in (0..64).flat_map(|offset| (2040..2200).map(move |len| (offset, len))) {
+        let source: Vec<u8> = (0..33_000).map(|index| (index % 251 + 1) as u8).collect();
+        for (offset, len) in
+            (0..64).flat_map(|offset| (2040..2200).chain(32_760..32_830).map(move |len| (offset, len)))
+        {
             let mut target = vec![0; source.len()];
             // SAFETY: both vectors hold the range.
             unsafe { copy_piece(source[3..].as_ptr(), target[offset..].as_mut_ptr(), len) };
