@@ -6,10 +6,11 @@
 
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::sync::LazyLock;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use crate::copy_piece;
+use crate::piece::{copy_piece, is_intel};
 
 const LINE: usize = 64;
 /// The most that is put together in this core's cache before it is streamed.
@@ -32,6 +33,12 @@ pub struct Outward {
 impl Outward {
     /// A copy up to this long takes a single trip between cores either way.
     pub const SHORT: usize = 2048;
+
+    /// Whether this processor's `memcpy` overwrites whole lines without fetching them, as small stores must.
+    pub fn favours_long_copies() -> bool {
+        static IS_INTEL: LazyLock<bool> = LazyLock::new(is_intel);
+        *IS_INTEL
+    }
 
     /// Whether the next long copy is to be an ordinary one. If so, the caller makes it.
     fn leaves_to_caller(&mut self) -> bool {

@@ -1,6 +1,6 @@
 //! Starting a send.
 
-use halyard_btl::{Access, Outcome, PeerId, Retention};
+use halyard_btl::{Access, Outcome, Outward, PeerId, Retention};
 use halyard_datatype::copy_bytes;
 use zerocopy::IntoBytes;
 
@@ -52,7 +52,7 @@ impl Pml {
     pub unsafe fn send_at_once(&mut self, peer: PeerId, envelope: Envelope, buffer: &Buffer) -> bool {
         // SAFETY: the caller vouches for the buffer, and the module gives room for all of it.
         self.fill_at_once(peer, envelope, buffer.len(), |to| unsafe {
-            buffer.pack_outward(0, to, buffer.len())
+            pack_frame(buffer, 0, to, buffer.len())
         })
     }
 
@@ -239,7 +239,7 @@ impl crate::state::Lane {
         unsafe {
             match buffer.as_contiguous().filter(|_| self.module.prefers_one_piece(len)) {
                 Some(start) => self.module.send_from(peer, header, start.wrapping_add(offset), len),
-                None => self.module.send(peer, header, len, |to| buffer.pack_outward(offset, to, len)),
+                None => self.module.send(peer, header, len, |to| pack_frame(buffer, offset, to, len)),
             }
         }
     }
@@ -251,5 +251,21 @@ impl crate::state::Core {
         let flags = if error.is_none() { Flags::CANCELLED } else { Flags::empty() };
         (matched.flags, matched.len, matched.message_len) = (flags, 0, 0);
         self.finish(id, None);
+    }
+}
+
+/// Packs `len` bytes from `offset` into a module's frame.
+///
+/// # Safety
+/// As for [`Buffer::pack`].
+#[inline(always)]
+unsafe fn pack_frame(buffer: &Buffer, offset: usize, frame: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if len > Outward::SHORT && Outward::favours_long_copies() {
+            buffer.pack_outward(offset, frame, len);
+        } else {
+            buffer.pack(offset, frame, len);
+        }
     }
 }
