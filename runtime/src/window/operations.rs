@@ -61,6 +61,9 @@ impl Target<'_> {
     }
 }
 
+/// A longer copy outgrows the nearest cache, and waits for lines as a message's piece does.
+const NEAREST_CACHE: usize = 64 << 10;
+
 /// `ptr::copy`, with no call for one word.
 #[inline(always)]
 unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
@@ -70,6 +73,9 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             8 => to.cast::<u64>().write_unaligned(from.cast::<u64>().read_unaligned()),
             4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
             1 => to.write(from.read()),
+            NEAREST_CACHE.. if from.addr().abs_diff(to.addr()) >= len => {
+                halyard_btl::copy_piece(from, to, len)
+            }
             _ => to.copy_from(from, len),
         }
     }
