@@ -7,6 +7,7 @@
 use std::mem::MaybeUninit;
 
 use halyard_datatype::{Buffer, Kernel};
+use halyard_pml::unpack_piece;
 
 use super::board::PIECE;
 use super::movement::Pieces;
@@ -51,7 +52,7 @@ impl Climber<'_> {
             if let Some(output) = &self.output {
                 turn.others().try_for_each(|rank| turn.fetch(rank, round).map(drop))?;
                 // SAFETY: all have climbed with the same arguments, so the first basin holds the result.
-                unsafe { output.unpack(offset, self.pool.basin(0), len) };
+                unsafe { unpack_piece(output, offset, self.pool.basin(0), len) };
             }
             turn.finish(round);
         }

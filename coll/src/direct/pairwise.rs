@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use halyard_btl::copy_past_caches;
+use halyard_btl::{copy_past_caches, copy_piece};
 use halyard_datatype::Buffer;
 
 use super::board::{Board, PIECE};
@@ -131,8 +131,9 @@ impl Swap<'_> {
                 let (block, place) = (self.source.get(partner), turn.reserve_in(self.basin, round)?);
                 // SAFETY: the part lies within the block, and the board has `len` bytes for it.
                 unsafe {
-                    match block.as_contiguous().filter(|_| self.streams) {
-                        Some(base) => copy_past_caches(base.add(offset), place, len),
+                    match block.as_contiguous() {
+                        Some(base) if self.streams => copy_past_caches(base.add(offset), place, len),
+                        Some(base) => copy_piece(base.add(offset), place, len),
                         None => block.pack(offset, place, len),
                     }
                 }
