@@ -34,6 +34,9 @@ pub const PIECE: usize = 64 << 10;
 /// Each collective starts at a multiple of this, so ranks that disagreed on one agree on the next.
 pub const ROUNDS_PER_CALL: u64 = 1 << 12;
 
+/// A cause that is no member's death.
+const REVOKED: usize = usize::MAX;
+
 /// Announces one piece. Header and the first bytes share a cache line.
 #[repr(C, align(128))]
 pub struct Slot {
@@ -48,8 +51,8 @@ pub struct Slot {
 #[repr(C, align(128))]
 pub struct Desk {
     pub position: AtomicU64,
-    /// One more than the member whose death made the owner give up, or 0.
-    pub lost: AtomicUsize,
+    /// What made the owner give up: one more than a member who died, [`REVOKED`], or 0 for anything else.
+    cause: AtomicUsize,
     pub slots: [Slot; SLOTS],
 }
 
@@ -192,11 +195,24 @@ impl Board {
         self.wake_sleepers(driver);
     }
 
-    /// Tells those who find that this rank has passed them by whether a death is to blame.
+    /// Tells those who find that this rank has passed them by whether a death or a revocation is to blame.
     #[cold]
     pub(super) fn blame(&self, error: &Error) {
-        if let Error::Lost(member) = error {
-            self.desk(self.me).lost.store(member + 1, Relaxed);
+        let cause = match error {
+            Error::Lost(member) => member + 1,
+            Error::Revoked => REVOKED,
+            _ => return,
+        };
+        self.desk(self.me).cause.store(cause, Relaxed);
+    }
+
+    /// Why `rank` has passed a round without posting its piece.
+    #[cold]
+    pub(super) fn excuse_of(&self, rank: usize) -> Error {
+        match self.desk(rank).cause.load(Relaxed) {
+            0 => Error::Abandoned(self.ranks[rank].0),
+            REVOKED => Error::Revoked,
+            lost => Error::Lost(lost - 1),
         }
     }
 

@@ -51,7 +51,7 @@ impl Climber<'_> {
             turn.post(round, 0, |_| ())?;
             if let Some(output) = &self.output {
                 turn.others().try_for_each(|rank| turn.fetch(rank, round).map(drop))?;
-                // SAFETY: all have climbed with the same arguments, so the first basin holds the result.
+                // SAFETY: the batch lies within the output. All have climbed, so the first basin is at rest.
                 unsafe { unpack_piece(output, offset, self.pool.basin(0), len) };
             }
             turn.finish(round);
@@ -72,8 +72,8 @@ impl Climber<'_> {
             let is_left = own.start < sibling.start;
             let (left, right) = if is_left { (&own, &sibling) } else { (&sibling, &own) };
             let basin = pool.basin(left.start);
-            // SAFETY: the caller vouches for the range. A basin passes from one rank to the next at a node,
-            // or with the post that follows a deposit.
+            // SAFETY: the caller vouches for the range. Among ranks in the same call, a basin passes from
+            // one to the next at a node or with a post. Others can change only its bytes, and any are valid.
             unsafe {
                 if left.len() == 1 {
                     // Two single ranks arrive before they copy, so that only one of them has to.

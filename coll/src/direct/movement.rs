@@ -81,7 +81,7 @@ impl Board {
                     unsafe {
                         if turn.board.me == root {
                             let place = match pool {
-                                Some(pool) => turn.reserve_in(pool.basin(0), round)?,
+                                Some(pool) => turn.reserve_in(pool.basin(root), round)?,
                                 None => turn.reserve(round, len)?,
                             };
                             turn.piece_at(place).pack(0, data, offset, len);

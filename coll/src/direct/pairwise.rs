@@ -27,7 +27,7 @@ const FADE: f32 = 0.97;
 /// Timing single copies does not tell, since some partners share the writer's core.
 #[derive(Default)]
 pub struct Contest {
-    /// Seconds per byte, cached and streamed.
+    /// Seconds per byte of one block, cached and streamed.
     costs: [f32; 2],
     /// The first call pays for page faults.
     is_warm: bool,
@@ -47,7 +47,7 @@ impl Contest {
 }
 
 impl Board {
-    /// The pool, if an all-to-all with such blocks should go through it.
+    /// The pool, if an all-to-all with such large blocks should go through it and not by messages.
     pub(super) fn pool_for_blocks(&self, block_len: usize) -> Option<Pool> {
         self.pool.filter(|_| self.size() > 2 && block_len.saturating_mul(self.size().pow(2)) >= PAST_CACHES)
     }
@@ -65,7 +65,8 @@ impl Board {
         let (me, block_len) = (self.me, receive.len_of(0));
         let signature = Signature::new(Kind::Alltoall, None, None, block_len);
         let mut streams = self.contest.favours_streaming();
-        // The meeting is a turn of its own, so that ranks that disagree on sizes still agree on later rounds.
+        // The meeting is a turn of its own: ranks that disagree on sizes then still agree on later rounds,
+        // and only a turn that leaves the pool alone may note that all have come.
         self.take_turn(driver, signature, 1, |turn| {
             if let Some(own) = send.map(|send| send.get(me)) {
                 turn.board.check_own_len(own.len(), block_len)?;

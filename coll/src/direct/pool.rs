@@ -22,7 +22,7 @@ pub struct Pool {
     size: usize,
 }
 
-// SAFETY: the memory belongs to the board that holds this, and so to the whole process.
+// SAFETY: this is only an address in a mapping, which belongs to the whole process.
 unsafe impl Send for Pool {}
 
 impl Pool {

@@ -21,8 +21,8 @@ const STRIP: usize = 2 << 10;
 /// with a core for each rank and without.
 const ROUND_IN_BYTES: [usize; 2] = [4 << 10, 48 << 10];
 
-/// The same for the wait until the pool is free, in an allreduce and in a reduce, whose calls otherwise overlap.
-const CLIMB_PAST: [usize; 2] = [ROUND_IN_BYTES[1], 512 << 10];
+/// Past this surplus a reduce takes the pool, although successive calls then no longer overlap.
+const OVERLAP_IN_BYTES: usize = 512 << 10;
 
 /// A split reduction handles this many pieces at a time. They and their results must fit in a ring.
 const BATCH: usize = 4;
@@ -75,7 +75,7 @@ impl Board {
             && !(root.is_some() && (self.crowded || self.size() == 3));
         let kind = if root.is_some() { Kind::Reduce } else { Kind::Allreduce };
         let signature = Signature::new(kind, root, Some(reduction.operator), len);
-        if let Some(pool) = self.pool.filter(|_| surplus > CLIMB_PAST[usize::from(root.is_some())]) {
+        if let Some(pool) = self.pool.filter(|_| splits || surplus > OVERLAP_IN_BYTES) {
             let output = root.is_none_or(|root| root == self.me).then_some(output);
             let climber = Climber { pool, kernel, input, output };
             // SAFETY: the caller's promise.

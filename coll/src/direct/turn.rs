@@ -206,7 +206,7 @@ impl<D: Driver> Turn<'_, D> {
     }
 
     /// Notes that every rank has posted in this collective, and so has finished all before it.
-    /// It must be one that leaves the pool alone.
+    /// The next collective may then take the pool at once, so a turn that uses the pool must not call this.
     #[inline(always)]
     pub fn all_have_come(&mut self) {
         self.board.floor = self.board.floor.max(self.first);
@@ -294,10 +294,7 @@ impl<D: Driver> Turn<'_, D> {
             if slot.round.load(Acquire) == round {
                 return Some(Ok(()));
             }
-            has_passed.then(|| {
-                let lost = desk.lost.load(Relaxed).checked_sub(1);
-                Err(lost.map_or(Error::Abandoned(self.board.ranks[rank].0), Error::Lost))
-            })
+            has_passed.then(|| Err(self.board.excuse_of(rank)))
         })
     }
 

@@ -1,7 +1,7 @@
 //! Blocking collectives through real shared memory, with a thread for each rank.
 
-use std::cell::RefCell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{scope, yield_now};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,7 @@ struct Rank<'a> {
     pml: RefCell<Pml>,
     config: Config,
     network: &'a Network,
+    is_revoked: Cell<bool>,
 }
 
 impl Driver for Rank<'_> {
@@ -45,6 +46,9 @@ impl Driver for Rank<'_> {
         loop {
             if let Some(result) = self.with_pml(&mut poll) {
                 return result;
+            }
+            if self.is_revoked.get() {
+                return Err(Error::Revoked);
             }
             assert!(start.elapsed() < Duration::from_secs(60), "process {} hangs", self.view.1);
             self.progress();
@@ -99,7 +103,13 @@ fn after_barriers<T: Send>(
     let running = AtomicUsize::new(shape.size);
     let rank = |process, pml| {
         let config = Config { crowded, max_boards: usize::from(!refuses(process)), ..Config::default() };
-        let rank = Rank { view: View(shape, process), pml: RefCell::new(pml), config, network: &network };
+        let rank = Rank {
+            view: View(shape, process),
+            pml: RefCell::new(pml),
+            config,
+            network: &network,
+            is_revoked: Cell::new(false),
+        };
         let mut collectives = Collectives::default();
         for _ in 0..barriers {
             // A rank may see a death that `work` stages while it is still here.
@@ -207,6 +217,42 @@ fn ranks_that_disagree_on_a_large_count_find_out_and_go_on() {
             assert!(outcomes[must_fail].iter().all(Result::is_err), "{kind:?} of {odd_count}: {outcomes:?}");
         }
     }
+}
+
+#[test]
+fn two_roots_of_a_large_broadcast_each_reach_those_who_name_them() {
+    let turn = AtomicUsize::new(0);
+    on_every_rank(
+        Shape::intra(4, Hosts::One),
+        true,
+        |_| false,
+        |rank, collectives| {
+            // Both roots have written before either is read.
+            rank.wait_for(PeerId(0), |_| (turn.load(Relaxed) == rank.view.1).then_some(Ok(()))).unwrap();
+            rank.run(collectives, Case { root: rank.view.1 % 2, ..Case::new(Kind::Bcast, 100_000) }).unwrap();
+            turn.fetch_add(1, Relaxed);
+        },
+    );
+}
+
+#[test]
+fn a_rank_whose_wait_is_revoked_passes_that_on() {
+    let root_has_left = AtomicBool::new(false);
+    let outcomes = on_every_rank(
+        Shape::intra(3, Hosts::One),
+        true,
+        |_| false,
+        |rank, collectives| {
+            let is_root = rank.view.1 == 0;
+            rank.wait_for(PeerId(0), |_| (is_root || root_has_left.load(Relaxed)).then_some(Ok(()))).unwrap();
+            rank.is_revoked.set(is_root);
+            let outcome = rank.run(collectives, Case::new(Kind::Bcast, 140_001));
+            rank.is_revoked.set(false);
+            root_has_left.store(true, Relaxed);
+            outcome
+        },
+    );
+    assert_eq!(outcomes, vec![Err(Error::Revoked); 3]);
 }
 
 fn sends_of_an_allreduce(hosts: Hosts, refuses: fn(usize) -> bool) -> Vec<u64> {
