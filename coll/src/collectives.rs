@@ -38,6 +38,11 @@ pub trait Driver {
     /// Makes progress with everything else, without waiting.
     fn progress(&self);
 
+    /// Lets another process have this core.
+    fn give_way(&self) {
+        std::thread::yield_now();
+    }
+
     /// Makes progress until `poll` has an answer, or the wait is called off. It is `peer` that must act.
     /// It does not sleep before it has polled 16 times.
     fn wait_for<T>(

@@ -2,7 +2,6 @@
 
 use std::hint::spin_loop;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::thread::yield_now;
 
 use halyard_btl::Outward;
 use halyard_datatype::Buffer;
@@ -262,7 +261,7 @@ impl<D: Driver> Turn<'_, D> {
             if is_ready() {
                 return true;
             }
-            if may_spin { spin_loop() } else { yield_now() }
+            if may_spin { spin_loop() } else { self.driver.give_way() }
         }
         false
     }

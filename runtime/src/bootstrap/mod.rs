@@ -7,7 +7,7 @@ pub mod transports;
 
 use std::sync::{Arc, OnceLock};
 
-use halyard_btl::{Card, Directory, HostId, ProcessName, Secret};
+use halyard_btl::{Card, Directory, HostId, ProcessName, Secret, SharedHandle};
 use halyard_pmi::{Client, Watcher};
 use halyard_pml::{Config, Pml};
 use halyard_settings::Settings;
@@ -17,7 +17,7 @@ pub(crate) use closing::{finish_sends, meet_to_close, rest};
 
 use crate::engine::{self, Engine};
 use crate::watch::{Vigil, stats};
-use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle};
+use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle, seating};
 
 /// How many threads may call MPI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,7 +126,7 @@ fn join() -> Result<Process> {
     let pml = Pml::new(process.directory.clone(), modules, Config::default());
     if size > 1 {
         pmi.put("card", &pml.card().encode())?;
-        pmi.barrier()?;
+        meet_and_take_seat(&process)?;
     }
     let (settings, watcher) = (&process.settings, pmi.watcher(id)?);
     if watcher.as_ref().is_some_and(Watcher::wants_stats) {
@@ -138,6 +138,26 @@ fn join() -> Result<Process> {
     // SAFETY: MPI has never run, so no guard exists.
     unsafe { engine::install(engine) };
     Ok(process)
+}
+
+/// Passes the launcher's barrier, across which the first rank of a host offers its [`seating`] to the rest.
+fn meet_and_take_seat(process: &Process) -> Result {
+    let &Process { pmi, rank, oversubscribed, ref host_leaders, .. } = process;
+    let Some(leaders) = host_leaders else { return Ok(pmi.barrier()?) };
+    let leader = leaders[rank as usize];
+    let on_this_host = |leaders: &[u32]| leaders.iter().filter(|&&it| it == leader).count();
+    if rank == leader {
+        // The key is always there, since another rank may see fewer cores than this one.
+        let handle = oversubscribed.then(|| seating::create(on_this_host(leaders))).flatten();
+        pmi.put("seating", handle.unwrap_or_default().as_bytes())?;
+    }
+    pmi.barrier()?;
+    if oversubscribed && rank != leader {
+        let offer = pmi.get(leader, "seating").unwrap_or_default();
+        let handle = SharedHandle::read_from_bytes(&offer).unwrap_or_default();
+        seating::join(&handle, on_this_host(&leaders[..rank as usize]));
+    }
+    Ok(())
 }
 
 fn agree_on_job(pmi: &Client) -> Result<Job> {

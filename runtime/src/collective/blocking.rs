@@ -51,6 +51,10 @@ struct Waiter<'a> {
 }
 
 impl Driver for Waiter<'_> {
+    fn give_way(&self) {
+        crate::seating::give_way();
+    }
+
     fn config(&self) -> &Config {
         &CONFIG
     }

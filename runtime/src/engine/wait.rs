@@ -7,14 +7,13 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Condvar;
-use std::thread::yield_now;
 use std::time::{Duration, Instant};
 
 use halyard_btl::Sleep;
 
 use super::{Engine, Guard};
 use crate::watch::{Awaited, Waiter};
-use crate::{Result, ensure};
+use crate::{Result, ensure, seating};
 
 /// Fruitless polls between two looks at the clock: some tens of microseconds.
 const SPINS: u32 = 4096;
@@ -125,7 +124,7 @@ impl Guard {
             self.pml.tick();
         }
         if self.waiting.oversubscribed || (self.is_threaded() && Self::is_contended()) {
-            self.quietly_unlocked(yield_now);
+            self.quietly_unlocked(seating::give_way);
         }
     }
 
@@ -190,7 +189,7 @@ impl Guard {
         }
         let shares_core = self.waiting.oversubscribed && !moved;
         if is_late || shares_core || Self::is_contended() || (!moved && !self.is_threaded()) {
-            self.quietly_unlocked(yield_now);
+            self.quietly_unlocked(seating::give_way);
         }
     }
 
