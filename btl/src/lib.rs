@@ -64,6 +64,7 @@ mod module;
 mod outward;
 mod piece;
 pub mod plugin;
+mod prefetch;
 mod service_thread;
 mod shared_memory;
 pub mod shm;

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use crate::piece::{copy_piece, is_intel};
+use crate::piece::{copy_over_read_lines, is_intel};
 
 const LINE: usize = 64;
 /// The most that is put together in this core's cache before it is streamed.
@@ -55,14 +55,14 @@ impl Outward {
         // SAFETY: the caller's promise, and the two halves make up the range.
         unsafe {
             if len <= Self::SHORT || self.leaves_to_caller() {
-                return copy_piece(from, to, len);
+                return copy_over_read_lines(from, to, len);
             }
             if self.until_trial > 0 {
                 self.until_trial -= 1;
                 return copy_past_caches(from, to, len);
             }
             let half = (len / 2).next_multiple_of(LINE);
-            let plain = seconds(|| copy_piece(from, to, half));
+            let plain = seconds(|| copy_over_read_lines(from, to, half));
             let streamed = seconds(|| copy_past_caches(from.add(half), to.add(half), len - half));
             self.judge(streamed < plain * HANDICAP);
         }

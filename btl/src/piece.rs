@@ -4,6 +4,9 @@
 //! two rows of vector moves side by side take a fifth to a third less time. They also avoid its
 //! `rep movsb`, which is several times slower from the start of a page to a large block of `malloc`.
 //! A long piece often comes from memory, and then one row is a fifth faster than two.
+//!
+//! On Intel's, `memcpy` is best, unless another core has read the destination. Asking for those lines ahead
+//! of the stores then saves a tenth.
 
 use std::ptr;
 
@@ -22,6 +25,21 @@ pub unsafe fn copy_piece(from: *const u8, to: *mut u8, len: usize) {
     unsafe { ptr::copy_nonoverlapping(from, to, len) }
 }
 
+/// Copies `len` bytes to lines that another core has read.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline]
+pub(crate) unsafe fn copy_over_read_lines(from: *const u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if x86::GAINFUL.contains(&len) && *x86::PREFERS_CLAIMS {
+        // SAFETY: the caller's promise, and the processor has AVX.
+        return unsafe { x86::claiming_ahead(from, to, len) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { copy_piece(from, to, len) }
+}
+
 /// Whether Intel made this processor.
 pub(crate) fn is_intel() -> bool {
     #[cfg(target_arch = "x86_64")]
@@ -37,13 +55,52 @@ mod x86 {
     use std::arch::x86_64::{_mm256_loadu_si256, _mm256_storeu_si256};
     use std::sync::LazyLock;
 
+    use crate::prefetch;
+
     const LINE: usize = 64;
+    const CLAIMED_AHEAD: usize = 2048;
     /// Shorter copies gain nothing. For longer ones, `memcpy` knows when to pass the caches.
     pub const GAINFUL: std::ops::RangeInclusive<usize> = 2049..=2 << 20;
     const LONGEST_IN_TWO_ROWS: usize = 24 << 10;
 
     pub static PREFERS_ROWS: LazyLock<bool> =
         LazyLock::new(|| is_x86_feature_detected!("avx") && !super::is_intel());
+
+    pub static PREFERS_CLAIMS: LazyLock<bool> =
+        LazyLock::new(|| is_x86_feature_detected!("avx") && super::is_intel());
+
+    /// # Safety
+    /// The line `at` this offset must lie within both.
+    #[target_feature(enable = "avx")]
+    #[inline]
+    unsafe fn copy_line(from: *const u8, to: *mut u8, at: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let [low, high] = [at, at + 32].map(|at| _mm256_loadu_si256(from.add(at).cast()));
+            _mm256_storeu_si256(to.add(at).cast(), low);
+            _mm256_storeu_si256(to.add(at + 32).cast(), high);
+        }
+    }
+
+    /// Asks for each line of `to` well before it is written.
+    ///
+    /// # Safety
+    /// As for [`in_rows`].
+    #[target_feature(enable = "avx")]
+    pub unsafe fn claiming_ahead(from: *const u8, to: *mut u8, len: usize) {
+        let claim = |at: usize| prefetch::for_writing(to.wrapping_add(at));
+        (0..CLAIMED_AHEAD.min(len)).step_by(LINE).for_each(claim);
+        // SAFETY: every line lies within the range.
+        unsafe {
+            for at in (0..len - LINE).step_by(LINE) {
+                if at + CLAIMED_AHEAD < len {
+                    claim(at + CLAIMED_AHEAD);
+                }
+                copy_line(from, to, at);
+            }
+            copy_line(from, to, len - LINE);
+        }
+    }
 
     /// Writes whole lines of `to`, from its start and, unless it is long, from its middle at once.
     ///
@@ -52,11 +109,7 @@ mod x86 {
     #[target_feature(enable = "avx")]
     pub unsafe fn in_rows(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: every `at` below is at most `len - LINE`.
-        let line = |at: usize| unsafe {
-            let [low, high] = [at, at + 32].map(|at| _mm256_loadu_si256(from.add(at).cast()));
-            _mm256_storeu_si256(to.add(at).cast(), low);
-            _mm256_storeu_si256(to.add(at + 32).cast(), high);
-        };
+        let line = |at: usize| unsafe { copy_line(from, to, at) };
         let start = to.addr().wrapping_neg() % LINE;
         let row = if len > LONGEST_IN_TWO_ROWS { 0 } else { (len - start) / (2 * LINE) * LINE };
         line(0);
@@ -81,11 +134,13 @@ mod tests {
         for (offset, len) in
             (0..64).flat_map(|offset| (2040..2200).chain(32_760..32_830).map(move |len| (offset, len)))
         {
-            let mut target = vec![0; source.len()];
-            // SAFETY: both vectors hold the range.
-            unsafe { copy_piece(source[3..].as_ptr(), target[offset..].as_mut_ptr(), len) };
-            assert_eq!(target[offset..][..len], source[3..][..len]);
-            assert!(target[..offset].iter().chain(&target[offset + len..]).all(|&byte| byte == 0));
+            for copy in [copy_piece, copy_over_read_lines] {
+                let mut target = vec![0; source.len()];
+                // SAFETY: both vectors hold the range.
+                unsafe { copy(source[3..].as_ptr(), target[offset..].as_mut_ptr(), len) };
+                assert_eq!(target[offset..][..len], source[3..][..len]);
+                assert!(target[..offset].iter().chain(&target[offset + len..]).all(|&byte| byte == 0));
+            }
         }
     }
 }

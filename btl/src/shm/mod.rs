@@ -17,7 +17,6 @@ mod link;
 #[cfg(all(test, loom))]
 mod models;
 mod ports;
-mod prefetch;
 mod ring;
 mod segment;
 mod service;

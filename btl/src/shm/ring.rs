@@ -12,9 +12,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::prefetch;
 use super::sync::{AtomicU64, UnsafeCell};
-use crate::MAX_HEADER;
+use crate::{MAX_HEADER, prefetch};
 
 const LINE: usize = 64;
 const PAGE: u32 = 4096;
