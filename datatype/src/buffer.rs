@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
+use crate::bytes::{PAGE, copy_bytes, move_bytes};
 use crate::datatype::packed_len;
 use crate::plan::{Pack, Runs, Unpack, Visitor};
 use crate::type_map::TypeMap;
@@ -11,7 +12,6 @@ use crate::{Datatype, Error};
 
 /// Bytes staged at a time between two layouts: little enough to stay in the first-level cache.
 pub(crate) const STAGE: usize = 4096;
-const PAGE: usize = 4096;
 
 /// Memory that a transfer reads or writes, addressed by position in its packed form.
 ///
@@ -154,7 +154,7 @@ impl Buffer {
         // SAFETY: the caller vouches for both buffers and the length.
         unsafe {
             match (&self.layout, &src.layout) {
-                (None, None) => ptr::copy(src.base, self.base, len),
+                (None, None) => move_bytes(src.base, self.base, len),
                 (None, Some(map)) => src.gather(map, 0, self.base, len),
                 (Some(map), None) => self.scatter(map, 0, src.base, len),
                 (Some(_), Some(_)) => self.copy_staged(src, len),
@@ -220,29 +220,5 @@ impl Buffer {
 
     fn walk(&self, map: &TypeMap, offset: usize, len: usize, visitor: &mut impl Visitor) {
         map.plan.walk_copies(self.base, map.extent(), offset, len, visitor);
-    }
-}
-
-/// `memcpy`, with no call for a word or a few.
-///
-/// # Safety
-/// As for [`ptr::copy_nonoverlapping`].
-#[inline(always)]
-pub unsafe fn copy_bytes(src: *const u8, dst: *mut u8, len: usize) {
-    // SAFETY: each pair of moves covers both ends of the range, and stays within it.
-    unsafe {
-        let ends = |width: usize| {
-            ptr::copy_nonoverlapping(src, dst, width);
-            ptr::copy_nonoverlapping(src.add(len - width), dst.add(len - width), width);
-        };
-        match len {
-            8..=16 => ends(8),
-            33.. => ptr::copy_nonoverlapping(src, dst, len),
-            17.. => ends(16),
-            4.. => ends(4),
-            2.. => ends(2),
-            1 => ends(1),
-            0 => {}
-        }
     }
 }

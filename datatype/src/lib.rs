@@ -22,6 +22,7 @@
 mod array;
 mod bounds;
 mod buffer;
+mod bytes;
 mod constructor;
 mod datatype;
 mod error;
@@ -35,7 +36,7 @@ mod type_map;
 pub use array::{Dimension, Distribution, Order, Slice};
 pub use buffer::Buffer;
 #[doc(hidden)]
-pub use buffer::copy_bytes;
+pub use bytes::{copy_bytes, move_bytes};
 pub use constructor::{Constructor, Field};
 pub use datatype::{Datatype, MAX_NESTING};
 pub use error::Error;

@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::walk::{Fields, Visitor, nth};
+use crate::move_bytes;
 
 /// Packed bytes of records moved at a time: they are passed over once for each field, so they
 /// should stay in the first-level cache.
@@ -79,7 +80,7 @@ impl<const PACK: bool> Mover<PACK> {
                 17..=32 => ends.for_each(|(src, dst)| both_ends::<16>(src, dst, len)),
                 33..=64 => ends.for_each(|(src, dst)| both_ends::<32>(src, dst, len)),
                 65..=128 => ends.for_each(|(src, dst)| both_ends::<64>(src, dst, len)),
-                _ => ends.for_each(|(src, dst)| ptr::copy_nonoverlapping(src, dst, len)),
+                _ => ends.for_each(|(src, dst)| move_bytes(src, dst, len)),
             }
         }
     }
@@ -104,7 +105,7 @@ impl<const PACK: bool> Visitor for Mover<PACK> {
             } else if len <= 64 {
                 both_ends::<32>(src, dst, len);
             } else {
-                ptr::copy_nonoverlapping(src, dst, len);
+                move_bytes(src, dst, len);
             }
         }
     }

@@ -76,7 +76,7 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             NEAREST_CACHE.. if from.addr().abs_diff(to.addr()) >= len => {
                 halyard_btl::copy_piece(from, to, len)
             }
-            _ => to.copy_from(from, len),
+            _ => halyard_datatype::move_bytes(from, to, len),
         }
     }
 }
