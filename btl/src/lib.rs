@@ -84,7 +84,7 @@ pub use module::Module;
 #[doc(hidden)]
 pub use outward::{Outward, copy_past_caches};
 #[doc(hidden)]
-pub use piece::copy_piece;
+pub use piece::{copy_piece, copy_side_by_side};
 #[doc(hidden)]
 pub use service_thread::spawn_service;
 #[doc(hidden)]

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use crate::piece::{copy_over_read_lines, is_intel};
+use crate::piece::{copy_over_read_lines, copy_piece, is_intel};
 
 const LINE: usize = 64;
 /// The most that is put together in this core's cache before it is streamed.
@@ -25,6 +25,7 @@ const HANDICAP: f32 = 0.6;
 /// One writer's way of copying to its readers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outward {
+    owns_lines: bool,
     streams: bool,
     until_trial: u32,
     doubts: u8,
@@ -38,6 +39,11 @@ impl Outward {
     pub fn favours_long_copies() -> bool {
         static IS_INTEL: LazyLock<bool> = LazyLock::new(is_intel);
         *IS_INTEL
+    }
+
+    /// For one copy to memory that this core was the last to read.
+    pub fn to_own_lines() -> Self {
+        Self { owns_lines: true, until_trial: 1, ..Self::default() }
     }
 
     /// Whether the next long copy is to be an ordinary one. If so, the caller makes it.
@@ -54,7 +60,10 @@ impl Outward {
     pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise, and the two halves make up the range.
         unsafe {
-            if len <= Self::SHORT || self.leaves_to_caller() {
+            if len <= Self::SHORT || self.owns_lines {
+                return copy_piece(from, to, len);
+            }
+            if self.leaves_to_caller() {
                 return copy_over_read_lines(from, to, len);
             }
             if self.until_trial > 0 {
@@ -86,7 +95,7 @@ impl Outward {
     fn judge(&mut self, streaming_won: bool) {
         self.doubts = if streaming_won == self.streams { 0 } else { self.doubts + 1 };
         if matches!(self.doubts, 0 | DOUBTS) {
-            *self = Self { streams: streaming_won, until_trial: PERIOD, doubts: 0 };
+            *self = Self { streams: streaming_won, until_trial: PERIOD, doubts: 0, ..*self };
         }
     }
 }
@@ -150,7 +159,7 @@ mod tests {
                 (0..LINE).flat_map(|offset| [0, 2048, 2049, 4096, 5001].map(|len| (offset, len)))
             {
                 let mut target = vec![0; source.len()];
-                let mut outward = Outward { streams, until_trial, doubts: 0 };
+                let mut outward = Outward { streams, until_trial, ..Outward::default() };
                 // SAFETY: both vectors hold the range.
                 unsafe { outward.copy(source[3..].as_ptr(), target[offset..].as_mut_ptr(), len) };
                 assert_eq!(target[offset..][..len], source[3..][..len]);

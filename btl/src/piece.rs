@@ -40,6 +40,33 @@ pub(crate) unsafe fn copy_over_read_lines(from: *const u8, to: *mut u8, len: usi
     unsafe { copy_piece(from, to, len) }
 }
 
+/// Makes several copies of `len` bytes at once, so that those within this core fill the waits of the others.
+/// A later one may overwrite the very source of an earlier one.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`], for each. Ranges of different copies are the same or do not overlap.
+pub unsafe fn copy_side_by_side(copies: [(*const u8, *mut u8); 3], len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if len.is_multiple_of(x86::LINE) && *x86::PREFERS_ROWS {
+        // SAFETY: the caller's promise, and the processor has AVX.
+        return unsafe { x86::line_by_line(copies, len) };
+    }
+    // SAFETY: the caller's promise.
+    copies.into_iter().for_each(|(from, to)| unsafe { copy_piece(from, to, len) });
+}
+
+/// The bytes in one core's own cache.
+pub(crate) fn own_cache() -> usize {
+    const USUAL: usize = 1 << 20;
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
+    // SAFETY: every x86-64 processor has this instruction and this leaf.
+    if let kibibytes @ 1.. = unsafe { std::arch::x86_64::__cpuid(0x8000_0006) }.ecx >> 16 {
+        return (kibibytes as usize) << 10;
+    }
+    USUAL
+}
+
 /// Whether Intel made this processor.
 pub(crate) fn is_intel() -> bool {
     #[cfg(target_arch = "x86_64")]
@@ -57,7 +84,7 @@ mod x86 {
 
     use crate::prefetch;
 
-    const LINE: usize = 64;
+    pub const LINE: usize = 64;
     const CLAIMED_AHEAD: usize = 2048;
     /// Shorter copies gain nothing. For longer ones, `memcpy` knows when to pass the caches.
     pub const GAINFUL: std::ops::RangeInclusive<usize> = 2049..=2 << 20;
@@ -79,6 +106,18 @@ mod x86 {
             let [low, high] = [at, at + 32].map(|at| _mm256_loadu_si256(from.add(at).cast()));
             _mm256_storeu_si256(to.add(at).cast(), low);
             _mm256_storeu_si256(to.add(at + 32).cast(), high);
+        }
+    }
+
+    /// # Safety
+    /// As for [`copy_side_by_side`](super::copy_side_by_side), with whole lines to copy.
+    #[target_feature(enable = "avx")]
+    pub unsafe fn line_by_line(copies: [(*const u8, *mut u8); 3], len: usize) {
+        for at in (0..len).step_by(LINE) {
+            for (from, to) in copies {
+                // SAFETY: the line lies within the ranges.
+                unsafe { copy_line(from, to, at) };
+            }
         }
     }
 
@@ -127,6 +166,24 @@ mod x86 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_copy_beside_another_may_refill_that_ones_source() {
+        for len in [64, 4096, 5001] {
+            let before: Vec<u8> = (0..6 * len).map(|index| (index % 251) as u8).collect();
+            let (mut bytes, mut expected) = (before.clone(), before);
+            let (copies, base) = ([(0, 1), (2, 3), (4, 0)], bytes.as_mut_ptr());
+            copies.iter().for_each(|(from, to)| expected.copy_within(from * len..(from + 1) * len, to * len));
+            // SAFETY: the vector holds six such ranges.
+            unsafe {
+                copy_side_by_side(
+                    copies.map(|(from, to)| (base.add(from * len).cast_const(), base.add(to * len))),
+                    len,
+                )
+            };
+            assert!(bytes == expected, "{len}");
+        }
+    }
 
     #[test]
     fn it_copies_exactly_the_range_at_any_length_and_alignment() {

@@ -111,6 +111,7 @@ macro_rules! conformance_suite {
             one_sided {
                 puts_and_gets_move_exactly_their_bytes
                 many_transfers_may_cross_each_other
+                rewritten_buffers_arrive_fresh
                 atomics_are_atomic
                 unattended_regions_need_no_polling_by_their_owner
                 missing_abilities_answer_failed

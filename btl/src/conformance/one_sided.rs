@@ -175,6 +175,38 @@ pub fn many_transfers_may_cross_each_other(fixture: Fixture) {
     }
 }
 
+/// Each side gets the other's buffer again and again, at once or in turn, and finds what was last written there.
+pub fn rewritten_buffers_arrive_fresh(fixture: Fixture) {
+    let (mut job, other) = fixture.pair();
+    if !Operation::Get.is_offered(&job) {
+        return;
+    }
+    for len in [100_001, 1_500_000].map(|len| len.min(job[0].btl.limits().max_rdma)) {
+        let sides = [(0, other), (other, 0)].map(|(from, to)| {
+            let [local, remote] = [from, to].map(|rank| Memory::new(&mut job[rank], len, Memory::SHARED));
+            (from, to, local, remote)
+        });
+        for round in 0..6 {
+            let written = sides.each_ref().map(|(from, to, local, remote)| {
+                let bytes = remote.fill(2 * round + from);
+                Operation::Get.start(&mut job, *from, *to, local.transfer(0, remote.at(0), len));
+                if round % 2 == 0 {
+                    settle(&mut job, *from);
+                }
+                bytes
+            });
+            for ((from, _, local, _), bytes) in sides.iter().zip(written) {
+                settle(&mut job, *from);
+                assert!(local.read() == bytes, "{len} bytes in round {round}");
+            }
+        }
+        for (from, to, local, remote) in sides {
+            local.release(&mut job[from]);
+            remote.release(&mut job[to]);
+        }
+    }
+}
+
 /// Concurrent additions each see another value, and a swap happens only from the expected one.
 pub fn atomics_are_atomic(fixture: Fixture) {
     const COUNT: usize = 200;

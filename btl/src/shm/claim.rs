@@ -1,26 +1,91 @@
 //! How the two sides of a large get share out its bytes, so that either can do all of it.
+//!
+//! They start from opposite ends. So in a row of gets to one buffer, each part stays in one core's cache.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// A get's generation and its first unclaimed byte. The generation keeps a late helper out of the next get.
+use super::CHUNK;
+
+const PAGE: u32 = 4096;
+
+#[derive(Clone, Copy)]
+pub enum End {
+    Front,
+    Back,
+}
+
+/// A get's generation and its unclaimed units. The generation keeps a late helper out of the next get.
 #[repr(C, align(64))]
 pub struct Claim(AtomicU64);
 
+/// The bytes in a unit, such that 16 bits can count those of the longest get.
+fn unit(len: u32) -> u32 {
+    if len / PAGE < u16::MAX.into() { PAGE } else { CHUNK }
+}
+
+fn pack(generation: u32, units: Range<u32>) -> u64 {
+    u64::from(generation) << 32 | u64::from(units.end << 16 | units.start)
+}
+
+fn unpack(word: u64) -> (u32, Range<u32>) {
+    ((word >> 32) as u32, u32::from(word as u16)..word as u32 >> 16)
+}
+
 impl Claim {
-    pub fn open(&self, generation: u32) {
-        self.0.store(u64::from(generation) << 32, Relaxed);
+    pub fn open(&self, generation: u32, len: u32) {
+        self.0.store(pack(generation, 0..len.div_ceil(unit(len))), Relaxed);
     }
 
-    /// Takes up to `most` of the get's `len` bytes, if any are left.
-    pub fn take(&self, generation: u32, len: u32, most: u32) -> Option<Range<u32>> {
-        let end = |start: u32| start.saturating_add(most).min(len);
-        let advance = |word: u64| {
-            let open = (word >> 32) as u32 == generation && (word as u32) < len;
-            open.then(|| u64::from(generation) << 32 | u64::from(end(word as u32)))
+    /// Changes with each claim at the front.
+    pub fn front(&self) -> u32 {
+        unpack(self.0.load(Relaxed)).1.start
+    }
+
+    /// Takes up to `most` of the get's `len` bytes, if any are left. `most` is at least one unit.
+    pub fn take(&self, generation: u32, len: u32, most: u32, end: End) -> Option<Range<u32>> {
+        let (unit, mut taken) = (unit(len), 0..0);
+        let divide = |word: u64| {
+            let (current, free) = unpack(word);
+            let count = (most / unit).min(free.len() as u32);
+            let left;
+            (taken, left) = match end {
+                End::Front => (free.start..free.start + count, free.start + count..free.end),
+                End::Back => (free.end - count..free.end, free.start..free.end - count),
+            };
+            (current == generation && count > 0).then(|| pack(generation, left))
         };
-        let start = self.0.fetch_update(Relaxed, Relaxed, advance).ok()? as u32;
-        Some(start..end(start))
+        self.0.fetch_update(Relaxed, Relaxed, divide).ok()?;
+        Some(taken.start * unit..(taken.end * unit).min(len))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::Random;
+
+    #[test]
+    fn claims_from_both_ends_cover_a_get_exactly_once() {
+        let (claim, mut random) = (Claim(AtomicU64::new(0)), Random::new(1));
+        let last_in_pages = u32::from(u16::MAX) * PAGE - 1;
+        for len in [1, PAGE, 500_001, last_in_pages, last_in_pages + 1, last_in_pages + 2, 1 << 30] {
+            claim.open(7, len);
+            assert_eq!(claim.take(6, len, CHUNK, End::Front), None);
+            let mut free = 0..len;
+            while !free.is_empty() {
+                let most = CHUNK << random.below(6);
+                let end = [End::Front, End::Back][random.below(2) as usize];
+                let range = claim.take(7, len, most, end).unwrap();
+                assert!((1..=most as usize).contains(&range.len()));
+                match end {
+                    End::Front => assert_eq!(std::mem::replace(&mut free.start, range.end), range.start),
+                    End::Back => assert_eq!(std::mem::replace(&mut free.end, range.start), range.end),
+                }
+            }
+            assert_eq!(free.start, free.end);
+            assert_eq!(claim.take(7, len, CHUNK, End::Back), None);
+        }
     }
 }

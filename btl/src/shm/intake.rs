@@ -4,7 +4,8 @@ use super::control::Control;
 use super::ports::{PortId, Ports};
 use super::ring::{Consumer, Cursor, Frame};
 use super::segment::{RingRef, Segment};
-use super::service::Service;
+use super::service::{BURST, Service};
+use super::trays::{Held, Tray};
 use crate::{PeerId, Sink};
 
 /// A ring that a sender has to itself.
@@ -78,9 +79,23 @@ impl Intake {
     ) -> bool {
         let Lane { ring, consumer, port, .. } = &mut self.lanes[lane];
         let (ring, port) = (*ring, *port);
+        let mut chunks = 0;
         for _ in 0..Consumer::ROUND {
             let Some(shape) = consumer.peek(&ring) else { break };
-            if !shape.control {
+            // In an exchange, reading and writing take equal turns, so that the trays go round.
+            if shape.control && may_stop && service.is_helping() {
+                chunks += 1;
+                if chunks > BURST {
+                    break;
+                }
+            }
+            if let Some(tray) = shape.tray {
+                let home = &self.home;
+                consumer.pop(&ring, shape, |frame| unload(port, frame, tray, home, ports, service, sink));
+                if may_stop && sink.is_satisfied() {
+                    return true;
+                }
+            } else if !shape.control {
                 consumer.pop(
                     &ring,
                     shape,
@@ -166,6 +181,31 @@ fn deliver(port: PortId, frame: Frame, sink: &mut impl Sink) {
         (slice(frame.header, frame.shape.header_len), slice(frame.payload, frame.shape.len))
     };
     sink.received(port.peer(), header, payload);
+}
+
+/// Handles a frame whose payload is on `tray`, and keeps that for the way back.
+#[inline(never)]
+fn unload(
+    port: PortId,
+    frame: Frame,
+    tray: Tray,
+    home: &Segment,
+    ports: &mut Ports,
+    service: &mut Service,
+    sink: &mut impl Sink,
+) {
+    let segment = if tray.is_at_home() { Some(home) } else { ports.link(port).map(|link| &link.segment) };
+    // Only a peer that was given up for lost is no longer mapped.
+    let Some(room) = segment.map(|segment| segment.trays.room(tray)) else { return };
+    let frame = Frame { payload: room, ..frame };
+    if frame.shape.control {
+        obey(port, frame, ports, service, sink);
+    } else {
+        deliver(port, frame, sink);
+    }
+    if let Some(link) = ports.link(port) {
+        link.trays.keep(Held { tray, room, owned: frame.shape.len });
+    }
 }
 
 /// Acts on a control frame, and returns it for those that concern the lanes.

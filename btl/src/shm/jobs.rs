@@ -4,14 +4,17 @@
 //! has the kernel read those it claims. So it goes at two cores' speed while the owner polls, ends even
 //! if the owner is away, and needs no kernel copy if the owner is there.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+use super::claim::End;
 use super::control::{Control, Help, JobId};
 use super::kernel::{self, Direction, Refusal};
 use super::ports::{PortId, Ports};
 use super::segment::{JOBS, Layout};
+use super::sources::Sources;
 use super::{CHUNK, LargeCopy, UNATTENDED_KEY};
 use crate::{Atomic, Error, Outcome, PeerId, Sink, Token, Transfer, copy_piece};
 
@@ -28,6 +31,12 @@ pub fn kernel_share(len: u32) -> u32 {
     len.div_ceil(2).next_multiple_of(4096).min(LONGEST_PULL)
 }
 
+/// Whether a core's own cache holds two buffers of this length: one to send from, and one to receive in.
+pub fn stays_cached(len: u32) -> bool {
+    static LONGEST: LazyLock<usize> = LazyLock::new(|| crate::piece::own_cache() / 2);
+    len as usize <= *LONGEST
+}
+
 struct Job {
     port: PortId,
     generation: u32,
@@ -35,6 +44,8 @@ struct Job {
     local: u64,
     remote: u64,
     unattended: bool,
+    /// A get whose source is to be remembered.
+    is_watched: bool,
     len: u32,
     unfinished: u32,
     step: Step,
@@ -43,8 +54,8 @@ struct Job {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
-    /// A get with bytes that this side may still claim.
-    Pull,
+    /// A get with bytes that this side may still claim, and how it is shared.
+    Pull(LargeCopy),
     /// A put whose bytes from this offset have yet to enter the ring.
     Push(u32),
     /// The rest is up to the peer.
@@ -56,23 +67,33 @@ enum Step {
 pub struct Jobs {
     jobs: Slab<Job>,
     generation: u32,
-    pub large_copy: LargeCopy,
+    large_copy: LargeCopy,
+    sources: Sources,
     /// Since when this side has neither sent nor received a chunk.
     idle_since: Option<Instant>,
 }
 
 impl Jobs {
     pub fn new(large_copy: LargeCopy) -> Self {
-        Self { jobs: Slab::new(), generation: 0, large_copy, idle_since: None }
+        Self { jobs: Slab::new(), generation: 0, large_copy, sources: Sources::default(), idle_since: None }
     }
 
     /// Whether a poll could move something without the peers.
     pub fn has_work(&self) -> bool {
-        self.jobs.iter().any(|(_, job)| matches!(job.step, Step::Pull | Step::Push(_)))
+        self.jobs.iter().any(|(_, job)| matches!(job.step, Step::Pull(_) | Step::Push(_)))
     }
 
     pub fn can_pull(&self) -> bool {
-        self.jobs.iter().any(|(_, job)| job.step == Step::Pull)
+        self.jobs.iter().any(|(_, job)| matches!(job.step, Step::Pull(_)))
+    }
+
+    pub fn gets_from(&self, port: PortId) -> bool {
+        self.jobs.iter().any(|(_, job)| job.port == port && matches!(job.step, Step::Pull(_)))
+    }
+
+    /// Whether this side has its part of a kernel copy to do.
+    pub fn owes_a_share(&self) -> bool {
+        self.jobs.iter().any(|(_, job)| job.step == Step::Pull(LargeCopy::Kernel))
     }
 
     /// # Safety
@@ -89,9 +110,14 @@ impl Jobs {
         if alone && unsafe { copy_now(Direction::Read, port, transfer, ports) } {
             return Outcome::Done;
         }
-        let Some(id) = self.post(port, transfer, Step::Pull, ports) else { return Outcome::Retry };
-        home.claims[id.index as usize].open(id.generation);
-        let destination = if self.large_copy == LargeCopy::Kernel { transfer.local as u64 } else { 0 };
+        let len = transfer.len as u32;
+        let is_watched = self.large_copy == LargeCopy::Kernel && !alone && stays_cached(len);
+        let is_fresh = is_watched && self.sources.favours_ring(port, transfer.remote.address);
+        let way = if is_fresh { LargeCopy::Ring } else { self.large_copy };
+        let Some(id) = self.post(port, transfer, Step::Pull(way), ports) else { return Outcome::Retry };
+        self.jobs[id.index as usize].is_watched = is_watched;
+        home.claims[id.index as usize].open(id.generation, len);
+        let destination = if way == LargeCopy::Kernel { transfer.local as u64 } else { 0 };
         ports.notify(port, Control::Help(Help { destination, ..self.jobs[id.index as usize].help(id) }));
         self.note_activity();
         Outcome::Posted
@@ -130,6 +156,7 @@ impl Jobs {
             local: transfer.local as u64,
             remote: transfer.remote.address,
             unattended: transfer.remote.key == UNATTENDED_KEY,
+            is_watched: false,
             len: transfer.len as u32,
             unfinished: transfer.len as u32,
             step,
@@ -140,16 +167,19 @@ impl Jobs {
 
     /// Does this side's share of the posted jobs. True if anything moved.
     pub fn advance(&mut self, home: &Layout, ports: &mut Ports, sink: &mut dyn Sink) -> bool {
-        let mut may_pull = self.large_copy != LargeCopy::Ring || self.owners_are_away();
-        let mut moved = false;
+        let owners_are_away = !self.owes_a_share() && self.owners_are_away();
+        let (mut may_pull, mut moved) = (true, false);
         for index in 0..self.jobs.capacity() {
             let Some(job) = self.jobs.get_mut(index) else { continue };
             let id = JobId { index: index as u32, generation: job.generation };
             match job.step {
-                Step::Pull if may_pull => {
-                    let bytes = job.pull(id, self.large_copy, home, ports);
+                Step::Pull(way) if may_pull && (way != LargeCopy::Ring || owners_are_away) => {
+                    if way == LargeCopy::Ring {
+                        self.sources.note_absence(job.port, job.remote);
+                    }
+                    let bytes = job.pull(id, way, home, ports);
                     // An owner that has turned up will see to the other gets sooner.
-                    may_pull = job.step != Step::Pull;
+                    may_pull = job.step == Step::Await;
                     self.finish(id, bytes, sink);
                     moved = true;
                 }
@@ -207,6 +237,11 @@ impl Jobs {
         job.unfinished -= bytes;
         if job.unfinished == 0 {
             let job = self.jobs.remove(id.index as usize);
+            if job.is_watched && job.error.is_none() {
+                // SAFETY: the get has written its whole destination, which is valid until it is reported.
+                let bytes = unsafe { std::slice::from_raw_parts(job.local as *const u8, job.len as usize) };
+                self.sources.note_arrival(job.port, job.remote, bytes);
+            }
             sink.completed(job.token, job.error.map_or(Ok(()), Err));
         }
     }
@@ -232,9 +267,9 @@ impl Job {
     /// Claims and reads chunks until none is left or the owner joins in. Returns the bytes dealt with.
     fn pull(&mut self, id: JobId, large_copy: LargeCopy, home: &Layout, ports: &mut Ports) -> u32 {
         let claim = &home.claims[id.index as usize];
-        let (mut bytes, mut expected) = (0, None);
+        let (mut bytes, front) = (0, claim.front());
         let mut share = if large_copy == LargeCopy::Ring { FIRST_PULL } else { kernel_share(self.len) };
-        while let Some(range) = claim.take(id.generation, self.len, share) {
+        while let Some(range) = claim.take(id.generation, self.len, share, End::Back) {
             share = (share * 2).min(LONGEST_PULL);
             let (start, len) = (u64::from(range.start), range.len());
             // SAFETY: the range lies within the get, whose destination is valid while the job is posted.
@@ -253,7 +288,7 @@ impl Job {
                 }
             }
             bytes += len as u32;
-            if expected.replace(range.end).is_some_and(|expected| expected != range.start) {
+            if large_copy == LargeCopy::Ring && claim.front() != front {
                 return bytes;
             }
         }

@@ -5,6 +5,7 @@ use super::doorbell::Doorbell;
 use super::forecast::Forecast;
 use super::ring::{MAX_PAYLOAD, Producer, Shape};
 use super::segment::{RINGS, RingRef, Segment, Sender};
+use super::trays::{Held, TRAY, Trays};
 use super::{LargeCopy, MAX_EAGER};
 use crate::{Error, MAX_HEADER, Outward, SharedHandle};
 
@@ -30,6 +31,8 @@ pub struct Link {
     spaced_up_to: usize,
     outward: Outward,
     forecast: Forecast,
+    uses_trays: bool,
+    pub trays: Trays,
 }
 
 impl Link {
@@ -58,6 +61,8 @@ impl Link {
             spaced_up_to,
             outward: Outward::default(),
             forecast: Forecast::up_to(longest_burst),
+            uses_trays: large_copy != LargeCopy::Pull,
+            trays: Trays::default(),
         })
     }
 
@@ -71,6 +76,7 @@ impl Link {
             sender: 0,
             header_len: header.len(),
             len,
+            tray: None,
         };
         header.len() <= MAX_HEADER
             && len <= Outward::SHORT
@@ -139,7 +145,7 @@ impl Link {
 
     fn shape(&self, control: bool, header_len: usize, len: usize) -> Shape {
         let is_spaced = len <= self.spaced_up_to && self.ring.is_some();
-        Shape { control, is_spaced, sender: self.sender, header_len, len }
+        Shape { control, is_spaced, sender: self.sender, header_len, len, tray: None }
     }
 
     fn promote_if_busy(&mut self) {
@@ -181,6 +187,18 @@ impl Link {
         assert!(len <= MAX_PAYLOAD, "a payload of {len} bytes is too long");
         let shape = self.shape(control, header_len, len);
         if let Some((ring, producer)) = &mut self.ring {
+            // A tray that is given up must go, so the slot is made sure of first.
+            if self.uses_trays
+                && (Outward::SHORT + 1..=TRAY).contains(&len)
+                && producer.has_room(ring, Shape { len: 0, ..shape })
+                && let Some(Held { tray, room, .. }) = self.trays.next(len, &self.segment.trays)
+            {
+                let shape = Shape { tray: Some(tray.for_peer()), ..shape };
+                // SAFETY: the ring is this link's alone, so is the tray, and the lengths are checked.
+                return unsafe {
+                    producer.push(ring, shape, header, |_| fill(&mut Outward::to_own_lines(), room))
+                };
+            }
             if len > Outward::SHORT {
                 self.forecast.note_sent(len as u32);
             }

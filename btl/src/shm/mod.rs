@@ -1,8 +1,8 @@
 //! The `shm` module: processes of one host, through memory that they share.
 //!
 //! Each process receives in one `segment`. A sender's `link` writes to the segment's `inbox`, and once
-//! it is busy to a `ring` of its own; `intake` reads both. `jobs` and `service` are the two ends of
-//! one-sided operations, which the `kernel` copies where it may.
+//! it is busy to a `ring` of its own; `intake` reads both. Long payloads go on `trays` if they can.
+//! `jobs` and `service` are the two ends of one-sided operations, which the `kernel` copies where it may.
 
 mod attendant;
 mod claim;
@@ -20,9 +20,11 @@ mod ports;
 mod ring;
 mod segment;
 mod service;
+mod sources;
 mod sync;
 #[cfg(all(test, not(loom)))]
 mod tests;
+mod trays;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,7 +58,7 @@ const NAP: (Duration, Duration) = (Duration::from_micros(100), Duration::from_mi
 pub enum LargeCopy {
     /// The owner copies into the ring while the origin copies out.
     Ring,
-    /// Each has the kernel copy a part.
+    /// Each has the kernel copy a part, unless the source is small enough to be cached and keeps being rewritten.
     Kernel,
     /// The origin has the kernel copy all of it, which is best when processes share cores.
     Pull,
@@ -181,7 +183,7 @@ impl Btl for Shm {
     fn limits(&self) -> Limits {
         Limits {
             max_inline: MAX_HEADER,
-            max_send: 16 << 10,
+            max_send: trays::TRAY,
             max_eager: MAX_EAGER,
             max_rdma: 1 << 30,
             capabilities: Capabilities::all() - Capabilities::NEEDS_REGISTRATION,

@@ -8,7 +8,7 @@ use super::inbox::Inbox;
 use super::ring::{Consumer, NARROW, Producer, Ring, RingOf, Shape};
 
 fn push(producer: &mut Producer, ring: &Ring, sender: u16, value: u8, len: usize) -> bool {
-    let shape = Shape { control: false, is_spaced: false, sender, header_len: 1, len };
+    let shape = Shape { control: false, is_spaced: false, sender, header_len: 1, len, tray: None };
     // SAFETY: each model has one producer at a time, and the lengths are small.
     unsafe { producer.push(ring, shape, &value, |payload| payload.write_bytes(value, len)) }
 }

@@ -123,6 +123,10 @@ impl Ports {
         self.table.get_mut(id.0 as usize)?.as_deref_mut()
     }
 
+    pub fn link(&mut self, id: PortId) -> Option<&mut Link> {
+        self.get(id)?.link.as_mut()
+    }
+
     pub fn state(&self, id: PortId) -> EndpointState {
         let port = self.table.get(id.0 as usize).and_then(Option::as_deref);
         port.map_or(EndpointState::Idle, |port| port.endpoint.state())
@@ -199,7 +203,7 @@ impl Ports {
     #[inline(never)]
     pub fn prepare(&mut self) {
         let Some(&id) = self.unprepared.last() else { return };
-        if !self.get(id).and_then(|port| port.link.as_mut()).is_some_and(Link::prepare) {
+        if !self.link(id).is_some_and(Link::prepare) {
             self.unprepared.pop();
         }
     }
@@ -208,11 +212,7 @@ impl Ports {
     pub fn awaits_room(&mut self) -> bool {
         let mut full = std::mem::take(&mut self.full);
         let awaited = !full.is_empty();
-        full.retain(|&id| {
-            self.get(id)
-                .and_then(|port| port.link.as_mut())
-                .is_some_and(|link| link.room_for(MAX_PAYLOAD, 1) == 0)
-        });
+        full.retain(|&id| self.link(id).is_some_and(|link| link.room_for(MAX_PAYLOAD, 1) == 0));
         self.full = full;
         awaited
     }

@@ -10,9 +10,11 @@
 //! A processor also reads ahead by itself, up to the end of a page, and so takes from the producer the lines
 //! that it writes next. A payload that starts a page of its own is safe from that.
 
+use std::num::NonZeroU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::sync::{AtomicU64, UnsafeCell};
+use super::trays::Tray;
 use crate::{MAX_HEADER, prefetch};
 
 const LINE: usize = 64;
@@ -95,7 +97,7 @@ impl Cursor {
     #[inline(always)]
     fn place(self, ring: &Ring, shape: Shape) -> (Option<usize>, Self) {
         let frames = self.frames.wrapping_add(1);
-        if shape.header_len + shape.len <= MAX_HEADER {
+        if shape.header_len + shape.len <= MAX_HEADER || shape.tray.is_some() {
             return (None, Self { frames, ..self });
         }
         let size = shape.len.next_multiple_of(LINE) as u32;
@@ -116,6 +118,8 @@ pub struct Shape {
     pub sender: u16,
     pub header_len: usize,
     pub len: usize,
+    /// Where the payload lies instead, by the consumer's name for it. The ring then has no address for it.
+    pub tray: Option<Tray>,
 }
 
 impl Shape {
@@ -127,6 +131,7 @@ impl Shape {
             | u64::from(self.control) << 23
             | u64::from(self.sender) << 24
             | (self.len as u64) << 40
+            | self.tray.map_or(0, |tray| u64::from(tray.0.get())) << 57
     }
 
     #[inline(always)]
@@ -136,7 +141,8 @@ impl Shape {
             is_spaced: word >> 22 & 1 != 0,
             control: word >> 23 & 1 != 0,
             sender: (word >> 24) as u16,
-            len: (word >> 40) as usize,
+            len: (word >> 40) as usize & 0x1_ffff,
+            tray: NonZeroU8::new((word >> 57) as u8).map(Tray),
         }
     }
 }

@@ -9,6 +9,7 @@ use super::claim::Claim;
 use super::doorbell::SleepFlag;
 use super::inbox::Inbox;
 use super::ring::{MAX_SENDERS, NARROW, Ring, RingOf, WIDE};
+use super::trays::Stock;
 use crate::{Error, ProcessName, SharedHandle, SharedMemory};
 
 /// How many senders can have a ring of their own, which bounds memory and the cost of a poll.
@@ -39,6 +40,7 @@ pub struct Layout {
     pub inbox: Inbox,
     rings: [RingOf<NARROW>; RINGS],
     wide_ring: RingOf<WIDE>,
+    pub trays: Stock,
     senders: [UnsafeCell<Sender>; MAX_SENDERS],
 }
 

@@ -3,27 +3,31 @@
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 
+use super::claim::End;
 use super::control::{Control, Help};
-use super::jobs::{self, Jobs, kernel_share};
+use super::jobs::{self, Jobs, kernel_share, stays_cached};
 use super::kernel::Direction;
 use super::link::Link;
 use super::ports::{PortId, Ports};
 use super::ring::Frame;
+use super::trays::TRAY;
 use super::{CHUNK, LargeCopy};
 use crate::{PeerId, Sink, copy_piece};
 
 /// The most chunks in one claim. A claim waits for the stores before it, which costs a trip between cores.
-const BURST: u32 = 4;
+pub const BURST: u32 = 4;
 
 pub struct Service {
     pub jobs: Jobs,
     /// The peers' gets that this process helps with, oldest first.
     helping: VecDeque<(PortId, Help)>,
+    /// The only request for a kernel copy came in this poll.
+    is_newly_asked: bool,
 }
 
 impl Service {
     pub fn new(large_copy: LargeCopy) -> Self {
-        Self { jobs: Jobs::new(large_copy), helping: VecDeque::new() }
+        Self { jobs: Jobs::new(large_copy), helping: VecDeque::new(), is_newly_asked: false }
     }
 
     pub fn is_helping(&self) -> bool {
@@ -42,6 +46,7 @@ impl Service {
         let len = frame.shape.len;
         match control {
             Control::Help(help) => {
+                self.is_newly_asked = self.helping.is_empty() && help.destination != 0;
                 self.helping.push_back((port, help));
                 ports.chores = true;
             }
@@ -63,16 +68,18 @@ impl Service {
 
     /// Moves one share of the oldest get of each peer, so that reading and writing take turns. True if any moved.
     pub fn help(&mut self, ports: &mut Ports) -> bool {
-        // When both sides receive, each does best to fill its own buffer, in its own cache.
-        if self.jobs.large_copy == LargeCopy::Kernel && self.jobs.can_pull() {
+        // When both sides receive, each does best to fill its own buffer, in its own cache. This side's get may have
+        // been offered in the same poll as the peer's request, and is then posted only after it.
+        if std::mem::take(&mut self.is_newly_asked) || self.jobs.owes_a_share() {
             return false;
         }
         let (mut moved, mut served) = (false, None);
+        let jobs = &self.jobs;
         self.helping.retain_mut(|(port, help)| {
             if served == Some(*port) {
                 return true;
             }
-            let Some(helped) = help_once(*port, help, ports) else { return false };
+            let Some(helped) = help_once(*port, help, jobs, ports) else { return false };
             (moved, served) = (moved | helped, Some(*port));
             true
         });
@@ -88,20 +95,24 @@ impl Service {
 }
 
 /// Moves one share. False if there is no room, and `None` if there is nothing left to do.
-fn help_once(port: PortId, help: &mut Help, ports: &mut Ports) -> Option<bool> {
+fn help_once(port: PortId, help: &mut Help, jobs: &Jobs, ports: &mut Ports) -> Option<bool> {
     let Help { job, source, destination, len, .. } = *help;
+    // Trays come back at once in an exchange. Otherwise they last only for a get that they can hold.
+    let has_tray = ports.link(port).is_some_and(|link| link.trays.has_any());
+    let chunk_len = if jobs.gets_from(port) || (has_tray && stays_cached(len)) { TRAY as u32 } else { CHUNK };
     if help.owed_start == help.owed_end {
         // Claim only what can go at once: the origin cannot take it back if this process leaves.
         let mut share = kernel_share(len);
         let fits = |link: &mut Link| {
-            share = if destination == 0 { link.room_for(CHUNK as usize, BURST) * CHUNK } else { share };
+            share =
+                if destination == 0 { link.room_for(chunk_len as usize, BURST) * chunk_len } else { share };
             share > 0
         };
         if !ports.write(port, fits)? {
             return Some(false);
         }
         let claim = &ports.get(port)?.link.as_ref()?.segment.claims[job.index as usize];
-        let range = claim.take(job.generation, len, share)?;
+        let range = claim.take(job.generation, len, share, End::Front)?;
         (help.owed_start, help.owed_end) = (range.start, range.end);
     }
     let first = help.owed_start;
@@ -117,7 +128,7 @@ fn help_once(port: PortId, help: &mut Help, ports: &mut Ports) -> Option<bool> {
         help.destination = 0;
     }
     while help.owed_start < help.owed_end {
-        let (offset, bytes) = (help.owed_start, CHUNK.min(help.owed_end - help.owed_start));
+        let (offset, bytes) = (help.owed_start, chunk_len.min(help.owed_end - help.owed_start));
         let (chunk, from) = (Control::Chunk { job, offset }, (source + u64::from(offset)) as *const u8);
         if !ports.write(port, |link| link.send_control(chunk, from, bytes as usize))? {
             break;

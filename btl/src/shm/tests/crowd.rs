@@ -160,8 +160,14 @@ fn a_frame_that_was_published_just_before_a_death_is_kept() {
     let mut crowd = Crowd::new(RINGS + 1);
     crowd.send(1, 2);
     let (inbox, header, bytes) = (&crowd.home.inbox, 2_usize.to_le_bytes(), payload(2));
-    let shape =
-        Shape { control: false, is_spaced: false, sender: 0, header_len: header.len(), len: bytes.len() };
+    let shape = Shape {
+        control: false,
+        is_spaced: false,
+        sender: 0,
+        header_len: header.len(),
+        len: bytes.len(),
+        tray: None,
+    };
     // Rank 1 was the first to enrol, so its number is 0.
     let publish_and_die = || {
         inbox.with_producer(0, |producer| {

@@ -2,6 +2,7 @@
 
 mod crowd;
 mod denied;
+mod traffic;
 
 use super::{LargeCopy, Shm, ShmConfig};
 use crate::conformance::Fixture;
