@@ -2,6 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
@@ -95,6 +96,13 @@ impl SharedMemory {
     /// Whether the size is zero.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Has the kernel supply the pages of `range` in one go, if it can. The range starts on a page.
+    pub fn populate(&self, range: Range<usize>) {
+        assert!(range.end <= self.len());
+        // SAFETY: the range lies within the mapping, whose bytes this leaves as they are.
+        unsafe { libc::madvise(self.base.add(range.start).cast(), range.len(), libc::MADV_POPULATE_WRITE) };
     }
 
     /// Gives the creator's descriptor back and keeps the mapping. Nobody can attach afterwards.

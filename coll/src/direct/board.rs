@@ -15,6 +15,7 @@ use halyard_btl::{Outward, PeerId, SharedMemory};
 use super::pairwise::Contest;
 use super::pool::Pool;
 use super::reduction::Workspace;
+use super::trays::Trays;
 use crate::members::{MAX_CELL, Team};
 use crate::{Driver, Error, Members, Signature};
 
@@ -64,7 +65,7 @@ struct Head {
 
 const _: () = assert!(MAX_CELL <= u64::BITS as usize && size_of::<Slot>() == 128);
 
-/// One rank's view of the shared memory: a head, every rank's desk, every rank's ring, and perhaps a pool.
+/// One rank's view of the shared memory: a head, every rank's desk, every rank's ring, and perhaps trays and a pool.
 pub struct Board {
     memory: SharedMemory,
     _permit: Arc<()>,
@@ -84,6 +85,7 @@ pub struct Board {
     pub(super) next_unit: usize,
     /// Where this rank's ring starts.
     pub(super) ring: usize,
+    pub(super) trays: Trays,
     /// There is one if the memory's creator shares its core.
     pub(super) pool: Option<Pool>,
     /// A round in which the pool is known to be free.
@@ -105,7 +107,13 @@ impl Board {
     }
 
     pub(super) fn len(size: usize, has_pool: bool) -> usize {
-        Self::ring_of(size, size) + if has_pool { Pool::len(size) } else { 0 }
+        Self::ring_of(size, size) + Trays::len(size) + if has_pool { Pool::len(size) } else { 0 }
+    }
+
+    /// Every page of a ring is used in turn, and a fault for each would cost several times its piece's time.
+    #[cold]
+    pub(super) fn populate_ring(&self) {
+        self.memory.populate(self.ring..self.ring + Self::units(self.size()) * UNIT);
     }
 
     pub(super) fn new(
@@ -135,6 +143,7 @@ impl Board {
                 unit_use: [0; MOST_UNITS],
                 next_unit: 0,
                 ring: Self::ring_of(cell.me, cell.size),
+                trays: Trays::new(Self::ring_of(cell.size, cell.size), cell.me, cell.size),
                 pool,
                 pool_free_in: ROUNDS_PER_CALL,
                 contest: Contest::default(),

@@ -5,6 +5,7 @@
 //! | `board` | The shared memory, where each rank posts pieces for the others to read |
 //! | `turn` | One collective's use of it: posting, waiting and giving up |
 //! | `movement`, `reduction` | The algorithms |
+//! | `trays`, `relay` | Rooms for pieces that two ranks pass back and forth, and a swap in one pass over them |
 //! | `pool` | More memory for large data, where ranks outnumber cores |
 //! | `climb`, `pairwise` | The reductions and the all-to-all that use it |
 
@@ -14,11 +15,14 @@ mod movement;
 mod pairwise;
 mod pool;
 mod reduction;
+mod relay;
+mod trays;
 mod turn;
 
 use std::sync::Arc;
 
 pub(crate) use board::Board;
+use halyard_btl::shm::LargeCopy;
 use halyard_btl::{SharedHandle, SharedMemory};
 use halyard_datatype::{Buffer, Datatype, Kernel, Op, Predefined};
 
@@ -28,6 +32,8 @@ use crate::{Array, Call, Collective, Driver, Error, Kind, Members, Operator, Red
 
 /// From this size on, a message may take one copy where the board takes two.
 const LARGE_BLOCK: usize = 256 << 10;
+/// From this size on, a message's trays save more than the meeting before it costs.
+const LONG_BROADCAST: usize = 32 << 10;
 
 impl Board {
     /// The signature of `call`, if its blocks are large and each has one reader.
@@ -39,7 +45,14 @@ impl Board {
             Collective::Bcast { data, root } if self.size() == 2 => (Some(root), data.len()),
             _ => return None,
         };
-        (len >= LARGE_BLOCK).then(|| Signature::new(call.kind, root, None, len))
+        let is_better = match root {
+            _ if len < LONG_BROADCAST => false,
+            _ if !self.is_a_free_pair() => len >= LARGE_BLOCK,
+            Some(_) => true,
+            // Messages beat the board's own trays only where the kernel copies them.
+            None => len >= LARGE_BLOCK && LargeCopy::default() == LargeCopy::Kernel,
+        };
+        is_better.then(|| Signature::new(call.kind, root, None, len))
     }
 
     /// Runs `call`, if it is one that goes direct. Ranks meet here even if its size then sends it by

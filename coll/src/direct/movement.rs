@@ -4,6 +4,8 @@ use halyard_datatype::Buffer;
 use halyard_pml::unpack_piece;
 
 use super::board::{Board, PIECE, UNIT};
+use super::pairwise::{deliver, keep_own};
+use super::relay::Relay;
 use crate::{Blocks, Driver, Error, Kind, Signature};
 
 /// How a stream of bytes is cut into one piece a round.
@@ -32,11 +34,23 @@ impl Pieces {
 }
 
 impl Board {
-    /// The piece for data that flows one way: small ones let the reader start sooner, and large ones save
-    /// rounds. Where every rank both posts and reads, none is idle, and pieces are as large as can be.
+    /// The piece for data that flows one way: small ones let the reader start sooner, and large ones save rounds.
     #[inline(always)]
     pub(super) fn piece_len(&self, len: usize) -> usize {
         if self.crowded { PIECE } else { (len / 4).next_multiple_of(UNIT).clamp(2 * UNIT, PIECE / 2) }
+    }
+
+    /// The piece where every rank both posts and reads. None is idle, so pieces are as large as can be,
+    /// except that small trays leave room in a core's cache for data that would fit there.
+    #[inline(always)]
+    pub(super) fn traded_len(&self, len: usize) -> usize {
+        if len <= 4 * PIECE && self.is_a_free_pair() { PIECE / 4 } else { PIECE }
+    }
+
+    /// Whether there are two ranks, with a core each.
+    #[inline(always)]
+    pub(super) fn is_a_free_pair(&self) -> bool {
+        self.size() == 2 && !self.crowded
     }
 
     #[inline(always)]
@@ -135,31 +149,43 @@ impl Board {
         all: Blocks<'_>,
     ) -> Result<(), Error> {
         let home = all.get(self.me);
-        let (source, pieces) = (own.unwrap_or(&home), Pieces::of(home.len(), PIECE));
+        let (source, pieces) = (own.unwrap_or(&home), Pieces::of(home.len(), self.traded_len(home.len())));
         self.take_turn(
             driver,
             Signature::new(Kind::Allgather, None, None, home.len()),
             pieces.count,
             |turn| {
                 turn.board.check_own_len(source.len(), home.len())?;
+                if Relay::suits(turn.board, pieces)
+                    && let Some(relay) = Relay::new(source, &all.get(1 - turn.board.me), source, &home)
+                {
+                    // SAFETY: the caller's promise, and every block has this length.
+                    return unsafe { relay.run(turn, pieces) };
+                }
                 // SAFETY: a piece lies within every block, and the board has `len` bytes for it.
                 turn.pipeline(
                     pieces.count,
                     |turn, round| unsafe {
                         let (offset, len) = pieces.get(round);
-                        let place = turn.post(round, len, |mut piece| piece.pack(0, source, offset, len))?;
-                        match own.map(Buffer::as_contiguous) {
-                            Some(Some(own)) if Some(own) == home.as_contiguous() => {}
-                            Some(own) => home.unpack(offset, own.map_or(place, |own| own.add(offset)), len),
-                            None => {}
+                        turn.trade(round, len, |mut piece| {
+                            piece.pack(0, source, offset, len);
+                            if own.is_some_and(|own| own.as_contiguous().is_none()) {
+                                home.unpack(offset, piece.place, len);
+                            }
+                        })?;
+                        let own = own.and_then(Buffer::as_contiguous);
+                        if let Some(own) = own.filter(|&own| Some(own) != home.as_contiguous()) {
+                            home.unpack(offset, own.add(offset), len);
                         }
                         Ok(())
                     },
                     |turn, round| {
                         let (offset, len) = pieces.get(round);
                         for rank in turn.others() {
+                            let piece = turn.fetch(rank, round)?;
                             // SAFETY: as above.
-                            unsafe { unpack_piece(&all.get(rank), offset, turn.fetch(rank, round)?, len) };
+                            unsafe { unpack_piece(&all.get(rank), offset, piece, len) };
+                            turn.keep_tray(piece, len);
                         }
                         turn.all_have_come();
                         Ok(())
@@ -181,16 +207,25 @@ impl Board {
         receive: Blocks<'_>,
     ) -> Result<(), Error> {
         let (me, others, block_len) = (self.me, self.size() - 1, receive.len_of(0));
+        let whole = self.traded_len(block_len);
         let pieces =
-            Pieces::of(block_len, if block_len * others <= PIECE { PIECE } else { (PIECE / others) & !63 });
-        let source = send.unwrap_or(receive);
+            Pieces::of(block_len, if block_len * others <= whole { whole } else { (whole / others) & !63 });
+        let (source, streams) = (send.unwrap_or(receive), self.outgrows_caches(block_len));
         self.take_turn(driver, Signature::new(Kind::Alltoall, None, None, block_len), pieces.count, |turn| {
             turn.board.check_own_len(source.len_of(me), block_len)?;
+            if Relay::suits(turn.board, pieces)
+                && !streams
+                && let Some(relay) =
+                    Relay::new(&source.get(1 - me), &receive.get(1 - me), &source.get(me), &receive.get(me))
+            {
+                // SAFETY: the caller's promise, and every block has this length.
+                return unsafe { relay.run(turn, pieces) };
+            }
             turn.pipeline(
                 pieces.count,
                 |turn, round| {
                     let ((offset, len), ranks) = (pieces.get(round), turn.others());
-                    turn.post(round, others * len, |mut piece| {
+                    turn.trade(round, others * len, |mut piece| {
                         for (index, rank) in ranks.enumerate() {
                             // SAFETY: the part lies within the block, and the piece has room for all parts.
                             unsafe { piece.pack(index * len, &source.get(rank), offset, len) };
@@ -198,22 +233,30 @@ impl Board {
                     })?;
                     if let Some(send) = send.filter(|_| round == 0) {
                         // SAFETY: both blocks have this length.
-                        unsafe { receive.get(me).copy_from(&send.get(me), block_len) };
+                        unsafe {
+                            if streams {
+                                keep_own(&receive.get(me), &send.get(me))
+                            } else {
+                                receive.get(me).copy_from(&send.get(me), block_len)
+                            }
+                        };
                     }
                     Ok(())
                 },
                 |turn, round| {
                     let (offset, len) = pieces.get(round);
                     for (index, rank) in turn.others().enumerate() {
+                        let part = turn.fetch(rank, round)?.wrapping_add((others - 1 - index) * len);
                         // SAFETY: as for packing. In place, this part of the block has been posted.
                         unsafe {
-                            unpack_piece(
+                            (if streams { deliver } else { unpack_piece })(
                                 &receive.get(rank),
                                 offset,
-                                turn.fetch(rank, round)?.add((others - 1 - index) * len),
+                                part,
                                 len,
                             )
                         };
+                        turn.keep_tray(part, len);
                     }
                     turn.all_have_come();
                     Ok(())

@@ -49,7 +49,12 @@ impl Contest {
 impl Board {
     /// The pool, if an all-to-all with such large blocks should go through it and not by messages.
     pub(super) fn pool_for_blocks(&self, block_len: usize) -> Option<Pool> {
-        self.pool.filter(|_| self.size() > 2 && block_len.saturating_mul(self.size().pow(2)) >= PAST_CACHES)
+        self.pool.filter(|_| self.size() > 2 && self.outgrows_caches(block_len))
+    }
+
+    #[inline(always)]
+    pub(super) fn outgrows_caches(&self, block_len: usize) -> bool {
+        block_len.saturating_mul(self.size().pow(2)) >= PAST_CACHES
     }
 
     /// # Safety
@@ -71,12 +76,7 @@ impl Board {
             if let Some(own) = send.map(|send| send.get(me)) {
                 turn.board.check_own_len(own.len(), block_len)?;
                 // SAFETY: both blocks have this length.
-                unsafe {
-                    match own.as_contiguous() {
-                        Some(own) => deliver(&receive.get(me), 0, own, block_len),
-                        None => receive.get(me).copy_from(&own, block_len),
-                    }
-                }
+                unsafe { keep_own(&receive.get(me), &own) };
             }
             streams = follow_first_rank(turn, streams)?;
             Ok(())
@@ -168,11 +168,25 @@ fn partner(rank: usize, size: usize, step: usize) -> Option<usize> {
     }
 }
 
-/// Copies `len` packed `bytes` to their `offset` in `block`.
+/// Copies a rank's `own` block to its `home`, past the caches.
+///
+/// # Safety
+/// Both must be valid, and of one length.
+pub(super) unsafe fn keep_own(home: &Buffer, own: &Buffer) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match own.as_contiguous() {
+            Some(bytes) => deliver(home, 0, bytes, own.len()),
+            None => home.copy_from(own, own.len()),
+        }
+    }
+}
+
+/// Copies `len` packed `bytes` to their `offset` in `block`, past the caches.
 ///
 /// # Safety
 /// Both must hold the range.
-unsafe fn deliver(block: &Buffer, offset: usize, bytes: *const u8, len: usize) {
+pub(super) unsafe fn deliver(block: &Buffer, offset: usize, bytes: *const u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         match block.as_contiguous() {

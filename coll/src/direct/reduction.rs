@@ -8,7 +8,7 @@ use halyard_pml::unpack_piece;
 use super::board::{Board, PIECE};
 use super::climb::Climber;
 use super::movement::Pieces;
-use super::turn::Turn;
+use super::turn::{Piece, Turn};
 use crate::data::share;
 use crate::members::MAX_CELL;
 use crate::tree::Tree;
@@ -67,7 +67,7 @@ impl Board {
         };
         let (input, output) = (Buffer::from(reduction.input), reduction.input.at(reduction.output).into());
         let (len, unit) = (input.len(), kernel.basic().size());
-        let step = if root.is_some() { self.piece_len(len) } else { PIECE };
+        let step = if root.is_some() { self.piece_len(len) } else { self.traded_len(len) };
         let pieces = Pieces::of(len, if len <= step { step } else { step - step % unit });
         let surplus = (self.size() - 2).saturating_mul(len);
         // A root that shares its core gains nothing from helpers.
@@ -101,9 +101,12 @@ impl Reducer<'_> {
             pieces.count,
             |turn, round| {
                 let (offset, len) = pieces.get(round);
-                if posts {
-                    // SAFETY: the piece lies within the input, and the board has `len` bytes for it.
-                    turn.post(round, len, |mut piece| unsafe { piece.pack(0, &self.input, offset, len) })?;
+                // SAFETY: the piece lies within the input, and the board has `len` bytes for it.
+                let fill = |mut piece: Piece<'_>| unsafe { piece.pack(0, &self.input, offset, len) };
+                if posts && reads {
+                    turn.trade(round, len, fill)?;
+                } else if posts {
+                    turn.post(round, len, fill)?;
                 }
                 Ok(())
             },
@@ -113,6 +116,9 @@ impl Reducer<'_> {
                 if reads {
                     self.collect(turn, round, offset, 0..len)?;
                     self.deliver(turn.board.size(), offset, len, true);
+                    if turn.board.size() == 2 {
+                        turn.keep_tray(self.operand(1 - turn.board.me, 0), len);
+                    }
                 }
                 Ok(())
             },

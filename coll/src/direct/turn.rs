@@ -22,6 +22,9 @@ const POLLS_AWAKE: u64 = 16;
 /// Collectives that never wait long still let other traffic move, once in this many.
 const PROGRESS_EVERY: u64 = 16;
 
+/// A ring that is used this far will likely be used to its end.
+const BUSY_UNIT: usize = 8;
+
 /// The rounds of one collective, which count from 0 here.
 pub struct Turn<'a, D> {
     pub board: &'a mut Board,
@@ -32,7 +35,7 @@ pub struct Turn<'a, D> {
 
 /// The room for what a rank posts.
 pub struct Piece<'a> {
-    place: *mut u8,
+    pub place: *mut u8,
     outward: &'a mut Outward,
 }
 
@@ -110,6 +113,36 @@ impl<D: Driver> Turn<'_, D> {
         Ok(place)
     }
 
+    /// [`post`](Self::post) for a round in which every rank posts, and [is done with](Self::keep_tray) what it
+    /// reads. The piece is then no longer this rank's to read.
+    #[inline(always)]
+    pub fn trade(&mut self, round: usize, len: usize, fill: impl FnOnce(Piece<'_>)) -> Result<(), Error> {
+        let tray = if len > INLINE { self.board.trays.take() } else { None };
+        let mut own_lines = Outward::to_own_lines();
+        let (place, outward) = match tray {
+            Some(tray) => {
+                self.reserve(round, 0)?;
+                (self.board.base().wrapping_add(tray), &mut own_lines)
+            }
+            None => (self.reserve(round, len)?, &mut self.board.outward),
+        };
+        fill(Piece { place, outward });
+        self.publish(round, place);
+        Ok(())
+    }
+
+    pub fn is_tray(&self, piece: *const u8) -> bool {
+        self.board.trays.includes(piece.addr() - self.board.base().addr())
+    }
+
+    /// Says that this rank has read all of another's `piece` of `len` bytes.
+    #[inline(always)]
+    pub fn keep_tray(&mut self, piece: *const u8, len: usize) {
+        if len > INLINE {
+            self.board.trays.keep(piece.addr() - self.board.base().addr());
+        }
+    }
+
     #[inline(always)]
     pub fn piece_at(&mut self, place: *mut u8) -> Piece<'_> {
         Piece { place, outward: &mut self.board.outward }
@@ -158,6 +191,9 @@ impl<D: Driver> Turn<'_, D> {
         };
         let units = first..first + count;
         self.await_release(self.board.unit_use[units.clone()].iter().copied().max().unwrap_or(0))?;
+        if units.contains(&BUSY_UNIT) && self.board.unit_use[BUSY_UNIT] == 0 {
+            self.board.populate_ring();
+        }
         self.board.next_unit = units.end;
         self.board.unit_use[units].fill(round);
         Ok(self.board.base().wrapping_add(self.board.ring + first * UNIT))

@@ -145,6 +145,7 @@ fn check_every_kind(rank: &Rank<'_>, collectives: &mut Collectives) {
 fn every_collective_is_right_within_a_host_and_across_several() {
     for (size, hosts, crowded) in [
         (2, Hosts::One, false),
+        (2, Hosts::One, true),
         (3, Hosts::One, false),
         (3, Hosts::One, true),
         (5, Hosts::One, false),
@@ -154,6 +155,53 @@ fn every_collective_is_right_within_a_host_and_across_several() {
     ] {
         on_every_rank(Shape::intra(size, hosts), crowded, |_| false, check_every_kind);
     }
+}
+
+/// Around the ends of two and three small pieces, and in large ones.
+const TRADED: [usize; 8] = [13, 4096, 4097, 6144, 8200, 32_769, 40_960, 140_001];
+
+#[test]
+fn two_ranks_trade_pieces_back_to_back_whichever_has_gaps() {
+    on_every_rank(
+        Shape::intra(2, Hosts::One),
+        false,
+        |_| false,
+        |rank, collectives| {
+            for (count, gaps) in TRADED.into_iter().flat_map(|count| (0..4).map(move |gaps| (count, gaps))) {
+                let (has_gaps, in_place) = (gaps >> rank.view.1 & 1 == 1, count == 8200);
+                for kind in [Kind::Alltoall, Kind::Allgather, Kind::Bcast, Kind::Allreduce] {
+                    rank.run(collectives, Case { has_gaps, in_place, ..Case::new(kind, count) }).unwrap();
+                }
+            }
+        },
+    );
+}
+
+#[test]
+fn two_ranks_go_on_after_errors_have_stranded_their_trays() {
+    on_every_rank(
+        Shape::intra(2, Hosts::One),
+        false,
+        |_| false,
+        |rank, collectives| {
+            for (kind, count) in [Kind::Alltoall, Kind::Allreduce].into_iter().cycle().zip(TRADED) {
+                let odd = Case::new(kind, count + 700 * rank.view.1);
+                assert!(rank.run(collectives, Case { is_erroneous: true, ..odd }).is_err());
+                for kind in [Kind::Alltoall, Kind::Allgather, Kind::Allreduce] {
+                    rank.run(collectives, Case::new(kind, 20_000)).unwrap();
+                }
+            }
+        },
+    );
+}
+
+#[test]
+fn an_all_to_all_of_two_ranks_that_outgrows_the_caches_is_right() {
+    let work = |rank: &Rank<'_>, collectives: &mut Collectives| {
+        let case = Case { has_gaps: rank.view.1 == 1, ..Case::new(Kind::Alltoall, 530_001) };
+        rank.run(collectives, case).unwrap();
+    };
+    on_every_rank(Shape::intra(2, Hosts::One), false, |_| false, work);
 }
 
 /// Counts that take more than one pass through the pool of a crowded host with 5 ranks or more.
