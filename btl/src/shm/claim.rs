@@ -21,7 +21,7 @@ pub enum End {
 pub struct Claim(AtomicU64);
 
 /// The bytes in a unit, such that 16 bits can count those of the longest get.
-fn unit(len: u32) -> u32 {
+pub fn unit(len: u32) -> u32 {
     if len / PAGE < u16::MAX.into() { PAGE } else { CHUNK }
 }
 
@@ -43,12 +43,12 @@ impl Claim {
         unpack(self.0.load(Relaxed)).1.start
     }
 
-    /// Takes up to `most` of the get's `len` bytes, if any are left. `most` is at least one unit.
+    /// Takes some of the get's `len` bytes, if any are left: up to `most`, or one unit if that is more.
     pub fn take(&self, generation: u32, len: u32, most: u32, end: End) -> Option<Range<u32>> {
         let (unit, mut taken) = (unit(len), 0..0);
         let divide = |word: u64| {
             let (current, free) = unpack(word);
-            let count = (most / unit).min(free.len() as u32);
+            let count = (most / unit).max(1).min(free.len() as u32);
             let left;
             (taken, left) = match end {
                 End::Front => (free.start..free.start + count, free.start + count..free.end),
@@ -75,10 +75,10 @@ mod tests {
             assert_eq!(claim.take(6, len, CHUNK, End::Front), None);
             let mut free = 0..len;
             while !free.is_empty() {
-                let most = CHUNK << random.below(6);
+                let most = PAGE << random.below(9);
                 let end = [End::Front, End::Back][random.below(2) as usize];
                 let range = claim.take(7, len, most, end).unwrap();
-                assert!((1..=most as usize).contains(&range.len()));
+                assert!((1..=most.max(unit(len)) as usize).contains(&range.len()));
                 match end {
                     End::Front => assert_eq!(std::mem::replace(&mut free.start, range.end), range.start),
                     End::Back => assert_eq!(std::mem::replace(&mut free.end, range.start), range.end),

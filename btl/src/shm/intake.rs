@@ -79,13 +79,13 @@ impl Intake {
     ) -> bool {
         let Lane { ring, consumer, port, .. } = &mut self.lanes[lane];
         let (ring, port) = (*ring, *port);
-        let mut chunks = 0;
+        let mut control_frames = 0;
         for _ in 0..Consumer::ROUND {
             let Some(shape) = consumer.peek(&ring) else { break };
             // In an exchange, reading and writing take equal turns, so that the trays go round.
             if shape.control && may_stop && service.is_helping() {
-                chunks += 1;
-                if chunks > BURST {
+                control_frames += 1;
+                if control_frames > BURST {
                     break;
                 }
             }

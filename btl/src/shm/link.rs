@@ -107,6 +107,11 @@ impl Link {
         }
     }
 
+    /// Whether the next long payload is likely to go on a tray.
+    pub fn has_tray(&self) -> bool {
+        self.uses_trays && self.ring.is_some() && self.trays.has_any()
+    }
+
     /// Gives the ring back. False if there is no room to say so.
     pub fn leave_ring(&mut self) -> bool {
         let left = self.ring.is_none() || self.push_control(Control::Left, std::ptr::null(), 0);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 
-use super::claim::End;
+use super::claim::{self, End};
 use super::control::{Control, Help};
 use super::jobs::{self, Jobs, kernel_share, stays_cached};
 use super::kernel::Direction;
@@ -98,8 +98,9 @@ impl Service {
 fn help_once(port: PortId, help: &mut Help, jobs: &Jobs, ports: &mut Ports) -> Option<bool> {
     let Help { job, source, destination, len, .. } = *help;
     // Trays come back at once in an exchange. Otherwise they last only for a get that they can hold.
-    let has_tray = ports.link(port).is_some_and(|link| link.trays.has_any());
-    let chunk_len = if jobs.gets_from(port) || (has_tray && stays_cached(len)) { TRAY as u32 } else { CHUNK };
+    let has_tray = ports.link(port).is_some_and(|link| link.has_tray());
+    let suits_trays = jobs.gets_from(port) || (has_tray && stays_cached(len));
+    let chunk_len = if suits_trays { claim::unit(len).max(TRAY as u32) } else { CHUNK };
     if help.owed_start == help.owed_end {
         // Claim only what can go at once: the origin cannot take it back if this process leaves.
         let mut share = kernel_share(len);
