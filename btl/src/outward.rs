@@ -6,7 +6,6 @@
 
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::LazyLock;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
@@ -37,13 +36,12 @@ impl Outward {
 
     /// Whether this processor's `memcpy` overwrites whole lines without fetching them, as small stores must.
     pub fn favours_long_copies() -> bool {
-        static IS_INTEL: LazyLock<bool> = LazyLock::new(is_intel);
-        *IS_INTEL
+        is_intel()
     }
 
     /// For one copy to memory that this core was the last to read.
     pub fn to_own_lines() -> Self {
-        Self { owns_lines: true, until_trial: 1, ..Self::default() }
+        Self { owns_lines: true, ..Self::default() }
     }
 
     /// Whether the next long copy is to be an ordinary one. If so, the caller makes it.
@@ -83,7 +81,7 @@ impl Outward {
     /// `to` must have room for them, and `fill` must write them all.
     #[inline(never)]
     pub unsafe fn fill(&mut self, to: *mut u8, len: usize, fill: impl FnOnce(*mut u8)) {
-        if len <= Self::SHORT || len > STAGE || self.leaves_to_caller() {
+        if len <= Self::SHORT || len > STAGE || self.owns_lines || self.leaves_to_caller() {
             return fill(to);
         }
         let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();

@@ -70,9 +70,7 @@ pub(crate) fn own_cache() -> usize {
 /// Whether Intel made this processor.
 pub(crate) fn is_intel() -> bool {
     #[cfg(target_arch = "x86_64")]
-    #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
-    // SAFETY: every x86-64 processor has this instruction.
-    return unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu";
+    return *x86::IS_INTEL;
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
@@ -90,11 +88,16 @@ mod x86 {
     pub const GAINFUL: std::ops::RangeInclusive<usize> = 2049..=2 << 20;
     const LONGEST_IN_TWO_ROWS: usize = 24 << 10;
 
-    pub static PREFERS_ROWS: LazyLock<bool> =
-        LazyLock::new(|| is_x86_feature_detected!("avx") && !super::is_intel());
+    /// Asked once, since the question leaves a virtual machine for microseconds.
+    #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
+    pub static IS_INTEL: LazyLock<bool> =
+        // SAFETY: every x86-64 processor has this instruction.
+        LazyLock::new(|| unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu");
+
+    pub static PREFERS_ROWS: LazyLock<bool> = LazyLock::new(|| is_x86_feature_detected!("avx") && !*IS_INTEL);
 
     pub static PREFERS_CLAIMS: LazyLock<bool> =
-        LazyLock::new(|| is_x86_feature_detected!("avx") && super::is_intel());
+        LazyLock::new(|| is_x86_feature_detected!("avx") && *IS_INTEL);
 
     /// # Safety
     /// The line `at` this offset must lie within both.
@@ -167,19 +170,32 @@ mod x86 {
 mod tests {
     use super::*;
 
+    type Copy = unsafe fn(*const u8, *mut u8, usize);
+    type Copies = unsafe fn([(*const u8, *mut u8); 3], usize);
+
+    /// Every way that this processor can run, whoever made it.
+    fn ways() -> (Vec<Copy>, Vec<Copies>) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx") {
+            return (
+                vec![copy_piece, copy_over_read_lines, x86::in_rows, x86::claiming_ahead],
+                vec![copy_side_by_side, x86::line_by_line],
+            );
+        }
+        (vec![copy_piece, copy_over_read_lines], vec![copy_side_by_side])
+    }
+
     #[test]
     fn a_copy_beside_another_may_refill_that_ones_source() {
-        for len in [64, 4096, 5001] {
+        let in_whole_lines = ways().1.into_iter().flat_map(|copy| [(copy, 64), (copy, 4096)]);
+        for (copy, len) in in_whole_lines.chain([(copy_side_by_side as Copies, 5001)]) {
             let before: Vec<u8> = (0..6 * len).map(|index| (index % 251) as u8).collect();
             let (mut bytes, mut expected) = (before.clone(), before);
             let (copies, base) = ([(0, 1), (2, 3), (4, 0)], bytes.as_mut_ptr());
             copies.iter().for_each(|(from, to)| expected.copy_within(from * len..(from + 1) * len, to * len));
             // SAFETY: the vector holds six such ranges.
             unsafe {
-                copy_side_by_side(
-                    copies.map(|(from, to)| (base.add(from * len).cast_const(), base.add(to * len))),
-                    len,
-                )
+                copy(copies.map(|(from, to)| (base.add(from * len).cast_const(), base.add(to * len))), len)
             };
             assert!(bytes == expected, "{len}");
         }
@@ -191,7 +207,7 @@ mod tests {
         for (offset, len) in
             (0..64).flat_map(|offset| (2040..2200).chain(32_760..32_830).map(move |len| (offset, len)))
         {
-            for copy in [copy_piece, copy_over_read_lines] {
+            for copy in ways().0 {
                 let mut target = vec![0; source.len()];
                 // SAFETY: both vectors hold the range.
                 unsafe { copy(source[3..].as_ptr(), target[offset..].as_mut_ptr(), len) };

@@ -98,11 +98,14 @@ impl SharedMemory {
         self.len() == 0
     }
 
-    /// Has the kernel supply the pages of `range` in one go, if it can. The range starts on a page.
+    /// Has the kernel supply the pages of `range` in one go. Older kernels refuse, and fault for each instead.
     pub fn populate(&self, range: Range<usize>) {
-        assert!(range.end <= self.len());
-        // SAFETY: the range lies within the mapping, whose bytes this leaves as they are.
-        unsafe { libc::madvise(self.base.add(range.start).cast(), range.len(), libc::MADV_POPULATE_WRITE) };
+        assert!(range.start <= range.end && range.end <= self.len());
+        // SAFETY: the range's pages lie within the mapping, whose bytes this leaves as they are.
+        unsafe {
+            let start = range.start - range.start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::madvise(self.base.add(start).cast(), range.end - start, libc::MADV_POPULATE_WRITE);
+        }
     }
 
     /// Gives the creator's descriptor back and keeps the mapping. Nobody can attach afterwards.

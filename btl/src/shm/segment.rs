@@ -1,6 +1,7 @@
 //! The layout of the memory in which one process receives. Senders map it and write there.
 
 use std::cell::UnsafeCell;
+use std::mem::offset_of;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -66,23 +67,6 @@ impl Layout {
         if index == WIDE_RING { &self.wide_ring } else { &self.rings[index] }
     }
 
-    /// Takes a free ring.
-    pub fn take_ring(&self, wants_wide: bool) -> Option<usize> {
-        let take = |&index: &usize| {
-            !self.ring_taken[index].load(Relaxed) && !self.ring_taken[index].swap(true, Acquire)
-        };
-        let index = wants_wide.then_some(WIDE_RING).into_iter().chain(0..RINGS).find(take)?;
-        if index == WIDE_RING {
-            // Otherwise the first lap would stop at every page. Older kernels refuse, and fault instead.
-            let start = (&raw const self.wide_ring).map_addr(|address| address & !4095);
-            // SAFETY: the range lies within the mapping, and its contents do not change.
-            unsafe {
-                libc::madvise(start.cast_mut().cast(), size_of::<RingOf<WIDE>>(), libc::MADV_POPULATE_WRITE)
-            };
-        }
-        Some(index)
-    }
-
     /// Frees a ring that holds no frame.
     pub fn free_ring(&self, ring: usize) {
         self.ring_taken[ring].store(false, Release);
@@ -121,6 +105,20 @@ impl Segment {
 
     pub fn handle(&self) -> SharedHandle {
         self.0.handle()
+    }
+
+    /// Takes a free ring.
+    pub fn take_ring(&self, wants_wide: bool) -> Option<usize> {
+        let take = |&index: &usize| {
+            !self.ring_taken[index].load(Relaxed) && !self.ring_taken[index].swap(true, Acquire)
+        };
+        let index = wants_wide.then_some(WIDE_RING).into_iter().chain(0..RINGS).find(take)?;
+        if index == WIDE_RING {
+            // Otherwise the first lap would stop at every page.
+            let start = offset_of!(Layout, wide_ring);
+            self.0.populate(start..start + size_of::<RingOf<WIDE>>());
+        }
+        Some(index)
     }
 }
 
