@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use halyard_btl::shm::LargeCopy;
 use halyard_pml::{PeerId, Pml};
 
 use crate::direct::{self, Board};
@@ -37,6 +38,11 @@ pub trait Driver {
 
     /// Makes progress with everything else, without waiting.
     fn progress(&self);
+
+    /// Whether this process has the kernel copy its large messages, which takes one copy in place of two.
+    fn has_kernel_copy(&self) -> bool {
+        LargeCopy::default() == LargeCopy::Kernel
+    }
 
     /// Lets another process have this core.
     fn give_way(&self) {

@@ -75,6 +75,8 @@ pub struct Board {
     pub(super) may_spin: bool,
     /// Whether any rank shares its core, which makes a round cost far more than a copy.
     pub(super) crowded: bool,
+    /// Whether the kernel copies any rank's large messages. Ranks can differ, as when one runs under Valgrind.
+    pub(super) has_kernel_copy: bool,
     /// The first round of the next collective.
     pub(super) next_round: u64,
     /// No rank's position is below this.
@@ -125,11 +127,11 @@ impl Board {
     ) -> Option<Box<Self>> {
         let ranks =
             (0..cell.size).map(|index| cell.member(index)).map(|member| (member, members.peer(member)));
-        let rings_end = Self::len(cell.size, false);
-        // SAFETY: the memory holds a pool after the rings, and the board keeps it mapped.
+        let trays_end = Self::len(cell.size, false);
+        // SAFETY: the memory holds a pool after the trays, and the board keeps it mapped.
         let pool = (memory.len() == Self::len(cell.size, true))
-            .then(|| unsafe { Pool::new(memory.as_ptr().add(rings_end), cell.size) });
-        (pool.is_some() || memory.len() == rings_end).then(|| {
+            .then(|| unsafe { Pool::new(memory.as_ptr().add(trays_end), cell.size) });
+        (pool.is_some() || memory.len() == trays_end).then(|| {
             Box::new(Self {
                 memory,
                 _permit: permit,
@@ -137,6 +139,7 @@ impl Board {
                 ranks: ranks.collect(),
                 may_spin,
                 crowded: false,
+                has_kernel_copy: false,
                 next_round: ROUNDS_PER_CALL,
                 floor: 1,
                 slot_use: [0; SLOTS],
@@ -154,9 +157,9 @@ impl Board {
     }
 
     /// Ends the set-up, once every rank has mapped the memory.
-    pub(super) fn open(&mut self, crowded: bool) {
+    pub(super) fn open(&mut self, crowded: bool, has_kernel_copy: bool) {
         self.memory.seal();
-        self.crowded = crowded;
+        (self.crowded, self.has_kernel_copy) = (crowded, has_kernel_copy);
     }
 
     #[inline(always)]

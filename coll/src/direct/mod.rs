@@ -22,7 +22,7 @@ mod turn;
 use std::sync::Arc;
 
 pub(crate) use board::Board;
-use halyard_btl::shm::LargeCopy;
+use board::{PIECE, ROUNDS_PER_CALL};
 use halyard_btl::{SharedHandle, SharedMemory};
 use halyard_datatype::{Buffer, Datatype, Kernel, Op, Predefined};
 
@@ -32,6 +32,8 @@ use crate::{Array, Call, Collective, Driver, Error, Kind, Members, Operator, Red
 
 /// From this size on, a message may take one copy where the board takes two.
 const LARGE_BLOCK: usize = 256 << 10;
+/// A longer block takes more rounds than one call has, and ranks that disagreed on it would stay out of step.
+const LONGEST_TRADED: usize = ROUNDS_PER_CALL as usize * PIECE;
 /// From this size on, a message's trays save more than the meeting before it costs.
 const LONG_BROADCAST: usize = 32 << 10;
 
@@ -50,7 +52,7 @@ impl Board {
             _ if !self.is_a_free_pair() => len >= LARGE_BLOCK,
             Some(_) => true,
             // Messages beat the board's own trays only where the kernel copies them.
-            None => len >= LARGE_BLOCK && LargeCopy::default() == LargeCopy::Kernel,
+            None => (len >= LARGE_BLOCK && self.has_kernel_copy) || len > LONGEST_TRADED,
         };
         is_better.then(|| Signature::new(call.kind, root, None, len))
     }
@@ -124,13 +126,13 @@ pub(crate) fn set_up(
         Board::new(memory, permit, cell, members, !config.crowded)
     });
 
-    let mut votes = [u8::from(board.is_none()), u8::from(config.crowded)];
+    let mut votes = [board.is_none(), config.crowded, driver.has_kernel_copy()].map(u8::from);
     let datatype = Datatype::predefined(Predefined::Byte);
     let kernel = Kernel::find(Op::Bor, &datatype).expect("bytes have a bitwise or");
     let input = Array { base: votes.as_mut_ptr(), count: votes.len(), datatype: &datatype };
     let any = Reduction { input, output: input.base, operator: Operator::Predefined(Op::Bor, &kernel) };
     let voted = execute(&|mut planner| planner.allreduce_in(cell, &any));
-    let [any_refused, any_crowded] = votes.map(|vote| vote != 0);
+    let [any_refused, any_crowded, any_kernel_copy] = votes.map(|vote| vote != 0);
     match (voted, board) {
         (Err(error), Some(board)) => {
             // Others may have seen the vote pass.
@@ -138,7 +140,7 @@ pub(crate) fn set_up(
             Err(error)
         }
         (Ok(()), Some(mut board)) if !any_refused => {
-            board.open(any_crowded);
+            board.open(any_crowded, any_kernel_copy);
             Ok(Some(board))
         }
         (voted, _) => voted.map(|()| None),

@@ -264,7 +264,7 @@ impl<D: Driver> Turn<'_, D> {
     ) -> Result<(), Error> {
         // With a core each, a rank reads while the piece is still warm; without, it fills its ring
         // before it gives up the core.
-        self.pipeline_with_lead(if self.board.crowded { 6 } else { 2 }, rounds, post, read)
+        self.pipeline_with_lead(if self.board.crowded { 6 } else { super::trays::EACH }, rounds, post, read)
     }
 
     /// The same, posting so many rounds `ahead`.

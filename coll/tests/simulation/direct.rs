@@ -22,11 +22,16 @@ struct Rank<'a> {
     config: Config,
     network: &'a Network,
     is_revoked: Cell<bool>,
+    has_kernel_copy: Cell<bool>,
 }
 
 impl Driver for Rank<'_> {
     fn config(&self) -> &Config {
         &self.config
+    }
+
+    fn has_kernel_copy(&self) -> bool {
+        self.has_kernel_copy.get()
     }
 
     fn with_pml<T>(&self, work: impl FnOnce(&mut Pml) -> T) -> T {
@@ -109,6 +114,7 @@ fn after_barriers<T: Send>(
             config,
             network: &network,
             is_revoked: Cell::new(false),
+            has_kernel_copy: Cell::new(false),
         };
         let mut collectives = Collectives::default();
         for _ in 0..barriers {
@@ -202,6 +208,25 @@ fn an_all_to_all_of_two_ranks_that_outgrows_the_caches_is_right() {
         rank.run(collectives, case).unwrap();
     };
     on_every_rank(Shape::intra(2, Hosts::One), false, |_| false, work);
+}
+
+#[test]
+fn two_ranks_agree_to_use_messages_if_either_has_the_kernel_copy() {
+    for with_kernel_copy in [None, Some(0), Some(1)] {
+        let work = |rank: &Rank<'_>, collectives: &mut Collectives| {
+            rank.has_kernel_copy.set(with_kernel_copy == Some(rank.view.1));
+            for _ in 0..BUSY_AFTER + 4 {
+                rank.run(collectives, Case::new(Kind::Barrier, 0)).unwrap();
+            }
+            let before = rank.sends();
+            for kind in [Kind::Alltoall, Kind::Allgather] {
+                rank.run(collectives, Case::new(kind, 40_960)).unwrap();
+            }
+            rank.sends() > before
+        };
+        let sent = after_barriers(0, Shape::intra(2, Hosts::One), false, |_| false, work);
+        assert_eq!(sent, [with_kernel_copy.is_some(); 2]);
+    }
 }
 
 /// Counts that take more than one pass through the pool of a crowded host with 5 ranks or more.
