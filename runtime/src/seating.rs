@@ -106,7 +106,7 @@ fn move_to(core: u32, announce: impl FnOnce()) {
     let (core, size) = (core as usize, size_of::<libc::cpu_set_t>());
     // SAFETY: zeroed sets are valid, the kernel uses no more than their size, and `core` lies within one.
     unsafe {
-        let [mut allowed, mut only]: [libc::cpu_set_t; 2] = std::mem::zeroed();
+        let [mut allowed, mut only, mut now]: [libc::cpu_set_t; 3] = std::mem::zeroed();
         if core < 8 * size
             && libc::sched_getaffinity(0, size, &mut allowed) == 0
             && libc::CPU_ISSET(core, &allowed)
@@ -114,7 +114,10 @@ fn move_to(core: u32, announce: impl FnOnce()) {
             announce();
             libc::CPU_SET(core, &mut only);
             libc::sched_setaffinity(0, size, &only);
-            libc::sched_setaffinity(0, size, &allowed);
+            // The thread has waited its turn on that core, and a mask that was set meanwhile must stand.
+            if libc::sched_getaffinity(0, size, &mut now) != 0 || libc::CPU_EQUAL(&now, &only) {
+                libc::sched_setaffinity(0, size, &allowed);
+            }
         }
     }
 }
