@@ -5,6 +5,8 @@
 //! `rep movsb`, which is several times slower from the start of a page to a large block of `malloc`.
 //! A long piece often comes from memory, and then one row is a fifth faster than two.
 //!
+//! From Zen 5 on, `rep movsb` has neither fault, and beats vector moves by a tenth or more past 8 KiB.
+//!
 //! On Intel's, `memcpy` is best, unless another core has read the destination. Asking for those lines ahead
 //! of the stores then saves a tenth.
 
@@ -19,7 +21,13 @@ pub unsafe fn copy_piece(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if x86::GAINFUL.contains(&len) && *x86::PREFERS_ROWS {
         // SAFETY: the caller's promise, and the processor has AVX.
-        return unsafe { x86::in_rows(from, to, len) };
+        return unsafe {
+            if len > x86::LONGEST_BEFORE_STRING && *x86::PREFERS_STRING {
+                x86::as_string(from, to, len)
+            } else {
+                x86::in_rows(from, to, len)
+            }
+        };
     }
     // SAFETY: the caller's promise.
     unsafe { ptr::copy_nonoverlapping(from, to, len) }
@@ -87,6 +95,8 @@ mod x86 {
     /// Shorter copies gain nothing. For longer ones, `memcpy` knows when to pass the caches.
     pub const GAINFUL: std::ops::RangeInclusive<usize> = 2049..=2 << 20;
     const LONGEST_IN_TWO_ROWS: usize = 24 << 10;
+    pub const LONGEST_BEFORE_STRING: usize = 8 << 10;
+    const ZEN_5: u32 = 0x1a;
 
     /// Asked once, since the question leaves a virtual machine for microseconds.
     #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
@@ -95,6 +105,14 @@ mod x86 {
         LazyLock::new(|| unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu");
 
     pub static PREFERS_ROWS: LazyLock<bool> = LazyLock::new(|| is_x86_feature_detected!("avx") && !*IS_INTEL);
+
+    #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
+    pub static PREFERS_STRING: LazyLock<bool> = LazyLock::new(|| {
+        // SAFETY: every x86-64 processor has this instruction and this leaf.
+        let signature = unsafe { std::arch::x86_64::__cpuid(1) }.eax;
+        let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+        !*IS_INTEL && family >= ZEN_5
+    });
 
     pub static PREFERS_CLAIMS: LazyLock<bool> =
         LazyLock::new(|| is_x86_feature_detected!("avx") && *IS_INTEL);
@@ -144,6 +162,25 @@ mod x86 {
         }
     }
 
+    /// One `rep movsb`, from the first whole line of `to`.
+    ///
+    /// # Safety
+    /// As for [`in_rows`].
+    pub unsafe fn as_string(from: *const u8, to: *mut u8, len: usize) {
+        let start = to.addr().wrapping_neg() % LINE;
+        // SAFETY: both moves lie within the ranges, and the direction flag is clear between Rust's statements.
+        unsafe {
+            std::ptr::copy_nonoverlapping(from, to, LINE);
+            std::arch::asm!(
+                "rep movsb",
+                inout("rsi") from.add(start) => _,
+                inout("rdi") to.add(start) => _,
+                inout("rcx") len - start => _,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
     /// Writes whole lines of `to`, from its start and, unless it is long, from its middle at once.
     ///
     /// # Safety
@@ -178,7 +215,7 @@ mod tests {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx") {
             return (
-                vec![copy_piece, copy_over_read_lines, x86::in_rows, x86::claiming_ahead],
+                vec![copy_piece, copy_over_read_lines, x86::in_rows, x86::as_string, x86::claiming_ahead],
                 vec![copy_side_by_side, x86::line_by_line],
             );
         }

@@ -144,7 +144,9 @@ static double seconds_per_step(const Pattern *pattern, double allowed) {
     int count = 0;
     double seconds = batch(pattern, steps);
     if (seconds > 4 * allowed) return batch(pattern, steps) / steps;
-    while ((seconds = batch(pattern, steps)) < allowed / 40) steps *= 4;
+    // A long batch is tried again, or a cost that an MPI pays once would leave all later ones too short.
+    for (int tries = 0; tries < 2; tries++)
+        while ((seconds = batch(pattern, steps)) < allowed / 40) steps *= 4;
     steps = 2 + (long)(steps * allowed / 10 / seconds) / 2 * 2;
     for (; count < BATCHES && (count < 3 || spent < allowed); count++) spent += samples[count] = batch(pattern, steps);
     qsort(samples, count, sizeof *samples, ascending);
