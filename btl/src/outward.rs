@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use crate::piece::{copy_over_read_lines, copy_piece, is_intel};
+use crate::piece::{copy_over_read_lines, copy_piece, is_intel, overwrites_cheaply};
 
 const LINE: usize = 64;
 /// The most that is put together in this core's cache before it is streamed.
@@ -37,6 +37,11 @@ impl Outward {
     /// Whether this processor's `memcpy` overwrites whole lines without fetching them, as small stores must.
     pub fn favours_long_copies() -> bool {
         is_intel()
+    }
+
+    /// Whether it pays to keep long copies off the lines that another core holds.
+    pub fn shuns_read_lines() -> bool {
+        !overwrites_cheaply()
     }
 
     /// For one copy to memory that this core was the last to read.

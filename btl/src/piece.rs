@@ -55,7 +55,7 @@ pub(crate) unsafe fn copy_over_read_lines(from: *const u8, to: *mut u8, len: usi
 /// As for [`ptr::copy_nonoverlapping`], for each. Ranges of different copies are the same or do not overlap.
 pub unsafe fn copy_side_by_side(copies: [(*const u8, *mut u8); 3], len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if len.is_multiple_of(x86::LINE) && *x86::PREFERS_ROWS {
+    if len.is_multiple_of(x86::LINE) && *x86::PREFERS_ROWS && !*x86::PREFERS_STRING {
         // SAFETY: the caller's promise, and the processor has AVX.
         return unsafe { x86::line_by_line(copies, len) };
     }
@@ -73,6 +73,14 @@ pub(crate) fn own_cache() -> usize {
         return (kibibytes as usize) << 10;
     }
     USUAL
+}
+
+/// Whether a long copy costs about the same whichever core last read its destination.
+pub(crate) fn overwrites_cheaply() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return *x86::PREFERS_STRING;
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// Whether Intel made this processor.

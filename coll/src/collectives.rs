@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use halyard_btl::Outward;
 use halyard_btl::shm::LargeCopy;
 use halyard_pml::{PeerId, Pml};
 
@@ -39,9 +40,14 @@ pub trait Driver {
     /// Makes progress with everything else, without waiting.
     fn progress(&self);
 
-    /// Whether this process has the kernel copy its large messages, which takes one copy in place of two.
-    fn has_kernel_copy(&self) -> bool {
+    /// Whether messages beat the board at a large allgather or all-to-all of two ranks, on this processor.
+    fn trades_by_messages(&self) -> bool {
         LargeCopy::default() == LargeCopy::Kernel
+    }
+
+    /// The same for a long broadcast, where messages have trays and the board has none.
+    fn broadcasts_by_messages(&self) -> bool {
+        Outward::shuns_read_lines()
     }
 
     /// Lets another process have this core.

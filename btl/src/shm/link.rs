@@ -45,7 +45,8 @@ impl Link {
         let segment = Segment::attach(peer)?;
         let sender = segment.enrol(me)?;
         let traffic = if job_size as usize <= RINGS { BUSY } else { 0 };
-        let wants_wide = large_copy == LargeCopy::Ring && job_size <= WIDE_UP_TO;
+        let wants_wide =
+            large_copy == LargeCopy::Ring && job_size <= WIDE_UP_TO && Outward::shuns_read_lines();
         let (spaced_up_to, longest_burst) = match large_copy {
             LargeCopy::Ring => (MAX_PAYLOAD, 0),
             LargeCopy::Kernel => (Outward::SHORT, MAX_EAGER as u32),

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, compiler_fence};
 
 use halyard_btl::{Outward, PeerId, SharedMemory};
 
+use super::ByMessages;
 use super::pairwise::Contest;
 use super::pool::Pool;
 use super::reduction::Workspace;
@@ -75,8 +76,7 @@ pub struct Board {
     pub(super) may_spin: bool,
     /// Whether any rank shares its core, which makes a round cost far more than a copy.
     pub(super) crowded: bool,
-    /// Whether the kernel copies any rank's large messages. Ranks can differ, as when one runs under Valgrind.
-    pub(super) has_kernel_copy: bool,
+    pub(super) by_messages: ByMessages,
     /// The first round of the next collective.
     pub(super) next_round: u64,
     /// No rank's position is below this.
@@ -139,7 +139,7 @@ impl Board {
                 ranks: ranks.collect(),
                 may_spin,
                 crowded: false,
-                has_kernel_copy: false,
+                by_messages: ByMessages::default(),
                 next_round: ROUNDS_PER_CALL,
                 floor: 1,
                 slot_use: [0; SLOTS],
@@ -157,9 +157,9 @@ impl Board {
     }
 
     /// Ends the set-up, once every rank has mapped the memory.
-    pub(super) fn open(&mut self, crowded: bool, has_kernel_copy: bool) {
+    pub(super) fn open(&mut self, crowded: bool, by_messages: ByMessages) {
         self.memory.seal();
-        (self.crowded, self.has_kernel_copy) = (crowded, has_kernel_copy);
+        (self.crowded, self.by_messages) = (crowded, by_messages);
     }
 
     #[inline(always)]

@@ -33,9 +33,16 @@ use crate::{Array, Call, Collective, Driver, Error, Kind, Members, Operator, Red
 /// From this size on, a message may take one copy where the board takes two.
 const LARGE_BLOCK: usize = 256 << 10;
 /// A longer block takes more rounds than one call has, and ranks that disagreed on it would stay out of step.
-const LONGEST_TRADED: usize = ROUNDS_PER_CALL as usize * PIECE;
+const LONGEST_BLOCK: usize = ROUNDS_PER_CALL as usize * PIECE / 2;
 /// From this size on, a message's trays save more than the meeting before it costs.
 const LONG_BROADCAST: usize = 32 << 10;
+
+/// What either of two ranks would send by messages. They can differ, as when one runs under Valgrind.
+#[derive(Clone, Copy, Default)]
+struct ByMessages {
+    trades: bool,
+    broadcasts: bool,
+}
 
 impl Board {
     /// The signature of `call`, if its blocks are large and each has one reader.
@@ -50,9 +57,9 @@ impl Board {
         let is_better = match root {
             _ if len < LONG_BROADCAST => false,
             _ if !self.is_a_free_pair() => len >= LARGE_BLOCK,
-            Some(_) => true,
-            // Messages beat the board's own trays only where the kernel copies them.
-            None => (len >= LARGE_BLOCK && self.has_kernel_copy) || len > LONGEST_TRADED,
+            _ if len > LONGEST_BLOCK => true,
+            Some(_) => self.by_messages.broadcasts,
+            None => self.by_messages.trades && len >= LARGE_BLOCK,
         };
         is_better.then(|| Signature::new(call.kind, root, None, len))
     }
@@ -126,13 +133,15 @@ pub(crate) fn set_up(
         Board::new(memory, permit, cell, members, !config.crowded)
     });
 
-    let mut votes = [board.is_none(), config.crowded, driver.has_kernel_copy()].map(u8::from);
+    let mut votes =
+        [board.is_none(), config.crowded, driver.trades_by_messages(), driver.broadcasts_by_messages()]
+            .map(u8::from);
     let datatype = Datatype::predefined(Predefined::Byte);
     let kernel = Kernel::find(Op::Bor, &datatype).expect("bytes have a bitwise or");
     let input = Array { base: votes.as_mut_ptr(), count: votes.len(), datatype: &datatype };
     let any = Reduction { input, output: input.base, operator: Operator::Predefined(Op::Bor, &kernel) };
     let voted = execute(&|mut planner| planner.allreduce_in(cell, &any));
-    let [any_refused, any_crowded, any_kernel_copy] = votes.map(|vote| vote != 0);
+    let [any_refused, any_crowded, trades, broadcasts] = votes.map(|vote| vote != 0);
     match (voted, board) {
         (Err(error), Some(board)) => {
             // Others may have seen the vote pass.
@@ -140,7 +149,7 @@ pub(crate) fn set_up(
             Err(error)
         }
         (Ok(()), Some(mut board)) if !any_refused => {
-            board.open(any_crowded, any_kernel_copy);
+            board.open(any_crowded, ByMessages { trades, broadcasts });
             Ok(Some(board))
         }
         (voted, _) => voted.map(|()| None),

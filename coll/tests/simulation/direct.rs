@@ -22,7 +22,7 @@ struct Rank<'a> {
     config: Config,
     network: &'a Network,
     is_revoked: Cell<bool>,
-    has_kernel_copy: Cell<bool>,
+    favours_messages: Cell<bool>,
 }
 
 impl Driver for Rank<'_> {
@@ -30,8 +30,12 @@ impl Driver for Rank<'_> {
         &self.config
     }
 
-    fn has_kernel_copy(&self) -> bool {
-        self.has_kernel_copy.get()
+    fn trades_by_messages(&self) -> bool {
+        self.favours_messages.get()
+    }
+
+    fn broadcasts_by_messages(&self) -> bool {
+        self.favours_messages.get()
     }
 
     fn with_pml<T>(&self, work: impl FnOnce(&mut Pml) -> T) -> T {
@@ -114,7 +118,7 @@ fn after_barriers<T: Send>(
             config,
             network: &network,
             is_revoked: Cell::new(false),
-            has_kernel_copy: Cell::new(false),
+            favours_messages: Cell::new(false),
         };
         let mut collectives = Collectives::default();
         for _ in 0..barriers {
@@ -211,21 +215,21 @@ fn an_all_to_all_of_two_ranks_that_outgrows_the_caches_is_right() {
 }
 
 #[test]
-fn two_ranks_agree_to_use_messages_if_either_has_the_kernel_copy() {
-    for with_kernel_copy in [None, Some(0), Some(1)] {
+fn two_ranks_agree_to_use_messages_if_either_favours_them() {
+    for in_favour in [None, Some(0), Some(1)] {
         let work = |rank: &Rank<'_>, collectives: &mut Collectives| {
-            rank.has_kernel_copy.set(with_kernel_copy == Some(rank.view.1));
+            rank.favours_messages.set(in_favour == Some(rank.view.1));
             for _ in 0..BUSY_AFTER + 4 {
                 rank.run(collectives, Case::new(Kind::Barrier, 0)).unwrap();
             }
-            let before = rank.sends();
-            for kind in [Kind::Alltoall, Kind::Allgather] {
+            [Kind::Alltoall, Kind::Allgather, Kind::Bcast].map(|kind| {
+                let before = rank.sends();
                 rank.run(collectives, Case::new(kind, 40_960)).unwrap();
-            }
-            rank.sends() > before
+                rank.sends() > before
+            })
         };
         let sent = after_barriers(0, Shape::intra(2, Hosts::One), false, |_| false, work);
-        assert_eq!(sent, [with_kernel_copy.is_some(); 2]);
+        assert_eq!(sent, [[in_favour.is_some(); 3]; 2]);
     }
 }
 
