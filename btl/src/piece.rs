@@ -5,7 +5,7 @@
 //! `rep movsb`, which is several times slower from the start of a page to a large block of `malloc`.
 //! A long piece often comes from memory, and then one row is a fifth faster than two.
 //!
-//! From Zen 5 on, `rep movsb` has neither fault, and beats vector moves by a tenth or more past 8 KiB.
+//! From Zen 5 on, `rep movsb` has neither fault, and beats vector moves by a tenth or more, unless one short piece is all there is.
 //!
 //! On Intel's, `memcpy` is best, unless another core has read the destination. Asking for those lines ahead
 //! of the stores then saves a tenth.
@@ -22,11 +22,7 @@ pub unsafe fn copy_piece(from: *const u8, to: *mut u8, len: usize) {
     if x86::GAINFUL.contains(&len) && *x86::PREFERS_ROWS {
         // SAFETY: the caller's promise, and the processor has AVX.
         return unsafe {
-            if len > x86::LONGEST_BEFORE_STRING && *x86::PREFERS_STRING {
-                x86::as_string(from, to, len)
-            } else {
-                x86::in_rows(from, to, len)
-            }
+            if *x86::PREFERS_STRING { x86::as_string(from, to, len) } else { x86::in_rows(from, to, len) }
         };
     }
     // SAFETY: the caller's promise.
@@ -103,7 +99,6 @@ mod x86 {
     /// Shorter copies gain nothing. For longer ones, `memcpy` knows when to pass the caches.
     pub const GAINFUL: std::ops::RangeInclusive<usize> = 2049..=2 << 20;
     const LONGEST_IN_TWO_ROWS: usize = 24 << 10;
-    pub const LONGEST_BEFORE_STRING: usize = 8 << 10;
     const ZEN_5: u32 = 0x1a;
 
     /// Asked once, since the question leaves a virtual machine for microseconds.
