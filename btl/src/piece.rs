@@ -5,7 +5,8 @@
 //! `rep movsb`, which is several times slower from the start of a page to a large block of `malloc`.
 //! A long piece often comes from memory, and then one row is a fifth faster than two.
 //!
-//! From Zen 5 on, `rep movsb` has neither fault, and beats vector moves by a tenth or more, unless one short piece is all there is.
+//! From Zen 5 on, `rep movsb` is fast at any offset, and a tenth to a third faster than vector moves in a
+//! stream of pieces. A lone short piece takes a twentieth longer.
 //!
 //! On Intel's, `memcpy` is best, unless another core has read the destination. Asking for those lines ahead
 //! of the stores then saves a tenth.
@@ -44,7 +45,7 @@ pub(crate) unsafe fn copy_over_read_lines(from: *const u8, to: *mut u8, len: usi
     unsafe { copy_piece(from, to, len) }
 }
 
-/// Makes several copies of `len` bytes at once, so that those within this core fill the waits of the others.
+/// Makes several copies of `len` bytes. With vector moves, those within this core fill the waits of the others.
 /// A later one may overwrite the very source of an earlier one.
 ///
 /// # Safety
@@ -114,7 +115,7 @@ mod x86 {
         // SAFETY: every x86-64 processor has this instruction and this leaf.
         let signature = unsafe { std::arch::x86_64::__cpuid(1) }.eax;
         let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-        !*IS_INTEL && family >= ZEN_5
+        *PREFERS_ROWS && family >= ZEN_5
     });
 
     pub static PREFERS_CLAIMS: LazyLock<bool> =

@@ -41,12 +41,12 @@ impl Link {
         me: Sender,
         job_size: u32,
         large_copy: LargeCopy,
+        shuns_read_lines: bool,
     ) -> Result<Self, Error> {
         let segment = Segment::attach(peer)?;
         let sender = segment.enrol(me)?;
         let traffic = if job_size as usize <= RINGS { BUSY } else { 0 };
-        let wants_wide =
-            large_copy == LargeCopy::Ring && job_size <= WIDE_UP_TO && Outward::shuns_read_lines();
+        let wants_wide = large_copy == LargeCopy::Ring && job_size <= WIDE_UP_TO && shuns_read_lines;
         let (spaced_up_to, longest_burst) = match large_copy {
             LargeCopy::Ring => (MAX_PAYLOAD, 0),
             LargeCopy::Kernel => (Outward::SHORT, MAX_EAGER as u32),

@@ -9,7 +9,7 @@ use super::doorbell::Doorbell;
 use super::link::Link;
 use super::ring::MAX_PAYLOAD;
 use super::segment::Sender;
-use crate::{Directory, Endpoint, EndpointState, Error, Gate, Outcome, PeerId, SharedHandle};
+use crate::{Directory, Endpoint, EndpointState, Error, Gate, Outcome, Outward, PeerId, SharedHandle};
 
 /// A peer's own module, or its attendant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +46,8 @@ pub struct Ports {
     me: Sender,
     /// Decides how links use their rings.
     large_copy: LargeCopy,
+    /// See [`Outward::shuns_read_lines`].
+    pub shuns_read_lines: bool,
     /// Control frames that found no room yet.
     notices: VecDeque<(PortId, Control)>,
     /// Peers found dead, to report once their last frames are read.
@@ -72,6 +74,7 @@ impl Ports {
             directory,
             me,
             large_copy,
+            shuns_read_lines: Outward::shuns_read_lines(),
             notices,
             lost,
             full,
@@ -166,10 +169,11 @@ impl Ports {
 
     /// Maps the peer's segment unless that is done. False if the peer is lost.
     pub fn connect(&mut self, id: PortId) -> bool {
+        let shuns_read_lines = self.shuns_read_lines;
         let (me, job_size, large_copy) = (self.me, self.directory.job_size(), self.large_copy);
         let Some(port) = self.get(id) else { return false };
         if port.link.is_none() && port.endpoint.state() != EndpointState::Failed {
-            match Link::open(&port.segment, me, job_size, large_copy) {
+            match Link::open(&port.segment, me, job_size, large_copy, shuns_read_lines) {
                 Ok(link) => {
                     port.link = Some(link);
                     port.endpoint.connected();

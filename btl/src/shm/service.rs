@@ -12,7 +12,7 @@ use super::ports::{PortId, Ports};
 use super::ring::Frame;
 use super::trays::TRAY;
 use super::{CHUNK, LargeCopy};
-use crate::{Outward, PeerId, Sink, copy_piece};
+use crate::{PeerId, Sink, copy_piece};
 
 /// The most chunks in one claim. A claim waits for the stores before it, which costs a trip between cores.
 pub const BURST: u32 = 4;
@@ -97,10 +97,10 @@ impl Service {
 /// Moves one share. False if there is no room, and `None` if there is nothing left to do.
 fn help_once(port: PortId, help: &mut Help, jobs: &Jobs, ports: &mut Ports) -> Option<bool> {
     let Help { job, source, destination, len, .. } = *help;
-    // Trays come back at once in an exchange. Otherwise they last only for a get that they can hold.
+    // Trays come back at once in an exchange, if they pay here. Otherwise they last only for a get that they can hold.
     let has_tray = ports.link(port).is_some_and(|link| link.has_tray());
     let suits_trays =
-        if jobs.gets_from(port) { Outward::shuns_read_lines() } else { has_tray && stays_cached(len) };
+        if jobs.gets_from(port) { ports.shuns_read_lines } else { has_tray && stays_cached(len) };
     let chunk_len = if suits_trays { claim::unit(len).max(TRAY as u32) } else { CHUNK };
     if help.owed_start == help.owed_end {
         // Claim only what can go at once: the origin cannot take it back if this process leaves.

@@ -1,7 +1,7 @@
 //! An allgather or all-to-all of two ranks, in one pass over each tray.
 //!
 //! Reading a tray is mostly waiting for its lines. The tray's refill and the copy of the rank's own block
-//! go on meanwhile, which saves a fifth of the time between far cores.
+//! can go on meanwhile, which saves a fifth of the time between far cores on Zen 3.
 
 use halyard_btl::{copy_piece, copy_side_by_side};
 use halyard_datatype::Buffer;

@@ -22,7 +22,7 @@ struct Rank<'a> {
     config: Config,
     network: &'a Network,
     is_revoked: Cell<bool>,
-    favours_messages: Cell<bool>,
+    favours_messages: Cell<Option<Kind>>,
 }
 
 impl Driver for Rank<'_> {
@@ -31,11 +31,11 @@ impl Driver for Rank<'_> {
     }
 
     fn trades_by_messages(&self) -> bool {
-        self.favours_messages.get()
+        self.favours_messages.get() == Some(Kind::Alltoall)
     }
 
     fn broadcasts_by_messages(&self) -> bool {
-        self.favours_messages.get()
+        self.favours_messages.get() == Some(Kind::Bcast)
     }
 
     fn with_pml<T>(&self, work: impl FnOnce(&mut Pml) -> T) -> T {
@@ -118,7 +118,7 @@ fn after_barriers<T: Send>(
             config,
             network: &network,
             is_revoked: Cell::new(false),
-            favours_messages: Cell::new(false),
+            favours_messages: Cell::new(None),
         };
         let mut collectives = Collectives::default();
         for _ in 0..barriers {
@@ -216,9 +216,10 @@ fn an_all_to_all_of_two_ranks_that_outgrows_the_caches_is_right() {
 
 #[test]
 fn two_ranks_agree_to_use_messages_if_either_favours_them() {
-    for in_favour in [None, Some(0), Some(1)] {
+    let (trade, broadcast) = (Some(Kind::Alltoall), Some(Kind::Bcast));
+    for favours in [[None, None], [trade, None], [None, broadcast], [broadcast, trade]] {
         let work = |rank: &Rank<'_>, collectives: &mut Collectives| {
-            rank.favours_messages.set(in_favour == Some(rank.view.1));
+            rank.favours_messages.set(favours[rank.view.1]);
             for _ in 0..BUSY_AFTER + 4 {
                 rank.run(collectives, Case::new(Kind::Barrier, 0)).unwrap();
             }
@@ -229,7 +230,7 @@ fn two_ranks_agree_to_use_messages_if_either_favours_them() {
             })
         };
         let sent = after_barriers(0, Shape::intra(2, Hosts::One), false, |_| false, work);
-        assert_eq!(sent, [[in_favour.is_some(); 3]; 2]);
+        assert_eq!(sent, [[trade, trade, broadcast].map(|kind| favours.contains(&kind)); 2]);
     }
 }
 

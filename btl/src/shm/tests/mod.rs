@@ -7,9 +7,22 @@ mod traffic;
 use super::{LargeCopy, Shm, ShmConfig};
 use crate::conformance::Fixture;
 
+/// Takes the same paths on every processor.
 fn fixture(large_copy: LargeCopy) -> Fixture {
-    Fixture::new(move |directory| Shm::new(directory, ShmConfig { large_copy, ancestor: None }).unwrap())
-        .checks_no_keys()
+    fixture_that(true, large_copy)
+}
+
+fn fixture_that(shuns_read_lines: bool, large_copy: LargeCopy) -> Fixture {
+    Fixture::new(move |directory| {
+        let mut shm = Shm::new(directory, ShmConfig { large_copy, ancestor: None }).unwrap();
+        shm.ports.shuns_read_lines = shuns_read_lines;
+        shm
+    })
+    .checks_no_keys()
+}
+
+mod by_narrow_ring {
+    crate::conformance_suite!(super::fixture_that(false, super::LargeCopy::Ring));
 }
 
 mod by_ring {
