@@ -13,6 +13,9 @@
 
 use std::ptr;
 
+#[cfg(target_arch = "x86_64")]
+use self::x86::Way;
+
 /// Copies `len` bytes, of which one side is shared with another core.
 ///
 /// # Safety
@@ -20,11 +23,14 @@ use std::ptr;
 #[inline]
 pub unsafe fn copy_piece(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if x86::GAINFUL.contains(&len) && *x86::PREFERS_ROWS {
-        // SAFETY: the caller's promise, and the processor has AVX.
-        return unsafe {
-            if *x86::PREFERS_STRING { x86::as_string(from, to, len) } else { x86::in_rows(from, to, len) }
-        };
+    if x86::GAINFUL.contains(&len) {
+        match *x86::BEST {
+            // SAFETY: the caller's promise, and the processor has AVX.
+            Some(Way::Rows) => return unsafe { x86::in_rows(from, to, len) },
+            // SAFETY: the caller's promise.
+            Some(Way::String) => return unsafe { x86::as_string(from, to, len) },
+            Some(Way::Claims) | None => {}
+        }
     }
     // SAFETY: the caller's promise.
     unsafe { ptr::copy_nonoverlapping(from, to, len) }
@@ -37,7 +43,7 @@ pub unsafe fn copy_piece(from: *const u8, to: *mut u8, len: usize) {
 #[inline]
 pub(crate) unsafe fn copy_over_read_lines(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if x86::GAINFUL.contains(&len) && *x86::PREFERS_CLAIMS {
+    if x86::GAINFUL.contains(&len) && *x86::BEST == Some(Way::Claims) {
         // SAFETY: the caller's promise, and the processor has AVX.
         return unsafe { x86::claiming_ahead(from, to, len) };
     }
@@ -52,7 +58,7 @@ pub(crate) unsafe fn copy_over_read_lines(from: *const u8, to: *mut u8, len: usi
 /// As for [`ptr::copy_nonoverlapping`], for each. Ranges of different copies are the same or do not overlap.
 pub unsafe fn copy_side_by_side(copies: [(*const u8, *mut u8); 3], len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if len.is_multiple_of(x86::LINE) && *x86::PREFERS_ROWS && !*x86::PREFERS_STRING {
+    if len.is_multiple_of(x86::LINE) && *x86::BEST == Some(Way::Rows) {
         // SAFETY: the caller's promise, and the processor has AVX.
         return unsafe { x86::line_by_line(copies, len) };
     }
@@ -75,7 +81,7 @@ pub(crate) fn own_cache() -> usize {
 /// Whether a long copy costs about the same whichever core last read its destination.
 pub(crate) fn overwrites_cheaply() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return *x86::PREFERS_STRING;
+    return *x86::BEST == Some(Way::String);
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
@@ -108,18 +114,25 @@ mod x86 {
         // SAFETY: every x86-64 processor has this instruction.
         LazyLock::new(|| unsafe { std::arch::x86_64::__cpuid(0) }.ebx.to_le_bytes() == *b"Genu");
 
-    pub static PREFERS_ROWS: LazyLock<bool> = LazyLock::new(|| is_x86_feature_detected!("avx") && !*IS_INTEL);
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum Way {
+        Rows,
+        String,
+        Claims,
+    }
 
+    /// What beats `memcpy` on this processor. `None` without AVX.
     #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
-    pub static PREFERS_STRING: LazyLock<bool> = LazyLock::new(|| {
+    pub static BEST: LazyLock<Option<Way>> = LazyLock::new(|| {
         // SAFETY: every x86-64 processor has this instruction and this leaf.
         let signature = unsafe { std::arch::x86_64::__cpuid(1) }.eax;
         let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-        *PREFERS_ROWS && family >= ZEN_5
+        is_x86_feature_detected!("avx").then(|| match family {
+            _ if *IS_INTEL => Way::Claims,
+            ZEN_5.. => Way::String,
+            _ => Way::Rows,
+        })
     });
-
-    pub static PREFERS_CLAIMS: LazyLock<bool> =
-        LazyLock::new(|| is_x86_feature_detected!("avx") && *IS_INTEL);
 
     /// # Safety
     /// The line `at` this offset must lie within both.
