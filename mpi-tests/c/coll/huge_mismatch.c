@@ -1,6 +1,6 @@
 // ranks: 2
 // only: shm
-// halyard: the other libraries hang or give wrong data
+// halyard: MPICH, MVAPICH and Intel MPI do not tell the rank with the longer block
 // Two ranks that disagree on a block of hundreds of megabytes hear of it, and their next collectives work.
 #include "check.h"
 
