@@ -21,7 +21,7 @@ pub mod wire;
 
 use std::fmt;
 
-pub use client::{Client, Placement, Watcher, exit_status};
+pub use client::{Barrier, Client, Placement, Watcher, exit_status};
 
 /// What went wrong with the launcher, in words for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]

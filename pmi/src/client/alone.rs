@@ -1,6 +1,7 @@
 //! A job of one, for a program started with no launcher.
 
 use std::collections::HashMap;
+use std::os::fd::RawFd;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
@@ -38,8 +39,16 @@ impl Protocol for Alone {
         value.ok_or_else(|| Error::new(format!("rank {rank} has not published {key}")))
     }
 
-    fn barrier(&self, _: Option<&mut dyn FnMut()>) -> Result<()> {
+    fn begin_barrier(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn is_barrier_over(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn barrier_descriptor(&self) -> RawFd {
+        -1
     }
 
     fn hosts(&self) -> Option<Vec<u32>> {

@@ -1,14 +1,14 @@
 //! Requests and replies on a PMI-1 socket, shared by a rank's threads.
 
-use std::io::ErrorKind;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 
+use super::socket::Socket;
 use crate::wire::Message;
 use crate::{Error, Result};
 
 pub(super) struct Connection {
-    socket: OwnedFd,
+    pub socket: Socket,
     /// Held from a request to its reply.
     input: Mutex<Input>,
 }
@@ -16,15 +16,15 @@ pub(super) struct Connection {
 #[derive(Default)]
 struct Input {
     unread: Vec<u8>,
-    /// The end of a barrier, which may arrive while the reply to another request is awaited.
-    barrier_ended: bool,
+    /// Whether the end of a barrier is still to come. It may arrive while the reply to a request is awaited.
+    is_at_barrier: bool,
     /// What Halyard's launcher has said unasked.
     notices: Vec<Message>,
 }
 
 impl Connection {
-    pub fn new(socket: OwnedFd) -> Connection {
-        Connection { socket, input: Mutex::default() }
+    pub fn new(socket: impl Into<OwnedFd>) -> Result<Connection> {
+        Ok(Connection { socket: Socket::new(socket)?, input: Mutex::default() })
     }
 
     /// Sends `request` and waits for a reply called `expected`.
@@ -40,20 +40,24 @@ impl Connection {
         }
     }
 
-    pub fn barrier(&self, mut meanwhile: Option<&mut dyn FnMut()>) -> Result<()> {
-        let timeout_ms = if meanwhile.is_some() { 1 } else { -1 };
+    /// Enters the barrier, unless this rank is still in one that it gave up waiting for.
+    pub fn begin_barrier(&self) -> Result<()> {
         let mut input = self.input.lock().unwrap();
-        self.send(&Message::new("barrier_in"))?;
-        while !std::mem::take(&mut input.barrier_ended) {
-            if let Some(reply) = self.receive(&mut input, timeout_ms)? {
-                input.set_aside(reply)?;
-            } else if let Some(meanwhile) = &mut meanwhile {
-                drop(input);
-                meanwhile();
-                input = self.input.lock().unwrap();
-            }
+        if std::mem::replace(&mut input.is_at_barrier, true) {
+            return Ok(());
         }
-        Ok(())
+        self.send(&Message::new("barrier_in"))
+    }
+
+    /// The answer is no while another thread is in a call.
+    pub fn is_barrier_over(&self) -> Result<bool> {
+        let Ok(mut input) = self.input.try_lock() else { return Ok(false) };
+        while input.is_at_barrier
+            && let Some(message) = self.receive(&mut input, 0)?
+        {
+            input.set_aside(message)?;
+        }
+        Ok(!input.is_at_barrier)
     }
 
     /// Sends a message that has no reply.
@@ -76,34 +80,8 @@ impl Connection {
         Ok(std::mem::take(&mut input.notices))
     }
 
-    pub fn descriptor(&self) -> RawFd {
-        self.socket.as_raw_fd()
-    }
-
     pub fn send(&self, message: &Message) -> Result<()> {
-        let text = message.to_string();
-        let mut rest = text.as_bytes();
-        while !rest.is_empty() {
-            // SAFETY: `rest` is readable for its length.
-            let sent = unsafe {
-                libc::send(self.socket.as_raw_fd(), rest.as_ptr().cast(), rest.len(), libc::MSG_NOSIGNAL)
-            };
-            match usize::try_from(sent) {
-                Ok(sent) => rest = &rest[sent..],
-                Err(_) => {
-                    check_transient()?;
-                    self.wait(libc::POLLOUT, -1);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether the socket became ready for `events` in time.
-    pub fn wait(&self, events: i16, timeout_ms: i32) -> bool {
-        let mut poll = libc::pollfd { fd: self.socket.as_raw_fd(), events, revents: 0 };
-        // SAFETY: `poll` is one valid entry.
-        unsafe { libc::poll(&mut poll, 1, timeout_ms) > 0 }
+        self.socket.send(message.to_string().as_bytes())
     }
 
     fn receive(&self, input: &mut Input, timeout_ms: i32) -> Result<Option<Message>> {
@@ -112,15 +90,10 @@ impl Connection {
                 input.unread.drain(..len);
                 return Ok(Some(message));
             }
-            if !self.wait(libc::POLLIN, timeout_ms) {
-                return Ok(None);
-            }
             let mut chunk = [0u8; 2048];
-            // SAFETY: `chunk` is writable for its length.
-            match unsafe { libc::read(self.socket.as_raw_fd(), chunk.as_mut_ptr().cast(), chunk.len()) } {
-                0 => return Err(Error::new("the launcher closed its connection")),
-                len @ 1.. => input.unread.extend_from_slice(&chunk[..len as usize]),
-                _ => check_transient()?,
+            match self.socket.receive(&mut chunk, timeout_ms)? {
+                0 => return Ok(None),
+                len => input.unread.extend_from_slice(&chunk[..len]),
             }
         }
     }
@@ -136,16 +109,28 @@ impl Input {
         if reply.command() != "barrier_out" || !reply.succeeded() {
             return Err(Error::new(format!("the launcher answered `{}`", reply.to_string().trim_end())));
         }
-        self.barrier_ended = true;
+        self.is_at_barrier = false;
         Ok(())
     }
 }
 
-/// Passes if the system call that just failed may be tried again.
-fn check_transient() -> Result<()> {
-    let error = std::io::Error::last_os_error();
-    match error.kind() {
-        ErrorKind::Interrupted | ErrorKind::WouldBlock => Ok(()),
-        _ => Err(Error::new(format!("the connection to the launcher broke: {error}"))),
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    #[test]
+    fn the_end_of_a_barrier_counts_even_if_another_call_read_it() {
+        let (ours, mut launcher) = UnixStream::pair().unwrap();
+        let connection = Connection::new(ours).unwrap();
+        for _ in 0..2 {
+            connection.begin_barrier().unwrap();
+            assert_eq!(connection.is_barrier_over(), Ok(false));
+            launcher.write_all(b"cmd=barrier_out\ncmd=get_result value=1\n").unwrap();
+            connection.call(&[Message::new("get")], "get_result").unwrap();
+            assert_eq!(connection.is_barrier_over(), Ok(true));
+        }
     }
 }

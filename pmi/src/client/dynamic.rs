@@ -190,7 +190,7 @@ fn start_own_launcher() -> Result<Spawner> {
             program.display()
         ))
     })?;
-    Ok(Spawner { launcher: Arc::new(Pmi1::greet(Connection::new(socket.into()), 0, 1)?), own: Some(process) })
+    Ok(Spawner { launcher: Arc::new(Pmi1::greet(Connection::new(socket)?, 0, 1)?), own: Some(process) })
 }
 
 /// `bin/halyard` in the tree that this library was loaded from.

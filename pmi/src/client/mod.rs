@@ -1,17 +1,21 @@
 //! A rank's side of the launcher protocol, the same under every launcher.
 
 mod alone;
+mod barrier;
 mod connection;
 mod dynamic;
 mod output;
 mod pmi1;
 mod pmix;
+mod socket;
 mod watch;
 
 use std::io::Write;
+use std::os::fd::RawFd;
 use std::sync::{Arc, Mutex};
 
 use crate::{Error, Result};
+pub use barrier::Barrier;
 use pmi1::Pmi1;
 pub use watch::Watcher;
 
@@ -40,7 +44,10 @@ struct Identity {
 trait Protocol: Send + Sync {
     fn put(&self, key: &str, value: &[u8]) -> Result<()>;
     fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>>;
-    fn barrier(&self, meanwhile: Option<&mut dyn FnMut()>) -> Result<()>;
+    fn begin_barrier(&self) -> Result<()>;
+    /// Never blocks, and is not asked again once it has said yes.
+    fn is_barrier_over(&self) -> Result<bool>;
+    fn barrier_descriptor(&self) -> RawFd;
     fn hosts(&self) -> Option<Vec<u32>>;
     fn finalize(&self) -> Result<()>;
     /// Asks for the job to be ended. Must not wait for a call that another thread is in.
@@ -140,17 +147,6 @@ impl Client {
     /// What `rank` put under `key` before the last barrier.
     pub fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
         self.protocol.get(rank, key)
-    }
-
-    /// Sleeps until every living rank of the job has called a barrier.
-    pub fn barrier(&self) -> Result<()> {
-        self.protocol.barrier(None)
-    }
-
-    /// A barrier that calls `meanwhile` about every millisecond. `meanwhile` may call [`Client::get`] only
-    /// under Halyard's launcher and Hydra, which answer during a barrier.
-    pub fn barrier_while(&self, mut meanwhile: impl FnMut()) -> Result<()> {
-        self.protocol.barrier(Some(&mut meanwhile))
     }
 
     /// A number for each rank, equal for ranks that share a host, if the launcher says.

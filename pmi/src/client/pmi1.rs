@@ -1,9 +1,10 @@
 //! PMI-1, as Halyard's launcher, Hydra and `srun --mpi=pmi2` answer it.
 
 use std::net::TcpStream;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 use super::connection::Connection;
+use super::socket::wait_for;
 use super::{Identity, Placement, Protocol, number_in_env};
 use crate::wire::{self, Message};
 use crate::{Error, Result, mapping};
@@ -24,7 +25,7 @@ pub(super) struct Pmi1 {
 
 pub(super) fn from_env() -> Result<Option<Pmi1>> {
     let (connection, rank, size) = if let Some(fd) = number_in_env("PMI_FD") {
-        (Connection::new(adopt_socket(fd as i32)?), number_in_env("PMI_RANK"), number_in_env("PMI_SIZE"))
+        (Connection::new(adopt_socket(fd as i32)?)?, number_in_env("PMI_RANK"), number_in_env("PMI_SIZE"))
     } else if let Ok(address) = std::env::var("PMI_PORT") {
         dial(&address)?
     } else {
@@ -57,7 +58,7 @@ fn dial(address: &str) -> Result<(Connection, Option<u32>, Option<u32>)> {
     let stream = TcpStream::connect(address)
         .map_err(|error| Error::new(format!("cannot reach the launcher at PMI_PORT={address}: {error}")))?;
     let _ = stream.set_nodelay(true);
-    let connection = Connection::new(stream.into());
+    let connection = Connection::new(stream)?;
     connection
         .call(&[Message::new("initack").with("pmiid", number_in_env("PMI_ID").unwrap_or(0))], "initack")?;
     let facts = (0..3).map(|_| connection.call(&[], "set")).collect::<Result<Vec<_>>>()?;
@@ -150,8 +151,16 @@ impl Protocol for Pmi1 {
         Ok(wire::unescape(&text))
     }
 
-    fn barrier(&self, meanwhile: Option<&mut dyn FnMut()>) -> Result<()> {
-        self.connection.barrier(meanwhile)
+    fn begin_barrier(&self) -> Result<()> {
+        self.connection.begin_barrier()
+    }
+
+    fn is_barrier_over(&self) -> Result<bool> {
+        self.connection.is_barrier_over()
+    }
+
+    fn barrier_descriptor(&self) -> RawFd {
+        self.connection.socket.descriptor()
     }
 
     fn hosts(&self) -> Option<Vec<u32>> {
@@ -172,7 +181,7 @@ impl Protocol for Pmi1 {
     fn abort(&self, code: i32) {
         // Leave the launcher time to act, or it may report this exit in place of the abort.
         if self.connection.send(&Message::new("abort").with("exitcode", code)).is_ok() {
-            self.connection.wait(libc::POLLRDHUP, 1000);
+            wait_for(self.connection.socket.descriptor(), libc::POLLRDHUP, 1000);
         }
     }
 }

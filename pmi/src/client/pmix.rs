@@ -1,13 +1,15 @@
 //! PMIx, as Open MPI's launcher and `srun --mpi=pmix` answer it, through their own `libpmix`.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
+use super::socket::{Socket, broken};
 use super::{Identity, Names, Protocol};
 use crate::{Error, Result};
 
@@ -97,13 +99,30 @@ pub(super) struct Pmix {
     functions: Functions,
     me: Proc,
     size: u32,
+    /// The two ends of a socket on which the library's thread reports the status of each fence. They also stand
+    /// for the library's own descriptors: a program that has closed these has closed those.
+    fence_reports: Socket,
+    fence_reporter: Arc<Socket>,
+}
+
+/// What a fence needs until it ends.
+struct Fence {
+    collect: Info,
+    reporter: Arc<Socket>,
 }
 
 pub(super) fn from_env() -> Result<Option<(Identity, Pmix)>> {
     if std::env::var_os("PMIX_NAMESPACE").is_none() || std::env::var_os("PMIX_RANK").is_none() {
         return Ok(None);
     }
-    let mut pmix = Pmix { functions: load()?, me: Proc { namespace: [0; 256], rank: 0 }, size: 0 };
+    let (reports, reporter) = UnixStream::pair().map_err(broken)?;
+    let mut pmix = Pmix {
+        functions: load()?,
+        me: Proc { namespace: [0; 256], rank: 0 },
+        size: 0,
+        fence_reports: Socket::new(reports)?,
+        fence_reporter: Arc::new(Socket::new(reporter)?),
+    };
     // SAFETY: fills `me`, and takes no directives.
     let status = unsafe { (pmix.functions.init)(&mut pmix.me, null(), 0) };
     pmix.check(status, "reach the launcher")?;
@@ -216,32 +235,38 @@ impl Protocol for Pmix {
 
     /// Collects what was put. Fetching it on demand is unreliable under Slurm, and the server on each host
     /// keeps one copy for all its ranks.
-    fn barrier(&self, mut meanwhile: Option<&mut dyn FnMut()>) -> Result<()> {
-        unsafe extern "C" fn report(status: c_int, sender: *mut c_void) {
+    fn begin_barrier(&self) -> Result<()> {
+        unsafe extern "C" fn report(status: c_int, fence: *mut c_void) {
             // SAFETY: this is the box made below, and it comes here once.
-            let _ = unsafe { Box::from_raw(sender.cast::<mpsc::Sender<c_int>>()) }.send(status);
+            let _ = unsafe { Box::from_raw(fence.cast::<Fence>()) }.reporter.send(&status.to_ne_bytes());
         }
+        self.fence_reports.checked()?;
         // SAFETY: takes nothing.
         self.check(unsafe { (self.functions.commit)() }, "publish this rank's address")?;
-        let (sender, ended) = mpsc::channel::<c_int>();
-        let sender = Box::into_raw(Box::new(sender)).cast();
         let collect = Info(key_of("pmix.collect")?, 0, Value { kind: TYPE_BOOL, data: Data { flag: true } });
-        // SAFETY: no list of processes means the whole job, and `collect` outlives the wait below. The library
+        let fence = Box::into_raw(Box::new(Fence { collect, reporter: self.fence_reporter.clone() }));
+        // SAFETY: no list of processes means the whole job, and `fence` lives until it is reported. The library
         // calls back only if it answers SUCCESS.
         unsafe {
-            match (self.functions.fence)(null(), 0, &collect, 1, report, sender) {
+            match (self.functions.fence)(null(), 0, &raw const (*fence).collect, 1, report, fence.cast()) {
                 SUCCESS => {}
-                OPERATION_SUCCEEDED => report(SUCCESS, sender),
-                failure => report(failure, sender),
+                OPERATION_SUCCEEDED => report(SUCCESS, fence.cast()),
+                failure => report(failure, fence.cast()),
             }
         }
-        let pause = if meanwhile.is_some() { Duration::from_millis(1) } else { Duration::MAX };
-        loop {
-            match ended.recv_timeout(pause) {
-                Err(RecvTimeoutError::Timeout) => meanwhile.iter_mut().for_each(|meanwhile| meanwhile()),
-                status => return self.check(status.unwrap_or(-1), "wait for the other ranks"),
-            }
+        Ok(())
+    }
+
+    fn is_barrier_over(&self) -> Result<bool> {
+        let mut status = [0; size_of::<c_int>()];
+        if self.fence_reports.receive(&mut status, 0)? == 0 {
+            return Ok(false);
         }
+        self.check(c_int::from_ne_bytes(status), "wait for the other ranks").map(|()| true)
+    }
+
+    fn barrier_descriptor(&self) -> RawFd {
+        self.fence_reports.descriptor()
     }
 
     fn hosts(&self) -> Option<Vec<u32>> {
@@ -249,13 +274,16 @@ impl Protocol for Pmix {
     }
 
     fn finalize(&self) -> Result<()> {
+        self.fence_reports.checked()?;
         // SAFETY: takes no directives.
         self.check(unsafe { (self.functions.finalize)(null(), 0) }, "finalize")
     }
 
     fn abort(&self, code: i32) {
-        // SAFETY: the message is a string, and no list of processes means the whole job.
-        unsafe { (self.functions.abort)(code, c"the job was aborted".as_ptr(), null(), 0) };
+        if self.fence_reports.checked().is_ok() {
+            // SAFETY: the message is a string, and no list of processes means the whole job.
+            unsafe { (self.functions.abort)(code, c"the job was aborted".as_ptr(), null(), 0) };
+        }
     }
 
     fn names(&self) -> Option<&dyn Names> {

@@ -29,7 +29,7 @@ impl Watcher {
 
     /// Becomes readable when a notice arrives.
     pub fn descriptor(&self) -> RawFd {
-        self.0.connection.descriptor()
+        self.0.connection.socket.descriptor()
     }
 
     /// The notices that have arrived. An error means that no more will.

@@ -72,7 +72,12 @@ fn finish_transfers(patience: Duration, is_awaited: impl Fn(Outstanding) -> bool
 
 fn await_everyone(process: &Process) -> Result {
     let mut waiter = Waiter::new(Awaited::Everyone);
-    let outcome = process.pmi.barrier_while(|| {
+    let mut barrier = process.pmi.begin_barrier()?;
+    let outcome = loop {
+        match barrier.is_over() {
+            Ok(false) => std::thread::sleep(Duration::from_millis(1)),
+            outcome => break outcome.map(drop),
+        }
         let mut last_move = None;
         loop {
             let mut engine = engine::lock();
@@ -84,7 +89,7 @@ fn await_everyone(process: &Process) -> Result {
                 break;
             }
         }
-    });
+    };
     engine::lock().vigil.end(waiter);
     Ok(outcome?)
 }
