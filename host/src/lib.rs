@@ -5,6 +5,12 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | [`activity`] | Whether the program's threads or timers can still do anything |
 //! | [`descriptor`] | Keeping Halyard's descriptors apart from the program's |
+//! | [`library`] | The file that this code was loaded from |
+//! | [`lock`] | A lock that costs a lone thread next to nothing |
 
+pub mod activity;
 pub mod descriptor;
+pub mod library;
+pub mod lock;

@@ -1,0 +1,125 @@
+//! Whether the program can still do anything by itself: by a thread, or when a timer expires.
+//!
+//! In doubt the answer is yes.
+
+use std::fs;
+use std::mem::MaybeUninit;
+use std::path::{Path, PathBuf};
+
+/// Names a thread, under its number in `/proc`. That differs from `gettid` in some PID namespaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ThreadId(u32);
+
+impl ThreadId {
+    /// The calling thread, if `/proc` is there.
+    pub fn current() -> Option<Self> {
+        thread_local!(static CURRENT: Option<ThreadId> = {
+            ThreadId::of(&fs::read_link("/proc/thread-self").ok()?)
+        });
+        CURRENT.with(|id| *id)
+    }
+
+    fn of(task: &Path) -> Option<Self> {
+        task.file_name()?.to_str()?.parse().ok().map(Self)
+    }
+}
+
+/// Whether a timer of the process can still run a handler or start a thread.
+pub fn has_timer() -> bool {
+    let mut timer = MaybeUninit::<libc::itimerval>::zeroed();
+    // SAFETY: the pointer is valid, and all zero is a valid value should the call fail.
+    let left = unsafe {
+        libc::getitimer(libc::ITIMER_REAL, timer.as_mut_ptr());
+        timer.assume_init().it_value
+    };
+    let has_alarm = (left.tv_sec, left.tv_usec) != (0, 0) && is_handled(libc::SIGALRM);
+    // Not every kernel lists a process's timers. It numbers them from zero.
+    let ids: Vec<i32> = match fs::read_to_string("/proc/self/timers") {
+        Ok(list) => list.lines().filter_map(|line| line.strip_prefix("ID: ")?.parse().ok()).collect(),
+        Err(_) => (0..1024).collect(),
+    };
+    has_alarm || ids.into_iter().any(is_armed)
+}
+
+fn is_handled(signal: libc::c_int) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: the call changes nothing, and all zero is a valid value should it fail.
+    let action = unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init()
+    };
+    ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction)
+}
+
+fn is_armed(timer: i32) -> bool {
+    let mut times = MaybeUninit::<libc::itimerspec>::zeroed();
+    // SAFETY: the pointer is valid, and all zero is a valid value should there be no such timer.
+    let left = unsafe {
+        libc::syscall(libc::SYS_timer_gettime, timer, times.as_mut_ptr());
+        times.assume_init().it_value
+    };
+    (left.tv_sec, left.tv_nsec) != (0, 0)
+}
+
+/// Whether any thread but `known` and Halyard's own runs, or waits for something outside the process.
+///
+/// The workers of an idle pool do neither: they wait, with no time limit, for another thread to wake them.
+pub fn has_active_thread(known: &[ThreadId]) -> bool {
+    // One thread may wake another that has been looked at, and fall asleep before its own turn.
+    let first = idle_threads(known);
+    first.is_none() || first != idle_threads(known)
+}
+
+/// Each other thread with its counts of context switches, if all are idle.
+fn idle_threads(known: &[ThreadId]) -> Option<Vec<(PathBuf, Vec<String>)>> {
+    let program = fs::read("/proc/self/comm").ok()?;
+    let mut idle = Vec::new();
+    for task in fs::read_dir("/proc/self/task").ok()? {
+        let task = task.ok()?.path();
+        let name = fs::read(task.join("comm")).ok()?;
+        if known.contains(&ThreadId::of(&task)?) || (name.starts_with(b"halyard-") && name != program) {
+            continue;
+        }
+        let status = String::from_utf8_lossy(&fs::read(task.join("status")).ok()?).into_owned();
+        // A first thread that has ended stays as a zombie.
+        if !status.contains("State:\tZ") {
+            let word = awaited_word(&fs::read_to_string(task.join("syscall")).ok()?)?;
+            is_private(word)?.then_some(())?;
+        }
+        idle.push((task, status.lines().filter(|it| it.contains("ctxt_switches")).map(Into::into).collect()));
+    }
+    Some(idle)
+}
+
+/// The futex that a thread waits for.
+enum Word {
+    Private,
+    /// Any process that maps this address can wake it. `pthread_join` waits so.
+    At(u64),
+}
+
+/// `call` is a thread's system call and its arguments. `None` unless it waits for a futex with no time limit.
+fn awaited_word(call: &str) -> Option<Word> {
+    let (number, arguments) = call.split_once(' ')?;
+    let arguments: Option<Vec<_>> = arguments.split_whitespace().map(hexadecimal).collect();
+    let [address, operation, _, limit, ..] = arguments?[..] else { return None };
+    let operation = operation as i32 & !libc::FUTEX_CLOCK_REALTIME;
+    let is_wait = matches!(operation & !libc::FUTEX_PRIVATE_FLAG, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET);
+    let word = if operation & libc::FUTEX_PRIVATE_FLAG == 0 { Word::At(address) } else { Word::Private };
+    (number.parse() == Ok(libc::SYS_futex) && is_wait && limit == 0).then_some(word)
+}
+
+fn is_private(word: Word) -> Option<bool> {
+    let Word::At(address) = word else { return Some(true) };
+    String::from_utf8_lossy(&fs::read("/proc/self/maps").ok()?).lines().find_map(|mapping| {
+        let mut fields = mapping.split([' ', '-']);
+        let range = hexadecimal(fields.next()?)?..hexadecimal(fields.next()?)?;
+        range
+            .contains(&address)
+            .then(|| mapping.split(' ').nth(1).is_some_and(|access| access.ends_with('p')))
+    })
+}
+
+fn hexadecimal(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits.trim_start_matches("0x"), 16).ok()
+}
