@@ -2,8 +2,12 @@
 #include "../c/check.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
+#include <time.h>
 
 enum { LARGE = 1 << 20, PAUSE_US = 1500000 };
 static char data[LARGE];
@@ -131,6 +135,88 @@ static void with_thread(void *(*work)(void *)) {
 static void threads_late(void) { with_thread(send_when_let); }
 static void threads_blocked(void) { with_thread(receive_in_vain); }
 
+static sem_t own_gate, *gate = &own_gate;
+static void open_gate(int unused) { sem_post(gate); }
+
+static void *send_past_gate(void *unused) {
+    while (sem_wait(gate)) continue;
+    for (int to = 0; to < size; to++) send(4, to, 1);
+    return unused;
+}
+
+// The gate stays shut, and an alarm with no handler would only kill the rank.
+static void idle_pool(void) {
+    pthread_t worker;
+    for (int i = 0; i < 3; i++) pthread_create(&worker, NULL, send_past_gate, NULL);
+    alarm(1000);
+    ring();
+}
+static void threads_idle(void) { idle_pool(); }
+
+static void *receive_on_thread(void *unused) {
+    ring();
+    return unused;
+}
+
+static void threads_joined(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, receive_on_thread, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void open_gate_when_let(int signal) {
+    if (access("go", F_OK) == 0) open_gate(signal);
+}
+
+static void threads_alarm(void) {
+    signal(SIGALRM, open_gate_when_let);
+    if (rank == 0) setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL);
+    with_thread(send_past_gate);
+}
+
+static void threads_timer(void) {
+    timer_t timer;
+    signal(SIGALRM, open_gate_when_let);
+    EXPECT(timer_create(CLOCK_MONOTONIC, NULL, &timer), 0);
+    if (rank == 0) timer_settime(timer, 0, &(struct itimerspec){{0, 50000000}, {0, 50000000}}, NULL);
+    with_thread(send_past_gate);
+}
+
+static void threads_forked(void) {
+    gate = mmap(NULL, sizeof *gate, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    sem_init(gate, 1, 0);
+    if (rank == 0 && fork() == 0) await_file(), open_gate(0), _exit(0);
+    with_thread(send_past_gate);
+}
+
+static void *meet_in_session(void *is_late) {
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    if (is_late) await_file();
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "library", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Barrier(comm);
+    MPI_Comm_free(&comm), MPI_Group_free(&group), MPI_Session_finalize(&session);
+    return NULL;
+}
+
+// The program has only asked for one thread, and a library on another thread releases it.
+static void late_session(void) {
+    pthread_t thread;
+    if (rank == 0) pthread_create(&thread, NULL, meet_in_session, &thread), receive(1, 0, WORLD), pthread_join(thread, NULL);
+    else meet_in_session(NULL), send(4, 0, 0);
+}
+
+static void say_why(void) { fputs("the input file is missing\n", stderr); }
+
+// Rank 1 gives up, and says why only after MPI_Finalize.
+static void last_words(void) {
+    if (rank == 1) atexit(say_why);
+    else MPI_Barrier(WORLD);
+}
+
 // Sends past the budget for unexpected messages, which stalls both sides until the budget grows.
 static void over_budget(void) {
     enum { BYTES = 4096, COUNT = 17000 };
@@ -241,7 +327,8 @@ static const struct {
     CASE(never_started), CASE(no_descriptors), CASE(no_memory), CASE(over_budget), CASE(parent_and_child),
     CASE(ring), CASE(roots), CASE(server), CASE(slow), CASE(small_sends), CASE(threads_blocked),
     CASE(threads_late), CASE(traffic), CASE(two_requests), CASE(undetached), CASE(wrong_comm), CASE(wrong_tag),
-    CASE(child_left),
+    CASE(child_left), CASE(idle_pool), CASE(last_words), CASE(late_session), CASE(threads_alarm), CASE(threads_forked),
+    CASE(threads_idle), CASE(threads_joined), CASE(threads_timer),
 };
 
 int main(int argc, char **argv) {

@@ -32,6 +32,8 @@ crate::wire! {
         Survey { serial: u32 },
         /// This process has ended without `MPI_Finalize`, and the job goes on.
         Lost { process: Name },
+        /// The job is about to be ended. `MPI_Finalize` returns, so that the program can say why it stopped.
+        Ending,
     }
 }
 

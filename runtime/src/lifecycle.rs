@@ -1,6 +1,7 @@
 //! Whether MPI is running: from `MPI_Init` to `MPI_Finalize`, and while any session is open.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 
@@ -40,11 +41,15 @@ struct Users {
     sessions: Vec<Arc<Session>>,
 }
 
+/// The status of a Rust program that panics.
+const PANICKED: i32 = 101;
+
 static RUNNING: AtomicBool = AtomicBool::new(false);
 static INITIALIZED: AtomicBool = AtomicBool::new(false);
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 static USERS: Mutex<Users> = Mutex::new(Users { world: None, sessions: Vec::new() });
-/// Held while starting and stopping, which may block. `USERS` is only ever held for a moment.
+/// Held while a user comes or goes. Only a start may wait for peers meanwhile, since another thread's session
+/// may be what they wait for. `USERS` is only ever held for a moment.
 static CHANGING: Mutex<()> = Mutex::new(());
 static PROCESS: OnceLock<&Process> = OnceLock::new();
 static MAIN_THREAD: Mutex<Option<ThreadId>> = Mutex::new(None);
@@ -52,17 +57,17 @@ static MAIN_THREAD: Mutex<Option<ThreadId>> = Mutex::new(None);
 /// Whether calls that need MPI may be made.
 #[inline(always)]
 pub fn is_running() -> bool {
-    RUNNING.load(Relaxed)
+    RUNNING.load(Acquire)
 }
 
 /// Whether `MPI_Init` has been called.
 pub fn is_initialized() -> bool {
-    INITIALIZED.load(Relaxed)
+    INITIALIZED.load(Acquire)
 }
 
 /// Whether `MPI_Finalize` has ended.
 pub fn is_finalized() -> bool {
-    FINALIZED.load(Relaxed)
+    FINALIZED.load(Acquire)
 }
 
 /// Whether this thread called `MPI_Init` or, failing that, opened the first session.
@@ -106,18 +111,19 @@ pub fn first_session() -> Option<Arc<Session>> {
 fn start(level: ThreadLevel) -> Result {
     let process = bootstrap::start(level)?;
     PROCESS.get_or_init(|| process);
-    RUNNING.store(true, Relaxed);
+    RUNNING.store(true, Release);
     Ok(())
 }
 
 /// Takes a user away. MPI ends with the last.
 fn leave(change: impl FnOnce(&mut Users)) {
+    let _changing = locked(&CHANGING);
     let mut users = locked(&USERS);
     change(&mut users);
     let is_last = users.world.is_none() && users.sessions.is_empty();
     drop(users);
     if is_last {
-        RUNNING.store(false, Relaxed);
+        RUNNING.store(false, Release);
         bootstrap::rest();
     }
 }
@@ -141,8 +147,16 @@ pub fn init(thread_level: ThreadLevel) -> Result {
     let parents = dynamic::meet_parents(&everyone)?;
     locked(&USERS).world = Some(World { everyone, myself, parents, thread_level });
     *locked(&MAIN_THREAD) = Some(thread::current().id());
-    INITIALIZED.store(true, Relaxed);
+    INITIALIZED.store(true, Release);
     Ok(())
+}
+
+/// Ends the job if a panic is unwinding through `MPI_Finalize`, which would wait for ranks that wait for this
+/// one. Only a program that holds Halyard shares its record of panics.
+pub fn abort_if_panicking() {
+    if thread::panicking() && process().size > 1 {
+        abort(PANICKED, &format!("rank {}: MPI_Finalize: the program has panicked", process().rank));
+    }
 }
 
 /// The world that `MPI_Finalize` is about to end.
@@ -153,9 +167,8 @@ pub fn require_world() -> Result<World> {
 
 /// `MPI_Finalize`, once the attributes of the predefined communicators are deleted.
 pub fn finalize() -> Result {
-    let _changing = locked(&CHANGING);
     let outcome = bootstrap::meet_to_close();
-    FINALIZED.store(true, Relaxed);
+    FINALIZED.store(true, Release);
     leave(|users| users.world = None);
     outcome
 }
@@ -170,8 +183,8 @@ pub(crate) fn open_session(session: Arc<Session>, level: ThreadLevel) -> Result 
 
 /// `MPI_Session_finalize`.
 pub fn close_session(session: &Arc<Session>) -> Result {
-    let _changing = locked(&CHANGING);
     let detached = Owner::from(&**session).detach();
+    bootstrap::finish_session(session.id);
     if world().is_none() && locked(&USERS).sessions.len() == 1 {
         bootstrap::finish_sends(|_| true);
     }

@@ -1,7 +1,7 @@
 //! Sessions: MPI for one part of a program, with no world communicator.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::bootstrap::ThreadLevel;
 use crate::{Errhandler, ErrhandlerSlot, Group, Info, ObjectKind, PeerId, Result, error, lifecycle};
@@ -11,7 +11,7 @@ pub const PROCESS_SETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
 
 /// Tells one session from all others of the process, past and present.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SessionId(u32);
+pub struct SessionId(u64);
 
 /// One session.
 pub struct Session {
@@ -24,7 +24,7 @@ pub struct Session {
 impl Session {
     /// Opens a session, and starts MPI if it is not running.
     pub fn open(info: &Info, errhandler: Arc<Errhandler>) -> Result<Arc<Self>> {
-        static OPENED: AtomicU32 = AtomicU32::new(0);
+        static OPENED: AtomicU64 = AtomicU64::new(0);
         errhandler.check_kind(ObjectKind::Session)?;
         // A library that opens a session does not know what threads the rest of the program has.
         let wanted = info.get("thread_level").unwrap_or("MPI_THREAD_MULTIPLE");

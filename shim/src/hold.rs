@@ -18,22 +18,23 @@ thread_local! {
 /// Lasts as long as one call, and then lets go of what the call [held](until_the_call_ends).
 pub struct CallScope {
     /// How many objects the enclosing calls hold.
-    outer: Option<usize>,
+    outer: usize,
 }
 
 impl CallScope {
     /// Begins a call.
     #[inline(always)]
     pub fn begin() -> Self {
-        Self { outer: if is_threaded() { Some(count()) } else { None } }
+        Self { outer: if is_threaded() { count() } else { 0 } }
     }
 }
 
 impl Drop for CallScope {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(outer) = self.outer {
-            let_go_down_to(outer);
+        // Another thread may have opened a session meanwhile.
+        if is_threaded() {
+            let_go_down_to(self.outer);
         }
     }
 }

@@ -51,6 +51,15 @@ mod failures {
     }
 
     #[halyard::test(ranks = 2)]
+    #[should_panic(expected = "rank 1: MPI_Finalize: the program has panicked")]
+    fn include_a_panic_that_unwinds_as_in_an_ordinary_program(world: SimpleCommunicator) {
+        drop(std::panic::take_hook());
+        assert_ne!(world.rank(), 1);
+        // Polling is never taken for a deadlock.
+        while world.any_process().immediate_probe().is_none() {}
+    }
+
+    #[halyard::test(ranks = 2)]
     #[should_panic(expected = "InvalidDigit")]
     fn include_a_returned_error(world: SimpleCommunicator) -> Result<(), ParseIntError> {
         ["1", "one"][world.rank() as usize].parse::<i32>().map(drop)

@@ -214,12 +214,43 @@ fn back_pressure_is_no_deadlock() {
     stuck(2, &[], "over_budget").run().assert_ok().assert_never_says("deadlock");
 }
 
-#[test]
-fn a_thread_outside_mpi_gets_a_report_and_its_chance() {
-    let mut job = stuck(2, &[], "threads_late").spawn();
-    job.wait_for("the job runs on, because rank 0 has other threads that may still call MPI");
+/// The case is reported for `reason`, and then finishes once the file `go` exists.
+#[track_caller]
+fn assert_gets_its_chance(case: &str, reason: &str) {
+    let mut job = stuck(2, &[], case).spawn();
+    job.wait_for(&format!("the job runs on, because rank 0 {reason}"));
     std::fs::write(job.directory().join("go"), "").unwrap();
     job.finish().assert_ok().assert_never_says("deadlock");
+}
+
+#[test]
+fn a_thread_outside_mpi_gets_a_report_and_its_chance() {
+    for case in ["threads_late", "late_session", "threads_forked"] {
+        assert_gets_its_chance(case, "has other threads that may still call MPI");
+    }
+}
+
+#[test]
+fn a_timer_gets_a_report_and_its_chance() {
+    for case in ["threads_alarm", "threads_timer"] {
+        assert_gets_its_chance(case, "has a timer");
+    }
+}
+
+#[test]
+fn threads_that_only_wait_for_each_other_do_not_hide_a_deadlock() {
+    for case in ["idle_pool", "threads_idle", "threads_joined"] {
+        assert_deadlock(stuck(2, &[], case), &["cycle: rank 0 -> rank 1 -> rank 0"]);
+    }
+}
+
+#[test]
+fn a_rank_in_finalize_has_its_say_before_a_deadlock_is_ended() {
+    for btls in ["self,shm", "self,tcp"] {
+        let outcome = stuck(3, &[], "last_words").env("HALYARD_BTL", btls).run();
+        outcome.assert_failed().assert_says("mpiexec: deadlock").assert_says("the input file is missing");
+        outcome.assert_never_says("is lost").assert_left_nothing();
+    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod headers;
 mod launch;
 mod mpi_crate;
 mod mpiexec;
+mod plugin;
 mod processes;
 mod tcp;
 #[cfg(feature = "verbs")]

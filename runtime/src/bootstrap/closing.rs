@@ -1,20 +1,23 @@
 //! Ending MPI, and leaving the job when the process exits.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::{Duration, Instant};
 
-use halyard_pml::Outstanding;
+use halyard_pml::{Outstanding, Pml};
 
 use super::{PROCESS, Process, abort};
-use crate::comm::Plane;
-use crate::engine::{self, Engine};
-use crate::watch::{self, Awaited, Waiter, stats};
-use crate::{PeerId, Result, lifecycle};
+use crate::comm::{self, Plane};
+use crate::engine::{self, Engine, bell};
+use crate::session::SessionId;
+use crate::watch::{self, Awaited, stats};
+use crate::{PeerId, Result, ensure, lifecycle};
 
 /// How long an exiting process tries to get its last frames out.
 const FAREWELL: Duration = Duration::from_secs(2);
-/// How long a process in the closing barrier goes on polling after the last thing moved.
-const LINGER: Duration = Duration::from_micros(200);
+/// Between two polls of a closing process.
+const NAP: Duration = Duration::from_micros(200);
 /// How long a closing process waits for a transfer that does not move. Its message may never be received.
 const STALLED_TRANSFER: Duration = Duration::from_millis(500);
 
@@ -22,14 +25,20 @@ static HAS_MET_TO_CLOSE: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn has_left() -> bool {
-    HAS_LEFT.load(Relaxed)
+pub(super) fn check_can_start() -> Result {
+    ensure!(!HAS_LEFT.load(Acquire), Other, "MPI cannot start again while the process exits");
+    ensure!(
+        !bell::has_lost_descriptors(),
+        Other,
+        "MPI cannot start again, since the program has closed its descriptors; close them after the last session"
+    );
+    Ok(())
 }
 
 /// Waits, while serving peers, until every rank of the job has come here. It happens once in a process.
 pub(crate) fn meet_to_close() -> Result {
     let process = lifecycle::process();
-    if HAS_MET_TO_CLOSE.swap(true, Relaxed) {
+    if HAS_MET_TO_CLOSE.swap(true, AcqRel) {
         return Ok(());
     }
     stats::report();
@@ -63,7 +72,7 @@ fn finish_transfers(patience: Duration, is_awaited: impl Fn(Outstanding) -> bool
         } else if last_move.elapsed() < patience
             && engine.pml.unfinished().any(|it| is_open(it) && is_awaited(it))
         {
-            engine.unlocked(|| std::thread::sleep(LINGER));
+            engine.unlocked(|| std::thread::sleep(NAP));
         } else {
             break;
         }
@@ -71,27 +80,30 @@ fn finish_transfers(patience: Duration, is_awaited: impl Fn(Outstanding) -> bool
 }
 
 fn await_everyone(process: &Process) -> Result {
-    let mut waiter = Waiter::new(Awaited::Everyone);
     let mut barrier = process.pmi.begin_barrier()?;
-    let outcome = loop {
-        match barrier.is_over() {
-            Ok(false) => std::thread::sleep(Duration::from_millis(1)),
-            outcome => break outcome.map(drop),
-        }
-        let mut last_move = None;
-        loop {
-            let mut engine = engine::lock();
-            engine.pml.flush();
-            if engine.progress() {
-                last_move = Some(Instant::now());
-            } else if last_move.is_none_or(|last_move| last_move.elapsed() > LINGER) {
-                engine.keep_vigil(&mut waiter);
-                break;
-            }
-        }
-    };
-    engine::lock().vigil.end(waiter);
+    let outcome = engine::lock().wait_on(Some(barrier.descriptor()), Awaited::Everyone, |engine| {
+        engine.pml.flush();
+        barrier.is_over().map(|is_over| (is_over || engine.vigil.is_ending()).then_some(())).transpose()
+    });
     Ok(outcome?)
+}
+
+/// Waits for the transfers of `session`, freed ones included, since the program takes their buffers back.
+pub(crate) fn finish_session(session: SessionId) {
+    let is_awaited = |pml: &Pml, it: &Outstanding| {
+        let is_programs =
+            [Plane::User, Plane::Partitioned].iter().any(|plane| plane.holds(it.pattern.context()));
+        is_programs && !(it.is_posted && pml.is_live(it.id))
+    };
+    let contexts = |pml: &Pml| -> BTreeSet<_> {
+        pml.unfinished().filter(|it| is_awaited(pml, it)).map(|it| it.pattern.context()).collect()
+    };
+    let mut own = contexts(&engine::lock().pml);
+    own.retain(|&context| comm::session_of(context) == Some(session));
+    engine::wait_until(|Engine { pml, .. }| {
+        (!pml.unfinished().any(|it| own.contains(&it.pattern.context()) && is_awaited(pml, &it)))
+            .then_some(())
+    });
 }
 
 /// Waits until no send to a peer that `matters` needs this process any more, where no barrier does that.
@@ -104,14 +116,14 @@ pub(crate) fn finish_sends(matters: impl Fn(PeerId) -> bool) {
 pub(crate) fn rest() {
     lifecycle::process().pmi.announce(false);
     crate::dynamic::close_all_ports();
-    if IS_EXITING.load(Relaxed) {
+    if IS_EXITING.load(Acquire) {
         leave();
     }
 }
 
 /// A handler that the program registered earlier runs later, and may be the one to finalize.
 pub(super) extern "C" fn at_exit() {
-    IS_EXITING.store(true, Relaxed);
+    IS_EXITING.store(true, Release);
     let is_forked_child = PROCESS.get().is_none_or(|process| process.pid != std::process::id());
     if !is_forked_child && !lifecycle::is_running() {
         leave();
@@ -119,16 +131,22 @@ pub(super) extern "C" fn at_exit() {
 }
 
 fn leave() {
-    if HAS_LEFT.swap(true, Relaxed) {
+    if HAS_LEFT.swap(true, AcqRel) {
         return;
     }
     if !lifecycle::is_initialized() && matches!(lifecycle::process().pmi.parent_data(), Ok(Some(_))) {
         abort(1, "a spawned process ended without calling MPI_Init, which its parents wait for");
     }
     // Errors from here on have nobody to go to, and mean that the launcher is ending the job anyway.
-    let _ = meet_to_close();
-    // SAFETY: MPI is not running, so no call has or makes a guard, and `HAS_LEFT` keeps it from starting.
-    let mut engine = unsafe { engine::uninstall() };
+    if !bell::has_lost_descriptors() {
+        let _ = meet_to_close();
+        close_transports();
+    }
+    let _ = lifecycle::process().pmi.finalize();
+}
+
+fn close_transports() {
+    let mut engine = engine::lock();
     engine.pml.close_all();
     let deadline = Instant::now() + FAREWELL;
     while !engine.pml.flush() && Instant::now() < deadline {
@@ -136,7 +154,4 @@ fn leave() {
         std::thread::yield_now();
     }
     engine.pml.shut_down();
-    // What the program left unfinished would call back into it, or take the lock, if it were dropped.
-    std::mem::forget(engine);
-    let _ = lifecycle::process().pmi.finalize();
 }

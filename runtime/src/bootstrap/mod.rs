@@ -13,7 +13,7 @@ use halyard_pml::{Config, Pml};
 use halyard_settings::Settings;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-pub(crate) use closing::{finish_sends, meet_to_close, rest};
+pub(crate) use closing::{finish_sends, finish_session, meet_to_close, rest};
 
 use crate::engine::{self, Engine};
 use crate::watch::{Vigil, stats};
@@ -75,9 +75,7 @@ impl Process {
 
 /// Starts MPI. Callers take turns.
 pub(crate) fn start(level: ThreadLevel) -> Result<&'static Process> {
-    if closing::has_left() {
-        return Err(error!(Other, "MPI cannot start again while the process exits"));
-    }
+    closing::check_can_start()?;
     let process = match PROCESS.get() {
         Some(process) => {
             process.pmi.announce(true);
@@ -85,13 +83,14 @@ pub(crate) fn start(level: ThreadLevel) -> Result<&'static Process> {
         }
         None => {
             let process = join()?;
-            // SAFETY: the handler is a function of this library, which is unloaded only after it has run.
+            halyard_host::library::keep_loaded();
+            // SAFETY: the handler is a function of this library, which stays loaded.
             unsafe { libc::atexit(closing::at_exit) };
             PROCESS.get_or_init(|| process)
         }
     };
     if level == ThreadLevel::Multiple {
-        engine::share_between_threads()?;
+        engine::share_between_threads();
     }
     Ok(process)
 }
@@ -135,8 +134,7 @@ fn join() -> Result<Process> {
     let vigil = Vigil::new(watcher, settings.deadlock.then_some(settings.deadlock_delay));
     let mut engine = Engine::new(pml, vigil, oversubscribed);
     engine.screens_sends = settings.strict || stats::is_on();
-    // SAFETY: MPI has never run, so no guard exists.
-    unsafe { engine::install(engine) };
+    engine::install(engine)?;
     Ok(process)
 }
 

@@ -25,6 +25,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use context::all;
 pub use context::{Lineage, Plane, find};
 pub use freed::handler_of_freed;
+pub(crate) use freed::session_of;
 pub use hints::{Hint, Hints};
 pub use split::Locality;
 

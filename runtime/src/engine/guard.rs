@@ -1,104 +1,137 @@
-//! The lock. Below `MPI_THREAD_MULTIPLE` the program keeps its threads apart, and it costs one test.
+//! The lock. It is real at every thread level, and biased to a thread that has MPI to itself.
 
 use std::cell::UnsafeCell;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Condvar, Once};
+
+use halyard_host::lock::{BiasedLock, Hold};
 
 use super::Engine;
-use crate::{Result, locked};
+use crate::{Result, call, lifecycle};
 
-struct Shared(UnsafeCell<MaybeUninit<Engine>>);
+struct Shared<T>(UnsafeCell<MaybeUninit<T>>);
 
 // SAFETY: only a `Guard` reaches the engine, and one exists at a time.
-unsafe impl Sync for Shared {}
+unsafe impl<T: Send> Sync for Shared<T> {}
 
-static ENGINE: Shared = Shared(UnsafeCell::new(MaybeUninit::uninit()));
-static THREADED: AtomicBool = AtomicBool::new(false);
-static MUTEX: Mutex<()> = Mutex::new(());
-/// The threads that found the lock taken. A waiting thread lets them in, which the mutex alone would not.
-static CONTENDERS: AtomicU32 = AtomicU32::new(0);
+static ENGINE: Shared<Engine> = Shared(UnsafeCell::new(MaybeUninit::uninit()));
+static INSTALLED: Once = Once::new();
+static LOCK: BiasedLock = BiasedLock::new();
+static IS_THREADED: AtomicBool = AtomicBool::new(false);
 
-/// Sole access to the [`Engine`]. A thread must not make a second one, nor call the program while it has one.
-pub struct Guard(ManuallyDrop<Option<MutexGuard<'static, ()>>>);
+/// The one token that gives access to the [`Engine`]. A call passes it on, and never takes a second.
+///
+/// It lacks its hold only inside its own methods.
+pub struct Guard(Option<Hold>);
 
-/// Takes the lock. MPI must have started.
+/// Takes the lock. Ends the job if this thread has it already, and panics if MPI has never started.
 #[inline(always)]
 pub fn lock() -> Guard {
-    Guard(ManuallyDrop::new(if THREADED.load(Relaxed) { Some(acquire()) } else { None }))
+    Guard(Some(hold()))
 }
 
-/// The guard, if it takes no lock.
+/// The guard, if it takes no mutex.
 #[inline(always)]
 pub(crate) fn lock_if_alone() -> Option<Guard> {
-    (!is_threaded()).then(|| Guard(ManuallyDrop::new(None)))
+    LOCK.try_biased().map(|hold| Guard(Some(hold)))
 }
 
-/// Whether several threads may be in MPI at once.
+/// Whether a signal handler has interrupted this thread while it has the lock.
+pub(crate) fn is_interrupted() -> bool {
+    LOCK.is_held_by_this_thread()
+}
+
 #[inline(always)]
-pub fn is_threaded() -> bool {
-    THREADED.load(Relaxed)
+fn hold() -> Hold {
+    LOCK.try_biased().unwrap_or_else(hold_mutex)
 }
 
+/// Every bias is earned here, so no guard exists before the engine does.
 #[cold]
 #[inline(never)]
-fn acquire() -> MutexGuard<'static, ()> {
-    MUTEX.try_lock().unwrap_or_else(|_| {
-        CONTENDERS.fetch_add(1, Relaxed);
-        let held = locked(&MUTEX);
-        CONTENDERS.fetch_sub(1, Relaxed);
-        held
+fn hold_mutex() -> Hold {
+    assert!(INSTALLED.is_completed(), "MPI has started");
+    LOCK.lock().unwrap_or_else(|| {
+        let (rank, call) = (lifecycle::rank().unwrap_or(0), call::current());
+        let advice = "a signal handler may only call MPI_Abort and MPI_Grequest_complete; set a flag there";
+        lifecycle::abort(
+            1,
+            &format!("rank {rank}: {call}: called in the middle of another MPI call; {advice}"),
+        )
     })
 }
 
-/// Whatever this thread did may be what a sleeping one waits for.
-#[cold]
-#[inline(never)]
-fn release(held: MutexGuard<'static, ()>) {
-    Guard(ManuallyDrop::new(None)).waiting.wake_sleeper();
-    drop(held);
+/// Whether the program may use one object from several threads at once.
+#[inline(always)]
+pub fn is_threaded() -> bool {
+    IS_THREADED.load(Acquire)
+}
+
+/// The program has asked for `MPI_THREAD_MULTIPLE`.
+pub(crate) fn share_between_threads() {
+    IS_THREADED.store(true, Release);
+}
+
+/// Gives the process its engine, unless it has one.
+pub(crate) fn install(engine: Engine) -> Result {
+    super::bell::open()?;
+    // SAFETY: no guard exists until this has ended.
+    INSTALLED.call_once(|| unsafe { _ = (*ENGINE.0.get()).write(engine) });
+    Ok(())
+}
+
+/// Takes the lock back, also if the code that ran without it unwinds.
+struct Relock<'a>(&'a mut Guard);
+
+impl Drop for Relock<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.0 = Some(hold());
+    }
 }
 
 impl Guard {
     /// Runs `action`, which may call MPI, without the lock.
     pub fn unlocked<T>(&mut self, action: impl FnOnce() -> T) -> T {
-        if let Some(held) = self.0.take() {
-            release(held);
-        }
-        let result = action();
-        *self = lock();
-        result
+        self.waiting.wake_sleeper();
+        self.quietly_unlocked(action)
     }
 
     /// As [`unlocked`](Self::unlocked), for a thread that has changed nothing that another could wait for.
-    pub(super) fn quietly_unlocked(&mut self, action: impl FnOnce()) {
-        *self.0 = None;
-        action();
-        *self = lock();
+    pub(super) fn quietly_unlocked<T>(&mut self, action: impl FnOnce() -> T) -> T {
+        self.0 = None;
+        let _relock = Relock(self);
+        action()
     }
 
-    /// Lets go of the lock until `signal` is notified.
+    /// Lets go of the lock until `signal` is notified, or at least for a moment.
     pub(super) fn await_signal(&mut self, signal: &Condvar) {
-        *self.0 = self.0.take().map(|held| signal.wait(held).unwrap_or_else(PoisonError::into_inner));
+        match &mut self.0 {
+            Some(hold) if !hold.is_biased() => hold.wait(signal),
+            _ => self.quietly_unlocked(std::thread::yield_now),
+        }
     }
 
+    /// Whether no other thread has been in MPI lately.
     #[inline(always)]
-    pub(super) fn is_threaded(&self) -> bool {
-        self.0.is_some()
+    pub(super) fn is_alone(&self) -> bool {
+        self.0.as_ref().is_some_and(Hold::is_biased)
     }
 
-    pub(super) fn is_contended() -> bool {
-        CONTENDERS.load(Relaxed) > 0
+    /// Whether another thread waits for the lock.
+    pub(crate) fn is_contended() -> bool {
+        LOCK.is_contended()
     }
 }
 
 impl Drop for Guard {
+    /// Whatever this thread did may be what a sleeping one waits for.
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(held) = self.0.take() {
-            release(held);
-        }
+        self.waiting.wake_sleeper();
     }
 }
 
@@ -107,7 +140,7 @@ impl Deref for Guard {
 
     #[inline(always)]
     fn deref(&self) -> &Engine {
-        // SAFETY: MPI has started, so the engine is installed, and this is the only guard.
+        // SAFETY: a guard holds the lock, which is first taken after the engine is installed.
         unsafe { (*ENGINE.0.get()).assume_init_ref() }
     }
 }
@@ -118,27 +151,4 @@ impl DerefMut for Guard {
         // SAFETY: as for `deref`.
         unsafe { (*ENGINE.0.get()).assume_init_mut() }
     }
-}
-
-/// # Safety
-/// No guard exists.
-pub(crate) unsafe fn install(engine: Engine) {
-    // SAFETY: without a guard nothing else reaches the cell.
-    unsafe { (*ENGINE.0.get()).write(engine) };
-}
-
-/// # Safety
-/// An engine is installed, no guard exists, and none is made again.
-pub(crate) unsafe fn uninstall() -> Engine {
-    // SAFETY: the caller's promise.
-    unsafe { (*ENGINE.0.get()).assume_init_read() }
-}
-
-/// Makes the lock real from now on.
-pub(crate) fn share_between_threads() -> Result {
-    if !THREADED.load(Relaxed) {
-        lock().waiting.admit_threads()?;
-        THREADED.store(true, Relaxed);
-    }
-    Ok(())
 }

@@ -1,17 +1,19 @@
-//! The state that communication changes, behind one lock that only `MPI_THREAD_MULTIPLE` takes.
+//! The state that communication changes, behind one lock.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `guard` | The lock |
 //! | `wait` | Spinning, yielding and sleeping |
+//! | `bell` | Waking the thread that sleeps |
 
+pub(crate) mod bell;
 mod guard;
 mod wait;
 
 use std::any::Any;
 
 pub use guard::{Guard, is_threaded, lock};
-pub(crate) use guard::{install, lock_if_alone, share_between_threads, uninstall};
+pub(crate) use guard::{install, is_interrupted, lock_if_alone, share_between_threads};
 use halyard_pml::Pml;
 use slab::Slab;
 

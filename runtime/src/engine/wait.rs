@@ -3,17 +3,15 @@
 //! Of several sleeping threads one watches the transports and the rest wait for it to wake. A thread that
 //! lets go of the lock rings that one's bell, since it may have done what any of them waits for.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::RawFd;
 use std::sync::Condvar;
 use std::time::{Duration, Instant};
 
 use halyard_btl::Sleep;
 
-use super::{Engine, Guard};
+use super::{Engine, Guard, bell};
+use crate::seating;
 use crate::watch::{Awaited, Waiter};
-use crate::{Result, ensure, seating};
 
 /// Fruitless polls between two looks at the clock: some tens of microseconds.
 const SPINS: u32 = 4096;
@@ -35,32 +33,19 @@ pub(super) struct Waiting {
     spins: u32,
     oversubscribed: bool,
     idle_polls: u32,
-    /// An event descriptor, once there are threads.
-    bell: Option<File>,
     has_sleeper: bool,
-    has_rung: bool,
 }
 
 impl Waiting {
     pub fn new(oversubscribed: bool) -> Self {
         let spins = if oversubscribed { 1 } else { SPINS };
-        Self { spins, oversubscribed, idle_polls: 0, bell: None, has_sleeper: false, has_rung: false }
+        Self { spins, oversubscribed, idle_polls: 0, has_sleeper: false }
     }
 
-    pub fn admit_threads(&mut self) -> Result {
-        // SAFETY: the call takes no pointer.
-        let bell = unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) };
-        let why = std::io::Error::last_os_error();
-        ensure!(bell >= 0, Other, "no descriptor for waking threads: {why}; raise `ulimit -n`");
-        // SAFETY: the descriptor is open and has no other owner.
-        self.bell = Some(unsafe { File::from_raw_fd(bell) });
-        self.spins = self.spins.min(SPINS_AMONG_THREADS);
-        Ok(())
-    }
-
-    pub fn wake_sleeper(&mut self) {
-        if let (true, false, Some(bell)) = (self.has_sleeper, self.has_rung, &mut self.bell) {
-            self.has_rung = bell.write_all(&1u64.to_ne_bytes()).is_ok();
+    #[inline(always)]
+    pub fn wake_sleeper(&self) {
+        if self.has_sleeper {
+            bell::ring();
         }
     }
 }
@@ -72,7 +57,7 @@ struct Patience {
     seen: Option<u64>,
     pauses: u32,
     busy_pauses: u32,
-    idle_since: Option<Instant>,
+    drowsy_from: Option<Instant>,
     /// How to sleep, while the transports are armed.
     armed: Option<Vec<Sleep>>,
 }
@@ -99,18 +84,35 @@ impl Guard {
         awaited: Awaited,
         mut check: impl FnMut(&mut Engine) -> Option<T>,
     ) -> T {
-        for _ in 0..self.waiting.spins {
+        for _ in 0..self.spins() {
             if let Some(result) = check(self) {
                 return result;
             }
             self.progress();
         }
+        self.wait_on(None, awaited, check)
+    }
+
+    /// As [`wait_for`](Self::wait_for), past its first polls. If `check` reads a `descriptor`, the wait
+    /// sleeps on that too, and does not spin.
+    #[inline(always)]
+    pub(crate) fn wait_on<T>(
+        &mut self,
+        descriptor: Option<RawFd>,
+        awaited: Awaited,
+        mut check: impl FnMut(&mut Engine) -> Option<T>,
+    ) -> T {
         let mut result = None;
-        self.wait_long(awaited, &mut |engine| {
+        self.wait_long(descriptor, awaited, &mut |engine| {
             result = check(engine);
             result.is_some()
         });
         result.expect("the wait ends with a result")
+    }
+
+    #[inline(always)]
+    fn spins(&self) -> u32 {
+        if self.is_alone() { self.waiting.spins } else { self.waiting.spins.min(SPINS_AMONG_THREADS) }
     }
 
     /// Makes progress once, for a call that programs repeat in a loop.
@@ -123,20 +125,32 @@ impl Guard {
         if self.waiting.idle_polls.is_multiple_of(IDLE_POLLS_PER_TICK) {
             self.pml.tick();
         }
-        if self.waiting.oversubscribed || (self.is_threaded() && Self::is_contended()) {
+        if self.waiting.oversubscribed || Self::is_contended() {
             self.quietly_unlocked(seating::give_way);
         }
     }
 
     #[inline(never)]
-    fn wait_long(&mut self, awaited: Awaited, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
-        let waiter = Waiter::new(awaited);
+    fn wait_long(
+        &mut self,
+        descriptor: Option<RawFd>,
+        awaited: Awaited,
+        is_over: &mut dyn FnMut(&mut Engine) -> bool,
+    ) {
+        let (waiter, drowsy_from) = (Waiter::new(awaited), descriptor.map(|_| Instant::now()));
         let mut patience =
-            Patience { waiter, seen: None, pauses: 0, busy_pauses: 0, idle_since: None, armed: None };
+            Patience { waiter, seen: None, pauses: 0, busy_pauses: 0, drowsy_from, armed: None };
         let mut moved = false;
         'waiting: while !is_over(self) {
-            self.pause(&mut patience, std::mem::take(&mut moved));
-            let spins = if patience.is_drowsy() { 1 } else { self.waiting.spins };
+            if let Some(sleeps) = self.pause(&mut patience, std::mem::take(&mut moved)) {
+                // Reading the launcher's notices may have taken other news off the descriptor.
+                if descriptor.is_some() && is_over(self) {
+                    patience.armed = Some(sleeps);
+                    break;
+                }
+                self.sleep(sleeps, descriptor);
+            }
+            let spins = if descriptor.is_some() || patience.is_drowsy() { 1 } else { self.spins() };
             moved |= self.progress();
             for _ in 1..spins {
                 if is_over(self) {
@@ -151,23 +165,24 @@ impl Guard {
         }
     }
 
-    /// One step down from spinning towards sleep, or back up if anything has `moved`.
-    fn pause(&mut self, patience: &mut Patience, moved: bool) {
+    /// One step down from spinning towards sleep, or back up if anything has `moved`. The last says how to sleep.
+    fn pause(&mut self, patience: &mut Patience, moved: bool) -> Option<Vec<Sleep>> {
         let activity = Some(self.pml.activity());
         let is_news = moved | (std::mem::replace(&mut patience.seen, activity) != activity);
         if is_news {
             self.waiting.wake_sleeper();
         }
         if moved {
-            (patience.pauses, patience.idle_since) = (0, None);
+            (patience.pauses, patience.drowsy_from) = (0, None);
             patience.busy_pauses = patience.busy_pauses.wrapping_add(1);
             if patience.busy_pauses.is_multiple_of(BUSY_PAUSES_PER_VIGIL) {
                 self.keep_vigil(&mut patience.waiter);
             }
         }
+        self.stay_if_ending(&patience.waiter);
         match patience.armed.take() {
             Some(_) if is_news || self.keep_vigil(&mut patience.waiter) => self.get_up(),
-            Some(sleeps) => self.sleep(sleeps),
+            Some(sleeps) => return Some(sleeps),
             None if !patience.is_drowsy() => self.give_way(patience, moved),
             None if self.waiting.has_sleeper && self.keep_vigil(&mut patience.waiter) => {
                 self.waiting.wake_sleeper()
@@ -179,40 +194,45 @@ impl Guard {
                 patience.armed = Some(self.pml.arm());
             }
         }
+        None
     }
 
     fn give_way(&mut self, patience: &mut Patience, moved: bool) {
         patience.pauses += 1;
         let is_late = patience.pauses > PAUSES_WITHOUT_YIELD;
         if is_late {
-            patience.idle_since.get_or_insert_with(Instant::now);
+            patience.drowsy_from.get_or_insert_with(|| Instant::now() + AWAKE);
         }
         let shares_core = self.waiting.oversubscribed && !moved;
-        if is_late || shares_core || Self::is_contended() || (!moved && !self.is_threaded()) {
+        if is_late || shares_core || Self::is_contended() || (!moved && self.is_alone()) {
             self.quietly_unlocked(seating::give_way);
         }
     }
 
-    fn sleep(&mut self, mut sleeps: Vec<Sleep>) {
-        let bell = self.waiting.bell.as_ref().map(File::as_raw_fd);
-        sleeps.extend([Sleep { descriptor: bell, limit: None }, self.vigil.sleep()]);
+    fn sleep(&mut self, mut sleeps: Vec<Sleep>, descriptor: Option<RawFd>) {
+        sleeps.extend([bell::descriptor(), descriptor].map(|descriptor| Sleep { descriptor, limit: None }));
+        sleeps.push(self.vigil.sleep());
         self.quietly_unlocked(|| Sleep::wait(&sleeps));
         self.get_up();
     }
 
     fn get_up(&mut self) {
         self.pml.disarm();
-        let waiting = &mut self.waiting;
-        waiting.has_sleeper = false;
-        if let Some(bell) = &mut waiting.bell {
-            waiting.has_rung = waiting.has_rung && bell.read_exact(&mut [0; 8]).is_err();
-            SLEEPER_WOKE.notify_all();
+        self.waiting.has_sleeper = false;
+        bell::silence();
+        SLEEPER_WOKE.notify_all();
+    }
+
+    /// Awaits the launcher's signal. Ranks that leave `MPI_Finalize` now would only be blamed for the wait.
+    fn stay_if_ending(&mut self, waiter: &Waiter) {
+        while self.vigil.is_ending() && !waiter.is_closing() {
+            self.unlocked(std::thread::park);
         }
     }
 }
 
 impl Patience {
     fn is_drowsy(&self) -> bool {
-        self.idle_since.is_some_and(|since| since.elapsed() >= AWAKE)
+        self.drowsy_from.is_some_and(|from| from <= Instant::now())
     }
 }

@@ -1,15 +1,15 @@
 //! What this rank waits for, and what else might end the wait.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use halyard_coll::{Form, Kind};
+use halyard_host::activity::{self, ThreadId};
 use halyard_pmi::watch::{MAX_LISTED, Name, Role, Snapshot, Transfer, Wait};
 use halyard_pml::{Outstanding, Pattern, Probed};
 
 use super::vigil::{Awaited, RETRYING};
 use crate::comm::{self, Lineage, Plane};
-use crate::engine::{self, Engine};
+use crate::engine::{Engine, Guard};
 use crate::p2p::partitioned;
 use crate::{ContextId, PeerId, call, lifecycle};
 
@@ -158,25 +158,22 @@ impl Engine {
     }
 
     fn doubt(&self) -> Option<String> {
-        let waiting = self.vigil.waiters.len();
-        let has_others = || program_threads().is_none_or(|threads| threads > waiting);
-        if self.vigil.is_retrying() {
-            Some("keeps asking for a window's lock, which another rank holds".into())
+        let waiting = self.vigil.waiters.iter().map(|(_, (waiter, _))| waiter.thread);
+        let known: Vec<_> = waiting.chain([ThreadId::current()]).flatten().collect();
+        // Timers come first: one that expires in between leaves a thread running.
+        let doubt = if self.vigil.is_retrying() {
+            "keeps asking for a window's lock, which another rank holds"
         } else if self.pml.outstanding().any(|it| self.may_involve_strangers(it)) {
-            Some("has a request on a communicator that it has freed".into())
-        } else if self.operations.has_generalized() && has_others() {
-            Some("has a generalized request that another thread may complete".into())
+            "has a request on a communicator that it has freed"
+        } else if self.operations.has_generalized() {
+            "has a generalized request, which a thread or a signal handler may complete"
+        } else if activity::has_timer() {
+            "has a timer that has yet to expire"
+        } else if activity::has_active_thread(&known) || Guard::is_contended() {
+            "has other threads that may still call MPI"
         } else {
-            (engine::is_threaded() && has_others())
-                .then(|| "has other threads that may still call MPI".into())
-        }
+            return None;
+        };
+        Some(doubt.into())
     }
-}
-
-/// How many threads the process has besides Halyard's own.
-fn program_threads() -> Option<usize> {
-    let program = fs::read("/proc/self/comm").ok()?;
-    let is_ours = |name: Vec<u8>| name.starts_with(b"halyard-") && name != program;
-    let names = fs::read_dir("/proc/self/task").ok()?.map(|task| fs::read(task?.path().join("comm")));
-    Some(names.map(|name| usize::from(!name.is_ok_and(is_ours))).sum())
 }

@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use halyard_btl::{ProcessName, Sleep};
+use halyard_host::activity::ThreadId;
 use halyard_pmi::Watcher;
 use halyard_pmi::watch::{Bulletin, Name, Notice};
 use halyard_pml::{Pattern, RequestId};
@@ -38,13 +39,19 @@ pub(crate) enum Awaited {
 pub(crate) struct Waiter {
     pub(super) call: CallName,
     pub(super) awaited: Awaited,
+    /// Known once it has become long.
+    pub(super) thread: Option<ThreadId>,
     /// Its place in the vigil, once it has become long.
     key: Option<usize>,
 }
 
 impl Waiter {
     pub fn new(awaited: Awaited) -> Self {
-        Self { call: call::current(), awaited, key: None }
+        Self { call: call::current(), awaited, thread: None, key: None }
+    }
+
+    pub fn is_closing(&self) -> bool {
+        matches!(self.awaited, Awaited::Everyone)
     }
 }
 
@@ -61,6 +68,7 @@ pub(crate) struct Vigil {
     survey: Option<(u32, Instant)>,
     /// When a window's lock was last found taken, and since when unless the launcher has been told.
     retry: Option<(Instant, Option<Instant>)>,
+    is_ending: bool,
 }
 
 impl Vigil {
@@ -73,12 +81,18 @@ impl Vigil {
             stall: (0, None),
             survey: None,
             retry: None,
+            is_ending: false,
         }
     }
 
     /// Whether a launcher reports every death.
     pub fn hears_of_deaths(&self) -> bool {
         self.launcher.is_some()
+    }
+
+    /// Whether the launcher is about to end the job.
+    pub fn is_ending(&self) -> bool {
+        self.is_ending
     }
 
     /// Whether a thread is asking for a window's lock again and again.
@@ -132,7 +146,7 @@ impl Engine {
         }
         let key = *waiter.key.get_or_insert_with(|| {
             self.vigil.changes += 1;
-            self.vigil.waiters.insert((Waiter { key: None, ..*waiter }, false))
+            self.vigil.waiters.insert((Waiter { thread: ThreadId::current(), key: None, ..*waiter }, false))
         });
         if self.read_notices() {
             return true;
@@ -163,6 +177,7 @@ impl Engine {
         for notice in &notices {
             match *notice {
                 Notice::Survey { serial } => self.vigil.survey = Some((serial, Instant::now())),
+                Notice::Ending => self.vigil.is_ending = true,
                 Notice::Lost { process: Name { job, rank } } => {
                     let peer = lifecycle::process().directory.peer(ProcessName { job, rank });
                     self.pml.declare_failed(peer, "its process has ended");

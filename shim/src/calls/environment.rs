@@ -40,6 +40,7 @@ fn start_world<A: Abi>(level: ThreadLevel) -> Result {
 
 pub fn finalize<A: Abi>() -> Result {
     let world = lifecycle::require_world()?;
+    lifecycle::abort_if_panicking();
     // Libraries clean up in the delete callbacks of `MPI_COMM_SELF`, while all of MPI still works.
     world.myself.attributes.clear(A::COMM_SELF)?;
     world.everyone.attributes.clear(A::COMM_WORLD)?;

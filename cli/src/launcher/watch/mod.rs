@@ -33,6 +33,8 @@ const ANSWER_TIME: Duration = Duration::from_secs(1);
 const DELAYS_BEFORE_WARNING: u32 = 4;
 /// One large transfer over a slow network looks like a stall, so it gets longer.
 const DELAYS_FOR_TRAFFIC: u32 = 60;
+/// How long ranks that are let out of `MPI_Finalize` get to exit.
+const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 /// Pauses and patience are multiples of the delay, and would never grow from zero.
 const MIN_DELAY: Duration = Duration::from_millis(10);
 
@@ -56,6 +58,8 @@ pub struct Watch {
     /// When the table is printed, whoever has answered.
     table_due: Option<Instant>,
     has_timed_out: bool,
+    /// The ranks that were let out of `MPI_Finalize`, and until when the job's end waits for them.
+    released: Option<(Vec<ProcessId>, Instant)>,
 }
 
 #[derive(Default)]
@@ -192,6 +196,7 @@ impl Launcher {
         if self.watch.table_due.take_if(|due| is_complete || has_passed(due)).is_some() {
             self.print_table();
         }
+        self.end_after_released();
         if self.ending.is_some() || !self.has_stalled() {
             return;
         }
@@ -219,7 +224,7 @@ impl Launcher {
                 scene.explain()
             );
             self.console.say(&text);
-            return self.end_job(1, Duration::ZERO);
+            return self.end_stuck_job(1);
         };
         let delay = self.settings.deadlock_delay.max(MIN_DELAY);
         let stalled = self.watch.stalled_since.get_or_insert_with(Instant::now).elapsed() + delay;
@@ -240,6 +245,30 @@ impl Launcher {
         self.watch.rest_until = Some(Instant::now() + delay.max(stalled / 4));
     }
 
+    /// A rank in `MPI_Finalize` may be there because of an error that it has yet to print, so it returns first.
+    fn end_stuck_job(&mut self, status: u8) {
+        let listeners = self.listeners();
+        let closing: Vec<_> =
+            listeners.iter().copied().filter(|&id| self.processes[id].is_at_barrier).collect();
+        if closing.is_empty() {
+            return self.end_job(status, Duration::ZERO);
+        }
+        // Those that stay are told first, so that they do not report the others lost.
+        let staying: Vec<_> = listeners.into_iter().filter(|&id| !self.processes[id].is_at_barrier).collect();
+        staying.iter().chain(&closing).for_each(|&id| self.tell(id, &watch::wrap(&Notice::Ending)));
+        self.end_job(status, TIME_TO_EXIT);
+        self.watch.released = self.ending.map(|ending| (closing, ending.due));
+    }
+
+    fn end_after_released(&mut self) {
+        let have_ended = |(ranks, _): &mut (Vec<_>, _)| ranks.iter().all(|&id| self.processes[id].has_ended);
+        if let Some((_, due)) = self.watch.released.take_if(have_ended)
+            && let Some(ending) = self.ending.as_mut().filter(|ending| ending.due == due)
+        {
+            ending.due = Instant::now();
+        }
+    }
+
     fn print_table(&mut self) {
         if self.ending.is_some() {
             return;
@@ -249,7 +278,7 @@ impl Launcher {
             Some(limit) => {
                 let seconds = limit.as_secs_f64();
                 self.console.say(&format!("timeout: the job has run for {seconds} s\n{table}ending the job"));
-                self.end_job(TIMED_OUT, Duration::ZERO);
+                self.end_stuck_job(TIMED_OUT);
             }
             None => self.console.say(&format!("what the ranks are doing\n{table}the job runs on")),
         }
