@@ -1,7 +1,7 @@
 //! `PMI_process_mapping`: which ranks share a host.
 //!
 //! `(vector,(0,2,4),(2,1,1))` reads "from host 0, 2 hosts of 4 ranks each; from host 2, 1 host of 1 rank",
-//! and repeats until every rank has a host.
+//! and repeats until every rank has a host. Hydra also writes `2` for `(2,1,1)`, and `[0,1]x2` for `0,1,0,1`.
 
 use std::fmt::Write;
 
@@ -10,15 +10,45 @@ pub const KEY: &str = "PMI_process_mapping";
 
 /// The host of each of `size` ranks, or `None` if `text` is no mapping.
 pub fn parse(text: &str, size: usize) -> Option<Vec<u32>> {
-    let mut hosts = Vec::new();
-    for block in text.strip_prefix("(vector,(")?.strip_suffix("))")?.split("),(") {
-        let numbers: Vec<u32> = block.split(',').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-        let &[first, count, ranks @ (1..)] = numbers.as_slice() else { return None };
-        let block =
-            (first..first.checked_add(count)?).flat_map(|host| std::iter::repeat_n(host, ranks as usize));
-        hosts.extend(block.take(size - hosts.len()));
+    let text = text.replace(char::is_whitespace, "");
+    let (mut rest, mut hosts) = (text.strip_prefix("(vector")?.strip_suffix(')')?, Vec::new());
+    // Where in `hosts` the open bracket is. They do not nest.
+    let mut bracket = None;
+    while !rest.is_empty() {
+        rest = rest.strip_prefix(',')?;
+        if let Some(inside) = rest.strip_prefix('[').filter(|_| bracket.is_none()) {
+            (rest, bracket) = (inside, Some(hosts.len()));
+        }
+        hosts.extend(take_block(&mut rest)?.take(size - hosts.len()));
+        if let Some(after) = rest.strip_prefix("]x") {
+            rest = after;
+            let once = hosts.split_off(bracket.take()?);
+            let len = once.len().saturating_mul(take_number(&mut rest)? as usize);
+            hosts.extend(once.into_iter().cycle().take(len.min(size - hosts.len())));
+        }
     }
-    (!hosts.is_empty()).then(|| hosts.into_iter().cycle().take(size).collect())
+    (bracket.is_none() && !hosts.is_empty()).then(|| hosts.into_iter().cycle().take(size).collect())
+}
+
+/// The hosts of the block that `rest` begins with.
+fn take_block(rest: &mut &str) -> Option<impl Iterator<Item = u32> + use<>> {
+    let (first, count, ranks) = if let Some(inside) = rest.strip_prefix('(') {
+        let (numbers, after) = inside.split_once(')')?;
+        let numbers: Vec<u32> =
+            numbers.split(',').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+        let &[first, count, ranks @ (1..)] = numbers.as_slice() else { return None };
+        *rest = after;
+        (first, count, ranks)
+    } else {
+        (take_number(rest)?, 1, 1)
+    };
+    Some((first..first.checked_add(count)?).flat_map(move |host| std::iter::repeat_n(host, ranks as usize)))
+}
+
+fn take_number(rest: &mut &str) -> Option<u32> {
+    let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+    *rest = after;
+    digits.parse().ok()
 }
 
 /// The mapping that gives each rank its entry in `hosts`.
@@ -51,6 +81,14 @@ mod tests {
     }
 
     #[test]
+    fn hydras_repeats_and_single_hosts_are_read() {
+        assert_eq!(parse("(vector,[(0,2,1)]x2)", 4), Some(vec![0, 1, 0, 1]));
+        assert_eq!(parse("(vector,(0,1,2),1)", 3), Some(vec![0, 0, 1]));
+        assert_eq!(parse("(vector, 2, [0, (1,1,2)]x2, [3]x2)", 9), Some(vec![2, 0, 1, 1, 0, 1, 1, 3, 3]));
+        assert_eq!(parse("(vector,[0,1]x4000000000)", 3), Some(vec![0, 1, 0]));
+    }
+
+    #[test]
     fn every_placement_of_six_ranks_on_three_hosts_reads_back() {
         for code in 0..3u32.pow(6) {
             let hosts: Vec<u32> = (0..6).map(|rank| code / 3u32.pow(rank) % 3).collect();
@@ -61,6 +99,9 @@ mod tests {
     #[test]
     fn nonsense_is_no_mapping() {
         for text in ["", "(vector)", "(vector,(0,0,1))", "(vector,(0,4000000000,0))", "(vector,(0,1))"] {
+            assert_eq!(parse(text, 4), None, "{text}");
+        }
+        for text in ["(vector,[0,1)", "(vector,0]x2)", "(vector,[[0]x2]x2)", "(vector,[0]x)", "(vector,0,)"] {
             assert_eq!(parse(text, 4), None, "{text}");
         }
     }

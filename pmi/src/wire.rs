@@ -73,9 +73,13 @@ impl Message {
         self.fields.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// Whether a reply reports success. Intel's launcher leaves `rc` out when all is well.
+    /// Whether a reply reports success. Intel's launcher leaves `rc` out when all is well, and Slurm answers a
+    /// request about a name with `info` alone.
     pub fn succeeded(&self) -> bool {
-        self.get("rc").is_none_or(|code| code == "0")
+        match self.get("rc") {
+            Some(code) => code == "0",
+            None => self.get("info").is_none_or(|info| info == "ok"),
+        }
     }
 }
 
@@ -131,6 +135,12 @@ mod tests {
         let (reply, len) = Message::parse(b"cmd=get_result  msg=success value=a=b \nnext").unwrap().unwrap();
         assert_eq!((reply.command(), reply.get("value"), len), ("get_result", Some("a=b"), 39));
         assert!(reply.succeeded());
+    }
+
+    #[test]
+    fn a_reply_with_no_code_may_still_be_a_refusal() {
+        let reply = |info| Message::new("publish_result").with("info", info);
+        assert!(reply("ok").succeeded() && !reply("fail").succeeded());
     }
 
     #[test]

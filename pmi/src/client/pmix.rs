@@ -1,5 +1,6 @@
 //! PMIx, as Open MPI's launcher and `srun --mpi=pmix` answer it, through their own `libpmix`.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
@@ -168,6 +169,12 @@ fn key_of(text: &str) -> Result<Key> {
     Ok(key)
 }
 
+impl Info {
+    fn flag(key: &str) -> Result<Info> {
+        Ok(Info(key_of(key)?, 0, Value { kind: TYPE_BOOL, data: Data { flag: true } }))
+    }
+}
+
 impl Value {
     fn span(kind: u16, bytes: &[u8]) -> Value {
         Value { kind, data: Data { span: Span(bytes.as_ptr(), bytes.len()) } }
@@ -203,8 +210,30 @@ impl Pmix {
         Err(Error::new(format!("cannot {action}: PMIx says {}", name.to_string_lossy())))
     }
 
+    /// What the launcher said of the job at its start. It is not asked for more, since it might wait for a put.
+    fn fact(&self, rank: u32, key: &str) -> Option<Vec<u8>> {
+        self.fetch(rank, key, &[Info::flag("pmix.optional").ok()?]).ok()
+    }
+
     fn number(&self, rank: u32, key: &str) -> Option<u32> {
         Some(u32::from_ne_bytes(self.get(rank, key).ok()?.try_into().ok()?))
+    }
+
+    fn fetch(&self, rank: u32, key: &str, directives: &[Info]) -> Result<Vec<u8>> {
+        let (owner, mut value) = (Proc { rank, ..self.me }, null_mut());
+        let first = directives.first().map_or(null(), std::ptr::from_ref);
+        // SAFETY: the key ends with a zero, the directives are counted, and `value` is writable.
+        let status = unsafe {
+            (self.functions.get)(&owner, key_of(key)?.as_ptr(), first, directives.len(), &mut value)
+        };
+        self.check(status, &format!("get {key} from rank {rank}"))?;
+        // SAFETY: on success the library gave away a value from `malloc`.
+        let bytes = unsafe {
+            let bytes = value.read().into_bytes();
+            libc::free(value.cast());
+            bytes
+        };
+        bytes.ok_or_else(|| Error::new(format!("PMIx gave {key} an unexpected type")))
     }
 }
 
@@ -218,19 +247,7 @@ impl Protocol for Pmix {
     }
 
     fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
-        let mut value = null_mut();
-        // SAFETY: the key ends with a zero, and `value` is writable.
-        let status = unsafe {
-            (self.functions.get)(&Proc { rank, ..self.me }, key_of(key)?.as_ptr(), null(), 0, &mut value)
-        };
-        self.check(status, &format!("get {key} from rank {rank}"))?;
-        // SAFETY: on success the library gave away a value from `malloc`.
-        let bytes = unsafe {
-            let bytes = value.read().into_bytes();
-            libc::free(value.cast());
-            bytes
-        };
-        bytes.ok_or_else(|| Error::new(format!("PMIx gave {key} an unexpected type")))
+        self.fetch(rank, key, &[])
     }
 
     /// Collects what was put. Fetching it on demand is unreliable under Slurm, and the server on each host
@@ -243,7 +260,7 @@ impl Protocol for Pmix {
         self.fence_reports.checked()?;
         // SAFETY: takes nothing.
         self.check(unsafe { (self.functions.commit)() }, "publish this rank's address")?;
-        let collect = Info(key_of("pmix.collect")?, 0, Value { kind: TYPE_BOOL, data: Data { flag: true } });
+        let collect = Info::flag("pmix.collect")?;
         let fence = Box::into_raw(Box::new(Fence { collect, reporter: self.fence_reporter.clone() }));
         // SAFETY: no list of processes means the whole job, and `fence` lives until it is reported. The library
         // calls back only if it answers SUCCESS.
@@ -269,8 +286,11 @@ impl Protocol for Pmix {
         self.fence_reports.descriptor()
     }
 
+    /// By name, because Slurm up to 24.11 gives every rank the local node's `pmix.nodeid`.
     fn hosts(&self) -> Option<Vec<u32>> {
-        (0..self.size).map(|rank| self.number(rank, "pmix.nodeid")).collect()
+        let mut first_ranks = HashMap::new();
+        let host_of = |rank| Some(*first_ranks.entry(self.fact(rank, "pmix.hname")?).or_insert(rank));
+        (0..self.size).map(host_of).collect()
     }
 
     fn finalize(&self) -> Result<()> {
