@@ -6,12 +6,14 @@
 //! | Module | Job |
 //! |---|---|
 //! | `client` | A rank's side, the same under every launcher |
+//! | `abort` | Ending a process, whatever its threads hold |
 //! | [`mod@wire`] | PMI-1's lines |
 //! | [`mapping`] | Which ranks share a host |
 //! | [`spawn`] | The request to start more processes |
 //! | [`watch`] | What Halyard's launcher asks and tells ranks, to explain a job |
 //! | [`codec`] | Structs and enums as bytes |
 
+mod abort;
 mod client;
 pub mod codec;
 pub mod mapping;
@@ -21,7 +23,8 @@ pub mod wire;
 
 use std::fmt;
 
-pub use client::{Barrier, Client, Placement, Watcher, exit_status};
+pub use abort::{abort, exit_status};
+pub use client::{Barrier, Client, Placement, Watcher};
 
 /// What went wrong with the launcher, in words for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]

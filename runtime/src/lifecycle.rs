@@ -193,6 +193,6 @@ pub fn close_session(session: &Arc<Session>) -> Result {
 }
 
 /// Prints `message` and ends the job with `code`.
-pub fn abort(code: i32, message: &str) -> ! {
+pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
     bootstrap::abort(code, message)
 }

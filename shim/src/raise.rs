@@ -1,7 +1,7 @@
 //! Hands an error to the right error handler and turns it into a code. All of it is off the hot path.
 
 use std::ffi::c_int;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::sync::{Arc, LazyLock};
 
 use halyard_runtime::call::CallName;
@@ -37,19 +37,25 @@ impl Recipient {
     /// Runs the handler. `message` is printed if that ends the job.
     pub(crate) fn handle(&self, code: c_int, message: &dyn Display) {
         match &*self.0 {
-            Errhandler::Fatal | Errhandler::Abort => lifecycle::abort(1, &message.to_string()),
+            Errhandler::Fatal | Errhandler::Abort => lifecycle::abort(1, message),
             Errhandler::Return => {}
             Errhandler::User(_, function) => function(self.1, code),
         }
     }
 }
 
-/// `what`, behind this rank and `call`.
-pub(crate) fn located(call: &str, what: &dyn Display) -> String {
-    match lifecycle::rank() {
-        Some(rank) => format!("rank {rank}: {call}: {what}"),
-        None => format!("{call}: {what}"),
+/// The second field, behind this rank and the call that the first names.
+pub(crate) struct Located<'a>(pub &'a str, pub &'a dyn Display);
+
+impl Display for Located<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        lifecycle::rank().map_or(Ok(()), |rank| write!(f, "rank {rank}: "))?;
+        write!(f, "{}: {}", self.0, self.1)
     }
+}
+
+pub(crate) fn located(call: &str, what: &dyn Display) -> String {
+    Located(call, what).to_string()
 }
 
 /// A code for `error` that runs no handler, for the `MPI_ERROR` field of a status.

@@ -1,6 +1,7 @@
 //! How MPI programs start and end: under `mpiexec`, alone, and under launchers that cannot serve them.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use halyard_harness::{Job, Mpi};
 
@@ -116,4 +117,23 @@ fn the_doctor_finds_open_mpi_behind_another_library() {
     let outer = "int work(void);\nint main(void) { return work(); }";
     let outcome = with_program_tied_to("libmpi.so.40", then).file("outer.c", outer).run();
     outcome.assert_failed().assert_says("built for Open MPI's own ABI").assert_never_says("--swap-in");
+}
+
+#[test]
+fn an_abort_ends_the_job_and_flushes_its_files_whatever_locks_other_threads_hold() {
+    let mpi = Mpi::under_test();
+    let program = mpi.compile("probes/abort.c");
+    let jobs =
+        [("abort", 7), ("error", 1), ("signal", 7), ("early", 7)].into_iter().flat_map(|(how, status)| {
+            let ranks = if how == "early" { 1 } else { 2 };
+            [Job::new(&program).env_remove("LD_LIBRARY_PATH"), mpi.mpiexec(ranks).arg(&program)]
+                .map(|job| (job.arg(how).limit(Duration::from_secs(30)).spawn(), status))
+        });
+    for (mut running, status) in jobs.collect::<Vec<_>>() {
+        running.wait_for("MPI_");
+        assert_eq!(std::fs::read(running.directory().join("results")).unwrap(), b"saved");
+        let outcome = running.finish();
+        outcome.assert_says("last words").assert_left_nothing();
+        assert_eq!(outcome.status.and_then(|status| status.code()), Some(status), "{outcome}");
+    }
 }

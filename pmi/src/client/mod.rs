@@ -10,7 +10,7 @@ mod pmix;
 mod socket;
 mod watch;
 
-use std::io::Write;
+use std::fmt::Display;
 use std::os::fd::RawFd;
 use std::sync::{Arc, Mutex};
 
@@ -50,7 +50,7 @@ trait Protocol: Send + Sync {
     fn barrier_descriptor(&self) -> RawFd;
     fn hosts(&self) -> Option<Vec<u32>>;
     fn finalize(&self) -> Result<()>;
-    /// Asks for the job to be ended. Must not wait for a call that another thread is in.
+    /// Asks for the job to be ended. Must not wait for a call that another thread is in, nor allocate.
     fn abort(&self, code: i32);
 
     /// Says whether MPI is running, if the launcher has a word for that.
@@ -170,23 +170,10 @@ impl Client {
         self.protocol.finalize()
     }
 
-    /// Prints `message`, unless it is empty, and ends the whole job with `code`.
-    pub fn abort(&self, code: i32, message: &str) -> ! {
-        if !message.is_empty() {
-            let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
-        }
-        // SAFETY: a null stream asks for every open stream to be flushed.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
-        self.protocol.abort(code);
-        // SAFETY: ends the process. Exit handlers are skipped because they may call MPI.
-        unsafe { libc::_exit(exit_status(code).into()) }
+    /// Prints `message` and ends the whole job with `code`.
+    pub fn abort(&self, code: i32, message: impl Display) -> ! {
+        crate::abort(code, message, || self.protocol.abort(code))
     }
-}
-
-/// The status for an abort with `code`. Only its low byte survives an exit, and that must not turn a
-/// failure into success.
-pub fn exit_status(code: i32) -> u8 {
-    if code != 0 && code as u8 == 0 { 1 } else { code as u8 }
 }
 
 fn number_in_env(name: &str) -> Option<u32> {

@@ -1,5 +1,6 @@
 //! PMI-1, as Halyard's launcher, Hydra and `srun --mpi=pmi2` answer it.
 
+use std::io::{Cursor, Write};
 use std::net::TcpStream;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
@@ -179,8 +180,10 @@ impl Protocol for Pmi1 {
     }
 
     fn abort(&self, code: i32) {
+        let mut line = Cursor::new([0; 64]);
+        let _ = writeln!(line, "cmd=abort exitcode={code}");
         // Leave the launcher time to act, or it may report this exit in place of the abort.
-        if self.connection.send(&Message::new("abort").with("exitcode", code)).is_ok() {
+        if self.connection.socket.send(&line.get_ref()[..line.position() as usize]).is_ok() {
             wait_for(self.connection.socket.descriptor(), libc::POLLRDHUP, 1000);
         }
     }

@@ -3,6 +3,7 @@
 //! A process joins once and stays until it exits, so that a session can start MPI again after it has ended.
 
 mod closing;
+mod cores;
 pub mod transports;
 
 use std::sync::{Arc, OnceLock};
@@ -115,7 +116,7 @@ fn join() -> Result<Process> {
         host_leaders.as_ref().map(|all| all.iter().filter(|&&it| it == all[rank as usize]).count());
     let oversubscribed = match pmi.placement() {
         Some(placement) => placement.oversubscribed,
-        None => neighbours.is_some_and(|neighbours| neighbours > usable_cores()),
+        None => neighbours.is_some_and(|neighbours| neighbours > cores::usable()),
     };
     let appnum = pmi.appnum();
     let pid = std::process::id();
@@ -180,19 +181,6 @@ fn leaders_of(hosts: &[u32]) -> Vec<u32> {
     hosts.iter().zip(0..).map(|(host, rank)| *leaders.entry(host).or_insert(rank)).collect()
 }
 
-/// The cores that this host's ranks share under another launcher, which may have pinned each to a few.
-fn usable_cores() -> usize {
-    // SAFETY: a zeroed set is valid, the kernel writes no more than its size, and the rest takes no pointer.
-    let (launchers, quota) = unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        let own = (libc::sched_getaffinity(0, size_of_val(&set), &mut set), libc::CPU_COUNT(&set) as usize).1;
-        libc::sched_getaffinity(libc::getppid(), size_of_val(&set), &mut set);
-        let allowed = std::thread::available_parallelism().map_or(own, usize::from);
-        (own.max(libc::CPU_COUNT(&set) as usize), (allowed < own).then_some(allowed))
-    };
-    quota.unwrap_or(launchers)
-}
-
 /// Opens the modules that reach other hosts, unless they are open, for a job that has met another.
 pub(crate) fn open_network() -> Result {
     let pml = &mut engine::lock().pml;
@@ -208,18 +196,17 @@ pub(crate) fn make_room_for(cards: &[Card]) {
     let is_guest = |card: &&Card| card.host == directory.host() && card.name.job != directory.me().job;
     let own =
         host_leaders.as_ref().map_or(1, |all| all.iter().filter(|&&it| it == all[*rank as usize]).count());
-    if own + cards.iter().filter(is_guest).count() > usable_cores() {
+    if own + cards.iter().filter(is_guest).count() > cores::usable() {
         engine::lock().share_cores();
     }
 }
 
 /// Prints `message` and ends the job with `code`.
-pub fn abort(code: i32, message: &str) -> ! {
-    if let Some(pmi) = LAUNCHER.get() {
-        pmi.abort(code, message)
+pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
+    match LAUNCHER.get() {
+        Some(pmi) => pmi.abort(code, message),
+        None => halyard_pmi::abort(code, message, || ()),
     }
-    eprintln!("{message}");
-    std::process::exit(halyard_pmi::exit_status(code).into())
 }
 
 impl From<halyard_pmi::Error> for Error {

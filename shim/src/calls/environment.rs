@@ -7,7 +7,7 @@ use halyard_runtime::{environment, lifecycle};
 
 use crate::MPI_VERSION;
 use crate::prelude::*;
-use crate::raise::located;
+use crate::raise::Located;
 
 fn thread_levels<A: Abi>() -> [(c_int, ThreadLevel); 4] {
     [
@@ -58,7 +58,8 @@ pub fn finalized<A: Abi>(flag: IntOut) -> Result {
 }
 
 pub fn abort<A: Abi>(_comm: Handle<A, kind::Comm>, code: c_int) -> Result {
-    lifecycle::abort(code, &located("MPI_Abort", &format_args!("the program ends the job with code {code}")))
+    // This allocates nothing, since a signal handler may have interrupted `malloc`.
+    lifecycle::abort(code, Located("MPI_Abort", &format_args!("the program ends the job with code {code}")))
 }
 
 pub fn query_thread<A: Abi>(provided: IntOut) -> Result {

@@ -1,0 +1,60 @@
+//! How many cores this host's ranks share, when the launcher does not say.
+
+/// The variables that tell a process which rank it is. A wrapper has them too, and the launcher does not.
+const RANK_VARIABLES: [&[u8]; 3] = [b"PMI_RANK=", b"PMI_ID=", b"PMIX_RANK="];
+
+/// Those of the launcher, which may have pinned each rank to a few, within the cgroup's quota.
+pub(super) fn usable() -> usize {
+    let own = in_mask_of(std::process::id());
+    match std::thread::available_parallelism().map(usize::from) {
+        Ok(quota) if quota < own => quota,
+        _ => own.max(in_mask_of(launcher_from(std::os::unix::process::parent_id()))),
+    }
+}
+
+fn in_mask_of(pid: u32) -> usize {
+    // SAFETY: a zeroed set is valid, and the kernel writes no more than its size.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(pid as libc::pid_t, size_of_val(&set), &mut set);
+        libc::CPU_COUNT(&set) as usize
+    }
+}
+
+/// The first of `pid` and its ancestors that is not a rank's wrapper.
+fn launcher_from(mut pid: u32) -> u32 {
+    while has_rank(pid)
+        && let Some(parent) = parent_of(pid)
+    {
+        pid = parent;
+    }
+    pid
+}
+
+fn has_rank(pid: u32) -> bool {
+    let variables = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    variables.split(|&byte| byte == 0).any(|entry| RANK_VARIABLES.iter().any(|name| entry.starts_with(name)))
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn the_launcher_is_found_behind_two_wrappers() {
+        let mut outer = Command::new("sh");
+        outer.args(["-c", "sh -c 'echo $$; read line'; true"]).env("PMI_RANK", "0");
+        let mut outer = outer.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let inner = BufReader::new(outer.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        assert_eq!(launcher_from(inner.parse().unwrap()), std::process::id());
+        outer.wait().unwrap();
+    }
+}
