@@ -62,11 +62,12 @@ pub struct BiasedLock {
 pub struct Hold(Way);
 
 enum Way {
-    Biased { _inside: Inside },
+    Biased { _hold: Biased },
     Locked(Locked),
 }
 
-struct Inside(&'static Bias);
+/// A [`Hold`] by the thread that the lock is biased to. It fits a register.
+pub struct Biased(&'static Bias);
 
 struct Locked {
     lock: &'static BiasedLock,
@@ -91,15 +92,15 @@ impl BiasedLock {
 
     /// Takes the lock if it is free and biased to this thread.
     #[inline(always)]
-    pub fn try_biased(&self) -> Option<Hold> {
+    pub fn try_biased(&self) -> Option<Biased> {
         let bias = self.owner();
         if bias.thread != this_thread() || bias.is_inside.load(Relaxed) {
             return None;
         }
         bias.is_inside.store(true, Relaxed);
-        let inside = Inside(bias);
+        let hold = Biased(bias);
         compiler_fence(SeqCst);
-        bias.is_valid.load(Acquire).then(|| Hold(Way::Biased { _inside: inside }))
+        bias.is_valid.load(Acquire).then_some(hold)
     }
 
     /// Takes the lock by its mutex. `None` if this thread holds it already.
@@ -182,7 +183,14 @@ impl Hold {
     }
 }
 
-impl Drop for Inside {
+impl From<Biased> for Hold {
+    #[inline(always)]
+    fn from(hold: Biased) -> Self {
+        Self(Way::Biased { _hold: hold })
+    }
+}
+
+impl Drop for Biased {
     #[inline(always)]
     fn drop(&mut self) {
         self.0.is_inside.store(false, Release);
@@ -239,7 +247,7 @@ mod tests {
     use super::*;
 
     fn take(lock: &'static BiasedLock) -> Option<Hold> {
-        lock.try_biased().or_else(|| lock.lock())
+        lock.try_biased().map(Hold::from).or_else(|| lock.lock())
     }
 
     #[test]

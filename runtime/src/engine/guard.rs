@@ -14,7 +14,7 @@ use crate::{Result, call, lifecycle};
 
 struct Shared<T>(UnsafeCell<MaybeUninit<T>>);
 
-// SAFETY: only a `Guard` reaches the engine, and one exists at a time.
+// SAFETY: only the holder of the lock reaches the engine.
 unsafe impl<T: Send> Sync for Shared<T> {}
 
 static ENGINE: Shared<Engine> = Shared(UnsafeCell::new(MaybeUninit::uninit()));
@@ -33,10 +33,13 @@ pub fn lock() -> Guard {
     Guard(Some(hold()))
 }
 
-/// The guard, if it takes no mutex.
+/// Runs `action` under the lock, if that takes no mutex and no thread sleeps that it might have to wake.
 #[inline(always)]
-pub(crate) fn lock_if_alone() -> Option<Guard> {
-    LOCK.try_biased().map(|hold| Guard(Some(hold)))
+pub(crate) fn if_alone<T>(action: impl FnOnce(&mut Engine) -> Option<T>) -> Option<T> {
+    let _hold = LOCK.try_biased()?;
+    // SAFETY: as for a guard.
+    let engine = unsafe { (*ENGINE.0.get()).assume_init_mut() };
+    if engine.waiting.has_sleeper { None } else { action(engine) }
 }
 
 /// Whether a signal handler has interrupted this thread while it has the lock.
@@ -46,7 +49,7 @@ pub(crate) fn is_interrupted() -> bool {
 
 #[inline(always)]
 fn hold() -> Hold {
-    LOCK.try_biased().unwrap_or_else(hold_mutex)
+    LOCK.try_biased().map_or_else(hold_mutex, Hold::from)
 }
 
 /// Every bias is earned here, so no guard exists before the engine does.

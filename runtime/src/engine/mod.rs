@@ -13,7 +13,7 @@ mod wait;
 use std::any::Any;
 
 pub use guard::{Guard, is_threaded, lock};
-pub(crate) use guard::{install, is_interrupted, lock_if_alone, share_between_threads};
+pub(crate) use guard::{if_alone, install, is_interrupted, share_between_threads};
 use halyard_pml::Pml;
 use slab::Slab;
 

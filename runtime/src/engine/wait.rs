@@ -33,7 +33,7 @@ pub(super) struct Waiting {
     spins: u32,
     oversubscribed: bool,
     idle_polls: u32,
-    has_sleeper: bool,
+    pub has_sleeper: bool,
 }
 
 impl Waiting {
