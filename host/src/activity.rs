@@ -111,7 +111,7 @@ fn awaited_word(call: &str) -> Option<Word> {
 
 fn is_private(word: Word) -> Option<bool> {
     let Word::At(address) = word else { return Some(true) };
-    String::from_utf8_lossy(&fs::read("/proc/self/maps").ok()?).lines().find_map(|mapping| {
+    String::from_utf8_lossy(&fs::read("/proc/thread-self/maps").ok()?).lines().find_map(|mapping| {
         let mut fields = mapping.split([' ', '-']);
         let range = hexadecimal(fields.next()?)?..hexadecimal(fields.next()?)?;
         range

@@ -3,7 +3,6 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::{self, ThreadId};
 
 use crate::bootstrap::{self, Process, ThreadLevel};
 use crate::comm::Lineage;
@@ -52,7 +51,7 @@ static USERS: Mutex<Users> = Mutex::new(Users { world: None, sessions: Vec::new(
 /// may be what they wait for. `USERS` is only ever held for a moment.
 static CHANGING: Mutex<()> = Mutex::new(());
 static PROCESS: OnceLock<&Process> = OnceLock::new();
-static MAIN_THREAD: Mutex<Option<ThreadId>> = Mutex::new(None);
+static MAIN_THREAD: Mutex<Option<libc::pid_t>> = Mutex::new(None);
 
 /// Whether calls that need MPI may be made.
 #[inline(always)]
@@ -72,7 +71,13 @@ pub fn is_finalized() -> bool {
 
 /// Whether this thread called `MPI_Init` or, failing that, opened the first session.
 pub fn is_main_thread() -> bool {
-    *locked(&MAIN_THREAD) == Some(thread::current().id())
+    *locked(&MAIN_THREAD) == Some(this_thread())
+}
+
+/// Unlike `std`'s name for a thread, this one can be had while the thread exits.
+fn this_thread() -> libc::pid_t {
+    // SAFETY: the call takes nothing and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
 }
 
 /// The error for a call that is made while MPI is not running.
@@ -146,7 +151,7 @@ pub fn init(thread_level: ThreadLevel) -> Result {
     let myself = predefined("MPI_COMM_SELF", job.with(me.rank.into()), 0, Group::range(PeerId(me.rank), 1))?;
     let parents = dynamic::meet_parents(&everyone)?;
     locked(&USERS).world = Some(World { everyone, myself, parents, thread_level });
-    *locked(&MAIN_THREAD) = Some(thread::current().id());
+    *locked(&MAIN_THREAD) = Some(this_thread());
     INITIALIZED.store(true, Release);
     Ok(())
 }
@@ -154,8 +159,8 @@ pub fn init(thread_level: ThreadLevel) -> Result {
 /// Ends the job if a panic is unwinding through `MPI_Finalize`, which would wait for ranks that wait for this
 /// one. Only a program that holds Halyard shares its record of panics.
 pub fn abort_if_panicking() {
-    if thread::panicking() && process().size > 1 {
-        abort(PANICKED, &format!("rank {}: MPI_Finalize: the program has panicked", process().rank));
+    if std::thread::panicking() && process().size > 1 {
+        abort(PANICKED, format_args!("rank {}: MPI_Finalize: the program has panicked", process().rank));
     }
 }
 
@@ -177,7 +182,7 @@ pub(crate) fn open_session(session: Arc<Session>, level: ThreadLevel) -> Result 
     let _changing = locked(&CHANGING);
     start(level)?;
     locked(&USERS).sessions.push(session);
-    locked(&MAIN_THREAD).get_or_insert(thread::current().id());
+    locked(&MAIN_THREAD).get_or_insert(this_thread());
     Ok(())
 }
 

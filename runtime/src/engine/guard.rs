@@ -62,7 +62,7 @@ fn hold_mutex() -> Hold {
         let advice = "a signal handler may only call MPI_Abort and MPI_Grequest_complete; set a flag there";
         lifecycle::abort(
             1,
-            &format!("rank {rank}: {call}: called in the middle of another MPI call; {advice}"),
+            format_args!("rank {rank}: {call}: called in the middle of another MPI call; {advice}"),
         )
     })
 }

@@ -226,7 +226,7 @@ impl Guard {
     /// Awaits the launcher's signal. Ranks that leave `MPI_Finalize` now would only be blamed for the wait.
     fn stay_if_ending(&mut self, waiter: &Waiter) {
         while self.vigil.is_ending() && !waiter.is_closing() {
-            self.unlocked(std::thread::park);
+            self.unlocked(|| std::thread::sleep(Duration::MAX));
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
 use halyard_pmi::watch::{Bulletin, MAX_TALKED_TO, Stats, Volume};
@@ -32,13 +33,13 @@ struct Tally {
 /// Whether calls are to be [timed](Stopwatch).
 #[inline(always)]
 pub fn is_on() -> bool {
-    IS_ON.load(Relaxed)
+    IS_ON.load(Acquire)
 }
 
 pub(crate) fn start() {
     let (calls, sizes, peers) = Default::default();
     *locked(&TALLY) = Some(Tally { began: Instant::now(), calls, sizes, peers });
-    IS_ON.store(true, Relaxed);
+    IS_ON.store(true, Release);
 }
 
 /// Counts the time until it is dropped as spent in one call.
