@@ -1,5 +1,7 @@
 //! One rank's process, and the descriptors that lead to it.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
@@ -8,11 +10,16 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 
 use crate::executable;
 use crate::link::{Assignment, Channel, Program};
 use crate::os::process::Setup;
 use crate::os::{self, signal};
+
+/// Replies to `get`, by request. Ranks that were ordered together share them, so that a value crosses the link
+/// once, and is forgotten with the last of them.
+pub type KnownValues = Rc<RefCell<HashMap<Vec<u8>, Vec<u8>>>>;
 
 pub struct Rank {
     pub pid: u32,
@@ -24,6 +31,7 @@ pub struct Rank {
     pub pmi: Option<Channel>,
     /// The key of the `get` that awaits its reply.
     pub asked_for: Option<Vec<u8>>,
+    pub known_values: KnownValues,
     /// By [`crate::link::Stream`]. These stay open while something that the rank started holds them.
     pub outputs: [Option<File>; 2],
 }
@@ -108,6 +116,7 @@ impl Rank {
             ended_with: Vec::new(),
             pmi,
             asked_for: None,
+            known_values: KnownValues::default(),
             outputs,
         })
     }

@@ -10,14 +10,12 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::lines::{Lines, Source};
+use super::lines::{LAUNCHER, Lines, Source};
 use crate::link::{ProcessId, Stream};
 use crate::os::Poll;
 
 /// Unwritten output past which the helpers get no room for more.
 const MAX_BACKLOG: usize = 1 << 20;
-/// The launcher's messages come after what the ranks printed in the same turn.
-const LAUNCHER: Source = Source::MAX;
 
 pub struct Console {
     /// Output and error, or only one if they are the same file.
@@ -103,17 +101,22 @@ impl Console {
         self.files.iter().for_each(|destination| poll.until(destination.lines.deadline()));
     }
 
-    /// The error that stopped the writing, if any.
+    /// Returns the [error](Console::error).
     pub fn wake(&mut self) -> Option<&io::Error> {
         let _ = self.wakeups.read(&mut [0; 64]);
+        self.error()
+    }
+
+    /// What stopped the writing, if anything.
+    pub fn error(&self) -> Option<&io::Error> {
         self.shared.error.get()
     }
 
     /// Writes everything that is left, unless the reader is still not taking it at `deadline`.
-    pub fn close(mut self, deadline: Option<Instant>) -> Option<io::Error> {
+    pub fn close(&mut self, deadline: Option<Instant>) -> Option<&io::Error> {
         self.files.iter_mut().for_each(|destination| destination.lines.end_all());
         self.flush();
-        let writers: Vec<_> = self.files.into_iter().map(|destination| destination.writer).collect();
+        let writers: Vec<_> = self.files.drain(..).map(|destination| destination.writer).collect();
         for writer in writers {
             while !writer.is_finished() && deadline.is_some_and(|deadline| Instant::now() < deadline) {
                 std::thread::sleep(Duration::from_millis(1));
@@ -122,7 +125,7 @@ impl Console {
                 let _ = writer.join();
             }
         }
-        Arc::into_inner(self.shared)?.error.into_inner()
+        self.error()
     }
 }
 

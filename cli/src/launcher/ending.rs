@@ -160,22 +160,28 @@ impl Launcher {
     }
 
     pub(super) fn mark_ended(&mut self, id: ProcessId) {
-        let process = &mut self.processes[id];
-        if !std::mem::replace(&mut process.has_ended, true) {
+        if self.processes.end(id) {
+            self.answer_gets_from(id);
+            let process = &mut self.processes[id];
             let world = &mut self.worlds[process.world];
             world.living -= 1;
             world.at_barrier -= usize::from(std::mem::take(&mut process.is_at_barrier));
+            if world.living == 0 {
+                world.retire();
+                self.living_worlds.remove(&process.world);
+            }
             self.console.end(id);
             self.watch.note_change(id);
         }
     }
 
     pub(super) fn on_exit(&mut self, id: ProcessId, status: ExitStatus, as_ordered: bool) {
+        let &Process { world, stage, appnum, .. } = &self.processes[id];
+        let part = self.worlds[world].parts.get(appnum as usize);
+        let program = part.map(|part| part.arguments[0].clone()).unwrap_or_default();
         self.mark_ended(id);
         let is_own_choice = self.ending.is_none_or(|ending| ending.step == Step::Terminate);
         self.successes += usize::from(status.success() && is_own_choice);
-        let process = &self.processes[id];
-        let (world, stage) = (process.world, process.stage);
         let failure = match (status.signal(), status.code()) {
             _ if as_ordered || stage == Stage::Aborted || self.worlds[world].is_abandoned => None,
             (Some(signal), _) => Some(Failure::Killed { signal, dumped_core: status.core_dumped() }),
@@ -184,7 +190,6 @@ impl Launcher {
         };
         match failure {
             _ if self.worlds[world].spawner.is_some() => {
-                let program = &self.worlds[world].parts[process.appnum as usize].arguments[0];
                 let (what, _) = failure.unwrap_or(Failure::Exited(0)).describe();
                 let reason = format!(
                     "{} {what} before the spawned processes had all called MPI_Init",
@@ -300,6 +305,6 @@ impl Launcher {
             self.mark_ended(id);
             self.announce_loss(id);
         }
-        (0..self.worlds.len()).for_each(|world| self.check_barrier(world));
+        self.living_worlds.clone().into_iter().for_each(|world| self.check_barrier(world));
     }
 }

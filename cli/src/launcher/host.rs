@@ -25,6 +25,8 @@ pub struct Host {
     pub is_oversubscribed: bool,
     /// Output that the helper has yet to hear was taken.
     pub unacknowledged: u32,
+    /// Whether anything there may still write to standard output.
+    pub may_print: bool,
     /// `None` once closed.
     link: Option<Channel>,
     /// The helper, or the remote shell that leads to it.
@@ -64,7 +66,8 @@ impl Host {
             link.send_bytes(&[b"exec ", &*path, b" ", crate::HELPER.as_bytes(), b"\n"].concat());
         }
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs));
-        Setup { outlives_parent: is_local, ..Setup::default() }.apply(&mut command);
+        // It ends when the link closes, which may be after this process has left late output to another.
+        Setup { outlives_parent: true, ..Setup::default() }.apply(&mut command);
         let child = command.spawn().map_err(|error| {
             anyhow!(
                 "cannot reach host {name}: cannot run {}: {}",
@@ -79,6 +82,7 @@ impl Host {
             machine: None,
             is_oversubscribed: false,
             unacknowledged: 0,
+            may_print: true,
             link: Some(link),
             child,
             has_greeted: false,

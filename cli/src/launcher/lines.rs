@@ -1,9 +1,10 @@
 //! Merging the output of many ranks so that no line is cut by another. No I/O.
 //!
 //! Whole lines pass at once. An unfinished line waits for its end, unless it may be a prompt or grows long:
-//! then it is shown, and the other ranks' lines wait for it in turn, though not for ever.
+//! then it is shown, and the other ranks' lines wait for it in turn, though not for ever. No byte is added,
+//! except that a tag or a message of the launcher's begins a line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 /// How long an unfinished line must sit before it is taken for a prompt.
@@ -16,12 +17,24 @@ const MAX_HELD: usize = 32 << 20;
 /// Who is printing.
 pub type Source = u64;
 
+/// The launcher's messages come after what the ranks printed in the same turn.
+pub const LAUNCHER: Source = Source::MAX;
+
 #[derive(Default)]
 struct Pending {
     bytes: Vec<u8>,
+    /// How many of them are whole lines.
+    whole: usize,
     tag: String,
     /// When its unfinished line is to be shown.
     show_at: Option<Instant>,
+    has_ended: bool,
+}
+
+/// The unfinished line that the output ends in.
+#[derive(Clone, Copy)]
+struct Open {
+    source: Source,
     has_ended: bool,
 }
 
@@ -30,16 +43,32 @@ pub struct Lines {
     /// How long lines wait behind an unfinished one before that is cut.
     patience: Duration,
     pending: BTreeMap<Source, Pending>,
+    /// The sources that may have something to show. The others cost [`Lines::take`] nothing.
+    ready: BTreeSet<Source>,
+    /// Each [`Pending::show_at`] that has not yet come.
+    prompts: BTreeSet<(Instant, Source)>,
     held: usize,
-    /// Who wrote the unfinished line that `merged` ends in.
-    open: Option<Source>,
+    open: Option<Open>,
     cut_at: Option<Instant>,
     merged: Vec<u8>,
 }
 
+impl Pending {
+    /// How many bytes need not wait for the end of a line.
+    fn due(&self, now: Instant) -> usize {
+        let is_long = self.bytes.len() - self.whole >= LONG_LINE;
+        if self.has_ended || is_long || self.show_at.is_some_and(|at| at <= now) {
+            self.bytes.len()
+        } else {
+            self.whole
+        }
+    }
+}
+
 impl Lines {
     pub fn new(patience: Duration) -> Lines {
-        Lines { patience, pending: BTreeMap::new(), held: 0, open: None, cut_at: None, merged: Vec::new() }
+        let (pending, ready, prompts) = Default::default();
+        Lines { patience, pending, ready, prompts, held: 0, open: None, cut_at: None, merged: Vec::new() }
     }
 
     /// Each of the source's lines will begin with `tag`.
@@ -48,86 +77,109 @@ impl Lines {
             .pending
             .entry(source)
             .or_insert_with(|| Pending { tag: tag.to_owned(), ..Pending::default() });
+        let last_end = bytes.iter().rposition(|&byte| byte == b'\n');
+        pending.whole = last_end.map_or(pending.whole, |at| pending.bytes.len() + at + 1);
         pending.bytes.extend_from_slice(bytes);
         self.held += bytes.len();
-        if may_prompt && (pending.show_at.is_none() || bytes.contains(&b'\n')) {
-            pending.show_at = Some(now + PROMPT_DELAY);
+        self.ready.insert(source);
+        if may_prompt && (pending.show_at.is_none() || last_end.is_some()) {
+            if let Some(earlier) = pending.show_at.replace(now + PROMPT_DELAY) {
+                self.prompts.remove(&(earlier, source));
+            }
+            self.prompts.insert((now + PROMPT_DELAY, source));
         }
     }
 
     /// The source's last line will get no end.
     pub fn end(&mut self, source: Source) {
-        if self.open == Some(source) || self.pending.contains_key(&source) {
-            self.pending.entry(source).or_default().has_ended = true;
+        self.open.iter_mut().for_each(|open| open.has_ended |= open.source == source);
+        if let Some(pending) = self.pending.get_mut(&source) {
+            pending.has_ended = true;
+            self.ready.insert(source);
         }
     }
 
     pub fn end_all(&mut self) {
-        self.pending
-            .keys()
-            .copied()
-            .chain(self.open)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|source| self.end(source));
+        let sources = self.pending.keys().copied().chain(self.open.map(|open| open.source));
+        Vec::from_iter(sources).into_iter().for_each(|source| self.end(source));
     }
 
     /// When [`Lines::take`] will have more, even if nothing is pushed.
     pub fn deadline(&self) -> Option<Instant> {
-        self.cut_at.or_else(|| self.pending.values().filter_map(|pending| pending.show_at).min())
+        self.cut_at.or(self.prompts.first().map(|&(at, _)| at))
     }
 
     /// What can be written now.
     pub fn take(&mut self, now: Instant) -> Vec<u8> {
-        let sources: Vec<_> = self.open.into_iter().chain(self.pending.keys().copied()).collect();
+        while let Some(&(_, source)) = self.prompts.first().filter(|&&(at, _)| at <= now) {
+            self.prompts.pop_first();
+            self.ready.insert(source);
+        }
+        if let Some(Open { source, .. }) = self.open
+            && let Some(pending) = self.pending.get(&source)
+        {
+            self.release(source, if pending.whole > 0 { pending.whole } else { pending.bytes.len() });
+        }
         // Whole lines go first, so that they do not wait behind a line opened in this very call.
-        for whole_only in [true, false] {
-            sources.iter().for_each(|&source| self.release(source, whole_only, now));
+        if self.release_ready(now, |pending| pending.whole) {
+            self.release_ready(now, |pending| pending.due(now));
         }
         std::mem::take(&mut self.merged)
     }
 
-    fn release(&mut self, source: Source, whole_only: bool, now: Instant) {
-        let Some(pending) = self.pending.get(&source) else { return };
-        let whole = pending.bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        let continues = self.open == Some(source) && whole == 0;
-        let is_due = pending.has_ended
-            || pending.bytes.len() - whole >= LONG_LINE
-            || pending.show_at.is_some_and(|at| at <= now);
-        let len = if continues || is_due && !whole_only { pending.bytes.len() } else { whole };
-        if len > 0 && self.open != Some(source) && !self.make_way(now) {
-            return;
+    /// Releases a `share` of each ready source's bytes. Returns false if an open line is in the way.
+    fn release_ready(&mut self, now: Instant, share: impl Fn(&Pending) -> usize) -> bool {
+        let mut next = self.ready.first().copied();
+        while let Some(source) = next {
+            let len = share(&self.pending[&source]);
+            if len > 0 {
+                if !self.make_way(source, now) {
+                    return false;
+                }
+                self.release(source, len);
+            }
+            if self.pending.get(&source).is_some_and(|pending| pending.due(now) == 0) {
+                self.ready.remove(&source);
+            }
+            next = self.ready.range(source..).copied().find(|&other| other != source);
         }
+        true
+    }
+
+    /// Shows the first `len` bytes of `source`, which are at least its whole lines.
+    fn release(&mut self, source: Source, len: usize) {
         let Some(pending) = self.pending.get_mut(&source) else { return };
-        for line in pending.bytes[..len].split_inclusive(|&byte| byte == b'\n') {
+        let is_plain = pending.tag.is_empty();
+        for piece in pending.bytes[..len].split_inclusive(|&byte| !is_plain && byte == b'\n') {
             if self.open.is_none() {
                 self.merged.extend_from_slice(pending.tag.as_bytes());
             }
-            self.merged.extend_from_slice(line);
-            self.open = (!line.ends_with(b"\n")).then_some(source);
+            self.merged.extend_from_slice(piece);
+            let has_ended = pending.has_ended || self.open.is_some_and(|open| open.has_ended);
+            self.open = (!piece.ends_with(b"\n")).then_some(Open { source, has_ended });
         }
         pending.bytes.drain(..len);
+        pending.whole = 0;
         self.held -= len;
         if self.open.is_none() {
             self.cut_at = None;
         }
         if pending.bytes.is_empty() {
-            pending.show_at = None;
-            // An ended source is remembered while its line is open, so that nobody waits for it.
-            if !(pending.has_ended && self.open == Some(source)) {
-                self.pending.remove(&source);
-            }
+            pending.show_at.inspect(|&at| _ = self.prompts.remove(&(at, source)));
+            self.pending.remove(&source);
+            self.ready.remove(&source);
         }
     }
 
-    /// Whether a new line can begin, cutting the open one if it has been waited for enough.
-    fn make_way(&mut self, now: Instant) -> bool {
-        let Some(open) = self.open else { return true };
-        let has_ended = self.pending.get(&open).is_some_and(|pending| pending.has_ended);
-        if !has_ended && self.held < MAX_HELD && now < *self.cut_at.get_or_insert(now + self.patience) {
+    /// Whether `source` can write, cutting the open line if it has been waited for enough.
+    fn make_way(&mut self, source: Source, now: Instant) -> bool {
+        let Some(open) = self.open.filter(|open| open.source != source) else { return true };
+        if !open.has_ended && self.held < MAX_HELD && now < *self.cut_at.get_or_insert(now + self.patience) {
             return false;
         }
-        self.merged.push(b'\n');
+        if source == LAUNCHER || !self.pending[&source].tag.is_empty() {
+            self.merged.push(b'\n');
+        }
         (self.open, self.cut_at) = (None, None);
         true
     }
@@ -159,16 +211,25 @@ mod tests {
         lines.take(now + PROMPT_DELAY);
         lines.push(1, "", b"other\n", false, now);
         lines.take(now);
-        assert_eq!(lines.take(now + PATIENCE), b"\nother\n");
+        assert_eq!(lines.take(now + PATIENCE), b"other\n");
     }
 
     #[test]
-    fn last_lines_with_no_end_are_kept_apart_and_nothing_is_added_after_them() {
+    fn a_last_line_gets_an_end_only_before_a_tag_or_a_message_of_the_launchers() {
+        for (second, tag, merged) in [(1, "", "ab"), (1, "> ", "> a\n> b"), (LAUNCHER, "", "a\nb")] {
+            let (mut lines, now) = (Lines::new(PATIENCE), Instant::now());
+            lines.push(0, tag, b"a", false, now);
+            lines.push(second, tag, b"b", false, now);
+            lines.end_all();
+            assert_eq!(lines.take(now), merged.as_bytes());
+        }
+    }
+
+    #[test]
+    fn short_unfinished_lines_are_not_looked_at_again() {
         let (mut lines, now) = (Lines::new(PATIENCE), Instant::now());
-        lines.push(0, "", b"a", false, now);
-        lines.push(1, "", b"b", false, now);
-        lines.end_all();
-        assert_eq!(lines.take(now), b"a\nb");
+        (0..100).for_each(|source| lines.push(source, "", b"...", false, now));
+        assert_eq!((lines.take(now).len(), lines.ready.len()), (0, 0));
     }
 
     #[test]

@@ -8,23 +8,26 @@
 //! | `plan`, `world` | What is to run, and what is running |
 //! | `host` | The link to one helper |
 //! | `start`, `environment` | Where ranks go, and what they start with |
-//! | `server` | PMI requests |
+//! | `server`, `values` | PMI requests, and what ranks put and get |
 //! | `ending` | Failures and signals |
+//! | `finish` | The status, and what the ranks leave running |
 //! | `watch` | Deadlocks, the time limit and statistics |
 //! | `console`, `lines` | Output |
 
 mod console;
 mod ending;
 mod environment;
+mod finish;
 mod host;
 mod lines;
 pub mod plan;
 mod server;
 mod start;
+mod values;
 mod watch;
 mod world;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, RawFd};
@@ -38,7 +41,7 @@ use halyard_settings::Settings;
 
 use crate::link::{Order, ProcessId, Report};
 use crate::mpiexec::hostfile::HostSlots;
-use crate::os::signal::{self, Signals};
+use crate::os::signal::Signals;
 use crate::os::{self, Poll};
 use console::Console;
 use ending::{Ending, Failure};
@@ -49,8 +52,6 @@ use world::{Processes, World};
 
 /// The status of a job that ran out of time, as with `timeout`.
 pub const TIMED_OUT: u8 = 124;
-/// How long the helpers get to clear up once every rank has ended.
-const CLEARING_UP: Duration = Duration::from_secs(10);
 /// How often a launcher in the background looks whether it may read the terminal again.
 const FOREGROUND_CHECK: Duration = Duration::from_millis(250);
 
@@ -76,9 +77,9 @@ struct Launcher {
     wants_input: bool,
     hosts: Vec<Host>,
     worlds: Vec<World>,
+    /// The indices of those with a living member.
+    living_worlds: BTreeSet<usize>,
     processes: Processes,
-    /// What the ranks have put, by name of the space and key.
-    values: HashMap<(String, String), String>,
     /// Ports, by service name.
     published: HashMap<String, String>,
     status: u8,
@@ -105,13 +106,21 @@ pub fn run(plan: Plan) -> Result<u8> {
 }
 
 /// Serves the parent process, which was started with no launcher and wants to spawn, on `socket`.
+///
+/// The launcher runs in an orphan, so that the parent's `wait` finds only its own children.
 pub fn adopt_parent(socket: RawFd) -> Result<u8> {
-    let mut launcher = Launcher::new(Plan::default())?;
-    launcher.adoptee = Some((std::os::unix::process::parent_id(), socket));
-    launcher.add_world(vec![Part { arguments: vec!["".into()], ..Part::default() }], None)?;
-    // SAFETY: the parent left this descriptor open for the helper, which has now inherited it.
-    drop(unsafe { os::inherit(socket) }?);
-    launcher.supervise()
+    let parent = std::os::unix::process::parent_id();
+    let serve = || {
+        let mut launcher = Launcher::new(Plan::default())?;
+        launcher.adoptee = Some((parent, socket));
+        launcher.add_world(vec![Part { arguments: vec!["".into()], ..Part::default() }], None)?;
+        // SAFETY: the parent left this descriptor open for the helper, which has now inherited it.
+        let _hangs_up_at_the_end = unsafe { os::inherit(socket) }?;
+        launcher.supervise()
+    };
+    // SAFETY: no thread has been started yet.
+    unsafe { os::process::in_background(|| serve().inspect_err(|error| eprintln!("halyard: {error:#}"))) }?;
+    Ok(0)
 }
 
 impl Launcher {
@@ -130,8 +139,8 @@ impl Launcher {
             wants_input: false,
             hosts: Vec::new(),
             worlds: Vec::new(),
+            living_worlds: BTreeSet::new(),
             processes: Processes::default(),
-            values: HashMap::new(),
             published: HashMap::new(),
             status: 0,
             failures: 0,
@@ -146,38 +155,12 @@ impl Launcher {
     }
 
     fn supervise(mut self) -> Result<u8> {
-        while self.worlds.iter().any(|world| world.living > 0) && self.hosts.iter().any(Host::is_open) {
+        while !self.living_worlds.is_empty() && self.hosts.iter().any(Host::is_open) {
             self.turn(self.ending.map(|ending| ending.due).or(self.watch.due()));
             self.keep_watch();
             self.advance_ending();
         }
-        self.dismiss_helpers();
-        if self.plan.stats {
-            self.print_stats();
-        }
-        signal::release();
-        let started: usize = self.worlds.iter().map(|world| world.members.len()).sum();
-        let status = match self.first_loss {
-            _ if self.skipped_finalize && self.successes == started => 0,
-            Some(loss) if self.status == 0 && !self.has_survivor => loss,
-            _ => self.status,
-        };
-        match self.console.close(self.interrupted_at.map(|_| Instant::now() + Duration::from_secs(1))) {
-            Some(error) if error.kind() != ErrorKind::BrokenPipe => {
-                bail!("cannot write the job's output: {}", os::describe(&error))
-            }
-            _ => Ok(status),
-        }
-    }
-
-    fn dismiss_helpers(&mut self) {
-        self.hosts.iter_mut().filter(|host| host.machine.is_none()).for_each(Host::close);
-        self.order_all(&Order::Finish);
-        let deadline = Instant::now() + CLEARING_UP;
-        while self.hosts.iter().any(Host::is_open) && Instant::now() < deadline {
-            self.turn(Some(deadline));
-        }
-        self.give_up_on_hosts();
+        self.finish()
     }
 
     /// Waits for something to happen, at most until `deadline`, and deals with it.
@@ -268,7 +251,8 @@ impl Launcher {
                 }
             }
             Report::Garbled { process, reason } => self.fail(process, Failure::Garbled(reason)),
-            Report::InputTaken => self.wants_input = true,
+            Report::InputTaken => self.wants_input = !self.living_worlds.is_empty(),
+            Report::OutputClosed => self.hosts[host].may_print = false,
             Report::Exited { process, status, as_ordered } => {
                 self.on_exit(process, ExitStatus::from_raw(status), as_ordered)
             }

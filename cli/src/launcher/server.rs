@@ -13,11 +13,11 @@ use super::world::Stage;
 use crate::link::{Order, ProcessId};
 use crate::mpiexec::hostfile;
 
-fn success(command: &str) -> Message {
+pub(super) fn success(command: &str) -> Message {
     Message::new(command).with("rc", 0)
 }
 
-fn refusal(command: &str, reason: &str) -> Message {
+pub(super) fn refusal(command: &str, reason: &str) -> Message {
     Message::new(command).with("rc", -1).with("msg", wire::escape(reason.as_bytes()))
 }
 
@@ -43,18 +43,10 @@ impl Launcher {
             "get_appnum" => success("appnum").with("appnum", process.appnum),
             "get_my_kvsname" => success("my_kvsname").with("kvsname", self.space_of(id)),
             "get_universe_size" => success("universe_size").with("size", self.universe_size()),
-            // Helpers keep the values that they have passed on, so a value must never change.
-            "put" => {
-                match self.values.entry((field("kvsname"), field("key"))).or_insert_with(|| field("value")) {
-                    stored if *stored == field("value") => success("put_result"),
-                    _ => refusal("put_result", "duplicate_key"),
-                }
-            }
-            "get" => match self.value(field("kvsname"), field("key")) {
-                Some(value) => success("get_result").with("value", value),
-                None => refusal("get_result", "key_not_found"),
-            },
+            "put" => self.put(id, request),
+            "get" => return self.get(id, request),
             "barrier_in" => {
+                world.needs_everyone |= request.get("among_living").is_none();
                 world.at_barrier += usize::from(!std::mem::replace(&mut process.is_at_barrier, true));
                 return self.check_barrier(self.processes[id].world);
             }
@@ -98,12 +90,6 @@ impl Launcher {
     fn space_of(&self, id: ProcessId) -> String {
         let process = &self.processes[id];
         format!("{}.{}", self.worlds[process.world].name, process.greetings.max(1))
-    }
-
-    fn value(&self, space: String, key: String) -> Option<&String> {
-        let (owner, _) = space.rsplit_once('.')?;
-        let preset = self.worlds.iter().rfind(|world| world.name == owner)?.presets.get(&key);
-        preset.or_else(|| self.values.get(&(space, key)))
     }
 
     fn welcome(&mut self, id: ProcessId, request: &Message) -> Message {
@@ -150,7 +136,9 @@ impl Launcher {
         }
         let is_over = world.at_barrier == world.living;
         // A job that goes on without them need not look for the absent until the barrier ends.
-        if world.living < world.members.len() && (is_over || !self.plan.keep_going) {
+        let may_lack_one =
+            world.needs_everyone && world.uninitialized > 0 && world.living < world.members.len();
+        if may_lack_one && (is_over || !self.plan.keep_going) {
             let never_came = |&id: &ProcessId| {
                 let process = &self.processes[id];
                 process.has_ended && process.stage == Stage::Uninitialized && !self.watch.is_lost(id)
@@ -169,7 +157,7 @@ impl Launcher {
                     self.watch.note_change(member);
                 }
             }
-            self.worlds[index].at_barrier = 0;
+            (self.worlds[index].at_barrier, self.worlds[index].needs_everyone) = (0, false);
         }
     }
 
@@ -206,7 +194,7 @@ impl Launcher {
             });
         }
         let world = self.add_world(parts, Some(id))?;
-        self.worlds[world].presets.extend(request.values);
+        self.worlds[world].values.preset(request.values);
         self.start_ready_worlds();
         Ok(())
     }

@@ -14,6 +14,7 @@ use super::world::World;
 use super::{Launcher, environment};
 use crate::link::{Assignment, Binding, Order, ProcessId, Program};
 use crate::mpiexec::hostfile::HostSlots;
+use crate::os::signal;
 
 /// The host of each rank, without end: slot by slot, or `dealt` like cards to the hosts with a slot left.
 fn seats(
@@ -62,14 +63,13 @@ impl Launcher {
             name: format!("halyard-{}-{time:x}-{world}", std::process::id()),
             parts,
             members: members.collect(),
-            presets: HashMap::from([(mapping::KEY.to_owned(), mapping::format(&hosts))]),
-            is_ordered: false,
             uninitialized: placed.len(),
             living: placed.len(),
-            at_barrier: 0,
             spawner,
-            is_abandoned: false,
+            ..World::default()
         });
+        self.worlds[world].values.preset([(mapping::KEY.to_owned(), mapping::format(&hosts))]);
+        self.living_worlds.insert(world);
         Ok(world)
     }
 
@@ -98,6 +98,7 @@ impl Launcher {
             binding: Binding::None,
             seats: 0,
             is_watched: std::io::stdout().is_terminal(),
+            signals: *signal::INHERITED,
         })
     }
 
@@ -124,7 +125,7 @@ impl Launcher {
 
     /// Starts each world that was waiting only for its hosts.
     pub(super) fn start_ready_worlds(&mut self) {
-        for index in 0..self.worlds.len() {
+        for index in self.living_worlds.clone() {
             let world = &self.worlds[index];
             let is_ready = |&member: &ProcessId| self.hosts[self.processes[member].host].machine.is_some();
             if !world.is_ordered && world.living == world.members.len() && world.members.iter().all(is_ready)

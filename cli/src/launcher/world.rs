@@ -1,21 +1,22 @@
 //! The processes that the launcher runs, and the `MPI_COMM_WORLD`s that they form.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
 use halyard_pmi::spawn::SpawnCommand;
 
 use super::plan::Part;
+use super::values::Values;
 use crate::link::ProcessId;
 
 /// The job's first ranks, or those of one spawn.
+#[derive(Default)]
 pub struct World {
     pub name: String,
     pub parts: Vec<Part>,
     /// By rank.
     pub members: Vec<ProcessId>,
-    /// What every member can get from the start, by key.
-    pub presets: HashMap<String, String>,
+    pub values: Values,
     /// Whether the helpers have been told to start it.
     pub is_ordered: bool,
     /// Members that have not yet called `MPI_Init`.
@@ -24,10 +25,19 @@ pub struct World {
     pub living: usize,
     /// Members that wait at the barrier.
     pub at_barrier: usize,
+    /// Whether one of them is in `MPI_Init`, which cannot do without a member that has ended.
+    pub needs_everyone: bool,
     /// Who waits to hear that every member has called `MPI_Init`.
     pub spawner: Option<ProcessId>,
     /// It could not be started whole, so what happens to its members is of no interest.
     pub is_abandoned: bool,
+}
+
+impl World {
+    /// Frees what only living members need. A report may still name the others.
+    pub fn retire(&mut self) {
+        (self.name, self.parts, self.values) = Default::default();
+    }
 }
 
 /// How far a process has come with MPI.
@@ -64,12 +74,17 @@ impl Process {
 
 /// Every process, for ever: an id is never reused.
 #[derive(Default)]
-pub struct Processes(Vec<Process>);
+pub struct Processes {
+    all: Vec<Process>,
+    living: BTreeSet<ProcessId>,
+}
 
 impl Processes {
     pub fn add(&mut self, world: usize, rank: u32, appnum: u32, host: usize) -> ProcessId {
         let stage = Stage::Uninitialized;
-        self.0.push(Process {
+        let id = ProcessId { index: self.all.len() as u32 };
+        self.living.insert(id);
+        self.all.push(Process {
             world,
             rank,
             appnum,
@@ -81,15 +96,21 @@ impl Processes {
             is_at_barrier: false,
             partial_spawn: Vec::new(),
         });
-        ProcessId { index: self.0.len() as u32 - 1 }
+        id
+    }
+
+    /// Returns whether it was living.
+    pub fn end(&mut self, id: ProcessId) -> bool {
+        self[id].has_ended = true;
+        self.living.remove(&id)
     }
 
     pub fn get(&self, id: ProcessId) -> Option<&Process> {
-        self.0.get(id.index as usize)
+        self.all.get(id.index as usize)
     }
 
     pub fn living(&self) -> impl Iterator<Item = (ProcessId, &Process)> {
-        (0..).map(|index| ProcessId { index }).zip(&self.0).filter(|(_, process)| !process.has_ended)
+        self.living.iter().map(|&id| (id, &self[id]))
     }
 }
 
@@ -97,12 +118,12 @@ impl Index<ProcessId> for Processes {
     type Output = Process;
 
     fn index(&self, id: ProcessId) -> &Process {
-        &self.0[id.index as usize]
+        &self.all[id.index as usize]
     }
 }
 
 impl IndexMut<ProcessId> for Processes {
     fn index_mut(&mut self, id: ProcessId) -> &mut Process {
-        &mut self.0[id.index as usize]
+        &mut self.all[id.index as usize]
     }
 }

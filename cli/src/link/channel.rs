@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use anyhow::Result;
 
@@ -14,7 +14,16 @@ pub(crate) struct Channel {
     /// Absent when `reader` is a socket, which serves both ways.
     writer: Option<File>,
     pub unread: Vec<u8>,
-    unsent: Vec<u8>,
+    /// All but the first `sent` bytes are still to be written.
+    outgoing: Vec<u8>,
+    sent: usize,
+}
+
+impl AsFd for Channel {
+    /// The side that is read.
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
 }
 
 impl Channel {
@@ -24,34 +33,37 @@ impl Channel {
             reader: reader.into(),
             writer: writer.map(File::from),
             unread: Vec::new(),
-            unsent: Vec::new(),
+            outgoing: Vec::new(),
+            sent: 0,
         })
     }
 
     /// Queues a frame for the next [`Channel::flush`].
     pub fn send(&mut self, message: &impl Wire) {
-        write_frame(message, &mut self.unsent);
+        write_frame(message, &mut self.outgoing);
     }
 
     pub fn send_bytes(&mut self, bytes: &[u8]) {
-        self.unsent.extend_from_slice(bytes);
+        self.outgoing.extend_from_slice(bytes);
     }
 
     /// Writes what the other end has room for. If that end is gone, reading will say so.
     pub fn flush(&mut self) {
-        while !self.unsent.is_empty() {
-            match self.writer.as_ref().unwrap_or(&self.reader).write(&self.unsent) {
-                Ok(len) => drop(self.unsent.drain(..len)),
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
-                    return;
-                }
-                Err(_) => self.unsent.clear(),
+        while !self.is_flushed() {
+            match self.writer.as_ref().unwrap_or(&self.reader).write(&self.outgoing[self.sent..]) {
+                Ok(len) => self.sent += len,
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
+                Err(_) => self.sent = self.outgoing.len(),
             }
+        }
+        // Moving the rest after every write would take quadratic time.
+        if self.sent >= self.outgoing.len() / 2 {
+            self.outgoing.drain(..std::mem::take(&mut self.sent));
         }
     }
 
     pub fn is_flushed(&self) -> bool {
-        self.unsent.is_empty()
+        self.sent == self.outgoing.len()
     }
 
     /// Flushes, and asks `poll` for `token` once there is something to read or room for the rest.

@@ -13,6 +13,8 @@ pub(crate) use channel::Channel;
 pub use halyard_pmi::codec::Wire;
 use halyard_pmi::wire;
 
+pub use crate::os::signal::Dispositions;
+
 /// The most bytes in one frame. The largest real one holds a command line and an environment.
 pub const MAX_FRAME: usize = 16 << 20;
 
@@ -66,6 +68,8 @@ wire! {
         pub seats: u32,
         /// Whether the output ends up on a terminal. Programs then get one too, so that they buffer no lines.
         pub is_watched: bool,
+        /// Those that the launcher was started with.
+        pub signals: Dispositions,
     }
 }
 
@@ -113,8 +117,9 @@ wire! {
         FindStopped,
         /// Give up on the launcher if it says nothing for this long. Zero waits for ever.
         Alive { patience_ms: u64 },
-        /// Every rank has ended: clear up and exit.
-        Finish,
+        /// Every rank has ended: kill what they left running and exit or, if it `spares` that, exit once it
+        /// has closed its output.
+        Finish { spares: bool },
     }
 }
 
@@ -132,6 +137,8 @@ wire! {
         Garbled { process: ProcessId, reason: String },
         Stopped { process: ProcessId },
         InputTaken,
+        /// What the ranks left running holds standard error at most.
+        OutputClosed,
         /// `status` is as from `waitpid`; `as_ordered` if it died of a signal that was meant to end it.
         Exited { process: ProcessId, status: i32, as_ordered: bool },
         Alive,
@@ -149,7 +156,7 @@ impl Report {
             | Report::Garbled { process, .. }
             | Report::Stopped { process }
             | Report::Exited { process, .. } => Some(process),
-            Report::Ready { .. } | Report::InputTaken | Report::Alive => None,
+            Report::Ready { .. } | Report::InputTaken | Report::OutputClosed | Report::Alive => None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The system calls that the standard library lacks, behind safe functions.
 
+mod epoll;
 mod poll;
 pub mod process;
 pub mod signal;
@@ -9,6 +10,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 
+pub use epoll::Epoll;
 pub use poll::Poll;
 pub use terminal::{is_in_background, terminal_pipe};
 
@@ -31,6 +33,13 @@ pub fn set_nonblocking(fd: &impl AsFd) -> io::Result<()> {
 pub unsafe fn inherit(fd: RawFd) -> io::Result<OwnedFd> {
     // SAFETY: the call fails unless `fd` is open, and the caller vouches that it has no other owner.
     unsafe { check(libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC)).map(|_| OwnedFd::from_raw_fd(fd)) }
+}
+
+/// Lets go of the file behind a standard stream, and keeps its number from reuse.
+pub fn close_standard(stream: RawFd) -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    // SAFETY: takes no pointer, and the stream stays open.
+    check(unsafe { libc::dup2(null.as_raw_fd(), stream) }).map(drop)
 }
 
 /// Appends up to 64 KiB that `file` has ready. Returns how much, or `None` at its end.

@@ -6,7 +6,8 @@ use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use super::{check, signal};
+use super::check;
+use super::signal::{self, Dispositions};
 
 /// What a child gets besides what [`Command`] can say. It always leads a process group of its own, so that
 /// the terminal's signals reach it only through the launcher, and it dies with its parent unless it
@@ -19,6 +20,8 @@ pub struct Setup {
     /// The processors to pin it to. None leaves it free.
     pub processors: Vec<usize>,
     pub file_limit: Option<libc::rlimit>,
+    /// By default it ignores the signals that its parent does, and blocks none.
+    pub signals: Option<Dispositions>,
 }
 
 impl Setup {
@@ -26,7 +29,7 @@ impl Setup {
         let parent = std::process::id();
         let mask = (!self.processors.is_empty()).then(|| mask_of(&self.processors));
         let prepare = move || {
-            signal::release();
+            self.signals.map_or_else(signal::release, Dispositions::apply);
             // SAFETY: each pointer is to a value that this closure owns, with its true size.
             unsafe {
                 if !self.outlives_parent {
@@ -51,6 +54,18 @@ impl Setup {
         // SAFETY: `prepare` makes only system calls, which are safe between fork and exec.
         unsafe { command.process_group(0).pre_exec(prepare) };
     }
+}
+
+/// Runs `work` in a copy of this process, which then exits. This one returns at once.
+///
+/// # Safety
+/// This process has no other thread.
+pub unsafe fn in_background<T, E>(work: impl FnOnce() -> Result<T, E>) -> io::Result<()> {
+    // SAFETY: with one thread, the copy holds no lock that it cannot release.
+    if check(unsafe { libc::fork() })? == 0 {
+        std::process::exit(work().is_err().into());
+    }
+    Ok(())
 }
 
 const MAX_PROCESSORS: usize = 8192;

@@ -6,11 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
+
+use halyard_host::descriptor::lift;
 
 use super::connection::Connection;
 use super::pmi1::{Pmi1, reason};
+use super::socket::wait_for;
 use super::{Client, Names, Protocol, number_in_env};
 use crate::spawn::{self, ADOPT, ADOPTED_SOCKET, SpawnCommand};
 use crate::wire::{self, Message};
@@ -22,8 +25,8 @@ const FAREWELL_MS: i32 = 2000;
 
 pub(super) struct Spawner {
     pub launcher: Arc<Pmi1>,
-    /// The launcher's process, if this process started it.
-    pub own: Option<Child>,
+    /// Whether this process started it.
+    pub is_own: bool,
 }
 
 impl Client {
@@ -52,7 +55,7 @@ impl Client {
     /// What the process that spawned this job left for it, or `None` if it was not spawned.
     pub fn parent_data(&self) -> Result<Option<Vec<u8>>> {
         // A job that a spawned process starts by other means inherits the variable.
-        let has_pmi1 = self.spawner.lock().unwrap().as_ref().is_some_and(|spawner| spawner.own.is_none());
+        let has_pmi1 = self.spawner.lock().unwrap().as_ref().is_some_and(|spawner| !spawner.is_own);
         let is_spawned = has_pmi1 && number_in_env("PMI_SPAWNED") == Some(1);
         is_spawned.then(|| self.get(0, PARENT_KEY)).transpose()
     }
@@ -88,14 +91,14 @@ impl Client {
     }
 
     pub(super) fn dismiss_own_launcher(&self) {
-        let spawner = self.spawner.lock().unwrap().take_if(|spawner| spawner.own.is_some());
-        if let Some(Spawner { launcher, own: Some(mut process) }) = spawner
+        let spawner = self.spawner.lock().unwrap().take_if(|spawner| spawner.is_own);
+        if let Some(Spawner { launcher, .. }) = spawner
             && launcher.finalize().is_ok()
         {
-            drop(launcher);
-            if ends_in_time(&process) {
-                let _ = process.wait();
-            }
+            let socket = launcher.connection.socket.descriptor();
+            // SAFETY: takes no pointer.
+            unsafe { libc::shutdown(socket, libc::SHUT_WR) };
+            wait_for(socket, libc::POLLRDHUP, FAREWELL_MS);
         }
     }
 }
@@ -133,17 +136,6 @@ impl Names for Pmi1 {
     }
 }
 
-fn ends_in_time(process: &Child) -> bool {
-    // SAFETY: the pid is a child's that has not been reaped, and the descriptor is closed by its only owner.
-    unsafe {
-        let fd = libc::syscall(libc::SYS_pidfd_open, process.id(), 0) as i32;
-        let mut poll = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
-        let has_ended = fd >= 0 && libc::poll(&mut poll, 1, FAREWELL_MS) > 0;
-        libc::close(fd);
-        has_ended
-    }
-}
-
 /// Makes the paths in `command` mean what they mean to this process, wherever the launcher runs.
 fn relative_to_here(command: &SpawnCommand) -> SpawnCommand {
     let mut command = command.clone();
@@ -171,26 +163,30 @@ fn start_own_launcher() -> Result<Spawner> {
     let program = installed_program().unwrap_or_else(|| "halyard".into());
     let start = || -> std::io::Result<_> {
         let (ours, theirs) = UnixStream::pair()?;
+        let theirs = lift(theirs)?;
         let socket = theirs.as_raw_fd();
         let mut command = Command::new(&program);
         command.arg(ADOPT).stdin(Stdio::null()).process_group(0);
-        // SAFETY: between fork and exec, this makes two system calls that take no pointer.
+        // SAFETY: between fork and exec, this makes only system calls that take no pointer.
         unsafe {
             command.pre_exec(move || {
                 libc::dup2(socket, ADOPTED_SOCKET);
-                libc::fcntl(ADOPTED_SOCKET, libc::F_SETFD, 0);
+                // The launcher must not keep the program's pipes and files open.
+                libc::syscall(libc::SYS_close_range, ADOPTED_SOCKET + 1, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
                 Ok(())
             })
         };
-        Ok((ours, command.spawn()?))
+        // It leaves an orphan to do the work, and exits. The program may have reaped it already.
+        let _ = command.spawn()?.wait();
+        Ok(ours)
     };
-    let (socket, process) = start().map_err(|error| {
+    let socket = start().map_err(|error| {
         Error::new(format!(
             "cannot start {} as a launcher: {error}; put it on PATH, or use Halyard's mpiexec",
             program.display()
         ))
     })?;
-    Ok(Spawner { launcher: Arc::new(Pmi1::greet(Connection::new(socket)?, 0, 1)?), own: Some(process) })
+    Ok(Spawner { launcher: Arc::new(Pmi1::greet(Connection::new(socket)?, 0, 1)?), is_own: true })
 }
 
 /// `bin/halyard` in the tree that this library was loaded from.

@@ -86,7 +86,7 @@ impl Client {
 
     fn over_pmi1(launcher: Pmi1) -> Client {
         let launcher = Arc::new(launcher);
-        let spawner = Mutex::new(Some(dynamic::Spawner { launcher: launcher.clone(), own: None }));
+        let spawner = Mutex::new(Some(dynamic::Spawner { launcher: launcher.clone(), is_own: false }));
         let own_launcher = launcher.identity.placement.map(|_| launcher.clone());
         Client { identity: launcher.identity.clone(), protocol: launcher, spawner, own_launcher }
     }
@@ -159,7 +159,7 @@ impl Client {
     pub fn announce(&self, is_running: bool) {
         self.protocol.announce(is_running);
         // A launcher of this process's own would otherwise end the spawned processes with it.
-        if let Some(spawner) = self.spawner.lock().unwrap().as_ref().filter(|spawner| spawner.own.is_some()) {
+        if let Some(spawner) = self.spawner.lock().unwrap().as_ref().filter(|spawner| spawner.is_own) {
             spawner.launcher.announce(is_running);
         }
     }

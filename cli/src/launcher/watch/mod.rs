@@ -159,7 +159,8 @@ impl Launcher {
     fn participants(&self) -> impl Iterator<Item = ProcessId> {
         let lives = |id: &ProcessId| !self.processes[*id].has_ended;
         let is_in_mpi = move |id: &ProcessId| lives(id) && self.processes[*id].stage != Stage::Finalized;
-        let worlds = self.worlds.iter().filter(move |world| world.members.iter().any(is_in_mpi));
+        let worlds = self.living_worlds.iter().map(|&index| &self.worlds[index]);
+        let worlds = worlds.filter(move |world| world.members.iter().any(is_in_mpi));
         worlds.flat_map(|world| &world.members).copied().filter(lives)
     }
 
