@@ -71,7 +71,7 @@ pub trait Driver {
 #[derive(Default)]
 pub struct Collectives {
     /// The collectives so far, by form.
-    counts: [u32; 3],
+    counts: [u64; 3],
     blocking_calls: u64,
     layout: Option<Layout>,
     board: Option<Box<Board>>,
@@ -171,8 +171,8 @@ impl Collectives {
     }
 }
 
-fn next(count: &mut u32) -> u32 {
-    std::mem::replace(count, count.wrapping_add(1))
+fn next(count: &mut u64) -> u64 {
+    std::mem::replace(count, *count + 1)
 }
 
 fn spans_boards(call: &Call<'_>) -> bool {

@@ -1,6 +1,8 @@
 //! The names of the collectives, and the tags that keep their messages apart.
 
-use halyard_pml::Tag;
+use halyard_pml::{ContextId, Tag};
+
+use crate::Members;
 
 macro_rules! kinds {
     ($($kind:ident $name:literal,)*) => {
@@ -93,22 +95,50 @@ pub(crate) enum Service {
 
 /// Tells one collective on a communicator from those before and after it.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Serial(u32);
+pub(crate) struct Serial {
+    /// The part that fits in a tag.
+    low: u32,
+    /// How often that has wrapped.
+    epoch: u64,
+}
 
 impl Serial {
     const BITS: u32 = 26;
 
-    /// Each form has numbers of its own, so no wrapping count meets one that a persistent collective keeps.
-    pub fn new(count: u32, form: Form) -> Self {
-        Self((count << 2 | form as u32) & ((1 << Self::BITS) - 1))
+    /// Each form has numbers of its own. Those of blocking calls may come back, since each ends before the next.
+    pub fn new(count: u64, form: Form) -> Self {
+        let number = count << 2 | form as u64;
+        let epoch = if form == Form::Blocking { 0 } else { number >> Self::BITS };
+        Self { low: number as u32 % (1 << Self::BITS), epoch }
+    }
+
+    /// Each epoch has a context of its own in the same plane, so no tag meets one that a request still uses.
+    #[inline]
+    pub fn context(self, members: &dyn Members) -> ContextId {
+        const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15 << 8;
+        ContextId(members.context().0 ^ self.epoch.wrapping_mul(SCATTER))
     }
 
     /// Ranks in different collectives never take each other's data, because the tags differ.
     pub fn data_tag(self, kind: Kind) -> Tag {
-        Tag(((kind as u32) << Self::BITS | self.0) as i32)
+        Tag(((kind as u32) << Self::BITS | self.low) as i32)
     }
 
     pub fn service_tag(self, service: Service) -> Tag {
-        Tag(((service as u32) << Self::BITS | self.0) as i32)
+        Tag(((service as u32) << Self::BITS | self.low) as i32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_whose_tag_comes_back_is_in_another_epoch() {
+        for form in [Form::Nonblocking, Form::Persistent] {
+            let serials = [5, 5 + (1 << 24), 5 + (1 << 32)].map(|count| Serial::new(count, form));
+            assert_eq!(serials.map(|it| it.data_tag(Kind::Bcast)), [serials[0].data_tag(Kind::Bcast); 3]);
+            assert_eq!(serials.map(|it| it.epoch), [0, 1, 256]);
+        }
     }
 }

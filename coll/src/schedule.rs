@@ -19,6 +19,8 @@ pub(crate) enum Step {
         from: usize,
         tag: Tag,
         data: Buffer,
+        /// The message is one rank's block, so a shorter one still lands where it belongs.
+        is_block: bool,
     },
     Wait,
     Copy {
@@ -76,8 +78,8 @@ pub struct Schedule {
     pub(crate) scratch: Scratch,
     pub(crate) kernel: Option<Kernel>,
     pub(crate) serial: Serial,
-    /// Whether a message may be shorter than its receive.
-    pub(crate) accepts_short: bool,
+    /// Whether a block must fill the room for it, as the standard says.
+    pub(crate) is_strict: bool,
     /// It outlives a restart, since messages of the failed run may still be about.
     pub(crate) failure: Option<Error>,
     has_told_others: bool,
@@ -115,6 +117,11 @@ impl Schedule {
         self.pending.iter().filter_map(|&(_, step)| self.steps[step].partner())
     }
 
+    /// The unfinished transfers.
+    pub fn transfers(&self) -> impl Iterator<Item = RequestId> {
+        self.pending.iter().map(|&(request, _)| request)
+    }
+
     /// Makes the schedule end with `error` as soon as its transfers are withdrawn.
     pub fn fail(&mut self, error: Error) {
         self.failure.get_or_insert(error);
@@ -143,7 +150,7 @@ impl Schedule {
                 }
                 Some(step) => {
                     // SAFETY: the planner's caller vouched for the buffers, and the scratch is ours.
-                    match unsafe { step.perform(pml, members, self.kernel.as_ref()) } {
+                    match unsafe { step.perform(pml, members, self) } {
                         Ok(request) => self.pending.extend(request.map(|request| (request, self.next))),
                         Err(error) => self.failure = Some(error),
                     }
@@ -154,16 +161,28 @@ impl Schedule {
         self.give_up(pml, members)
     }
 
+    /// The envelope that names `source` as member `to` numbers it: across groups, the two trade places.
+    #[inline]
+    fn envelope(&self, source: usize, to: usize, tag: Tag, members: &dyn Members) -> Envelope {
+        let size = members.size();
+        let source = if to < size {
+            source
+        } else {
+            source.checked_sub(size).unwrap_or(source + members.remote_size())
+        };
+        Envelope { context: self.serial.context(members), source: Rank(source as u32), tag }
+    }
+
     /// Drops the finished transfers and keeps the first error among them.
     fn reap(&mut self, pml: &mut Pml, members: &dyn Members) {
-        let Self { steps, pending, failure, accepts_short, .. } = self;
+        let Self { steps, pending, failure, is_strict, .. } = self;
         pending.retain(|&(request, step)| {
             let Some(done) = pml.take(request) else { return true };
             let error = match (&steps[step], done.error) {
                 (step, Some(halyard_pml::Error::PeerFailed(_))) => step.partner().map(Error::Lost),
-                (Step::Receive { from, data, .. }, None | Some(halyard_pml::Error::Truncated)) => {
+                (Step::Receive { from, data, is_block, .. }, None | Some(halyard_pml::Error::Truncated)) => {
                     let (sent, expected) = (done.message_len, data.len());
-                    let fits = sent == expected || sent < expected && *accepts_short;
+                    let fits = sent == expected || sent < expected && *is_block && !*is_strict;
                     (!fits).then(|| Error::Length { rank: rank_of(*from, members), sent, expected })
                 }
                 (_, error) => error.map(|error| Error::Transport(error.to_string())),
@@ -177,7 +196,8 @@ impl Schedule {
 
     fn heed_notices(&mut self, pml: &mut Pml, members: &dyn Members) {
         let mut notice = |service| {
-            let pattern = Pattern::new(members.context(), None, Some(self.serial.service_tag(service)));
+            let pattern =
+                Pattern::new(self.serial.context(members), None, Some(self.serial.service_tag(service)));
             pml.probe(pattern).map(|notice| notice.envelope.source.0 as usize)
         };
         let lost = notice(Service::Lost).map(Error::Lost);
@@ -221,7 +241,7 @@ impl Schedule {
             _ => (Service::Abandoned, me),
         };
         for other in others.into_iter().filter(|&other| other != me && other != subject) {
-            let envelope = envelope(subject, other, self.serial.service_tag(service), members);
+            let envelope = self.envelope(subject, other, self.serial.service_tag(service), members);
             // SAFETY: an empty message has no memory.
             let request =
                 unsafe { pml.send(members.peer(other), envelope, Buffer::empty(), Default::default()) };
@@ -256,18 +276,18 @@ impl Step {
         &self,
         pml: &mut Pml,
         members: &dyn Members,
-        kernel: Option<&Kernel>,
+        schedule: &Schedule,
     ) -> Result<Option<RequestId>, Error> {
         // SAFETY: the caller's promise; the planner sized each operand for its step.
         unsafe {
             match *self {
                 Self::Send { to, tag, ref data } => {
-                    let envelope = envelope(members.rank(), to, tag, members);
+                    let envelope = schedule.envelope(members.rank(), to, tag, members);
                     return Ok(pml.send(members.peer(to), envelope, data.clone(), Default::default()));
                 }
-                Self::Receive { from, tag, ref data } => {
+                Self::Receive { from, tag, ref data, .. } => {
                     let pattern = Pattern::exact(Envelope {
-                        context: members.context(),
+                        context: schedule.serial.context(members),
                         source: Rank(from as u32),
                         tag,
                     });
@@ -278,7 +298,9 @@ impl Step {
                         Default::default(),
                     )));
                 }
-                Self::Copy { ref from, ref to } if from.len() > to.len() => {
+                Self::Copy { ref from, ref to }
+                    if from.len() > to.len() || from.len() < to.len() && schedule.is_strict =>
+                {
                     return Err(Error::Length { rank: members.rank(), sent: from.len(), expected: to.len() });
                 }
                 Self::Copy { ref from, ref to } => to.copy_from(from, from.len()),
@@ -287,9 +309,11 @@ impl Step {
                         to.0.offset(run * to.1).copy_from_nonoverlapping(from.0.offset(run * from.1), len);
                     }
                 }
-                Self::Combine { low, high, out, count } => {
-                    kernel.expect("it is planned with its step").combine(low, high, out, count)
-                }
+                Self::Combine { low, high, out, count } => schedule
+                    .kernel
+                    .as_ref()
+                    .expect("it is planned with its step")
+                    .combine(low, high, out, count),
                 Self::Widen { own, other } => (*own).widen(*other),
                 Self::Agree(spread) => {
                     if let Some(calls) = (*spread).disagreement() {
@@ -301,15 +325,6 @@ impl Step {
         }
         Ok(None)
     }
-}
-
-/// The envelope that names `source` as member `to` numbers it: across groups, the two trade places.
-#[inline]
-fn envelope(source: usize, to: usize, tag: Tag, members: &dyn Members) -> Envelope {
-    let size = members.size();
-    let source =
-        if to < size { source } else { source.checked_sub(size).unwrap_or(source + members.remote_size()) };
-    Envelope { context: members.context(), source: Rank(source as u32), tag }
 }
 
 /// A member's rank in its own group.

@@ -33,8 +33,8 @@ const MOST_UNITS: usize = 256;
 /// The largest piece.
 pub const PIECE: usize = 64 << 10;
 
-/// Each collective starts at a multiple of this, so ranks that disagreed on one agree on the next,
-/// unless one of them counted more rounds than this.
+/// Each collective starts at a multiple of this, so ranks that disagreed on one agree on the next.
+/// One that needs more rounds than this begins with a meeting.
 pub const ROUNDS_PER_CALL: u64 = 1 << 12;
 
 /// A cause that is no member's death.

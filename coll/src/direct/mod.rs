@@ -22,7 +22,6 @@ mod turn;
 use std::sync::Arc;
 
 pub(crate) use board::Board;
-use board::{PIECE, ROUNDS_PER_CALL};
 use halyard_btl::{SharedHandle, SharedMemory};
 use halyard_datatype::{Buffer, Datatype, Kernel, Op, Predefined};
 
@@ -32,10 +31,10 @@ use crate::{Array, Call, Collective, Driver, Error, Kind, Members, Operator, Red
 
 /// From this size on, a message may take one copy where the board takes two.
 const LARGE_BLOCK: usize = 256 << 10;
-/// A longer block takes more rounds than one call has, and ranks that disagreed on it would stay out of step.
-const LONGEST_BLOCK: usize = ROUNDS_PER_CALL as usize * PIECE / 2;
 /// From this size on, a message's trays save more than the meeting before it costs.
 const LONG_BROADCAST: usize = 32 << 10;
+/// The length in the signature of a rank whose block of an allgather is shorter than the room for it.
+const SHORT_BLOCK: usize = isize::MAX as usize;
 
 /// What either of two ranks would send by messages. They can differ, as when one runs under Valgrind.
 #[derive(Clone, Copy, Default)]
@@ -45,10 +44,13 @@ struct ByMessages {
 }
 
 impl Board {
-    /// The signature of `call`, if its blocks are large and each has one reader.
+    /// The signature of `call`, if its blocks are large and each has one reader, or do not fill their room.
     #[inline(always)]
     fn better_by_messages(&self, call: &Call<'_>) -> Option<Signature> {
         let (root, len) = match call.collective {
+            Collective::Allgather { own: Some(own), all } if own.len() < all.regular_len()? => {
+                return Some(Signature::new(call.kind, None, None, SHORT_BLOCK));
+            }
             Collective::Alltoall { receive, .. } => (None, receive.regular_len()?),
             Collective::Allgather { all, .. } if self.size() == 2 => (None, all.regular_len()?),
             Collective::Bcast { data, root } if self.size() == 2 => (Some(root), data.len()),
@@ -57,7 +59,6 @@ impl Board {
         let is_better = match root {
             _ if len < LONG_BROADCAST => false,
             _ if !self.is_a_free_pair() => len >= LARGE_BLOCK,
-            _ if len > LONGEST_BLOCK => true,
             Some(_) => self.by_messages.broadcasts,
             None => self.by_messages.trades && len >= LARGE_BLOCK,
         };
@@ -71,6 +72,20 @@ impl Board {
     /// The call's buffers must be valid, and the board's cell the whole communicator.
     #[inline(always)]
     pub unsafe fn run(&mut self, driver: &impl Driver, call: &Call<'_>) -> Option<Result<(), Error>> {
+        // SAFETY: the caller's promise.
+        match unsafe { self.attempt(driver, call) }? {
+            // Only messages let blocks differ in length. Every rank reads every signature, so all turn to them.
+            Err(Error::Length { sent: SHORT_BLOCK, .. } | Error::Length { expected: SHORT_BLOCK, .. }) => {
+                None
+            }
+            result => Some(result),
+        }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline(always)]
+    unsafe fn attempt(&mut self, driver: &impl Driver, call: &Call<'_>) -> Option<Result<(), Error>> {
         use Collective::*;
         let is_predefined =
             |reduction: &Reduction<'_>| matches!(reduction.operator, Operator::Predefined(..));

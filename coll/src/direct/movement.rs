@@ -124,13 +124,12 @@ impl Board {
         result: Option<&Buffer>,
         speaker: usize,
     ) -> Result<(), Error> {
-        let rounds = result.map_or(1, |data| Pieces::of(data.len(), self.piece_len(data.len())).count);
         match (so_far, result) {
             // SAFETY: the caller's promise.
             (Ok(()), Some(data)) => unsafe { self.bcast(driver, data, speaker) },
             (Ok(()), None) => self.barrier(driver),
             (failure, _) => {
-                self.take_turn(driver, Signature::new(Kind::Bcast, None, None, 0), rounds, |_| failure)
+                self.take_turn(driver, Signature::new(Kind::Bcast, None, None, 0), 1, |_| failure)
             }
         }
     }

@@ -67,6 +67,9 @@ impl Board {
         rounds: usize,
         work: impl FnOnce(&mut Turn<'_, D>) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        if rounds as u64 > ROUNDS_PER_CALL {
+            self.agree_on_long_turn(driver, signature)?;
+        }
         let first = self.next_round;
         self.next_round = (first + rounds.max(1) as u64).next_multiple_of(ROUNDS_PER_CALL);
         let result = work(&mut Turn { board: self, driver, signature, first });
@@ -78,6 +81,13 @@ impl Board {
             driver.progress();
         }
         result
+    }
+
+    /// A rank that took more rounds than one which disagrees with it would stay ahead of that one for good.
+    #[cold]
+    #[inline(never)]
+    fn agree_on_long_turn(&mut self, driver: &impl Driver, signature: Signature) -> Result<(), Error> {
+        self.meet(driver, signature)
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use halyard_datatype::Buffer;
 use super::{FEW_RANKS, Planner};
 use crate::Blocks;
 use crate::members::Team;
+use crate::schedule::Step;
 
 /// Blocks of this many bytes go round a ring, which needs no temporary and crosses each link once.
 const LARGE_BLOCK: usize = 32 << 10;
@@ -17,15 +18,19 @@ const MAX_SKEW: usize = 4;
 impl Planner<'_> {
     pub(super) fn allgather(&mut self, own: Option<&Buffer>, all: Blocks<'_>) {
         let group = self.group;
-        let source = own.cloned().unwrap_or_else(|| all.get(group.me));
+        let home = all.get(group.me);
         if group.size <= FEW_RANKS && self.cells.is_none() {
+            // Whoever has room for a block waits for it, even if it turns out empty.
+            let source = Some(own.unwrap_or(&home)).filter(|it| !(it.is_empty() && home.is_empty()));
             for distance in 1..group.size {
-                self.send(group.ahead(distance), source.clone());
-                self.receive(group.behind(distance), all.get(group.behind(distance)));
+                if let Some(data) = source {
+                    self.push(Step::Send { to: group.ahead(distance), tag: self.tag, data: data.clone() });
+                }
+                self.receive_block(group.behind(distance), all.get(group.behind(distance)));
             }
-            return self.place_own(own, all.get(group.me));
+            return self.place_own(own, home);
         }
-        self.place_own(own, all.get(group.me));
+        self.place_own(own, home.clone());
         let (team, _) = self.by_host(0);
         let largest =
             all.regular_len().or_else(|| (0..group.size).map(|rank| all.len_of(rank)).max()).unwrap_or(0);
@@ -42,7 +47,7 @@ impl Planner<'_> {
         let staged = self.scratch(bounds[team.size]);
         let span =
             |indices: Range<usize>| Buffer::from(staged.slice(bounds[indices.start]..bounds[indices.end]));
-        self.copy(source, span(team.me..team.me + 1));
+        self.copy(home, span(team.me..team.me + 1));
         self.allgather_spans(span);
         for index in (1..team.size).map(|distance| team.ahead(distance)) {
             self.copy(span(index..index + 1), all.get(team.member(index)));

@@ -15,7 +15,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn await_signal(&mut self, from: usize) {
-        self.push(Step::Receive { from, tag: self.tag, data: Buffer::empty() });
+        self.push(Step::Receive { from, tag: self.tag, data: Buffer::empty(), is_block: false });
     }
 
     pub(super) fn barrier(&mut self) {
@@ -57,7 +57,7 @@ impl Planner<'_> {
         }
         for (to, from) in partners {
             self.push(Step::Send { to, tag, data: own.into() });
-            self.push(Step::Receive { from, tag, data: other.into() });
+            self.push(Step::Receive { from, tag, data: other.into(), is_block: false });
             self.wait();
             self.push(Step::Widen { own: own.base.cast(), other: other.base.cast() });
         }

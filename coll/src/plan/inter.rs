@@ -110,7 +110,7 @@ impl Planner<'_> {
     fn take_share(&mut self, own: Option<&Buffer>, root: usize, is_regular: bool) {
         let own = own.cloned().unwrap_or_else(Buffer::empty);
         let len = own.len();
-        let Some(bundle) = self.stage_bundle(len, is_regular) else { return self.receive(root, own) };
+        let Some(bundle) = self.stage_bundle(len, is_regular) else { return self.receive_block(root, own) };
         if self.group.me == 0 {
             self.receive(root, bundle);
             self.wait();

@@ -35,7 +35,9 @@ pub(crate) struct Planner<'a> {
     group: Team<'a>,
     tag: Tag,
     /// Whether empty messages are sent, so that their lengths are checked too.
-    strict: bool,
+    sends_empty: bool,
+    /// Whether every message is one rank's block.
+    is_pairwise: bool,
 }
 
 impl<'a> Planner<'a> {
@@ -47,18 +49,19 @@ impl<'a> Planner<'a> {
         tag: Tag,
     ) -> Self {
         schedule.clear();
-        (schedule.serial, schedule.accepts_short) = (serial, false);
-        Self { schedule, members, cells, group: Team::group(members), tag, strict: false }
+        (schedule.serial, schedule.is_strict) = (serial, false);
+        let group = Team::group(members);
+        Self { schedule, members, cells, group, tag, sends_empty: false, is_pairwise: false }
     }
 
     pub fn plan(mut self, call: &Call<'_>, strict: bool) {
-        self.schedule.accepts_short = call.kind.is_pairwise() && !strict;
+        (self.schedule.is_strict, self.is_pairwise) = (strict, call.kind.is_pairwise());
         if let Collective::Withdrawn { .. } = call.collective {
             return self.schedule.fail(Error::Withdrawn);
         }
         if strict {
             self.compare_calls(call);
-            self.strict = call.kind.is_pairwise();
+            self.sends_empty = self.is_pairwise;
         }
         if self.members.remote_size() > 0 {
             return self.plan_across(call);
@@ -101,16 +104,26 @@ impl<'a> Planner<'a> {
     #[inline]
     fn send(&mut self, to: usize, data: impl Into<Buffer>) {
         let data = data.into();
-        if !data.is_empty() || self.strict {
+        if !data.is_empty() || self.sends_empty {
             self.push(Step::Send { to, tag: self.tag, data });
         }
     }
 
     #[inline]
     fn receive(&mut self, from: usize, data: impl Into<Buffer>) {
-        let data = data.into();
-        if !data.is_empty() || self.strict {
-            self.push(Step::Receive { from, tag: self.tag, data });
+        self.push_receive(from, data.into(), self.is_pairwise);
+    }
+
+    /// Receives one rank's block, for which other MPIs let a program offer more room than it needs.
+    #[inline]
+    fn receive_block(&mut self, from: usize, data: Buffer) {
+        self.push_receive(from, data, true);
+    }
+
+    #[inline]
+    fn push_receive(&mut self, from: usize, data: Buffer, is_block: bool) {
+        if !data.is_empty() || self.sends_empty {
+            self.push(Step::Receive { from, tag: self.tag, data, is_block });
         }
     }
 

@@ -15,9 +15,10 @@ pub(super) fn wants_tree(ranks: usize, block_len: usize) -> bool {
     ranks > FEW_RANKS && block_len < LARGE_BLOCK
 }
 
-/// The length of a regular block, which the root knows from `all` and the others from `own`.
+/// The length of a regular block. All ranks go by `own` if they can, so they agree even where receives have
+/// room to spare.
 fn block_len(own: Option<&Buffer>, all: Blocks<'_>) -> usize {
-    all.regular_len().or(own.map(Buffer::len)).unwrap_or(0)
+    own.map(Buffer::len).filter(|&len| len > 0).or(all.regular_len()).unwrap_or(0)
 }
 
 impl Planner<'_> {
@@ -39,10 +40,10 @@ impl Planner<'_> {
     pub(super) fn scatter(&mut self, own: Option<&Buffer>, all: Blocks<'_>, root: usize, is_regular: bool) {
         let (group, len) = (self.group, block_len(own, all));
         if is_regular && wants_tree(group.size, len) {
-            return self.scatter_by_tree(own, |rank| all.get(rank), len, root);
+            return self.scatter_by_tree(own, |rank| all.get(rank), all.regular_len().unwrap_or(len), root);
         }
         if group.me != root {
-            return self.receive(root, own.cloned().unwrap_or_else(Buffer::empty));
+            return self.receive_block(root, own.cloned().unwrap_or_else(Buffer::empty));
         }
         self.send_each((1..group.size).map(|distance| group.ahead(distance)), |rank| all.get(rank));
         if let Some(own) = own {
@@ -56,7 +57,7 @@ impl Planner<'_> {
         block: impl Fn(usize) -> Buffer,
     ) {
         for (turn, member) in members.enumerate() {
-            self.receive(member, block(member));
+            self.receive_block(member, block(member));
             self.pace(turn);
         }
     }

@@ -74,6 +74,10 @@ fn a_rank_with_another_count_causes_an_error_even_if_it_chose_another_algorithm(
         for (usual, odd) in
             [(4, 2), (2, 4), (1500, 1100)].into_iter().chain(across_algorithms.into_iter().flatten())
         {
+            // Room to spare for a block is no error.
+            if matches!((kind, odd < usual), (Gather, true) | (Scatter, false)) {
+                continue;
+            }
             let mut job = Job::new(Shape::intra(8, Hosts::One), SimConfig::hostile(usual as u64));
             let case = |process| Case {
                 is_erroneous: true,

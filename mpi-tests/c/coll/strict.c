@@ -26,5 +26,9 @@ int main(void) {
     expect_difference(MPI_Allreduce(in, out, 1, MPI_INT, odd ? MPI_MAX : MPI_SUM, WORLD), "MPI_MAX", "MPI_SUM");
     expect_difference(MPI_Reduce(in, out, 1 + odd, MPI_INT, MPI_SUM, 0, WORLD), "4 bytes", "8 bytes");
     expect_difference(odd ? MPI_Barrier(WORLD) : MPI_Bcast(in, 1, MPI_INT, 0, WORLD), "MPI_Barrier", "MPI_Bcast");
+    // Only strict mode minds a receive with room to spare.
+    int all[2 * MAX_RANKS];
+    expect_difference(MPI_Scatter(all, 1, MPI_INT, out, 2, MPI_INT, 0, WORLD), "4 bytes", "8 bytes");
+    EXPECT_TRUE(MPI_Allgather(in, 1, MPI_INT, all, 2, MPI_INT, WORLD) != MPI_SUCCESS);
     return end();
 }
