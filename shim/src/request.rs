@@ -72,7 +72,8 @@ impl<A: Abi> Handles<A> for &mut [RequestHandle<A>] {
 pub(crate) struct Completions<A: Abi, H> {
     handles: H,
     statuses: StatusOut<A>,
-    /// Whether there is an array of statuses, whose `MPI_ERROR` fields take the errors.
+    /// Whether there is an array of statuses, whose `MPI_ERROR` fields take the outcomes. The standard asks for
+    /// that only after a failure, but other MPIs report success too, and programs look.
     has_many: bool,
     indices: Option<ArrayOut<c_int>>,
     reported: usize,
@@ -100,24 +101,21 @@ impl<A: Abi, H: Handles<A>> Completions<A, H> {
     }
 }
 
-/// Notes the result of a request that failed, or that follows one that did.
+/// Notes the error of a request in its status, and returns the outcome of the call so far.
 #[cold]
 #[inline(never)]
 fn note_in_status<A: Abi>(
     statuses: StatusOut<A>,
     position: usize,
     index: usize,
-    error: Option<Error>,
+    error: Error,
     failure: Option<Error>,
-) -> Option<Error> {
-    let set = |position, code| statuses.at(position).update(|status| *status.field_mut(A::F_ERROR) = code);
-    let code = error.as_ref().map_or(0, raise::code::<A>);
-    set(position, code);
-    failure.or_else(|| {
-        (0..position).for_each(|earlier| set(earlier, 0));
-        let error = error?;
+) -> Error {
+    let code = raise::code::<A>(&error);
+    statuses.at(position).set_error(code);
+    failure.unwrap_or_else(|| {
         let summary = error!(InStatus, "request {index} failed with {}: {error}", error.class().name());
-        Some(error.context().into_iter().fold(summary.with_status_code(code), Error::in_context))
+        error.context().into_iter().fold(summary.with_status_code(code), Error::in_context)
     })
 }
 
@@ -135,15 +133,15 @@ impl<A: Abi, H: Handles<A>> List for Completions<A, H> {
     #[inline(always)]
     fn report_run(&mut self, start: usize, mut collect: impl FnMut(Request) -> Option<Status>) -> usize {
         let (statuses, handles, mut index) = (self.statuses, self.handles.writable(), start);
-        if self.failure.is_some() {
-            return start;
-        }
         while let Some(handle) = handles.get_mut(index)
             && let Ok(bits) = u32::try_from(handle.bits())
             && let Some(status) = collect(Request::from_bits(bits ^ MARK))
         {
             *handle = Handle::null();
             statuses.at(index).describe(&status);
+            if self.has_many {
+                statuses.at(index).set_error(0);
+            }
             index += 1;
         }
         self.reported = index;
@@ -161,12 +159,14 @@ impl<A: Abi, H: Handles<A>> List for Completions<A, H> {
         let Some(status) = status else {
             return self.statuses.at(position).update(|raw| *raw = RawStatus::empty());
         };
-        let error = self.statuses.at(position).conclude(status).and(listed).err();
-        if error.is_some() || self.failure.is_some() {
-            self.failure = match self.has_many {
-                true => note_in_status(self.statuses, position, index, error, self.failure.take()),
-                false => error,
-            };
+        let statuses = self.statuses;
+        match (statuses.at(position).conclude(status).and(listed), self.has_many) {
+            (Ok(()), false) => {}
+            (Ok(()), true) => statuses.at(position).set_error(0),
+            (Err(error), false) => self.failure = Some(error),
+            (Err(error), true) => {
+                self.failure = Some(note_in_status(statuses, position, index, error, self.failure.take()));
+            }
         }
     }
 }

@@ -121,6 +121,12 @@ impl<A: Abi> StatusOut<A> {
         });
     }
 
+    /// Stores `code` in `MPI_ERROR`.
+    #[inline(always)]
+    pub fn set_error(self, code: c_int) {
+        self.update(|raw| *raw.field_mut(A::F_ERROR) = code);
+    }
+
     /// Lets `change` write the status, unless it is ignored.
     #[inline(always)]
     pub fn update(self, change: impl FnOnce(&mut RawStatus<A>)) {

@@ -113,7 +113,7 @@ static void nothing_active_returns_at_once(int length, MPI_Request *list) {
     }
 }
 
-// Only calls that return several statuses may write MPI_ERROR, and they only when one request failed.
+// Only calls that return several statuses may write MPI_ERROR.
 static void single_completions_leave_the_error_field_alone(void) {
     MPI_Status status = {.MPI_ERROR = 12345};
     release(1);
