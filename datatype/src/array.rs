@@ -93,9 +93,15 @@ pub(crate) fn darray(
         (*coordinate, rest) = (rest % dimension.processes, rest / dimension.processes);
     }
     axes.try_fold(element.clone(), |row, axis| {
-        let dimension = &dimensions[axis];
+        let (dimension, coordinate) = match (dimensions[axis], order) {
+            // Where several processes share it, MPICH and Open MPI deal it out in blocks only in C order.
+            (whole @ Dimension { distribution: Distribution::Whole(_), .. }, Order::Fortran) => {
+                (Dimension { processes: 1, ..whole }, 0)
+            }
+            (dimension, _) => (dimension, coordinates[axis]),
+        };
         let whole = span(&row, dimension.size)?;
-        dimension.share(&row, dimension.block_len(axis)?, coordinates[axis])?.resized(0, whole)
+        dimension.share(&row, dimension.block_len(axis)?, coordinate)?.resized(0, whole)
     })
 }
 
@@ -104,11 +110,6 @@ impl Dimension {
     fn block_len(&self, axis: usize) -> Result<usize, Error> {
         let even = self.size.div_ceil(self.processes).max(1);
         let (len, least) = match self.distribution {
-            Distribution::Whole(_) if self.processes != 1 => {
-                return Err(Error::Invalid(format!(
-                    "dimension {axis} is not distributed, so its process grid must have length 1"
-                )));
-            }
             Distribution::Whole(_) => (even, even),
             Distribution::Block(len) => (len.unwrap_or(even), even),
             Distribution::Cyclic(len) => (len.unwrap_or(1), 1),

@@ -124,7 +124,6 @@ fn arrays_that_contradict_themselves_are_refused_with_the_reason() {
     assert!(darray(3, 0, Distribution::Block(None)).contains("multiply to 3"));
     assert!(darray(2, 0, Distribution::Block(Some(4))).contains("at least 5"));
     assert!(darray(2, 0, Distribution::Cyclic(Some(0))).contains("at least 1"));
-    assert!(darray(2, 0, Distribution::Whole(0)).contains("not distributed"));
 }
 
 #[test]
