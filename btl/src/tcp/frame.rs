@@ -19,6 +19,8 @@ const COMPARE_SWAP: u16 = 5;
 const REPLY: u16 = 6;
 const REFUSAL: u16 = 7;
 const GOODBYE: u16 = 8;
+const PAUSE: u16 = 9;
+const RESUME: u16 = 10;
 
 /// Starts every frame, and is followed by `header_len` bytes whose meaning depends on `kind`.
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -56,6 +58,9 @@ pub enum Frame<'a> {
     Refusal,
     /// No request or send follows.
     Goodbye,
+    /// Asks for no more sends until a resume. Requests and replies go on.
+    Pause,
+    Resume,
 }
 
 /// Bytes that no frame starts with.
@@ -75,7 +80,7 @@ impl<'a> Frame<'a> {
             ADD => (24..=24, 0),
             COMPARE_SWAP => (32..=32, 0),
             REPLY => (0..=0, MAX_DATA),
-            REFUSAL | GOODBYE => (0..=0, 0),
+            REFUSAL | GOODBYE | PAUSE | RESUME => (0..=0, 0),
             _ => return Err(Malformed),
         };
         if !header_lens.contains(&header_len) || len > max_len {
@@ -96,6 +101,8 @@ impl<'a> Frame<'a> {
             },
             REPLY => Self::Reply { len },
             REFUSAL => Self::Refusal,
+            PAUSE => Self::Pause,
+            RESUME => Self::Resume,
             _ => Self::Goodbye,
         };
         Ok(Some((frame, rest)))
@@ -123,6 +130,8 @@ impl<'a> Frame<'a> {
             Self::Reply { len } => emit(REPLY, &[], len),
             Self::Refusal => emit(REFUSAL, &[], 0),
             Self::Goodbye => emit(GOODBYE, &[], 0),
+            Self::Pause => emit(PAUSE, &[], 0),
+            Self::Resume => emit(RESUME, &[], 0),
         }
     }
 }
@@ -143,6 +152,8 @@ mod tests {
             Frame::Reply { len: 8 },
             Frame::Refusal,
             Frame::Goodbye,
+            Frame::Pause,
+            Frame::Resume,
         ] {
             let mut bytes = Vec::new();
             frame.write(&mut bytes);

@@ -20,6 +20,8 @@ const MAX_REQUESTS: usize = 256;
 const LARGE: usize = 32 << 10;
 /// The most reads in a row from one socket, so that the others get their turn.
 const MAX_READS: usize = 8;
+/// The most bytes of sends between two reads, which bounds what a peer gets after it asks for a pause.
+const MAX_SENT_UNREAD: usize = 4 << 20;
 
 /// An operation of this side, and where its reply's data goes.
 struct Request {
@@ -65,6 +67,9 @@ pub struct Link {
     pub write_error: Option<io::Error>,
     pub said_goodbye: bool,
     pub heard_goodbye: bool,
+    said_pause: bool,
+    heard_pause: bool,
+    sent_since_read: usize,
     peer: PeerId,
     address: Option<SocketAddr>,
     requests: VecDeque<Request>,
@@ -93,6 +98,9 @@ impl Link {
             write_error: None,
             said_goodbye: false,
             heard_goodbye: false,
+            said_pause: false,
+            heard_pause: false,
+            sent_since_read: 0,
             peer,
             requests: VecDeque::new(),
             inbox: Vec::new(),
@@ -102,9 +110,27 @@ impl Link {
         }
     }
 
+    /// Adds the frame of a send, unless the peer has asked for a pause.
+    #[inline]
+    fn begin_send(&mut self, pool: &mut Pool, header: &[u8], len: usize) -> bool {
+        if !self.heard_pause {
+            self.outbox.push(pool, Frame::Send { header, len });
+            self.sent_since_read += header.len() + len;
+        }
+        !self.heard_pause
+    }
+
+    /// True if so much has been sent that the link should be read, in case the peer has asked for a pause.
+    #[inline]
+    pub fn is_due_a_read(&self) -> bool {
+        self.sent_since_read > MAX_SENT_UNREAD
+    }
+
     #[inline]
     pub fn send(&mut self, pool: &mut Pool, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome {
-        self.outbox.push(pool, Frame::Send { header, len });
+        if !self.begin_send(pool, header, len) {
+            return Outcome::Retry;
+        }
         self.outbox.fill(len, fill);
         Outcome::Done
     }
@@ -119,10 +145,13 @@ impl Link {
         payload: *const u8,
         len: usize,
     ) -> Outcome {
-        self.outbox.push(pool, Frame::Send { header, len });
+        if !self.begin_send(pool, header, len) {
+            return Outcome::Retry;
+        }
         let mut written = 0;
         if len >= LARGE && !self.is_blocked {
-            match self.outbox.write_through(&self.socket, payload, len) {
+            // SAFETY: the caller vouches for the payload.
+            match unsafe { self.outbox.write_through(&self.socket, payload, len) } {
                 Ok(count) => written = count,
                 Err(error) => {
                     self.stop_writing(error);
@@ -189,6 +218,15 @@ impl Link {
         }
     }
 
+    /// Asks the peer to stop sending, or to go on. True if that is news to it.
+    pub fn pause_peer(&mut self, pool: &mut Pool, pause: bool) -> bool {
+        let is_news = std::mem::replace(&mut self.said_pause, pause) != pause && !self.said_goodbye;
+        if is_news {
+            self.outbox.push(pool, if pause { Frame::Pause } else { Frame::Resume });
+        }
+        is_news
+    }
+
     /// True once both sides have said goodbye and nothing more will travel.
     #[inline]
     pub fn is_spent(&self) -> bool {
@@ -224,6 +262,7 @@ impl Link {
     /// Reads and handles what has arrived. True if there was something. Replies gather in the outbox.
     #[inline]
     pub fn read(&mut self, around: &mut Surroundings<'_>) -> io::Result<bool> {
+        self.sent_since_read = 0;
         for reads in 0..MAX_READS {
             let (wanted, got) = match &mut self.inflow {
                 Some(inflow) if inflow.left > COPY_LIMIT && inflow.purpose != Purpose::RefusedPut => {
@@ -344,6 +383,7 @@ impl Link {
                 self.heard_goodbye = true;
                 self.say_goodbye(pool);
             }
+            Frame::Pause | Frame::Resume => self.heard_pause = frame == Frame::Pause,
         }
         Ok(())
     }

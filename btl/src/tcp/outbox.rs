@@ -113,7 +113,8 @@ impl Outbox {
     pub fn write(&mut self, socket: &Socket, pool: &mut Pool) -> io::Result<()> {
         while !self.is_empty() {
             let (offered, taken) = if self.loans.is_empty() {
-                (self.copied(), socket.write(&[self.own_piece(self.written, self.bytes.len())])?)
+                // SAFETY: the bytes are the outbox's own.
+                (self.copied(), unsafe { socket.write(&[self.own_piece(self.written, self.bytes.len())]) }?)
             } else {
                 self.write_with_loans(socket)?
             };
@@ -129,11 +130,21 @@ impl Outbox {
     }
 
     /// Tries one write of the outbox with `len` bytes behind it, and says how many of those went.
-    pub fn write_through(&mut self, socket: &Socket, start: *const u8, len: usize) -> io::Result<usize> {
+    ///
+    /// # Safety
+    /// Those bytes must be readable.
+    pub unsafe fn write_through(
+        &mut self,
+        socket: &Socket,
+        start: *const u8,
+        len: usize,
+    ) -> io::Result<usize> {
         if !self.loans.is_empty() {
             return Ok(0);
         }
-        let taken = socket.write(&[self.own_piece(self.written, self.bytes.len()), piece(start, len)])?;
+        // SAFETY: the caller vouches for the bytes that are not the outbox's own.
+        let taken =
+            unsafe { socket.write(&[self.own_piece(self.written, self.bytes.len()), piece(start, len)]) }?;
         let own = taken.min(self.copied());
         self.written += own;
         Ok(taken - own)
@@ -154,7 +165,8 @@ impl Outbox {
         pieces[count] = self
             .own_piece(position, self.loans.get(count / 2).map_or(self.bytes.len(), |next| next.position));
         let pieces = &pieces[..=count];
-        Ok((pieces.iter().map(|piece| piece.iov_len).sum(), socket.write(pieces)?))
+        // SAFETY: whoever attached a loan vouches for it.
+        Ok((pieces.iter().map(|piece| piece.iov_len).sum(), unsafe { socket.write(pieces) }?))
     }
 
     fn consume(&mut self, mut count: usize) {

@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use halyard_host::descriptor::Identity;
 use slab::Slab;
 use zerocopy::IntoBytes;
 
@@ -67,6 +68,10 @@ impl Reception {
 
     pub fn addresses(&self) -> impl Iterator<Item = SocketAddr> {
         self.listeners.iter().map(|(_, address)| *address)
+    }
+
+    pub fn witness(&self) -> Identity {
+        self.listeners[0].0.identity()
     }
 
     /// Takes in waiting callers: a limited number, so that a flood of them cannot hold up the job.

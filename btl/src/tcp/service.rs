@@ -1,14 +1,17 @@
 //! The thread that stands in for an owner that computes: it finishes writes that were taken, and
 //! serves unattended regions. It starts when first needed, and leaves the sockets alone while the owner polls.
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use halyard_host::descriptor::{Identity, adopt};
+
 use super::engine::Engine;
-use super::socket::{checked, explain};
+use super::socket::explain;
 use crate::{Error, Sleep, spawn_service};
 
 /// An owner that has not polled for this long is away.
@@ -35,6 +38,8 @@ struct Guarded {
 struct Shared {
     guarded: Mutex<Guarded>,
     bell: OwnedFd,
+    /// The thread outlives `MPI_Finalize`, after which the program may close and reuse any descriptor.
+    witnesses: [Identity; 2],
     polls: AtomicU64,
     was_needed: AtomicBool,
     is_stopping: AtomicBool,
@@ -48,13 +53,13 @@ pub struct Service {
 
 impl Service {
     pub fn new(engine: Engine) -> Result<Self, Error> {
-        // SAFETY: the call takes no pointer.
-        let bell = checked(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })
+        // SAFETY: the call takes no pointer, and makes a descriptor that nothing else owns.
+        let bell = unsafe { adopt(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }
             .map_err(|error| Error::new(format!("cannot start TCP: {}", explain(&error))))?;
         let shared = Shared {
+            witnesses: [Identity::of(&bell), engine.witness()],
             guarded: Mutex::new(Guarded { engine, posture: Posture::Parked }),
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            bell: unsafe { OwnedFd::from_raw_fd(bell as RawFd) },
+            bell,
             polls: AtomicU64::new(0),
             was_needed: AtomicBool::new(false),
             is_stopping: AtomicBool::new(false),
@@ -121,7 +126,7 @@ impl Service {
 impl Drop for Service {
     fn drop(&mut self) {
         if let Some(thread) = self.thread.take() {
-            self.shared.is_stopping.store(true, Relaxed);
+            self.shared.is_stopping.store(true, Release);
             self.shared.ring();
             let _ = thread.join();
         }
@@ -139,26 +144,27 @@ impl Shared {
         unsafe { libc::eventfd_write(self.bell.as_raw_fd(), 1) };
     }
 
-    /// Waits for `sleep` to end or the bell to ring. True for the bell.
-    fn wait(&self, sleep: Sleep) -> bool {
+    /// Waits for `sleep` to end or the bell to ring. True for the bell, and `None` if the thread must end.
+    fn wait(&self, sleep: Sleep) -> Option<bool> {
         let mut entries = [self.bell.as_raw_fd(), sleep.descriptor.unwrap_or(-1)].map(|fd| libc::pollfd {
             fd,
             events: libc::POLLIN,
             revents: 0,
         });
         let limit = sleep.limit.map_or(-1, |limit| limit.as_micros().div_ceil(1000) as i32);
-        // SAFETY: the kernel is given two valid entries, and a word to write the bell's count to.
-        unsafe {
-            libc::poll(entries.as_mut_ptr(), 2, limit);
-            entries[0].revents != 0 && libc::eventfd_read(entries[0].fd, &mut 0) == 0
-        }
+        // SAFETY: the kernel is given two valid entries.
+        unsafe { libc::poll(entries.as_mut_ptr(), 2, limit) };
+        let goes_on = !self.is_stopping.load(Acquire) && self.witnesses.iter().all(Identity::is_intact);
+        // SAFETY: the kernel is given a word to write the bell's count to.
+        goes_on.then(|| entries[0].revents != 0 && unsafe { libc::eventfd_read(entries[0].fd, &mut 0) } == 0)
     }
 
     fn run(&self) {
         let (mut sleep, mut idle_ticks) = (TICK, 0);
-        while !self.is_stopping.load(Relaxed) {
+        while !self.is_stopping.load(Acquire) {
             let polls = self.polls.load(Relaxed);
-            if self.wait(sleep) {
+            let Some(has_rung) = self.wait(sleep) else { return };
+            if has_rung {
                 (sleep, idle_ticks) = (TICK, 0);
                 continue;
             }

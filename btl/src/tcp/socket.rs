@@ -3,10 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::net::{IpAddr, SocketAddr};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+use halyard_host::descriptor::{Identity, adopt, lift};
 use socket2::{Domain, TcpKeepalive, Type};
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -15,14 +16,22 @@ use crate::PeerId;
 /// Caps the kernel's back-off between retransmissions and between window probes. Since Linux 6.15.
 const TCP_RTO_MAX_MS: libc::c_int = 44;
 
+/// The most that is copied at a time for pages which the kernel refuses.
+const BOUNCE_LEN: usize = 64 << 10;
+
 /// A system call's result, or the error that it set.
-pub fn checked<T: TryInto<usize>>(result: T) -> io::Result<usize> {
+fn checked<T: TryInto<usize>>(result: T) -> io::Result<usize> {
     result.try_into().map_err(|_| io::Error::last_os_error())
 }
 
 /// True if `error` says that the process or the system is out of descriptors.
 pub fn is_exhaustion(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+}
+
+/// True if the kernel met a protected page. A plain copy raises `SIGSEGV` there, which the program may serve.
+fn is_fault(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EFAULT)
 }
 
 /// `error` in words, with the remedy if it has one.
@@ -75,10 +84,8 @@ pub struct Poller(Arc<OwnedFd>);
 
 impl Poller {
     pub fn new() -> io::Result<Self> {
-        // SAFETY: the call takes no pointer.
-        let descriptor = checked(unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) })?;
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        Ok(Self(Arc::new(unsafe { OwnedFd::from_raw_fd(descriptor as RawFd) })))
+        // SAFETY: the call takes no pointer, and makes a descriptor that nothing else owns.
+        Ok(Self(Arc::new(unsafe { adopt(libc::epoll_create1(libc::EPOLL_CLOEXEC)) }?)))
     }
 
     /// Readable while any watched socket is ready.
@@ -88,7 +95,7 @@ impl Poller {
 
     /// A descriptor that serves only to take up a place in the table.
     pub fn placeholder(&self) -> io::Result<OwnedFd> {
-        self.0.try_clone()
+        lift(self.0.try_clone()?)
     }
 
     /// Some of the sockets that are ready now. The others come first next time.
@@ -131,7 +138,8 @@ impl Socket {
 
     /// The kernel probes a silent peer, and gives up after `timeout`. Accepted sockets inherit this.
     fn open(address: SocketAddr, timeout: Duration) -> io::Result<socket2::Socket> {
-        let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+        let socket =
+            lift(socket2::Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?)?;
         socket.set_tcp_nodelay(true)?;
         if address.ip().is_loopback() {
             // Nothing congests here, and the pacing of a default such as BBR only delays. Anyone may pick Reno.
@@ -159,14 +167,18 @@ impl Socket {
 
     pub fn accept(&self, role: Role) -> io::Result<Self> {
         let (socket, _) = self.inner.accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC)?;
-        Self::watched(socket, &self.poller, role)
+        Self::watched(lift(socket)?, &self.poller, role)
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity::of(&self.inner)
     }
 
     /// True if a caller, data or an error waits.
     pub fn has_input(&self) -> bool {
         let mut entry = libc::pollfd { fd: self.inner.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: the kernel is given one valid entry.
-        unsafe { libc::poll(&mut entry, 1, 0) != 0 }
+        unsafe { libc::poll(&mut entry, 1, 0) > 0 }
     }
 
     /// Starts to connect. Writes would block until the connection stands.
@@ -211,6 +223,32 @@ impl Socket {
     #[inline]
     pub unsafe fn read(&self, place: *mut u8, len: usize) -> io::Result<usize> {
         // SAFETY: the caller vouches for the range.
+        unsafe {
+            match self.receive(place, len) {
+                Err(error) if is_fault(&error) => self.read_by_copy(place, len),
+                result => result,
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[cold]
+    unsafe fn read_by_copy(&self, place: *mut u8, len: usize) -> io::Result<usize> {
+        let mut bounce = Vec::<u8>::with_capacity(len.min(BOUNCE_LEN));
+        // SAFETY: the bounce buffer has that room, and the caller vouches for `place`.
+        unsafe {
+            let count = self.receive(bounce.as_mut_ptr(), len.min(BOUNCE_LEN))?;
+            place.copy_from_nonoverlapping(bounce.as_ptr(), count);
+            Ok(count)
+        }
+    }
+
+    /// # Safety
+    /// As for [`read`](Self::read).
+    #[inline]
+    unsafe fn receive(&self, place: *mut u8, len: usize) -> io::Result<usize> {
+        // SAFETY: the caller vouches for the range.
         match checked(unsafe { libc::recv(self.inner.as_raw_fd(), place.cast(), len, 0) }) {
             Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
             result => unless_busy(result),
@@ -223,8 +261,34 @@ impl Socket {
     }
 
     /// Writes as much of `pieces` as fits, which may be nothing.
+    ///
+    /// # Safety
+    /// The pieces must be readable.
     #[inline]
-    pub fn write(&self, pieces: &[libc::iovec]) -> io::Result<usize> {
+    pub unsafe fn write(&self, pieces: &[libc::iovec]) -> io::Result<usize> {
+        match self.send(pieces) {
+            // SAFETY: the caller's promise.
+            Err(error) if is_fault(&error) => unsafe { self.write_by_copy(pieces) },
+            result => result,
+        }
+    }
+
+    /// # Safety
+    /// As for [`write`](Self::write).
+    #[cold]
+    unsafe fn write_by_copy(&self, pieces: &[libc::iovec]) -> io::Result<usize> {
+        let (mut bounce, mut filled) = (Vec::<u8>::with_capacity(BOUNCE_LEN), 0);
+        for piece in pieces {
+            let len = piece.iov_len.min(BOUNCE_LEN - filled);
+            // SAFETY: the bounce buffer has that room, and the caller vouches for the piece.
+            unsafe { bounce.as_mut_ptr().add(filled).copy_from_nonoverlapping(piece.iov_base.cast(), len) };
+            filled += len;
+        }
+        self.send(&[piece(bounce.as_ptr(), filled)])
+    }
+
+    #[inline]
+    fn send(&self, pieces: &[libc::iovec]) -> io::Result<usize> {
         let socket = self.inner.as_raw_fd();
         // SAFETY: the kernel only reads the pieces, and refuses unmapped ones. Zeros make a valid `msghdr`.
         unless_busy(checked(unsafe {
@@ -240,7 +304,7 @@ impl Socket {
 
     /// Writes a handshake message, which always fits whole. False if the connection does not stand yet.
     pub fn say(&self, message: &[u8]) -> io::Result<bool> {
-        match self.write(&[piece(message.as_ptr(), message.len())])? {
+        match self.send(&[piece(message.as_ptr(), message.len())])? {
             0 => Ok(false),
             written if written == message.len() => Ok(true),
             _ => Err(ErrorKind::WriteZero.into()),
@@ -285,7 +349,8 @@ impl Socket {
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        // Closing alone would leave the socket in the set while a forked child holds it.
+        // Closing alone would leave the socket open, and in the set, while a forked child holds it.
+        self.shut_down();
         let _ = self.poller.control(libc::EPOLL_CTL_DEL, self.inner.as_raw_fd(), Role::Listener, false);
     }
 }

@@ -318,7 +318,7 @@ fn wrapping_and_unaligned_addresses_are_refused_and_released_memory_is_left_alon
 #[test]
 fn the_parsers_bear_arbitrary_bytes() {
     fn bears(kind: u8, header_len: u8, len: u8, rest: Vec<u8>) {
-        fuzz::frames(&[&[kind % 10, 0, header_len % 8 * 8, 0, len, 0, 0, 0][..], &rest].concat());
+        fuzz::frames(&[&[kind % 12, 0, header_len % 8 * 8, 0, len, 0, 0, 0][..], &rest].concat());
         fuzz::frames(&rest);
         fuzz::handshake(&rest);
     }

@@ -9,6 +9,8 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use halyard_host::descriptor::Identity;
+
 use self::postponed::Postponed;
 use super::burst::Burst;
 use super::dialer::{Dialer, Route};
@@ -87,6 +89,11 @@ impl Engine {
         self.peers.get(peer.index()).map(|peer| peer.endpoint.state()).unwrap_or_default()
     }
 
+    /// One of the sockets, by which to tell whether the program has closed the module's descriptors.
+    pub fn witness(&self) -> Identity {
+        self.reception.witness()
+    }
+
     #[inline]
     fn peer(&mut self, peer: PeerId) -> &mut Peer {
         if peer.index() >= self.peers.len() {
@@ -102,6 +109,9 @@ impl Engine {
         peer: PeerId,
         operation: impl FnOnce(&mut Link, &mut Pool) -> Outcome,
     ) -> Outcome {
+        if self.peer(peer).link.as_ref().is_some_and(|link| link.is_due_a_read()) {
+            self.read_between_polls(peer);
+        }
         match self.peer(peer).endpoint.gate() {
             Gate::Open => {}
             Gate::Connect => {

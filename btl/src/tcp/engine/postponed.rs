@@ -2,7 +2,7 @@
 
 use crate::{Error, PeerId, Sink, Token};
 
-/// Past this many bytes the service thread stops reading, and senders wait for the owner.
+/// Past this many bytes, senders are asked to wait for the owner.
 const MAX_BYTES: usize = 32 << 20;
 
 enum Event {

@@ -62,6 +62,9 @@ impl Engine {
         self.release_held();
         let mut moved = self.postponed.has_news();
         if moved {
+            if self.postponed.is_full() {
+                self.pause_senders(false);
+            }
             std::mem::take(&mut self.postponed).replay(sink);
         }
         let favourite = self.pace.favourite(now).filter(|_| self.blocked == 0 && !self.is_armed);
@@ -118,6 +121,11 @@ impl Engine {
             moved = true;
         }
         moved
+    }
+
+    #[cold]
+    pub(super) fn read_between_polls(&mut self, peer: PeerId) {
+        self.postponing(|engine, postponed| postponed.moved |= engine.read(peer, postponed));
     }
 
     #[inline]
@@ -180,12 +188,22 @@ impl Engine {
         if self.is_armed || !self.needs_stand_in() {
             return None;
         }
-        if self.postponed.is_full() {
-            self.postponed.moved = true;
-            self.linked.clone().into_iter().for_each(|peer| self.write(peer));
-            return None;
-        }
         self.postponing(|engine, postponed| postponed.moved |= engine.survey(postponed, Instant::now()));
+        // Leaving the sockets unread would also hold up the one-sided operations behind the sends.
+        if self.postponed.is_full() {
+            self.pause_senders(true);
+        }
         Some(self.sleep())
+    }
+
+    #[cold]
+    fn pause_senders(&mut self, pause: bool) {
+        for index in 0..self.linked.len() {
+            let peer = self.linked[index];
+            let link = self.peers[peer.index()].link.as_mut().expect("a linked peer has a link");
+            if link.pause_peer(&mut self.pool, pause) {
+                self.write(peer);
+            }
+        }
     }
 }
