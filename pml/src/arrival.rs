@@ -114,6 +114,7 @@ impl Core {
     fn keep(&mut self, envelope: Envelope, message: Message) {
         self.charge(&message);
         self.unexpected.push(envelope, message);
+        self.wakers.note_arrival(envelope.context);
     }
 
     #[inline(never)]
@@ -208,6 +209,7 @@ impl Core {
                 self.revocations.push((peer, ContextId(control.bytes)));
                 self.has_news = true;
             }
+            wire::TOKEN => self.receive_token(control)?,
             kind @ (wire::THROTTLE | wire::RESUME) => {
                 let entry = self.peer(peer);
                 (entry.throttled, entry.allowance) = (kind == wire::THROTTLE, 0);

@@ -3,6 +3,7 @@
 use halyard_btl::{EndpointState, PeerId};
 
 use crate::request::{Request, State};
+use crate::state::Core;
 use crate::{Flags, Pattern, Pml, RequestId};
 
 /// A request that has not been freed.
@@ -42,6 +43,12 @@ impl Request {
     }
 }
 
+impl Core {
+    pub(crate) fn traffic(&self) -> u64 {
+        self.peers.iter().fold(self.pieces, |sum, peer| sum + peer.frames.sent + peer.frames.received)
+    }
+}
+
 #[doc(hidden)]
 impl Pml {
     /// What the live request `id` is.
@@ -69,7 +76,7 @@ impl Pml {
 
     /// How many frames, puts, gets and atomics there have been. Keep-alive does not count.
     pub fn traffic(&self) -> u64 {
-        self.frames().fold(self.core.pieces, |sum, (_, frames)| sum + frames.sent + frames.received)
+        self.core.traffic()
     }
 
     /// Whether `peer` is lost or has said goodbye.
@@ -83,7 +90,7 @@ impl Pml {
     pub fn is_at_rest(&self) -> bool {
         let moves = |request: &Request| request.state == State::Moving && request.peer.is_some();
         !self.core.has_work
-            && self.core.pressure.parked == 0
+            && self.core.pressure.parked.is_empty()
             && !self.core.requests.pending().any(|(_, request)| moves(request))
     }
 }

@@ -93,11 +93,13 @@ impl Pml {
         }
         self.keep_alive.last_round = now;
         self.core.has_news = true;
-        self.core.watch_pressure(now);
+        self.core.trim();
         let mut awaited = std::mem::take(&mut self.keep_alive.watched);
-        awaited.extend(self.core.busy.iter().copied());
         awaited.extend(self.core.requests.pending().filter_map(|(_, request)| request.peer));
-        if self.core.requests.pending().any(|(_, request)| request.peer.is_none()) {
+        let awaits_anyone = self.core.requests.pending().any(|(_, request)| request.peer.is_none());
+        self.core.watch_pressure(now, &awaited, awaits_anyone);
+        awaited.extend(self.core.busy.iter().copied());
+        if awaits_anyone {
             let (peers, turn) = (&self.core.peers, &mut self.keep_alive.turn);
             let known = (0..peers.len())
                 .map(|step| (*turn + step) % peers.len())

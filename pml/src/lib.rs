@@ -39,7 +39,8 @@
 //! | `arrival` | What each incoming frame does |
 //! | `backlog`, `transfer` | The per-peer queue of outgoing work, and its puts and gets |
 //! | `protocol`, `registration` | Choosing a protocol from a module's limits; leases and pins |
-//! | `pressure` | The budget for unexpected messages |
+//! | `pressure`, `quiescence` | The budget for unexpected messages; whether only a larger one can end a stall |
+//! | `waker`, `trim` | Which operations can go on; giving memory back |
 //! | `progress`, `failure` | Polling and sleeping; keep-alive and lost peers |
 //! | `revocation`, `census` | Calling off a context; what is under way, to explain a wait |
 
@@ -55,6 +56,7 @@ mod one_sided;
 mod pressure;
 mod progress;
 mod protocol;
+mod quiescence;
 mod receive;
 mod registration;
 mod request;
@@ -62,6 +64,8 @@ mod revocation;
 mod send;
 mod state;
 mod transfer;
+mod trim;
+mod waker;
 mod wire;
 
 #[doc(hidden)]
@@ -79,3 +83,5 @@ pub use registration::Lease;
 pub use request::{Completion, Error, RequestId};
 pub use send::SendOptions;
 pub use state::{Config, Pml};
+#[doc(hidden)]
+pub use {trim::is_oversized, waker::Waker};

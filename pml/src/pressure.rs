@@ -1,21 +1,27 @@
 //! Back-pressure: a budget for unexpected messages.
 //!
 //! Past the budget, senders are asked to hold data back. That blocks their sends, while envelopes still
-//! get through, so every receive can match. If that stalls both sides the budget grows, so a program
-//! that relies on buffering slows down and does not hang.
+//! get through, so every receive can match. The budget grows when nothing else can end the stall, so a
+//! program that relies on buffering slows down and does not hang.
 
 use std::time::{Duration, Instant};
 
 use halyard_btl::PeerId;
+use hashbrown::{HashMap, HashSet};
 
 use crate::arrival::{Body, Message};
 use crate::backlog::Work;
+use crate::quiescence::Idle;
 use crate::state::Core;
 use crate::wire::{self, Control, Terms};
 
 /// Roughly what an unexpected message costs beside its payload.
 pub(crate) const MESSAGE_OVERHEAD: usize = 128;
+/// The least time between two raises of the budget.
 const STALL: Duration = Duration::from_secs(1);
+/// Ranks may wait for each other in ways that the PML cannot see, as through a file. So the budget also grows
+/// after a stall of this length, and then of twice the last.
+const LONG_STALL: Duration = Duration::from_secs(15);
 
 pub(crate) struct Pressure {
     step: usize,
@@ -23,16 +29,24 @@ pub(crate) struct Pressure {
     held: usize,
     /// The peers that were asked to hold data back.
     throttled: Vec<PeerId>,
-    /// Unexpected messages whose data is held back.
-    pub parked: usize,
+    /// How many unexpected messages of each peer have their data held back.
+    pub parked: HashMap<PeerId, usize>,
     /// Since when messages have been parked with none received.
     stalled_since: Option<Instant>,
+    patience: Duration,
 }
 
 impl Pressure {
     pub fn new(budget: usize) -> Self {
-        let step = budget.max(MESSAGE_OVERHEAD);
-        Self { step, budget: step, held: 0, throttled: Vec::new(), parked: 0, stalled_since: None }
+        let (step, (throttled, parked)) = (budget.max(MESSAGE_OVERHEAD), Default::default());
+        Self { step, budget: step, held: 0, throttled, parked, stalled_since: None, patience: LONG_STALL }
+    }
+
+    fn unpark(&mut self, peer: PeerId) {
+        match self.parked.get_mut(&peer) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = self.parked.remove(&peer),
+        }
     }
 }
 
@@ -51,7 +65,9 @@ impl Core {
     pub(crate) fn charge(&mut self, message: &Message) {
         let pressure = &mut self.pressure;
         pressure.held += message.cost();
-        pressure.parked += usize::from(message.is_parked());
+        if message.is_parked() {
+            *pressure.parked.entry(message.peer).or_default() += 1;
+        }
         if pressure.held > pressure.budget && !pressure.throttled.contains(&message.peer) {
             pressure.throttled.push(message.peer);
             self.enqueue(message.peer, Work::Frame(Control::new(wire::THROTTLE, 0, 0)));
@@ -62,31 +78,53 @@ impl Core {
     pub(crate) fn discharge(&mut self, message: &Message) {
         let pressure = &mut self.pressure;
         pressure.held -= message.cost();
-        pressure.parked -= usize::from(message.is_parked());
-        if message.cost() > 0 {
+        if message.is_parked() {
+            pressure.unpark(message.peer);
+        } else if message.cost() > 0 {
             pressure.stalled_since = None;
         }
-        if pressure.held == 0 {
-            pressure.budget = pressure.step;
+        if pressure.held <= pressure.step / 2 {
+            (pressure.budget, pressure.patience) = (pressure.step, LONG_STALL);
         }
         if !pressure.throttled.is_empty() && pressure.held <= pressure.budget / 2 {
             self.relieve();
         }
     }
 
-    /// Called now and then while the process waits.
-    pub(crate) fn watch_pressure(&mut self, now: Instant) {
-        let pressure = &mut self.pressure;
-        if pressure.parked == 0 {
+    /// Called now and then while the process waits: for the `awaited` peers, and perhaps for `anyone`.
+    pub(crate) fn watch_pressure(&mut self, now: Instant, awaited: &HashSet<PeerId>, anyone: bool) {
+        let (pressure, verdict) = (&mut self.pressure, self.quiescence.verdict.take());
+        if pressure.parked.is_empty() {
             pressure.stalled_since = None;
-        } else if pressure.throttled.is_empty() {
-            // These were on their way when their senders were told to resume.
-            self.relieve();
-        } else if now - *pressure.stalled_since.get_or_insert(now) >= STALL {
-            pressure.budget = pressure.budget.max(pressure.held).saturating_add(pressure.step);
-            pressure.stalled_since = None;
-            self.relieve();
+            return;
         }
+        if pressure.throttled.is_empty() {
+            // These were on their way when their senders were told to resume.
+            return self.relieve();
+        }
+        let stalled = now - *pressure.stalled_since.get_or_insert(now);
+        let mut others = awaited.iter().filter(|&peer| !pressure.parked.contains_key(peer)).peekable();
+        let waits_only_for_senders = !anyone && !awaited.is_empty() && others.peek().is_none();
+        let idle = if waits_only_for_senders {
+            Some(self.quiescence.own_manner())
+        } else if others.all(|&peer| self.quiescence.covers(peer)) {
+            verdict
+        } else {
+            verdict.min(Some(Idle::Polling))
+        };
+        let raise = match idle.filter(|_| stalled >= STALL) {
+            Some(Idle::Blocked) => pressure.step,
+            Some(Idle::Polling) => pressure.step / 4,
+            None if stalled >= pressure.patience => {
+                pressure.patience *= 2;
+                pressure.step
+            }
+            None if waits_only_for_senders || stalled.is_zero() => return,
+            None => return self.send_token(),
+        };
+        pressure.budget = pressure.budget.max(pressure.held).saturating_add(raise);
+        pressure.stalled_since = None;
+        self.relieve();
     }
 
     /// Lets the senders go on, and fetches the parked messages that the budget allows.
@@ -96,14 +134,14 @@ impl Core {
             self.enqueue(peer, Work::Frame(Control::new(wire::RESUME, 0, 0)));
         }
         let parked = self.unexpected.iter().filter(|(.., message)| message.is_parked());
-        let parked: Vec<_> = parked.take(self.pressure.parked).map(|(key, ..)| key).collect();
+        let parked: Vec<_> = parked.take(self.pressure.parked.values().sum()).map(|(key, ..)| key).collect();
         for key in parked {
             let (envelope, &mut Message { peer, len, .. }) = self.unexpected.get(key);
             let Some(staged) = self.stage(peer, envelope, len) else { continue };
             let fetched = || Message { peer, len, waiting: None, body: Body::Staged(staged) };
             let offer = std::mem::replace(self.unexpected.get(key).1, fetched());
             self.deliver(staged, offer);
-            self.pressure.parked -= 1;
+            self.pressure.unpark(peer);
             self.charge(&fetched());
             if self.pressure.held > self.pressure.budget {
                 break;

@@ -1,5 +1,7 @@
 //! Polling, sleeping, and leaving.
 
+use std::time::Instant;
+
 use halyard_btl::{PeerId, Sleep};
 
 use crate::Pml;
@@ -38,6 +40,7 @@ impl Pml {
     /// Prepares to sleep. Call [`progress`](Self::progress) once more, pass the result to [`Sleep::wait`]
     /// only if nothing moved, and in any case call [`disarm`](Self::disarm).
     pub fn arm(&mut self) -> Vec<Sleep> {
+        self.core.quiescence.last_sleep = Some(Instant::now());
         self.tick();
         let keep_alive = Sleep { descriptor: None, limit: Some(CHECK_INTERVAL) };
         self.lanes.iter_mut().map(|lane| lane.module.arm()).chain([keep_alive]).collect()

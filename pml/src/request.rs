@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use halyard_btl::{PeerId, RemoteMemory, Retention};
 
 use crate::matched::Match;
-use crate::{Buffer, ContextId, Envelope, Flags, Lease, Rank, Tag};
+use crate::{Buffer, ContextId, Envelope, Flags, Lease, Rank, Tag, Waker, is_oversized};
 
 /// Names a request until it is [taken](crate::Pml::take) or [released](crate::Pml::release).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,10 +93,21 @@ pub(crate) enum State {
     Awaiting,
 }
 
+/// Who wants to know that a request has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Interest {
+    /// The caller, who asks.
+    Caller,
+    /// The caller, who asks once the request's waker is woken.
+    Waker,
+    /// Nobody will take the result.
+    Nobody,
+}
+
 pub(crate) struct Request {
     pub state: State,
-    /// Nobody will take the result.
-    pub detached: bool,
+    pub interest: Interest,
+    pub waker: Waker,
     pub retention: Retention,
     pub error: Option<Error>,
     pub peer: Option<PeerId>,
@@ -188,7 +199,8 @@ impl Requests {
     ) -> Option<(RequestId, &mut Request)> {
         let request = self.entries.get_mut(self.free as usize)?;
         let id = RequestId(std::mem::replace(&mut self.free, request.next_free));
-        (request.state, request.detached, request.error, request.peer) = (state, false, None, peer);
+        (request.state, request.interest, request.error, request.peer) =
+            (state, Interest::Caller, None, peer);
         request.matched = Match::none(envelope, len);
         Some((id, request))
     }
@@ -197,7 +209,8 @@ impl Requests {
     fn grow(&mut self) {
         self.entries.push(Request {
             state: State::Free,
-            detached: false,
+            interest: Interest::Caller,
+            waker: Waker::default(),
             retention: Retention::default(),
             error: None,
             peer: None,
@@ -221,6 +234,20 @@ impl Requests {
     pub fn remove_plain(&mut self, id: RequestId) {
         let request = &mut self.entries[id.0 as usize];
         (request.state, request.next_free, self.free) = (State::Free, self.free, id.0);
+    }
+
+    /// Drops the free entries at the end, and has the lowest of the others used first, so that the end clears.
+    pub fn trim(&mut self) {
+        let is_used = |request: &Request| request.state != State::Free;
+        if !is_oversized(self.entries.iter().filter(|it| is_used(it)).count(), self.entries.len()) {
+            return;
+        }
+        self.entries.truncate(self.entries.iter().rposition(is_used).map_or(0, |last| last + 1));
+        self.entries.shrink_to_fit();
+        self.free = self.entries.len() as u32;
+        for (id, request) in self.entries.iter_mut().enumerate().rev().filter(|(_, it)| !is_used(it)) {
+            request.next_free = std::mem::replace(&mut self.free, id as u32);
+        }
     }
 
     #[inline(always)]

@@ -21,13 +21,7 @@ impl Pml {
         for id in doomed.map(|(id, _)| id).collect::<Vec<_>>() {
             self.fail(id, Error::Revoked);
         }
-        // A message whose sender waits for it is withdrawn by that sender.
-        let kept = self.core.unexpected.iter();
-        let useless = kept.filter(|(_, it, message)| it.context == context && message.waiting.is_none());
-        for key in useless.map(|(key, ..)| key).collect::<Vec<_>>() {
-            self.core.drop_unexpected(key);
-        }
-        self.work_off();
+        self.discard_unexpected(|it| it == context);
         true
     }
 

@@ -151,7 +151,7 @@ impl Pml {
         let limits = self.lanes[lane].limits;
         let request = &self.core.requests[id];
         let (envelope, len) = (request.matched.envelope, request.buffer.len());
-        let held_back = self.core.peers[peer.index()].throttled && len > 0;
+        let held_back = self.core.peers[peer.index()].throttled;
         let mut terms = match Protocol::choose(&limits, len, request.buffer.as_contiguous().is_some()) {
             Protocol::Inline | Protocol::Eager if !held_back => Terms::PUSHED,
             Protocol::Inline | Protocol::Eager if !synchronous => Terms::BUFFERABLE,

@@ -13,8 +13,10 @@ use crate::failure::KeepAlive;
 use crate::matching::{Posted, Unexpected};
 use crate::multi_receive::Gather;
 use crate::pressure::Pressure;
+use crate::quiescence::Quiescence;
 use crate::registration::Pins;
-use crate::request::{Requests, State};
+use crate::request::{Interest, Requests, State};
+use crate::waker::Wakers;
 use crate::{Completion, ContextId, Envelope, Error, Flags, Frames, Lease, RequestId};
 
 /// The choices of a [`Pml`].
@@ -57,6 +59,8 @@ pub(crate) struct Core {
     pub claimed: Slab<(Envelope, Message)>,
     pub gathers: HashMap<RequestId, Gather>,
     pub pressure: Pressure,
+    pub quiescence: Quiescence,
+    pub wakers: Wakers,
     /// The peers that have a backlog.
     pub busy: Vec<PeerId>,
     /// Leases to give back once the modules can be called again.
@@ -106,6 +110,8 @@ impl Pml {
             claimed: Slab::new(),
             gathers: HashMap::new(),
             pressure: Pressure::new(config.unexpected_budget),
+            quiescence: Quiescence::new(directory.my_id(), directory.job_size()),
+            wakers: Wakers::default(),
             busy: Vec::new(),
             spent: Vec::new(),
             has_work: false,
@@ -158,7 +164,7 @@ impl Pml {
         self.core
             .requests
             .get(request)
-            .is_some_and(|request| request.state != State::Free && !request.detached)
+            .is_some_and(|request| request.state != State::Free && request.interest != Interest::Nobody)
     }
 
     /// Whether any send or receive in `context` has yet to end.
@@ -261,8 +267,18 @@ impl Core {
     pub fn complete(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
         request.state = State::Complete;
-        if request.detached {
-            self.discard(id);
+        if request.interest != Interest::Caller {
+            self.pass_on(id);
+        }
+    }
+
+    #[cold]
+    fn pass_on(&mut self, id: RequestId) {
+        let request = &self.requests[id];
+        if request.interest == Interest::Waker {
+            self.wakers.woken.push_back(request.waker)
+        } else {
+            self.discard(id)
         }
     }
 
@@ -282,7 +298,7 @@ impl Core {
 
     pub fn release(&mut self, id: RequestId) {
         self.release_deliveries(id);
-        self.requests[id].detached = true;
+        self.requests[id].interest = Interest::Nobody;
         if self.requests[id].state == State::Complete {
             self.discard(id);
         }

@@ -83,6 +83,8 @@ pub const THROTTLE: u8 = 13;
 pub const RESUME: u8 = 14;
 /// Asks to revoke the context in `bytes`.
 pub const REVOKE: u8 = 15;
+/// The token of rank `send`, with how ranks wait in `receive`, and the sum of their frames in `bytes`.
+pub const TOKEN: u8 = 16;
 
 impl Control {
     pub fn new(kind: u8, send: u32, receive: u32) -> Self {

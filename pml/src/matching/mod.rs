@@ -15,6 +15,7 @@ pub use unexpected::Unexpected;
 const SCAN: usize = 8;
 /// Ends a linked list.
 const NIL: u32 = u32::MAX;
+const EMPTY: Ends = Ends { older: NIL, newer: NIL };
 
 /// The two ends of a list, or a node's two neighbours in one.
 #[derive(Clone, Copy)]

@@ -1,18 +1,19 @@
 //! Receives that wait for a message.
 
 use std::collections::VecDeque;
+use std::hash::Hash;
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use slab::Slab;
 
-use super::{Ends, NIL, SCAN};
-use crate::{Envelope, Pattern};
+use super::{EMPTY, Ends, NIL, SCAN};
+use crate::{Envelope, Pattern, is_oversized};
 
 struct Node<T> {
     value: T,
     sequence: u64,
-    next: u32,
+    neighbours: Ends,
 }
 
 /// Every indexed receive is older than every recent one.
@@ -20,6 +21,8 @@ pub struct Posted<T> {
     recent: VecDeque<(Pattern, T)>,
     nodes: Slab<Node<T>>,
     index: HashMap<Pattern, Ends>,
+    /// The node of each indexed receive. Empty until one is withdrawn from the midst of its like.
+    places: HashMap<T, u32>,
     /// Indexed receives of each kind of pattern, to skip look-ups that cannot succeed.
     kinds: [usize; Pattern::KINDS],
     sequence: u64,
@@ -27,12 +30,12 @@ pub struct Posted<T> {
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        let (recent, nodes, index, kinds, sequence) = Default::default();
-        Self { recent, nodes, index, kinds, sequence }
+        let (recent, nodes, index, places, kinds, sequence) = Default::default();
+        Self { recent, nodes, index, places, kinds, sequence }
     }
 }
 
-impl<T: Copy + PartialEq> Posted<T> {
+impl<T: Copy + Eq + Hash> Posted<T> {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.recent.is_empty() && self.nodes.is_empty()
@@ -93,6 +96,17 @@ impl<T: Copy + PartialEq> Posted<T> {
         }
     }
 
+    pub fn trim(&mut self) {
+        if is_oversized(self.recent.len(), self.recent.capacity()) {
+            self.recent.shrink_to_fit();
+        }
+        if is_oversized(self.nodes.len(), self.nodes.capacity()) {
+            self.nodes.shrink_to_fit();
+            self.index.shrink_to_fit();
+            self.places.shrink_to_fit();
+        }
+    }
+
     fn oldest_indexed(&self, envelope: Envelope) -> Option<(Pattern, T)> {
         let patterns = (0..Pattern::KINDS).filter(|&kind| self.kinds[kind] > 0);
         let candidates = patterns.map(|kind| Pattern::of_kind(kind, envelope)).filter_map(|pattern| {
@@ -107,32 +121,39 @@ impl<T: Copy + PartialEq> Posted<T> {
         for (pattern, value) in self.recent.drain(..) {
             self.sequence += 1;
             self.kinds[pattern.kind()] += 1;
-            let node = self.nodes.insert(Node { value, sequence: self.sequence, next: NIL }) as u32;
-            let ends = self.index.entry(pattern).or_insert(Ends { older: node, newer: node });
-            if ends.newer != node {
-                self.nodes[ends.newer as usize].next = node;
-                ends.newer = node;
+            let ends = self.index.entry(pattern).or_insert(EMPTY);
+            let neighbours = Ends { older: ends.newer, newer: NIL };
+            let node = self.nodes.insert(Node { value, sequence: self.sequence, neighbours }) as u32;
+            match std::mem::replace(&mut ends.newer, node) {
+                NIL => ends.older = node,
+                last => self.nodes[last as usize].neighbours.newer = node,
+            }
+            if !self.places.is_empty() {
+                self.places.insert(value, node);
             }
         }
     }
 
     fn unlink(&mut self, pattern: Pattern, value: T) -> bool {
         let Entry::Occupied(mut ends) = self.index.entry(pattern) else { return false };
-        let (mut before, mut node) = (NIL, ends.get().older);
-        while node != NIL && self.nodes[node as usize].value != value {
-            (before, node) = (node, self.nodes[node as usize].next);
+        let oldest = Some(ends.get().older).filter(|&node| self.nodes[node as usize].value == value);
+        if oldest.is_none() && self.places.is_empty() {
+            self.places.extend(self.nodes.iter().map(|(node, it)| (it.value, node as u32)));
         }
-        let Some(Node { next, .. }) = self.nodes.try_remove(node as usize) else { return false };
+        let place = if self.places.is_empty() { None } else { self.places.remove(&value) };
+        let Some(node) = place.or(oldest) else { return false };
+        let Ends { older, newer } = self.nodes.remove(node as usize).neighbours;
         self.kinds[pattern.kind()] -= 1;
-        match (before, next) {
-            (NIL, NIL) => drop(ends.remove()),
-            (NIL, _) => ends.get_mut().older = next,
-            _ => {
-                self.nodes[before as usize].next = next;
-                if next == NIL {
-                    ends.get_mut().newer = before;
-                }
-            }
+        match older {
+            NIL => ends.get_mut().older = newer,
+            _ => self.nodes[older as usize].neighbours.newer = newer,
+        }
+        match newer {
+            NIL => ends.get_mut().newer = older,
+            _ => self.nodes[newer as usize].neighbours.older = older,
+        }
+        if (older, newer) == (NIL, NIL) {
+            ends.remove();
         }
         true
     }

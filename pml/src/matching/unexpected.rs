@@ -3,12 +3,11 @@
 use hashbrown::HashMap;
 use slab::Slab;
 
-use super::{Ends, NIL, SCAN};
-use crate::{Envelope, Pattern};
+use super::{EMPTY, Ends, NIL, SCAN};
+use crate::{Envelope, Pattern, is_oversized};
 
 /// The list that holds every message. Those before it are one for each kind of pattern.
 const ARRIVAL: usize = Pattern::KINDS;
-const EMPTY: Ends = Ends { older: NIL, newer: NIL };
 
 struct Node<T> {
     envelope: Envelope,
@@ -80,6 +79,13 @@ impl<T> Unexpected<T> {
             self.indexed = [false; Pattern::KINDS];
         }
         (envelope, value)
+    }
+
+    pub fn trim(&mut self) {
+        if is_oversized(self.nodes.len(), self.nodes.capacity()) {
+            self.nodes.shrink_to_fit();
+            self.index.shrink_to_fit();
+        }
     }
 
     /// Every message with its key, oldest first.

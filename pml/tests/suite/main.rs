@@ -2,6 +2,7 @@
 
 mod cancel;
 mod failure;
+mod growth;
 mod job;
 mod memory;
 mod multi_receive;

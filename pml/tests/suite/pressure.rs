@@ -1,5 +1,8 @@
 //! The budget for unexpected messages.
 
+use std::time::{Duration, Instant};
+
+use halyard_btl::Capabilities;
 use halyard_pml::Config;
 
 use crate::job::{Job, Started, Transport, anything, exact};
@@ -68,4 +71,44 @@ fn the_budget_grows_for_a_program_that_relies_on_buffering() {
         }
         job.assert_clean();
     }
+}
+
+#[test]
+fn empty_messages_are_held_back_too() {
+    let mut config = Config::default();
+    config.unexpected_budget = BUDGET;
+    let mut job = Job::with_config(Transport::sim(Capabilities::GET), 2, config);
+    let blocked = (0..BUDGET / 64).find_map(|_| {
+        let send = job.send(0, 1, 0, 0);
+        job.settle();
+        (!job.is_complete(send)).then_some(send)
+    });
+    while job[1].probe(anything()).is_some() {
+        let receive = job.receive(1, anything(), 0);
+        job.expect_received(receive, 0, 0, 0);
+    }
+    job.expect_sent(blocked.expect("the sender is held back"));
+    job.assert_clean();
+}
+
+#[test]
+fn the_budget_stands_while_a_rank_computes_and_grows_once_that_waits_too() {
+    let (mut job, sends) = flood_until_blocked(Transport::sim(Capabilities::GET));
+    let (blocked, start) = (sends[sends.len() - 1], Instant::now());
+    job.receive(1, exact(2, 0), 0);
+    job.away.push(2);
+    job.until("a stall that would raise the budget", |_| start.elapsed() > Duration::from_secs(2));
+    assert!(!job.is_complete(blocked));
+    job.away.clear();
+    job.expect_sent(blocked);
+}
+
+#[test]
+fn a_rank_that_waits_only_for_the_sender_needs_no_other_rank_to_raise_the_budget() {
+    let (mut job, sends) = flood_until_blocked(Transport::sim(Capabilities::GET));
+    let frames = job[1].frames().count();
+    job.receive(1, exact(0, 1000), 0);
+    job.away.push(2);
+    job.expect_sent(sends[sends.len() - 1]);
+    assert_eq!(job[1].frames().count(), frames, "a token went to the rank that computes");
 }
