@@ -3,7 +3,7 @@
 //! Callbacks run with no lock held, since they call MPI. `owner` is the object's handle, which is only
 //! passed on to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -33,14 +33,21 @@ struct Registration {
 static KEYVALS: Mutex<BTreeMap<i32, Registration>> = Mutex::new(BTreeMap::new());
 static NEXT_NUMBER: AtomicI32 = AtomicI32::new(NUMBERS.start);
 
+/// Numbers go round, so that a freed key stays invalid for long.
+fn unused_number(next: i32, is_used: impl Fn(i32) -> bool) -> Option<i32> {
+    (next..NUMBERS.end).chain(NUMBERS.start..next).find(|&number| !is_used(number))
+}
+
 impl Keyval {
     /// Makes a key for objects of `kind` and returns its number.
     pub fn create(kind: ObjectKind, copy: CopyFn, delete: DeleteFn) -> Result<i32> {
-        let number = NEXT_NUMBER.fetch_add(1, Relaxed);
-        ensure!(NUMBERS.contains(&number), Other, "all {} attribute keys have been used", NUMBERS.len());
+        let mut keyvals = locked(&KEYVALS);
+        let number = unused_number(NEXT_NUMBER.load(Relaxed), |number| keyvals.contains_key(&number))
+            .ok_or_else(|| error!(Other, "all {} attribute keys are in use", NUMBERS.len()))?;
+        NEXT_NUMBER.store(number + 1, Relaxed);
         let keyval = Arc::new(Self { number, kind, copy, delete });
         let registration = Registration { keyval: Arc::downgrade(&keyval), until_freed: Some(keyval) };
-        locked(&KEYVALS).insert(number, registration);
+        keyvals.insert(number, registration);
         Ok(number)
     }
 
@@ -66,9 +73,31 @@ impl Drop for Keyval {
     }
 }
 
-/// The attributes of one object, oldest first.
+/// The attributes of one object.
 #[derive(Default)]
-pub struct Attributes(Mutex<Vec<Arc<Attribute>>>);
+pub struct Attributes(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    /// By a serial number that rises with each.
+    by_age: BTreeMap<u64, Arc<Attribute>>,
+    /// The key and serial number of each. A key has several while the older ones are leaving.
+    by_key: BTreeSet<(i32, u64)>,
+}
+
+impl Table {
+    fn push(&mut self, key: Arc<Keyval>, value: usize) {
+        let serial = self.by_age.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.by_key.insert((key.number, serial));
+        self.by_age.insert(serial, Arc::new(Attribute { key, value, is_leaving: AtomicBool::new(false) }));
+    }
+
+    /// Those under the key `number` with their serial numbers, newest first.
+    fn under(&self, number: i32) -> impl Iterator<Item = (&u64, &Arc<Attribute>)> {
+        let serials = self.by_key.range((number, 0)..=(number, u64::MAX)).rev();
+        serials.map(|(_, serial)| (serial, &self.by_age[serial]))
+    }
+}
 
 struct Attribute {
     key: Arc<Keyval>,
@@ -78,10 +107,6 @@ struct Attribute {
 }
 
 impl Attribute {
-    fn new(key: Arc<Keyval>, value: usize) -> Arc<Self> {
-        Arc::new(Self { key, value, is_leaving: AtomicBool::new(false) })
-    }
-
     fn stays(&self) -> bool {
         !self.is_leaving.load(Relaxed)
     }
@@ -90,7 +115,7 @@ impl Attribute {
 impl Attributes {
     /// The value under `key`.
     pub fn get(&self, key: &Keyval) -> Option<usize> {
-        locked(&self.0).iter().rfind(|it| it.key.number == key.number).map(|it| it.value)
+        locked(&self.0).under(key.number).next().map(|(_, it)| it.value)
     }
 
     /// Stores `value` under `key`, after deleting what was there.
@@ -99,8 +124,8 @@ impl Attributes {
             self.delete(owner, &key)?;
             let mut all = locked(&self.0);
             // Another thread may have stored one meanwhile.
-            if !all.iter().any(|it| it.key.number == key.number && it.stays()) {
-                all.push(Attribute::new(key, value));
+            if !all.under(key.number).any(|(_, it)| it.stays()) {
+                all.push(key, value);
                 return Ok(());
             }
         }
@@ -120,13 +145,22 @@ impl Attributes {
     /// Deletes the newest value under the key `number`, or under any. False if there is none.
     fn delete_newest(&self, owner: u32, number: Option<i32>) -> Result<bool> {
         let all = locked(&self.0);
-        let found = all.iter().rfind(|it| number.is_none_or(|number| it.key.number == number) && it.stays());
-        let Some(attribute) = found.cloned() else { return Ok(false) };
+        let found = match number {
+            Some(number) => all.under(number).find(|(_, it)| it.stays()),
+            None => all.by_age.iter().rfind(|(_, it)| it.stays()),
+        };
+        let Some((serial, attribute)) = found.map(|(&serial, it)| (serial, it.clone())) else {
+            return Ok(false);
+        };
         attribute.is_leaving.store(true, Relaxed);
         drop(all);
         let outcome = (attribute.key.delete)(owner, attribute.key.number, attribute.value);
         match outcome {
-            Ok(()) => locked(&self.0).retain(|it| !Arc::ptr_eq(it, &attribute)),
+            Ok(()) => {
+                let mut all = locked(&self.0);
+                all.by_age.remove(&serial);
+                all.by_key.remove(&(attribute.key.number, serial));
+            }
             Err(_) => attribute.is_leaving.store(false, Relaxed),
         }
         outcome.map(|()| true)
@@ -134,15 +168,26 @@ impl Attributes {
 
     /// Gives `duplicate` the values that the copy callbacks choose, up to the first that fails.
     pub fn copy_to(&self, owner: u32, duplicate: &Self) -> Result {
-        let originals = locked(&self.0).clone();
+        let originals: Vec<_> = locked(&self.0).by_age.values().cloned().collect();
         for original in originals {
             // An earlier callback may have deleted it, and freed what its value points at.
             if original.stays()
                 && let Some(copy) = (original.key.copy)(owner, original.key.number, original.value)?
             {
-                locked(&duplicate.0).push(Attribute::new(original.key.clone(), copy));
+                locked(&duplicate.0).push(original.key.clone(), copy);
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_go_round_and_pass_over_those_in_use() {
+        let is_used = |number| number == NUMBERS.end - 1 || number == NUMBERS.start;
+        assert_eq!(unused_number(NUMBERS.end - 1, is_used), Some(NUMBERS.start + 1));
     }
 }

@@ -25,6 +25,8 @@ struct Recent {
 struct Added {
     class: c_int,
     text: Option<String>,
+    /// How many codes it has, if it is a class.
+    codes: usize,
 }
 
 static RECENT: Mutex<Recent> = Mutex::new(Recent { serial: FIRST_SERIAL, messages: VecDeque::new() });
@@ -93,7 +95,8 @@ impl Codes {
 
     /// The value of the attribute `MPI_LASTUSEDCODE`: the highest class.
     pub fn last_used(self) -> c_int {
-        locked(&ADDED).values().map(|added| added.class).fold(self.last_predefined, c_int::max)
+        let added = locked(&ADDED);
+        added.iter().rfind(|&(&code, it)| it.class == code).map_or(self.last_predefined, |(&code, _)| code)
     }
 
     /// Adds a code to `class`, or a class of its own.
@@ -104,7 +107,8 @@ impl Codes {
         let mut added = locked(&ADDED);
         let highest = added.last_key_value().map_or(self.last_predefined, |(code, _)| *code);
         let code = highest.checked_add(1).ok_or_else(|| error!(Other, "all error codes are in use"))?;
-        added.insert(code, Added { class: class.unwrap_or(code), text: None });
+        added.insert(code, Added { class: class.unwrap_or(code), text: None, codes: 0 });
+        class.and_then(|class| added.get_mut(&class)).into_iter().for_each(|class| class.codes += 1);
         Ok(code)
     }
 
@@ -124,9 +128,10 @@ impl Codes {
         let noun = if is_class { "class" } else { "code" };
         ensure!((entry.class == code) == is_class, Arg, "{code} was not added as an error {noun}");
         ensure!(entry.text.is_none(), Arg, "error {noun} {code} still has a string; remove that first");
-        let has_codes = added.iter().any(|(other, it)| *other != code && it.class == code);
-        ensure!(!has_codes, Arg, "error class {code} still has codes; remove them first");
+        ensure!(entry.codes == 0, Arg, "error class {code} still has codes; remove them first");
+        let class = entry.class;
         added.remove(&code);
+        added.get_mut(&class).into_iter().for_each(|class| class.codes -= 1);
         Ok(())
     }
 }

@@ -144,6 +144,9 @@ impl Slots {
         issued.copies -= 1;
         let Issued { handle, copies: 0 } = *issued else { return false };
         ledger.by_address.remove(&address);
+        if ledger.by_address.len() < ledger.by_address.capacity() / 8 {
+            ledger.by_address.shrink_to(QUARANTINE.max(2 * ledger.by_address.len()));
+        }
         self.slots[index(handle)].store(0, Ordering::Release);
         if !is_predefined(handle) {
             ledger.freed.push_back(handle);

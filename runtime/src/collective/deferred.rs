@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use halyard_coll::{Call, Collective, Form, Kind, Schedule, Status};
+use halyard_pml::{Pml, Waker};
 
 use super::state::CONFIG;
 use super::{Launcher, explain};
@@ -88,6 +89,10 @@ impl Operation for Running {
                 Step::Done(outcome.map_err(explained).into())
             }
         }
+    }
+
+    fn wake_on(&self, pml: &mut Pml, waker: Waker) {
+        self.schedule.iter().flat_map(|it| it.transfers()).for_each(|id| pml.wake_on_completion(id, waker));
     }
 
     fn start(&mut self, _: &mut Engine) -> Result {

@@ -1,26 +1,10 @@
-//! The constructors that need no message, because every member knows the groups.
+//! The constructors in which every member knows the groups.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::{Comm, Lineage};
 use crate::topology::Topology;
-use crate::{Errhandler, Group, Result, ensure, error, lifecycle, locked, recovery};
-
-/// How often each lineage has been used, where not all members of a parent take part and count.
-#[derive(Default)]
-pub(super) struct Tally(Mutex<BTreeMap<Lineage, u64>>);
-
-impl Tally {
-    fn next(&self, lineage: Lineage) -> Lineage {
-        let mut counts = locked(&self.0);
-        let count = counts.entry(lineage).or_default();
-        *count += 1;
-        lineage.with(*count)
-    }
-}
-
-static PARENTLESS: Tally = Tally(Mutex::new(BTreeMap::new()));
+use crate::{Errhandler, Group, Result, ensure, error, lifecycle, recovery};
 
 impl Lineage {
     /// Mixes in the members, by the names that all processes agree on.
@@ -87,13 +71,13 @@ impl Comm {
         ensure!(tag >= 0, Tag, "tag {tag} is negative");
         // The bit keeps this apart from the count in `next_child`.
         let lineage = Lineage(self.context.0).with(1 << 63 | tag as u64).with_group(group);
-        Self::of_groups(self.subgroups.next(lineage), group.clone(), None, self.errhandler.get())
+        Self::of_groups(lineage.made_unique(group)?, group.clone(), None, self.errhandler.get())
     }
 
     /// `MPI_Comm_create_from_group`.
     pub fn without_parent(tag: &str, group: &Group, errhandler: Arc<Errhandler>) -> Result<Arc<Self>> {
         errhandler.check_kind(crate::ObjectKind::Comm)?;
-        let lineage = PARENTLESS.next(Lineage::default().with_text(tag).with_group(group));
+        let lineage = Lineage::default().with_text(tag).with_group(group).made_unique(group)?;
         let comm = Self::of_groups(lineage, group.clone(), None, errhandler)?;
         comm.ok_or_else(|| error!(Group, "the calling process is not in the group"))
     }

@@ -1,13 +1,15 @@
 //! The messages that constructors need, as plain data.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use halyard_coll::{Array, Blocks, Collective, Kind};
 use halyard_pml::{Envelope, Pattern, Tag};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{Comm, Plane};
+use super::{Comm, Lineage, Plane};
 use crate::collective::{self, Launcher};
 use crate::datatype::{Buffer, Datatype};
-use crate::{Error, Rank, Result, engine, error};
+use crate::{ContextId, Error, Group, Rank, Result, engine, ensure, error, lifecycle};
 
 /// A buffer that is only read.
 fn source(bytes: &[u8]) -> Buffer {
@@ -35,6 +37,39 @@ fn zeroed<T: FromBytes>(len: usize) -> Result<Vec<T>> {
         .map_err(|_| error!(NoMem, "out of memory for {len} items from other ranks"))?;
     values.resize_with(len, T::new_zeroed);
     Ok(values)
+}
+
+impl Lineage {
+    /// Mixes in a number that the first member of `group` never draws twice, and passes down a binary tree.
+    ///
+    /// Members could count alone, but would have to keep a count for every group and tag that they ever used.
+    pub(super) fn made_unique(self, group: &Group) -> Result<Self> {
+        static DRAWN: AtomicU64 = AtomicU64::new(0);
+        /// Passed on in place of the number, so that nobody waits for it in vain.
+        const LOST: u64 = u64::MAX;
+        let Some(Rank(me)) = group.rank_of(lifecycle::process().directory.my_id()) else { return Ok(self) };
+        let context = ContextId(self.context().0 | Plane::Internal as u64);
+        let (envelope, mut engine) = (Envelope { context, ..Envelope::default() }, engine::lock());
+        let (mut number, mut outcome) = (DRAWN.fetch_add(1, Relaxed), Ok(()));
+        if me > 0 {
+            let (parent, room) = (group.peer(Rank((me - 1) / 2)), sink(number.as_mut_bytes()));
+            // SAFETY: the transfer ends in the next line.
+            let id = unsafe {
+                engine.pml.receive(Pattern::exact(envelope), Some(parent), room, Default::default())
+            };
+            outcome = engine.finish_transfer(id).error.map_or(Ok(()), |it| Err(error!(ProcFailed, "{it}")));
+            number = if outcome.is_ok() { number } else { LOST };
+        }
+        for child in (2 * me + 1..group.size()).take(2).map(|rank| group.peer(Rank(rank))) {
+            // SAFETY: as above. A lost child is left for its own children to report.
+            let id =
+                unsafe { engine.pml.send(child, envelope, source(number.as_bytes()), Default::default()) };
+            id.into_iter().for_each(|id| _ = engine.finish_transfer(id));
+        }
+        outcome?;
+        ensure!(number != LOST, ProcFailed, "a member of the group has failed");
+        Ok(self.with(number))
+    }
 }
 
 impl Comm {

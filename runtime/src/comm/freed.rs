@@ -1,16 +1,21 @@
-//! What requests need to know of the freed communicators that they outlive.
+//! What freed communicators leave behind: requests that need to know of them, and unreceived messages.
 //!
 //! A send or receive holds no reference to its communicator, since that would cost every message.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use super::{Comm, Lineage, find};
-use crate::session::SessionId;
-use crate::{ContextId, Errhandler, engine, locked};
+use halyard_pml::Pml;
 
-/// How many communicators are freed between two looks at all requests.
+use super::{Comm, Lineage, Plane, find};
+use crate::session::SessionId;
+use crate::{ContextId, Errhandler, engine, lifecycle, locked};
+
+/// The fewest communicators that are freed between two sweeps.
 const BATCH: usize = 64;
+/// A message may arrive after its communicator is freed, or before it is made. It is known for the former
+/// until at least this many more have been freed.
+const REMEMBERED: usize = 1 << 13;
 
 #[derive(Clone)]
 struct Remains {
@@ -20,27 +25,51 @@ struct Remains {
 
 struct Freed {
     remains: BTreeMap<ContextId, Remains>,
-    /// How many the last look kept.
-    kept: usize,
+    /// The number of remains at which the next sweep is due.
+    limit: usize,
+    /// The latest contexts, and those before them.
+    contexts: [BTreeSet<ContextId>; 2],
 }
 
-static FREED: Mutex<Freed> = Mutex::new(Freed { remains: BTreeMap::new(), kept: 0 });
+/// A thread that needs the engine's lock too takes that one first.
+static FREED: Mutex<Freed> =
+    Mutex::new(Freed { remains: BTreeMap::new(), limit: BATCH, contexts: [const { BTreeSet::new() }; 2] });
 
 /// Keeps the handler and the session of `comm` for as long as a request may need them.
 pub(super) fn remember(comm: &Comm) {
-    let Freed { remains, kept } = &mut *locked(&FREED);
-    if remains.len() >= 2 * *kept + BATCH {
-        let used = used_contexts();
-        remains.retain(|&context, _| used.contains(&context) || find(context).is_some());
-        *kept = remains.len();
+    let remains = Remains { handler: comm.errhandler.get(), session: comm.group().session() };
+    let (mut engine, mut freed) = (engine::lock(), locked(&FREED));
+    if freed.remains.len() >= freed.limit {
+        freed.sweep(&mut engine.pml);
     }
-    remains
-        .insert(comm.context(), Remains { handler: comm.errhandler.get(), session: comm.group().session() });
+    freed.remains.insert(comm.context(), remains);
+    freed.contexts[0].insert(comm.context());
 }
 
-fn used_contexts() -> BTreeSet<ContextId> {
-    let pml = &engine::lock().pml;
-    pml.outstanding().chain(pml.unfinished()).map(|it| Lineage(it.pattern.context().0).context()).collect()
+impl Freed {
+    fn sweep(&mut self, pml: &mut Pml) {
+        let mut looked_at = 0;
+        let requests = pml.outstanding().chain(pml.unfinished()).inspect(|_| looked_at += 1);
+        let used: BTreeSet<_> = requests.map(|it| Lineage(it.pattern.context().0).context()).collect();
+        self.remains.retain(|&context, _| used.contains(&context) || find(context).is_some());
+        // Strict mode lists such messages at the end.
+        if !lifecycle::process().settings.strict {
+            looked_at += pml.discard_unexpected(|context| self.is_dead(context));
+        }
+        // A long sweep is followed by a long pause, so that freeing costs the same however much else there is.
+        self.limit = 2 * self.remains.len() + BATCH + looked_at / 16;
+        if self.contexts[0].len() >= REMEMBERED {
+            self.contexts[1] = std::mem::take(&mut self.contexts[0]);
+        }
+    }
+
+    /// Whether no receive can ever be posted in `context` again.
+    fn is_dead(&self, context: ContextId) -> bool {
+        let comm = Lineage(context.0).context();
+        (Plane::User.holds(context) || Plane::Collective.holds(context))
+            && self.contexts.iter().any(|freed| freed.contains(&comm))
+            && find(comm).is_none()
+    }
 }
 
 fn remains_of(context: ContextId) -> Option<Remains> {

@@ -3,11 +3,11 @@
 //! | Module | Job |
 //! |---|---|
 //! | `context` | Context ids, and the communicator that owns each |
-//! | `create` | Constructors that need no message |
+//! | `create` | Constructors in which every member knows the groups |
 //! | `split` | Constructors that gather every member's wish |
 //! | `bridge` | Intercommunicators between groups that do not know each other |
-//! | `exchange` | The messages of those two |
-//! | `freed` | Error handlers that outlive their communicators |
+//! | `exchange` | The messages of constructors |
+//! | `freed` | What freed communicators leave behind |
 //! | `hints` | Info hints |
 
 mod bridge;
@@ -46,7 +46,6 @@ pub struct Comm {
     group: Group,
     is_inter: bool,
     children: AtomicU64,
-    subgroups: create::Tally,
     pub(crate) recovery: crate::recovery::State,
     topology: OnceLock<Arc<Topology>>,
     pub(crate) collective: crate::collective::State,
@@ -76,7 +75,6 @@ impl Comm {
             peers: remote.unwrap_or_else(|| group.clone()),
             group,
             children: AtomicU64::new(0),
-            subgroups: create::Tally::default(),
             recovery: Default::default(),
             topology: OnceLock::new(),
             collective: Default::default(),

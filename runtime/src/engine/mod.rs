@@ -18,7 +18,7 @@ use halyard_pml::Pml;
 use slab::Slab;
 
 use self::wait::Waiting;
-use crate::p2p::{Channels, SendBuffers};
+use crate::p2p::SendBuffers;
 use crate::recovery::Recovery;
 use crate::request::Operations;
 use crate::watch::Vigil;
@@ -29,7 +29,6 @@ pub struct Engine {
     pub pml: Pml,
     pub(crate) operations: Operations,
     pub(crate) send_buffers: SendBuffers,
-    pub(crate) channels: Channels,
     pub(crate) collectives: crate::collective::Shared,
     pub(crate) vigil: Vigil,
     pub(crate) recovery: Recovery,
@@ -57,7 +56,6 @@ impl Engine {
             pml,
             operations: Operations::default(),
             send_buffers: SendBuffers::default(),
-            channels: Channels::default(),
             collectives: Default::default(),
             vigil,
             recovery: Recovery::default(),
@@ -99,6 +97,7 @@ impl Guard {
     #[cold]
     #[inline(never)]
     fn heed_news(&mut self) -> bool {
+        self.review_operations();
         self.mind_launcher() | self.recover()
     }
 

@@ -39,6 +39,9 @@ pub enum Attachment {
     },
 }
 
+/// Roughly what a waiting message costs beside its copy.
+const OVERHEAD: usize = 256;
+
 #[derive(Default)]
 pub(crate) struct SendBuffers(HashMap<Owner, Pool>);
 
@@ -47,6 +50,8 @@ struct Pool {
     /// Oldest first.
     waiting: VecDeque<Waiting>,
     used: usize,
+    /// The footprint after the last thorough reaping.
+    kept: usize,
     sent: u64,
     /// The first failure, kept for the next flush.
     error: Option<Error>,
@@ -79,6 +84,10 @@ impl Pool {
         }
     }
 
+    fn footprint(&self) -> usize {
+        self.used + self.waiting.len() * OVERHEAD
+    }
+
     /// Frees the copies that have left: the oldest ones only, unless `thorough`.
     fn reap(&mut self, pml: &mut Pml, thorough: bool) {
         let Self { waiting, used, error, .. } = self;
@@ -93,7 +102,9 @@ impl Pool {
         }
         if thorough {
             waiting.retain(|message| !has_left(message));
+            waiting.shrink_to(4 * waiting.len());
         }
+        self.kept = if thorough { self.footprint() } else { self.kept.min(self.footprint()) };
     }
 }
 
@@ -118,7 +129,9 @@ pub(super) fn send(
     let Some(pool) = owner.and_then(|owner| pools.get_mut(&owner)) else {
         return Err(error!(Buffer, "no buffer is attached for {len} bytes; call MPI_Buffer_attach first"));
     };
-    pool.reap(pml, false);
+    // One slow receiver must not keep the copies behind its own. Looking at all of them only when they have
+    // doubled keeps the cost of a send constant.
+    pool.reap(pml, pool.footprint() > 2 * pool.kept);
     while len > pool.room() {
         let moved = pml.progress();
         pool.reap(pml, true);
@@ -168,7 +181,10 @@ impl Owner {
     pub fn attach(self, attachment: Attachment) -> Result {
         let pools = &mut engine::lock().send_buffers.0;
         ensure!(!pools.contains_key(&self), Buffer, "a buffer is attached already; detach it first");
-        pools.insert(self, Pool { attachment, waiting: VecDeque::new(), used: 0, sent: 0, error: None });
+        pools.insert(
+            self,
+            Pool { attachment, waiting: VecDeque::new(), used: 0, kept: 0, sent: 0, error: None },
+        );
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Sending and receiving in one call.
 
-use halyard_pml::{Buffer, RequestId};
+use halyard_pml::{Buffer, Pml, RequestId, Waker};
 
 use super::{Destination, Mode, Origin, Snapshot, Source};
 use crate::Result;
@@ -65,6 +65,10 @@ impl Exchange {
 impl Operation for Exchange {
     fn advance(&mut self, engine: &mut Engine) -> Step {
         self.status(engine).map_or(Step::Waiting, Step::Done)
+    }
+
+    fn wake_on(&self, pml: &mut Pml, waker: Waker) {
+        self.send.into_iter().chain(self.receive).for_each(|id| pml.wake_on_completion(id, waker));
     }
 
     fn is_driven(&self) -> bool {

@@ -22,7 +22,6 @@ pub(crate) use buffered::SendBuffers;
 pub use exchange::{exchange, start_exchange};
 pub use halyard_pml::Tag;
 use halyard_pml::{Buffer, Envelope, Pattern, RequestId, Retention, SendOptions};
-pub(crate) use partitioned::Channels;
 pub use probe::Message;
 
 use crate::comm::Hint;

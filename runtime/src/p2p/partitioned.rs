@@ -1,7 +1,8 @@
 //! Partitioned transfers.
 //!
-//! The n-th send and the n-th receive that two ranks set up with one tag share a context of their own. In
-//! it each partition is a message, tagged with its number, and leaves as soon as it is ready. The receiver
+//! The n-th send and the n-th receive that two ranks set up with one tag share a context of their own. The send
+//! draws a number for it, and tells the receive in an empty *introduction*, whose envelope holds the number. In
+//! that context each partition is a message, tagged with its number, and leaves as soon as it is ready. The receiver
 //! places it by that number and its length, so the two sides may cut the buffer differently.
 //! An empty buffer travels as one empty message, once all its partitions are ready.
 //!
@@ -9,9 +10,9 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use halyard_pml::{Buffer, Envelope, Pattern, RequestId, Retention, SendOptions};
-use hashbrown::HashMap;
+use halyard_pml::{Buffer, Envelope, Pattern, Pml, RequestId, Retention, SendOptions, Waker};
 
 use super::persistent::Pinned;
 use super::{Destination, Origin, Snapshot, Source, Tag};
@@ -20,14 +21,21 @@ use crate::engine::{self, Engine};
 use crate::request::{List, Manner, Operation, Request, Status, Step, complete_all};
 use crate::{Comm, ContextId, Error, ErrorClass, PeerId, Rank, Result, error};
 
-/// How many sends (true) or receives have been set up, by communicator, partner and tag.
-#[derive(Default)]
-pub(crate) struct Channels(HashMap<(ContextId, Rank, Tag, bool), u64>);
+/// The bits of a send's number that go in the tag of its introduction. The others go in the source.
+const TAG_BITS: u32 = 31;
+
+/// The context that follows from `parent` and two words.
+fn derive(parent: ContextId, Rank(source): Rank, Tag(tag): Tag) -> ContextId {
+    let context =
+        Lineage(parent.0 | Plane::Partitioned as u64).with(source.into()).with(tag as u64).context();
+    ContextId(context.0 | Plane::Partitioned as u64)
+}
 
 /// What both sides keep.
 struct Channel {
     /// `None` for `MPI_PROC_NULL`.
     peer: Option<PeerId>,
+    /// That of the introduction, and from then on that of the partitions.
     context: ContextId,
     comm: ContextId,
     tag: Tag,
@@ -48,21 +56,15 @@ struct Transfer {
 impl Channel {
     fn open(
         comm: &Comm,
-        rank: Option<Rank>,
+        partner: Option<Rank>,
+        sender: Rank,
         tag: Tag,
-        sends: bool,
         buffer: Buffer,
         partitions: usize,
     ) -> Self {
-        let serial = rank.map_or(0, |rank| {
-            let counts = &mut engine::lock().channels.0;
-            let count = counts.entry((comm.context(), rank, tag, sends)).or_default();
-            std::mem::replace(count, *count + 1)
-        });
-        let context = Lineage(comm.context().0).with(tag.0 as u64).with(serial).context();
         Self {
-            peer: rank.map(|rank| comm.peer(rank)),
-            context: ContextId(context.0 | Plane::Partitioned as u64),
+            peer: partner.map(|rank| comm.peer(rank)),
+            context: derive(comm.context(), sender, tag),
             comm: comm.context(),
             tag,
             buffer: Pinned::new(buffer),
@@ -106,6 +108,10 @@ impl Channel {
         }
     }
 
+    fn wake_on(&self, pml: &mut Pml, waker: Waker) {
+        self.transfers.front().into_iter().for_each(|oldest| pml.wake_on_completion(oldest.id, waker));
+    }
+
     fn conclude(&mut self, status: Status) -> Step {
         Step::Done(Status { error: self.error.take().map(|error| error.in_context(self.comm)), ..status })
     }
@@ -119,6 +125,21 @@ struct Sender {
 }
 
 impl Sender {
+    fn introduce(&mut self, pml: &mut Pml) {
+        static DRAWN: AtomicU64 = AtomicU64::new(0);
+        let (Channel { peer: Some(peer), context, .. }, number) =
+            (&mut self.channel, DRAWN.fetch_add(1, Relaxed))
+        else {
+            return;
+        };
+        let (source, tag) = (Rank((number >> TAG_BITS) as u32), Tag((number % (1 << TAG_BITS)) as i32));
+        let envelope =
+            Envelope { context: std::mem::replace(context, derive(*context, source, tag)), source, tag };
+        // SAFETY: an empty buffer names no memory.
+        let id = unsafe { pml.send(*peer, envelope, Buffer::empty(), SendOptions::default()) };
+        id.into_iter().for_each(|id| pml.release(id));
+    }
+
     fn send(&mut self, engine: &mut Engine, partition: i32) -> Result {
         let channel = &mut self.channel;
         let (index, len) = (channel.check(partition)?, channel.partition_len());
@@ -168,6 +189,10 @@ impl Operation for Sender {
         self.channel.conclude(Status::EMPTY)
     }
 
+    fn wake_on(&self, pml: &mut Pml, waker: Waker) {
+        self.channel.wake_on(pml, waker);
+    }
+
     fn is_driven(&self) -> bool {
         false
     }
@@ -176,6 +201,8 @@ impl Operation for Sender {
 struct Receiver {
     channel: Channel,
     status: Status,
+    /// The receive of the introduction, until that has succeeded.
+    introduction: Option<RequestId>,
     /// The bytes in the messages of this run so far, until the last has shown up.
     claimed: Option<usize>,
     /// The bytes that have arrived, by partition.
@@ -185,6 +212,14 @@ struct Receiver {
 impl Receiver {
     fn claim(&mut self, engine: &mut Engine, peer: PeerId, source: Rank) -> Result {
         let (channel, pml) = (&mut self.channel, &mut engine.pml);
+        if let Some(id) = self.introduction {
+            let Some(done) = pml.peek(id) else { return Ok(()) };
+            if let Some(error) = done.error {
+                return Err(Error::of_transfer(error, pml));
+            }
+            pml.release(id);
+            (channel.context, self.introduction) = (derive(channel.context, done.source, done.tag), None);
+        }
         let (pattern, total) = (Pattern::new(channel.context, Some(source), None), channel.buffer.0.len());
         while let Some(claimed) = self.claimed {
             let Some(probed) = pml.probe(pattern) else {
@@ -238,7 +273,23 @@ impl Operation for Receiver {
         if self.claimed.is_some() || !self.channel.transfers.is_empty() {
             return Step::Waiting;
         }
+        engine.pml.ignore_arrivals(self.channel.context);
         self.channel.conclude(self.status.clone())
+    }
+
+    fn wake_on(&self, pml: &mut Pml, waker: Waker) {
+        match self.introduction {
+            Some(id) => pml.wake_on_completion(id, waker),
+            None => pml.wake_on_arrival(self.channel.context, waker),
+        }
+        self.channel.wake_on(pml, waker);
+    }
+}
+
+impl Drop for Receiver {
+    fn drop(&mut self) {
+        // It is not withdrawn, since it still stands for the send that was set up to match it.
+        self.introduction.into_iter().for_each(|id| engine::lock().pml.release(id));
     }
 }
 
@@ -263,9 +314,11 @@ pub(crate) fn describe(operation: &(dyn Operation + 'static)) -> Option<Descript
 
 /// `MPI_Psend_init`. The buffer is `partitions` equal parts.
 pub fn prepare_send(to: Destination, buffer: Buffer, partitions: usize) -> Request {
-    let channel = Channel::open(to.comm, to.rank, to.tag, true, buffer, partitions);
-    let sender = Sender { channel, rank: to.comm.rank(), is_ready: vec![false; partitions], unready: 0 };
-    engine::lock().add_persistent(Box::new(sender))
+    let channel = Channel::open(to.comm, to.rank, to.comm.rank(), to.tag, buffer, partitions);
+    let mut sender = Sender { channel, rank: to.comm.rank(), is_ready: vec![false; partitions], unready: 0 };
+    let mut engine = engine::lock();
+    sender.introduce(&mut engine.pml);
+    engine.add_persistent(Box::new(sender))
 }
 
 /// `MPI_Precv_init`. The buffer is `partitions` equal parts.
@@ -278,9 +331,14 @@ pub fn prepare_receive(from: Origin, buffer: Buffer, partitions: usize) -> Resul
     };
     let tag = tag.or(rank.is_none().then_some(Tag(0)));
     let tag = tag.ok_or_else(|| error!(Tag, "a partitioned receive cannot take MPI_ANY_TAG"))?;
-    let channel = Channel::open(comm, rank, tag, false, buffer, partitions);
-    let receiver = Receiver { channel, status, claimed: None, arrived: vec![0; partitions] };
-    Ok(engine::lock().add_persistent(Box::new(receiver)))
+    let channel = Channel::open(comm, rank, rank.unwrap_or_default(), tag, buffer, partitions);
+    let (mut engine, pattern) = (engine::lock(), Pattern::new(channel.context, None, None));
+    let introduction = channel.peer.map(|peer| {
+        // SAFETY: an empty buffer names no memory.
+        unsafe { engine.pml.receive(pattern, Some(peer), Buffer::empty(), Retention::default()) }
+    });
+    let receiver = Receiver { channel, status, introduction, claimed: None, arrived: vec![0; partitions] };
+    Ok(engine.add_persistent(Box::new(receiver)))
 }
 
 /// `MPI_Pready`, for each of `partitions`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halyard_pml::{Buffer, RequestId};
+use halyard_pml::{Buffer, Pml, RequestId, Waker};
 
 use super::{Destination, Mode, Origin, Source, Tag};
 use crate::engine::{self, Engine};
@@ -61,6 +61,10 @@ impl Operation for Persistent {
             (None, Direction::Send(..)) => Step::Done(Status::EMPTY),
             (None, Direction::Receive(..)) => Step::Done(Status::FROM_NOBODY),
         }
+    }
+
+    fn wake_on(&self, pml: &mut Pml, waker: Waker) {
+        self.transfer.into_iter().for_each(|id| pml.wake_on_completion(id, waker));
     }
 
     fn is_driven(&self) -> bool {

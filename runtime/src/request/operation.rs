@@ -1,8 +1,10 @@
 //! Requests that are more than one transfer, and the table that drives them.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use halyard_pml::{Pml, Waker, is_oversized};
 use slab::Slab;
 
 use super::generalized::Callbacks;
@@ -25,7 +27,11 @@ pub trait Operation: Any + Send {
     /// Takes every step that needs no waiting. Not called again after [`Step::Done`], until a new start.
     fn advance(&mut self, engine: &mut Engine) -> Step;
 
-    /// Whether every round of progress advances it. If not, only a look at its request does, and it must
+    /// Follows [`Step::Waiting`], and says which events let it go on. Progress advances it only after one of
+    /// those, after a look at its request, and a few times a second.
+    fn wake_on(&self, _pml: &mut Pml, _waker: Waker) {}
+
+    /// Whether progress advances it. If not, only a look at its request does, and it must
     /// never answer [`Step::Call`].
     fn is_driven(&self) -> bool {
         true
@@ -67,19 +73,36 @@ struct Slot {
     is_persistent: bool,
     /// Nobody will collect it.
     is_freed: bool,
+    /// It is pending, and progress advances it.
     is_driven: bool,
+    /// It is in the queue of those to advance.
+    is_ready: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Operations {
     slots: Slab<Slot>,
-    /// The pending operations that progress advances, oldest first.
-    driven: Vec<usize>,
+    /// How many are driven.
+    driven: usize,
+    /// Those that may be able to go on. Only these cost a round of progress anything.
+    ready: VecDeque<usize>,
 }
 
 impl Operations {
     pub fn has_driven(&self) -> bool {
-        !self.driven.is_empty()
+        self.driven > 0
+    }
+
+    /// Has the next round of progress advance the operation at `key`, if there is still a driven one.
+    fn wake(&mut self, key: usize) {
+        if let Some(slot) = self.slots.get_mut(key).filter(|slot| slot.is_driven && !slot.is_ready) {
+            slot.is_ready = true;
+            self.ready.push_back(key);
+        }
+    }
+
+    fn stop_driving(&mut self, key: usize) {
+        self.driven -= usize::from(std::mem::take(&mut self.slots[key].is_driven));
     }
 
     /// How many have been started and not yet collected.
@@ -104,7 +127,14 @@ impl Operations {
 
     fn add(&mut self, operation: Box<dyn Operation>, is_persistent: bool) -> usize {
         let (operation, phase) = (Some(operation), Phase::Inactive);
-        self.slots.insert(Slot { operation, phase, is_persistent, is_freed: false, is_driven: false })
+        self.slots.insert(Slot {
+            operation,
+            phase,
+            is_persistent,
+            is_freed: false,
+            is_driven: false,
+            is_ready: false,
+        })
     }
 }
 
@@ -138,9 +168,29 @@ impl Engine {
         result
     }
 
+    /// For news that names no operation: a lost peer, a revocation, or a round of keep-alive. It also gives back
+    /// the memory of what has ended since.
+    pub(crate) fn review_operations(&mut self) {
+        self.reap_buffered_sends();
+        let operations = &mut self.operations;
+        if is_oversized(operations.slots.len(), operations.slots.capacity()) {
+            operations.slots.shrink_to_fit();
+            operations.ready.shrink_to_fit();
+        }
+        if operations.has_driven() {
+            (0..operations.slots.capacity()).for_each(|key| operations.wake(key));
+        }
+    }
+
+    fn queue_woken(&mut self) {
+        while let Some(Waker(key)) = self.pml.next_woken() {
+            self.operations.wake(key as usize);
+        }
+    }
+
     fn drive(&mut self, key: usize) {
         if !std::mem::replace(&mut self.operations.slots[key].is_driven, true) {
-            self.operations.driven.push(key);
+            self.operations.driven += 1;
             self.has_chores = true;
         }
     }
@@ -154,6 +204,7 @@ impl Engine {
         {
             self.operations.slots[key].phase = Phase::Complete(status);
         }
+        self.operations.wake(key);
         Ok(match self.operations.slots[key].phase {
             Phase::Inactive => State::Inactive,
             Phase::Pending | Phase::Calling => State::Pending,
@@ -195,13 +246,23 @@ impl Guard {
     }
 
     pub(crate) fn advance_operations(&mut self) -> bool {
-        let (mut position, mut moved) = (0, false);
-        // A call to the program may change the list. One that is skipped has its turn in the next round.
-        while let Some(&key) = self.operations.driven.get(position) {
-            moved |= self.advance(key);
-            position += usize::from(self.operations.driven.get(position) == Some(&key));
+        self.queue_woken();
+        let mut moved = false;
+        for _ in 0..self.operations.ready.len() {
+            // A call to the program may make progress, and so empty the queue or remove an operation.
+            let Some(key) = self.operations.ready.pop_front() else { break };
+            if self
+                .operations
+                .slots
+                .get_mut(key)
+                .is_some_and(|slot| std::mem::take(&mut slot.is_ready) && slot.is_driven)
+            {
+                moved |= self.advance(key);
+            }
         }
-        moved
+        // Their sends may have polled. What that woke must not be slept through.
+        self.queue_woken();
+        moved || !self.operations.ready.is_empty()
     }
 
     /// Advances a driven operation as far as it goes. True if it ended or called the program.
@@ -209,16 +270,19 @@ impl Guard {
         let mut moved = false;
         while matches!(self.operations.slots[key].phase, Phase::Pending) {
             match self.lend(key, |operation, engine| operation.advance(engine)) {
-                Step::Waiting => break,
+                Step::Waiting => {
+                    self.lend(key, |operation, engine| operation.wake_on(&mut engine.pml, Waker(key as u32)));
+                    break;
+                }
                 Step::Call(call) => {
                     self.operations.slots[key].phase = Phase::Calling;
                     self.unlocked(call);
                     self.operations.slots[key].phase = Phase::Pending;
                 }
                 Step::Done(status) => {
-                    self.operations.driven.retain(|&driven| driven != key);
+                    self.operations.stop_driving(key);
                     let slot = &mut self.operations.slots[key];
-                    (slot.phase, slot.is_driven) = (Phase::Complete(status), false);
+                    slot.phase = Phase::Complete(status);
                     if slot.is_freed {
                         // The program gave up the request, and with it any error.
                         let _ = self.remove(key);
@@ -277,7 +341,7 @@ impl Guard {
         if !self.operations.slots[key].is_freed {
             return Ok(());
         }
-        self.operations.driven.retain(|&driven| driven != key);
+        self.operations.stop_driving(key);
         self.remove(key)
     }
 
@@ -287,6 +351,7 @@ impl Guard {
         }
         self.operations.slots[key].is_freed = true;
         self.drive(key);
+        self.operations.wake(key);
         Ok(())
     }
 }
