@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 /// Programs name the numbers below this one outright, as POSIX lets shell scripts do.
-const LOWEST: RawFd = 10;
+pub const LOWEST: RawFd = 10;
 
 /// Moves a new file or socket above the numbers that programs name outright. `exec` closes the result.
 pub fn lift<T: Into<OwnedFd> + From<OwnedFd>>(file: T) -> io::Result<T> {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::bootstrap::{self, Process, ThreadLevel};
+use crate::bootstrap::{self, Model, Process, ThreadLevel};
 use crate::comm::Lineage;
 use crate::p2p::buffered::Owner;
 use crate::{Comm, Errhandler, Error, Group, PeerId, Rank, Result, Session, dynamic, ensure, error, locked};
@@ -113,8 +113,8 @@ pub fn first_session() -> Option<Arc<Session>> {
     locked(&USERS).sessions.first().cloned()
 }
 
-fn start(level: ThreadLevel) -> Result {
-    let process = bootstrap::start(level)?;
+fn start(level: ThreadLevel, model: Model) -> Result {
+    let process = bootstrap::start(level, model)?;
     PROCESS.get_or_init(|| process);
     RUNNING.store(true, Release);
     Ok(())
@@ -138,7 +138,7 @@ pub fn init(thread_level: ThreadLevel) -> Result {
     let _changing = locked(&CHANGING);
     ensure!(!is_finalized(), Other, "called after MPI_Finalize; only MPI_Session_init can start MPI again");
     ensure!(!is_initialized(), Other, "MPI_Init was called before; ask MPI_Initialized first");
-    start(thread_level)?;
+    start(thread_level, Model::World)?;
     let (me, size) = (process().directory.me(), process().directory.job_size());
     let predefined = |name, lineage: Lineage, rank, group| {
         let comm = Comm::new(lineage.context(), Rank(rank), group, None, Arc::new(Errhandler::Fatal))?;
@@ -180,7 +180,7 @@ pub fn finalize() -> Result {
 
 pub(crate) fn open_session(session: Arc<Session>, level: ThreadLevel) -> Result {
     let _changing = locked(&CHANGING);
-    start(level)?;
+    start(level, Model::Sessions)?;
     locked(&USERS).sessions.push(session);
     locked(&MAIN_THREAD).get_or_insert(this_thread());
     Ok(())

@@ -29,3 +29,12 @@ fn a_job_runs_with_standard_streams_closed_and_leaves_the_small_descriptors_to_a
                   mpiexec sh -c 'echo ok >&3' 3>&1 >&-";
     shell(script).arg(Mpi::under_test().compile("probes/everyone.c")).run().assert_ok();
 }
+
+#[test]
+fn a_child_of_a_program_started_alone_holds_nothing_of_it_and_outlives_it() {
+    let program = Mpi::under_test().compile("probes/lone_parent.c");
+    for streams in ["", "<&- 2>&-"] {
+        let script = format!("(\"$1\" {streams} && touch parent_has_ended) | cat");
+        shell(&script).arg(&program).run().assert_ok().assert_left_nothing();
+    }
+}

@@ -39,7 +39,7 @@ impl Protocol for Alone {
         value.ok_or_else(|| Error::new(format!("rank {rank} has not published {key}")))
     }
 
-    fn begin_barrier(&self) -> Result<()> {
+    fn begin_barrier(&self, _: bool) -> Result<()> {
         Ok(())
     }
 

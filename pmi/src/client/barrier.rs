@@ -9,22 +9,27 @@ use crate::Result;
 
 /// A barrier that this rank has entered.
 ///
-/// Under Halyard's launcher it may be dropped before it is over. The rank still counts as having come.
+/// Under Halyard's launcher it may be dropped before it is over. The rank still counts as having come, and enters
+/// its next barrier once this one is over.
 pub struct Barrier {
     protocol: Arc<dyn Protocol>,
     is_over: bool,
 }
 
 impl Client {
-    /// Enters the barrier, which is over once every living rank of the job has. A process enters one at a time.
+    /// Enters the barrier, which is over once every living rank of the job has.
     pub fn begin_barrier(&self) -> Result<Barrier> {
-        self.protocol.begin_barrier()?;
+        self.enter_barrier(false)
+    }
+
+    fn enter_barrier(&self, needs_everyone: bool) -> Result<Barrier> {
+        self.protocol.begin_barrier(needs_everyone)?;
         Ok(Barrier { protocol: self.protocol.clone(), is_over: false })
     }
 
-    /// Sleeps through a whole barrier.
+    /// Sleeps through a whole barrier. The job fails if a rank has ended without starting MPI.
     pub fn barrier(&self) -> Result<()> {
-        let mut barrier = self.begin_barrier()?;
+        let mut barrier = self.enter_barrier(true)?;
         while !barrier.is_over()? {
             wait_for(barrier.descriptor(), libc::POLLIN, -1);
         }

@@ -1,5 +1,6 @@
 //! Requests and replies on a PMI-1 socket, shared by a rank's threads.
 
+use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 
@@ -16,8 +17,9 @@ pub(super) struct Connection {
 #[derive(Default)]
 struct Input {
     unread: Vec<u8>,
-    /// Whether the end of a barrier is still to come. It may arrive while the reply to a request is awaited.
-    is_at_barrier: bool,
+    /// The requests for the barriers that are not over. Only the first has been sent, and its end may arrive while
+    /// the reply to another request is awaited.
+    barriers: VecDeque<Message>,
     /// What Halyard's launcher has said unasked.
     notices: Vec<Message>,
 }
@@ -34,30 +36,30 @@ impl Connection {
         loop {
             match self.receive(&mut input, -1)? {
                 Some(reply) if reply.command() == expected => return Ok(reply),
-                Some(reply) => input.set_aside(reply)?,
+                Some(reply) => self.set_aside(&mut input, reply)?,
                 None => {}
             }
         }
     }
 
-    /// Enters the barrier, unless this rank is still in one that it gave up waiting for.
-    pub fn begin_barrier(&self) -> Result<()> {
+    pub fn begin_barrier(&self, request: Message) -> Result<()> {
         let mut input = self.input.lock().unwrap();
-        if std::mem::replace(&mut input.is_at_barrier, true) {
-            return Ok(());
+        if input.barriers.is_empty() {
+            self.send(&request)?;
         }
-        self.send(&Message::new("barrier_in"))
+        input.barriers.push_back(request);
+        Ok(())
     }
 
     /// The answer is no while another thread is in a call.
     pub fn is_barrier_over(&self) -> Result<bool> {
         let Ok(mut input) = self.input.try_lock() else { return Ok(false) };
-        while input.is_at_barrier
+        while !input.barriers.is_empty()
             && let Some(message) = self.receive(&mut input, 0)?
         {
-            input.set_aside(message)?;
+            self.set_aside(&mut input, message)?;
         }
-        Ok(!input.is_at_barrier)
+        Ok(input.barriers.is_empty())
     }
 
     /// Sends a message that has no reply.
@@ -75,7 +77,7 @@ impl Connection {
     pub fn take_notices(&self) -> Result<Vec<Message>> {
         let Ok(mut input) = self.input.try_lock() else { return Ok(Vec::new()) };
         while let Some(message) = self.receive(&mut input, 0)? {
-            input.set_aside(message)?;
+            self.set_aside(&mut input, message)?;
         }
         Ok(std::mem::take(&mut input.notices))
     }
@@ -97,20 +99,18 @@ impl Connection {
             }
         }
     }
-}
 
-impl Input {
     /// Keeps a message that is not the reply to a request.
-    fn set_aside(&mut self, reply: Message) -> Result<()> {
+    fn set_aside(&self, input: &mut Input, reply: Message) -> Result<()> {
         if reply.command() == crate::watch::COMMAND {
-            self.notices.push(reply);
+            input.notices.push(reply);
             return Ok(());
         }
         if reply.command() != "barrier_out" || !reply.succeeded() {
             return Err(Error::new(format!("the launcher answered `{}`", reply.to_string().trim_end())));
         }
-        self.is_at_barrier = false;
-        Ok(())
+        input.barriers.pop_front();
+        input.barriers.front().map_or(Ok(()), |next| self.send(next))
     }
 }
 
@@ -126,7 +126,7 @@ mod tests {
         let (ours, mut launcher) = UnixStream::pair().unwrap();
         let connection = Connection::new(ours).unwrap();
         for _ in 0..2 {
-            connection.begin_barrier().unwrap();
+            connection.begin_barrier(Message::new("barrier_in")).unwrap();
             assert_eq!(connection.is_barrier_over(), Ok(false));
             launcher.write_all(b"cmd=barrier_out\ncmd=get_result value=1\n").unwrap();
             connection.call(&[Message::new("get")], "get_result").unwrap();

@@ -14,7 +14,7 @@ use halyard_host::descriptor::lift;
 use super::connection::Connection;
 use super::pmi1::{Pmi1, reason};
 use super::socket::wait_for;
-use super::{Client, Names, Protocol, number_in_env};
+use super::{Client, Names, Protocol, environment};
 use crate::spawn::{self, ADOPT, ADOPTED_SOCKET, SpawnCommand};
 use crate::wire::{self, Message};
 use crate::{Error, Result};
@@ -56,7 +56,7 @@ impl Client {
     pub fn parent_data(&self) -> Result<Option<Vec<u8>>> {
         // A job that a spawned process starts by other means inherits the variable.
         let has_pmi1 = self.spawner.lock().unwrap().as_ref().is_some_and(|spawner| !spawner.is_own);
-        let is_spawned = has_pmi1 && number_in_env("PMI_SPAWNED") == Some(1);
+        let is_spawned = has_pmi1 && environment::number("PMI_SPAWNED") == Some(1);
         is_spawned.then(|| self.get(0, PARENT_KEY)).transpose()
     }
 

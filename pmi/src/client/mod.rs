@@ -4,6 +4,7 @@ mod alone;
 mod barrier;
 mod connection;
 mod dynamic;
+mod environment;
 mod output;
 mod pmi1;
 mod pmix;
@@ -14,7 +15,7 @@ use std::fmt::Display;
 use std::os::fd::RawFd;
 use std::sync::{Arc, Mutex};
 
-use crate::{Error, Result};
+use crate::Result;
 pub use barrier::Barrier;
 use pmi1::Pmi1;
 pub use watch::Watcher;
@@ -44,7 +45,8 @@ struct Identity {
 trait Protocol: Send + Sync {
     fn put(&self, key: &str, value: &[u8]) -> Result<()>;
     fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>>;
-    fn begin_barrier(&self) -> Result<()>;
+    /// A rank that has ended without starting MPI fails the job if the barrier `needs_everyone`.
+    fn begin_barrier(&self, needs_everyone: bool) -> Result<()>;
     /// Never blocks, and is not asked again once it has said yes.
     fn is_barrier_over(&self) -> Result<bool>;
     fn barrier_descriptor(&self) -> RawFd;
@@ -55,6 +57,13 @@ trait Protocol: Send + Sync {
 
     /// Says whether MPI is running, if the launcher has a word for that.
     fn announce(&self, _is_running: bool) {}
+
+    /// Says goodbye until [`Protocol::rejoin`], if the launcher takes a rank back.
+    fn step_out(&self) {}
+
+    fn rejoin(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Where service names are kept, if this launcher keeps them.
     fn names(&self) -> Option<&dyn Names> {
@@ -98,8 +107,9 @@ impl Client {
         } else if let Some((identity, launcher)) = pmix::from_env()? {
             Client::new(identity, launcher)
         } else {
-            return refuse_unknown_launcher().map(|()| alone::client());
+            return environment::check_is_alone().map(|()| alone::client());
         };
+        environment::take_addresses();
         output::write_by_lines();
         Ok(client)
     }
@@ -149,6 +159,35 @@ impl Client {
         self.protocol.get(rank, key)
     }
 
+    /// Whether the launcher can do without barriers, so that a rank may start MPI while the others do not.
+    pub fn lets_ranks_join_alone(&self) -> bool {
+        self.own_launcher.is_some()
+    }
+
+    /// As [`Client::get`], but where [ranks join alone](Client::lets_ranks_join_alone) it waits for the put, or for
+    /// the end of `rank`.
+    pub fn get_when_put(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+        match &self.own_launcher {
+            Some(launcher) => launcher.fetch(rank, key, true),
+            None => self.get(rank, key),
+        }
+    }
+
+    /// The `proposal` of one rank, the same for all. It is a few bytes long, and every rank makes one. This is a
+    /// barrier unless [ranks join alone](Client::lets_ranks_join_alone).
+    pub fn agree(&self, key: &str, proposal: &[u8]) -> Result<Vec<u8>> {
+        if let Some(launcher) = &self.own_launcher {
+            // The launcher keeps the first, and refuses the others.
+            let _ = launcher.store(0, key, proposal);
+        } else {
+            if self.rank() == 0 {
+                self.put(key, proposal)?;
+            }
+            self.barrier()?;
+        }
+        self.get(0, key)
+    }
+
     /// A number for each rank, equal for ranks that share a host, if the launcher says.
     pub fn hosts(&self) -> Option<Vec<u32>> {
         self.protocol.hosts()
@@ -164,6 +203,17 @@ impl Client {
         }
     }
 
+    /// Says that this rank has passed its last barrier and ended MPI. A PMIx launcher then lets it exit in any way,
+    /// and its library keeps no thread or descriptor. Hydra would never take the rank back, so it is not told.
+    pub fn step_out(&self) {
+        self.protocol.step_out();
+    }
+
+    /// Undoes [`Client::step_out`], and [announces](Client::announce) that MPI is running.
+    pub fn rejoin(&self) -> Result<()> {
+        self.protocol.rejoin().map(|()| self.announce(true))
+    }
+
     /// Tells the launcher that this rank may now exit.
     pub fn finalize(&self) -> Result<()> {
         self.dismiss_own_launcher();
@@ -174,30 +224,4 @@ impl Client {
     pub fn abort(&self, code: i32, message: impl Display) -> ! {
         crate::abort(code, message, || self.protocol.abort(code))
     }
-}
-
-fn number_in_env(name: &str) -> Option<u32> {
-    std::env::var(name).ok()?.parse().ok()
-}
-
-/// Without this check, each of a foreign launcher's processes would run as rank 0 of its own job.
-fn refuse_unknown_launcher() -> Result<()> {
-    const OURS: &str = "start the program with Halyard's mpiexec";
-    const SIGNS: [(&str, &str, &str); 6] = [
-        ("OMPI_COMM_WORLD_SIZE", "Open MPI's launcher", OURS),
-        ("MV2_COMM_WORLD_SIZE", "MVAPICH's mpirun_rsh", OURS),
-        ("JSM_NAMESPACE_SIZE", "jsrun", OURS),
-        ("PALS_LOCAL_SIZE", "PALS", OURS),
-        ("SLURM_STEP_NUM_TASKS", "srun", "use `srun --mpi=pmi2`"),
-        ("PMI_SIZE", "a launcher", OURS),
-    ];
-    for (variable, launcher, remedy) in SIGNS {
-        if let Some(size @ 2..) = number_in_env(variable) {
-            return Err(Error::new(format!(
-                "this process was started by {launcher} ({variable}={size}) with neither PMI-1 nor PMIx, \
-                 so it cannot find the other ranks; {remedy}"
-            )));
-        }
-    }
-    Ok(())
 }

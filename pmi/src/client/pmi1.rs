@@ -6,7 +6,7 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 use super::connection::Connection;
 use super::socket::wait_for;
-use super::{Identity, Placement, Protocol, number_in_env};
+use super::{Identity, Placement, Protocol, environment};
 use crate::wire::{self, Message};
 use crate::{Error, Result, mapping};
 
@@ -25,9 +25,13 @@ pub(super) struct Pmi1 {
 }
 
 pub(super) fn from_env() -> Result<Option<Pmi1>> {
-    let (connection, rank, size) = if let Some(fd) = number_in_env("PMI_FD") {
-        (Connection::new(adopt_socket(fd as i32)?)?, number_in_env("PMI_RANK"), number_in_env("PMI_SIZE"))
-    } else if let Ok(address) = std::env::var("PMI_PORT") {
+    let (connection, rank, size) = if let Some(fd) = environment::number(environment::PMI_FD) {
+        (
+            Connection::new(adopt_socket(fd as i32)?)?,
+            environment::number("PMI_RANK"),
+            environment::number("PMI_SIZE"),
+        )
+    } else if let Some(address) = environment::address(environment::PMI_PORT) {
         dial(&address)?
     } else {
         return Ok(None);
@@ -43,7 +47,7 @@ fn adopt_socket(fd: i32) -> Result<OwnedFd> {
         .is_ok_and(|target| target.to_string_lossy().starts_with("socket:"))
     {
         return Err(Error::new(format!(
-            "PMI_FD={fd} is not an open socket: a wrapper closed it, or this process is the child of a rank; \
+            "PMI_FD={fd} is not an open socket: a wrapper closed it, or a rank gave this process an old copy of its environment; \
              to run it as a job of its own, unset PMI_FD and PMI_SIZE"
         )));
     }
@@ -60,8 +64,10 @@ fn dial(address: &str) -> Result<(Connection, Option<u32>, Option<u32>)> {
         .map_err(|error| Error::new(format!("cannot reach the launcher at PMI_PORT={address}: {error}")))?;
     let _ = stream.set_nodelay(true);
     let connection = Connection::new(stream)?;
-    connection
-        .call(&[Message::new("initack").with("pmiid", number_in_env("PMI_ID").unwrap_or(0))], "initack")?;
+    connection.call(
+        &[Message::new("initack").with("pmiid", environment::number("PMI_ID").unwrap_or(0))],
+        "initack",
+    )?;
     let facts = (0..3).map(|_| connection.call(&[], "set")).collect::<Result<Vec<_>>>()?;
     let fact = |key| facts.iter().find_map(|fact| fact.number(key));
     Ok((connection, fact("rank"), fact("size")))
@@ -113,21 +119,8 @@ impl Pmi1 {
         (0..count).map(piece).collect()
     }
 
-    fn get_text(&self, key: &str) -> Result<Option<String>> {
-        let request = Message::new("get").with("kvsname", &self.identity.job_name).with("key", key);
-        let reply = self.connection.call(&[request], "get_result")?;
-        Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
-    }
-}
-
-/// Why the launcher refused.
-pub(super) fn reason(reply: &Message) -> String {
-    String::from_utf8_lossy(&wire::unescape(reply.get("msg").unwrap_or("it gave no reason"))).into_owned()
-}
-
-impl Protocol for Pmi1 {
-    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
-        for (name, piece) in self.pieces(self.identity.rank, key, value) {
+    pub fn store(&self, rank: u32, key: &str, value: &[u8]) -> Result<()> {
+        for (name, piece) in self.pieces(rank, key, value) {
             let request = Message::new("put")
                 .with("kvsname", &self.identity.job_name)
                 .with("key", name)
@@ -140,10 +133,10 @@ impl Protocol for Pmi1 {
         Ok(())
     }
 
-    fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+    pub fn fetch(&self, rank: u32, key: &str, waits: bool) -> Result<Vec<u8>> {
         let mut text = String::new();
         for index in 0.. {
-            let piece = self.get_text(&format!("{key}-{rank}-{index}"))?;
+            let piece = self.get_text(&format!("{key}-{rank}-{index}"), waits.then_some(rank))?;
             text += &piece.ok_or_else(|| Error::new(format!("rank {rank} has not published {key}")))?;
             if text.pop() != Some(CONTINUES) {
                 break;
@@ -152,8 +145,33 @@ impl Protocol for Pmi1 {
         Ok(wire::unescape(&text))
     }
 
-    fn begin_barrier(&self) -> Result<()> {
-        self.connection.begin_barrier()
+    /// Halyard's launcher waits for the value if it is told which rank it comes `from`.
+    fn get_text(&self, key: &str, from: Option<u32>) -> Result<Option<String>> {
+        let request = Message::new("get").with("kvsname", &self.identity.job_name).with("key", key);
+        let request = from.into_iter().fold(request, |request, rank| request.with("from", rank));
+        let reply = self.connection.call(&[request], "get_result")?;
+        Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
+    }
+}
+
+/// Why the launcher refused.
+pub(super) fn reason(reply: &Message) -> String {
+    String::from_utf8_lossy(&wire::unescape(reply.get("msg").unwrap_or("it gave no reason"))).into_owned()
+}
+
+impl Protocol for Pmi1 {
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        self.store(self.identity.rank, key, value)
+    }
+
+    fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
+        self.fetch(rank, key, false)
+    }
+
+    fn begin_barrier(&self, needs_everyone: bool) -> Result<()> {
+        let request = Message::new("barrier_in");
+        let is_plain = needs_everyone || self.identity.placement.is_none();
+        self.connection.begin_barrier(if is_plain { request } else { request.with("among_living", 1) })
     }
 
     fn is_barrier_over(&self) -> Result<bool> {
@@ -165,7 +183,7 @@ impl Protocol for Pmi1 {
     }
 
     fn hosts(&self) -> Option<Vec<u32>> {
-        mapping::parse(&self.get_text(mapping::KEY).ok()??, self.identity.size as usize)
+        mapping::parse(&self.get_text(mapping::KEY, None).ok()??, self.identity.size as usize)
     }
 
     fn finalize(&self) -> Result<()> {

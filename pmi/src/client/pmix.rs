@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use halyard_host::descriptor;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
 use super::socket::{Socket, broken};
-use super::{Identity, Names, Protocol};
+use super::{Identity, Names, Protocol, environment};
 use crate::{Error, Result};
 
 const LIBRARY: &str = "libpmix.so.2";
@@ -100,6 +103,7 @@ pub(super) struct Pmix {
     functions: Functions,
     me: Proc,
     size: u32,
+    is_connected: AtomicBool,
     /// The two ends of a socket on which the library's thread reports the status of each fence. They also stand
     /// for the library's own descriptors: a program that has closed these has closed those.
     fence_reports: Socket,
@@ -113,7 +117,8 @@ struct Fence {
 }
 
 pub(super) fn from_env() -> Result<Option<(Identity, Pmix)>> {
-    if std::env::var_os("PMIX_NAMESPACE").is_none() || std::env::var_os("PMIX_RANK").is_none() {
+    if environment::address(environment::PMIX_NAMESPACE).is_none() || std::env::var_os("PMIX_RANK").is_none()
+    {
         return Ok(None);
     }
     let (reports, reporter) = UnixStream::pair().map_err(broken)?;
@@ -121,12 +126,11 @@ pub(super) fn from_env() -> Result<Option<(Identity, Pmix)>> {
         functions: load()?,
         me: Proc { namespace: [0; 256], rank: 0 },
         size: 0,
+        is_connected: AtomicBool::new(false),
         fence_reports: Socket::new(reports)?,
         fence_reporter: Arc::new(Socket::new(reporter)?),
     };
-    // SAFETY: fills `me`, and takes no directives.
-    let status = unsafe { (pmix.functions.init)(&mut pmix.me, null(), 0) };
-    pmix.check(status, "reach the launcher")?;
+    pmix.me = pmix.connect()?;
     pmix.size =
         pmix.number(ALL_RANKS, "pmix.job.size").ok_or_else(|| Error::new("PMIx gave no size for the job"))?;
     let identity = Identity {
@@ -134,8 +138,7 @@ pub(super) fn from_env() -> Result<Option<(Identity, Pmix)>> {
         size: pmix.size,
         appnum: pmix.number(pmix.me.rank, "pmix.appnum").unwrap_or(0),
         universe_size: pmix.number(ALL_RANKS, "pmix.univ.size"),
-        // SAFETY: the library ended the name with a zero.
-        job_name: unsafe { CStr::from_ptr(pmix.me.namespace.as_ptr()) }.to_string_lossy().into_owned(),
+        job_name: pmix.namespace(),
         placement: None,
         is_confined: false,
     };
@@ -158,6 +161,21 @@ fn load() -> Result<Functions> {
              of {LIBRARY} to LD_LIBRARY_PATH, or start the program with Halyard's mpiexec"
         ))
     })
+}
+
+/// Runs `start` so that the threads it makes take no signal, and the descriptors it opens are not small ones.
+fn out_of_the_way<T>(start: impl FnOnce() -> T) -> T {
+    let opened = std::iter::from_fn(|| std::fs::File::open("/dev/null").ok());
+    let _small_numbers: Vec<_> = opened.take_while(|file| file.as_raw_fd() < descriptor::LOWEST).collect();
+    // SAFETY: zeros are a valid set, and both sets outlive the calls.
+    unsafe {
+        let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let result = start();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
+        result
+    }
 }
 
 fn key_of(text: &str) -> Result<Key> {
@@ -201,6 +219,20 @@ impl Value {
 }
 
 impl Pmix {
+    fn connect(&self) -> Result<Proc> {
+        let mut me = self.me;
+        // SAFETY: fills `me`, and takes no directives.
+        let status = out_of_the_way(|| unsafe { (self.functions.init)(&mut me, null(), 0) });
+        self.check(status, "reach the launcher")?;
+        self.is_connected.store(true, Release);
+        Ok(me)
+    }
+
+    fn namespace(&self) -> String {
+        // SAFETY: the library ended the name with a zero.
+        unsafe { CStr::from_ptr(self.me.namespace.as_ptr()) }.to_string_lossy().into_owned()
+    }
+
     fn check(&self, status: c_int, action: &str) -> Result<()> {
         if status == SUCCESS {
             return Ok(());
@@ -252,7 +284,7 @@ impl Protocol for Pmix {
 
     /// Collects what was put. Fetching it on demand is unreliable under Slurm, and the server on each host
     /// keeps one copy for all its ranks.
-    fn begin_barrier(&self) -> Result<()> {
+    fn begin_barrier(&self, _: bool) -> Result<()> {
         unsafe extern "C" fn report(status: c_int, fence: *mut c_void) {
             // SAFETY: this is the box made below, and it comes here once.
             let _ = unsafe { Box::from_raw(fence.cast::<Fence>()) }.reporter.send(&status.to_ne_bytes());
@@ -294,13 +326,31 @@ impl Protocol for Pmix {
     }
 
     fn finalize(&self) -> Result<()> {
+        if !self.is_connected.swap(false, AcqRel) {
+            return Ok(());
+        }
         self.fence_reports.checked()?;
         // SAFETY: takes no directives.
         self.check(unsafe { (self.functions.finalize)(null(), 0) }, "finalize")
     }
 
+    fn step_out(&self) {
+        // A launcher that is gone need not know.
+        let _ = self.finalize();
+    }
+
+    fn rejoin(&self) -> Result<()> {
+        if self.is_connected.load(Acquire) {
+            return Ok(());
+        }
+        environment::replace(environment::PMIX_NAMESPACE, &self.namespace());
+        let outcome = self.connect();
+        environment::take_addresses();
+        outcome.map(drop)
+    }
+
     fn abort(&self, code: i32) {
-        if self.fence_reports.checked().is_ok() {
+        if self.is_connected.load(Acquire) && self.fence_reports.checked().is_ok() {
             // SAFETY: the message is a string, and no list of processes means the whole job.
             unsafe { (self.functions.abort)(code, c"the job was aborted".as_ptr(), null(), 0) };
         }

@@ -116,6 +116,9 @@ pub(crate) fn finish_sends(matters: impl Fn(PeerId) -> bool) {
 pub(crate) fn rest() {
     lifecycle::process().pmi.announce(false);
     crate::dynamic::close_all_ports();
+    if HAS_MET_TO_CLOSE.load(Acquire) {
+        lifecycle::process().pmi.step_out();
+    }
     if IS_EXITING.load(Acquire) {
         leave();
     }

@@ -51,12 +51,21 @@ pub struct Process {
     pid: u32,
 }
 
-/// What rank 0 draws for the whole job.
+/// What one rank draws for the whole job.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Job {
     id: u64,
     secret: Secret,
+}
+
+/// What starts MPI.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Model {
+    /// `MPI_Init`, which every rank calls.
+    World,
+    /// `MPI_Session_init`, which is local.
+    Sessions,
 }
 
 static LAUNCHER: OnceLock<Client> = OnceLock::new();
@@ -75,15 +84,15 @@ impl Process {
 }
 
 /// Starts MPI. Callers take turns.
-pub(crate) fn start(level: ThreadLevel) -> Result<&'static Process> {
+pub(crate) fn start(level: ThreadLevel, model: Model) -> Result<&'static Process> {
     closing::check_can_start()?;
     let process = match PROCESS.get() {
         Some(process) => {
-            process.pmi.announce(true);
+            process.pmi.rejoin()?;
             process
         }
         None => {
-            let process = join()?;
+            let process = join(model)?;
             halyard_host::library::keep_loaded();
             // SAFETY: the handler is a function of this library, which stays loaded.
             unsafe { libc::atexit(closing::at_exit) };
@@ -96,7 +105,7 @@ pub(crate) fn start(level: ThreadLevel) -> Result<&'static Process> {
     Ok(process)
 }
 
-fn join() -> Result<Process> {
+fn join(model: Model) -> Result<Process> {
     let pmi = match LAUNCHER.get() {
         Some(pmi) => pmi,
         None => Client::from_env().map(|pmi| LAUNCHER.get_or_init(|| pmi))?,
@@ -108,7 +117,8 @@ fn join() -> Result<Process> {
     }
     let Job { id, secret } = agree_on_job(pmi)?;
     let fetch = |rank| {
-        Card::decode(&pmi.get(rank, "card").map_err(|error| halyard_btl::Error::new(error.to_string()))?)
+        let card = pmi.get_when_put(rank, "card");
+        Card::decode(&card.map_err(|error| halyard_btl::Error::new(error.to_string()))?)
     };
     let directory = Directory::new(ProcessName { job: id, rank }, size, HostId::here(), secret, fetch);
     let host_leaders = if size == 1 { Some(vec![0]) } else { pmi.hosts().map(|hosts| leaders_of(&hosts)) };
@@ -126,7 +136,7 @@ fn join() -> Result<Process> {
     let pml = Pml::new(process.directory.clone(), modules, Config::default());
     if size > 1 {
         pmi.put("card", &pml.card().encode())?;
-        meet_and_take_seat(&process)?;
+        meet_and_take_seat(&process, model)?;
     }
     let (settings, watcher) = (&process.settings, pmi.watcher(id)?);
     if watcher.as_ref().is_some_and(Watcher::wants_stats) {
@@ -140,9 +150,12 @@ fn join() -> Result<Process> {
 }
 
 /// Passes the launcher's barrier, across which the first rank of a host offers its [`seating`] to the rest.
-fn meet_and_take_seat(process: &Process) -> Result {
+fn meet_and_take_seat(process: &Process, model: Model) -> Result {
     let &Process { pmi, rank, oversubscribed, ref host_leaders, .. } = process;
-    let Some(leaders) = host_leaders else { return Ok(pmi.barrier()?) };
+    // A session enters the barrier for the sake of ranks in `MPI_Init`, and does not wait for its end.
+    let waits = model == Model::World || !pmi.lets_ranks_join_alone();
+    let meet = || if waits { pmi.barrier() } else { pmi.begin_barrier().map(drop) };
+    let Some(leaders) = host_leaders else { return Ok(meet()?) };
     let leader = leaders[rank as usize];
     let on_this_host = |leaders: &[u32]| leaders.iter().filter(|&&it| it == leader).count();
     if rank == leader {
@@ -150,7 +163,7 @@ fn meet_and_take_seat(process: &Process) -> Result {
         let handle = oversubscribed.then(|| seating::create(on_this_host(leaders))).flatten();
         pmi.put("seating", handle.unwrap_or_default().as_bytes())?;
     }
-    pmi.barrier()?;
+    meet()?;
     if oversubscribed && rank != leader {
         let offer = pmi.get(leader, "seating").unwrap_or_default();
         let handle = SharedHandle::read_from_bytes(&offer).unwrap_or_default();
@@ -160,19 +173,13 @@ fn meet_and_take_seat(process: &Process) -> Result {
 }
 
 fn agree_on_job(pmi: &Client) -> Result<Job> {
-    let draw = || -> Result<Job> {
-        let (id, _) = u64::read_from_prefix(&Secret::random()?.0).expect("a secret is longer than an id");
-        Ok(Job { id, secret: Secret::random()? })
-    };
+    let (id, _) = u64::read_from_prefix(&Secret::random()?.0).expect("a secret is longer than an id");
+    let drawn = Job { id, secret: Secret::random()? };
     if pmi.size() == 1 {
-        return draw();
+        return Ok(drawn);
     }
-    if pmi.rank() == 0 {
-        pmi.put("job", draw()?.as_bytes())?;
-    }
-    pmi.barrier()?;
-    Job::read_from_bytes(&pmi.get(0, "job")?).map_err(|_| {
-        error!(Other, "rank 0 runs another version of Halyard; install one version on every host")
+    Job::read_from_bytes(&pmi.agree("job", drawn.as_bytes())?).map_err(|_| {
+        error!(Other, "a rank runs another version of Halyard; install one version on every host")
     })
 }
 
