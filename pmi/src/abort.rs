@@ -14,6 +14,8 @@ use std::time::Duration;
 const MAX_TICKS: i32 = 10;
 /// The milliseconds that another thread gets to finish with a stream.
 const LOCK_TRIES: u32 = 20;
+/// The milliseconds that a launcher gets to read the last words.
+const READ_TRIES: u32 = 500;
 /// The largest pipe that Linux allows by default.
 const ROOMY_PIPE: c_int = 1 << 20;
 
@@ -133,6 +135,24 @@ fn flush_streams() {
             }
             place = _IO_iter_next(place);
         }
+    }
+}
+
+/// Waits a little for the pipes of standard output and error to empty. Hydra drops what it has not read when it hears
+/// of an abort.
+pub(crate) fn await_readers() {
+    let has_unread = |descriptor: &c_int| {
+        let mut unread: c_int = 0;
+        // SAFETY: the first call takes no pointer and passes only on a pipe, and the second writes one integer.
+        unsafe {
+            libc::fcntl(*descriptor, libc::F_GETPIPE_SZ) > 0
+                && libc::ioctl(*descriptor, libc::FIONREAD, &mut unread) == 0
+                && unread > 0
+        }
+    };
+    for _ in (0..READ_TRIES).take_while(|_| [libc::STDOUT_FILENO, libc::STDERR_FILENO].iter().any(has_unread))
+    {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

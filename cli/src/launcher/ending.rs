@@ -171,7 +171,7 @@ impl Launcher {
                 self.living_worlds.remove(&process.world);
             }
             self.console.end(id);
-            self.watch.note_change(id);
+            self.watch.note_end(id);
         }
     }
 

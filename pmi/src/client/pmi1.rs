@@ -198,6 +198,9 @@ impl Protocol for Pmi1 {
     }
 
     fn abort(&self, code: i32) {
+        if self.identity.placement.is_none() {
+            crate::abort::await_readers();
+        }
         let mut line = Cursor::new([0; 64]);
         let _ = writeln!(line, "cmd=abort exitcode={code}");
         // Leave the launcher time to act, or it may report this exit in place of the abort.

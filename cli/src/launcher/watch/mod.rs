@@ -94,6 +94,14 @@ impl Watch {
         self.stalled_since = None;
     }
 
+    /// Of a process that has ended, only its statistics are kept.
+    pub fn note_end(&mut self, id: ProcessId) {
+        self.note_change(id);
+        if self.ranks.get(&id).is_some_and(|rank| rank.stats.is_none()) {
+            self.ranks.remove(&id);
+        }
+    }
+
     /// Answers from before a process ended, began or left a barrier say nothing about what follows from that.
     pub fn note_change(&mut self, id: ProcessId) {
         self.set_stalled(id, None);
