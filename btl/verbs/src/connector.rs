@@ -16,6 +16,7 @@ use std::time::Duration;
 use std::{io, mem};
 
 use halyard_btl::{Btl, Card, Error, Outcome, PeerId, Sink, Sleep, Token, spawn_service};
+use halyard_host::descriptor::Identity;
 use zerocopy::IntoBytes;
 
 use crate::device::locked_memory_advice;
@@ -128,6 +129,7 @@ struct Worker {
 
 impl Worker {
     fn run(mut self, orders: &Receiver<Order>) {
+        let bell = Identity::of(&self.bells.orders.descriptor());
         loop {
             self.bells.orders.silence();
             for order in orders.try_iter() {
@@ -146,6 +148,10 @@ impl Worker {
             if !self.channel.poll(&mut heard) {
                 let descriptor = Some(self.bells.orders.descriptor());
                 Sleep::wait(&[sleep, Sleep { descriptor, limit: waiting.then_some(CHECK_INTERVAL) }]);
+                // The program has closed our descriptors, and their numbers may be its own by now.
+                if !bell.is_intact() {
+                    return mem::forget(self);
+                }
             }
             self.channel.disarm();
             for (peer, words) in heard.0 {

@@ -9,7 +9,7 @@ use std::{io, ptr};
 use halyard_btl::Access;
 use rdma_sys::*;
 
-use crate::handle::{Handle, status};
+use crate::handle::{Handle, lift_field, status};
 use crate::port::Port;
 use crate::wire::BUFFER;
 
@@ -32,6 +32,7 @@ impl Device {
             }
             let domain = Handle::new(ibv_alloc_pd(context), ibv_dealloc_pd)?;
             let channel = Handle::new(ibv_create_comp_channel(context), ibv_destroy_comp_channel)?;
+            lift_field(&mut (*channel.as_ptr()).fd)?;
             status(libc::fcntl((*channel.as_ptr()).fd, libc::F_SETFL, libc::O_NONBLOCK))?;
             Ok(Arc::new(Self { channel, domain, port }))
         }

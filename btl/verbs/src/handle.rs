@@ -2,8 +2,10 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::ptr::NonNull;
+
+use halyard_host::descriptor::{adopt, lift};
 
 /// A libibverbs object, destroyed on drop by the process that made it.
 pub struct Handle<T> {
@@ -51,20 +53,25 @@ pub fn status(code: c_int) -> io::Result<()> {
     }
 }
 
-/// Takes the result of a system call that makes a descriptor.
+/// Lifts a descriptor that libibverbs keeps in one of its objects, and reads from there at each use.
 ///
 /// # Safety
-/// Nothing else may own `descriptor`.
-unsafe fn own(descriptor: RawFd) -> io::Result<OwnedFd> {
-    status(descriptor.min(0))?;
-    // SAFETY: it is open, and the caller gives it away.
-    Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
+/// The object owns the descriptor, and nothing uses the object meanwhile.
+pub unsafe fn lift_field(field: &mut RawFd) -> io::Result<()> {
+    if *field >= 0 {
+        // SAFETY: it is open, and is closed only once the object has its replacement.
+        unsafe {
+            let lifted = lift(BorrowedFd::borrow_raw(*field).try_clone_to_owned()?)?;
+            libc::close(std::mem::replace(field, lifted.into_raw_fd()));
+        }
+    }
+    Ok(())
 }
 
 /// A descriptor that is readable while one of `sources` is.
 pub fn any_of(sources: [RawFd; 2]) -> io::Result<OwnedFd> {
     // SAFETY: the descriptor is new.
-    let set = unsafe { own(libc::epoll_create1(libc::EPOLL_CLOEXEC)) }?;
+    let set: OwnedFd = unsafe { adopt(libc::epoll_create1(libc::EPOLL_CLOEXEC)) }?;
     for source in sources {
         let mut event = libc::epoll_event { events: libc::EPOLLIN as u32, u64: 0 };
         // SAFETY: the kernel only reads `event`.
@@ -79,7 +86,7 @@ pub struct Bell(OwnedFd);
 impl Bell {
     pub fn new() -> io::Result<Self> {
         // SAFETY: the descriptor is new.
-        unsafe { own(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }.map(Self)
+        unsafe { adopt(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }.map(Self)
     }
 
     /// Readable from a ring until it is silenced.

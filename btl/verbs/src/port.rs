@@ -9,7 +9,7 @@ use std::{fmt, fs, io, mem};
 use halyard_btl::Error;
 use rdma_sys::*;
 
-use crate::handle::{Handle, status};
+use crate::handle::{Handle, lift_field, status};
 use crate::wire::Fabric;
 
 /// `IBV_LINK_LAYER_ETHERNET`, which the bindings leave out.
@@ -124,6 +124,8 @@ fn open(device: *mut ibv_device) -> io::Result<(Handle<ibv_context>, ibv_device_
     // Zero suits every attribute.
     unsafe {
         let context = Handle::new(ibv_open_device(device), ibv_close_device)?;
+        lift_field(&mut (*context.as_ptr()).cmd_fd)?;
+        lift_field(&mut (*context.as_ptr()).async_fd)?;
         let mut attributes = mem::zeroed();
         status(ibv_query_device(context.as_ptr(), &mut attributes))?;
         Ok((context, attributes))
