@@ -10,14 +10,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use halyard_datatype::{Buffer, Kernel, Op};
 
-use crate::control::ACCUMULATE_LOCK;
+use crate::control::{ACCUMULATE_LOCK, WORD};
 use crate::errand::{ERRAND_LEN, Order};
 use crate::error::Result;
-use crate::lock::held_by;
+use crate::lock::mutex::{CLAIMANT, HOLDER, Mutex, name_of};
 use crate::place::Site;
 use crate::region::Region;
 use crate::transfer::{SMALL, STAGE_LEN};
-use crate::{Driver, LockKind, Place, Window, strides};
+use crate::{Driver, Place, Window, strides};
 
 /// The largest basic value.
 pub(crate) const VALUE_LEN: usize = 32;
@@ -67,7 +67,7 @@ impl Action {
     }
 }
 
-/// An accumulate lock of one word, held until this is dropped.
+/// An accumulate lock of one side, held until this is dropped.
 pub struct Hold<'a>(&'a AtomicU64);
 
 impl Drop for Hold<'_> {
@@ -93,17 +93,27 @@ impl<D: Driver> Window<D> {
     /// Takes the accumulate lock of `rank`, if that needs no waiting.
     #[inline(always)]
     pub fn try_hold(&self, rank: usize) -> Option<Hold<'_>> {
-        let word = self.word(rank, ACCUMULATE_LOCK).filter(|_| self.layout.sides == 1)?;
-        word.compare_exchange(0, held_by(self.rank), Acquire, Relaxed).ok()?;
+        let claimant = self.word(rank, ACCUMULATE_LOCK + CLAIMANT * WORD)?;
+        if claimant.load(Relaxed) == 0 { self.seize(rank) } else { None }
+    }
+
+    /// As [`try_hold`](Self::try_hold), even if another rank has claimed the next turn.
+    #[inline(always)]
+    pub(crate) fn seize(&self, rank: usize) -> Option<Hold<'_>> {
+        let word = self.word(rank, ACCUMULATE_LOCK + HOLDER * WORD).filter(|_| self.layout.sides == 1)?;
+        word.compare_exchange(0, name_of(self.rank), Acquire, Relaxed).ok()?;
         Some(Hold(word))
     }
 
     pub(crate) fn atomically(&self, rank: usize, work: impl FnOnce() -> Result) -> Result {
-        let (seat, words) =
-            (self.layout.accumulate_seat(self.rank, self.side(rank)), self.lock_at(rank, ACCUMULATE_LOCK));
-        seat.acquire(LockKind::Exclusive, &words)?;
+        if let Some(_hold) = self.try_hold(rank) {
+            return work();
+        }
+        let words = self.lock_at(rank, ACCUMULATE_LOCK);
+        let mutex = Mutex { words, rank: self.rank, side: self.side(rank), sides: self.layout.sides };
+        mutex.acquire(self.is_near(rank))?;
         let result = work();
-        result.and(seat.release(LockKind::Exclusive, &words))
+        result.and(mutex.release())
     }
 
     /// Copies `place` to `result` and applies `change` to it, atomically for each basic value. Neither
@@ -179,9 +189,10 @@ impl<D: Driver> Window<D> {
         let mut data = vec![0; if is_overwritten && !order.fetches { 0 } else { len }];
         // SAFETY: `data` outlives the waits for the transfers that use it.
         let stage = unsafe { Buffer::bytes(data.as_mut_ptr(), data.len()) };
+        let since = self.next_flight(rank);
         if !stage.is_empty() {
             let posted = self.read(rank, regions, order.strides, &stage, 0);
-            self.land(rank).and(posted)?;
+            self.land_since(since).and(posted)?;
         }
         let fetched = if order.fetches && !is_overwritten { data.clone() } else { Vec::new() };
         if order.len > 0 {
@@ -192,7 +203,7 @@ impl<D: Driver> Window<D> {
                 new = data.as_ptr();
             }
             let posted = self.write(rank, regions, order.strides, new);
-            self.land(rank).and(posted)?;
+            self.land_since(since).and(posted)?;
         }
         Ok(if is_overwritten { data } else { fetched })
     }

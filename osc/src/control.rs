@@ -5,12 +5,12 @@
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use halyard_btl::AtomicOp;
+use halyard_btl::{AtomicOp, Capabilities};
 
 use crate::accumulate::VALUE_LEN;
 use crate::errand::ERRAND_LEN;
 use crate::error::Result;
-use crate::lock::{READERS_PER_WORD, Seat};
+use crate::lock::{Seat, Words};
 use crate::traffic::Direction;
 use crate::{Driver, Window};
 
@@ -19,8 +19,8 @@ pub(crate) const SPACING: usize = 128;
 pub(crate) const WORD: usize = size_of::<u64>();
 /// The words of the lock that every atomic operation holds.
 pub(crate) const ACCUMULATE_LOCK: usize = 0;
-/// Says where a dynamic window's table is.
-pub(crate) const TABLE_HEADER: usize = SPACING;
+/// Says where a dynamic window's log is.
+pub(crate) const LOG_HEADER: usize = SPACING;
 /// The words of the lock that `MPI_Win_lock` takes.
 pub(crate) const EPOCH_LOCK: usize = 2 * SPACING;
 
@@ -40,7 +40,6 @@ struct Record {
 pub(crate) struct Layout {
     /// How many kinds of atomics reach a block that are not atomic against each other: 1 or 2.
     pub sides: usize,
-    groups: usize,
     records: usize,
     answers: usize,
     /// The most bytes that an errand may fetch.
@@ -51,13 +50,12 @@ pub(crate) struct Layout {
 impl Layout {
     /// `answer_room` is for all members together.
     pub fn new(members: usize, sides: usize, answer_room: usize) -> Self {
-        let groups = members.div_ceil(READERS_PER_WORD);
-        let records = (EPOCH_LOCK + sides * groups * WORD).next_multiple_of(SPACING);
+        let records = (EPOCH_LOCK + Seat::words(members, sides) * WORD).next_multiple_of(SPACING);
         let answers = records + members * size_of::<Record>();
         let answer_len =
             if answer_room == 0 { 0 } else { (answer_room / members).clamp(VALUE_LEN, ERRAND_LEN) };
         let len = (answers + members * answer_len).next_multiple_of(SPACING);
-        Self { sides, groups, records, answers, answer_len, len }
+        Self { sides, records, answers, answer_len, len }
     }
 
     fn record(&self, member: usize) -> usize {
@@ -79,20 +77,6 @@ impl Layout {
     /// What `member`'s last errand fetched.
     pub fn answer(&self, member: usize) -> usize {
         self.answers + member * self.answer_len
-    }
-
-    pub fn epoch_seat(&self, rank: usize, side: usize) -> Seat {
-        Seat {
-            rank,
-            word: side * self.groups + rank / READERS_PER_WORD,
-            groups: self.groups,
-            sides: self.sides,
-        }
-    }
-
-    /// That lock has no readers, so one word for each side serves any number of members.
-    pub fn accumulate_seat(&self, rank: usize, side: usize) -> Seat {
-        Seat { rank, word: side, groups: 1, sides: self.sides }
     }
 }
 
@@ -143,5 +127,58 @@ impl<D: Driver> Window<D> {
             None => self.move_block(Direction::Put, rank, offset, [1u64].as_mut_ptr().cast(), WORD)?,
         }
         Ok(())
+    }
+}
+
+/// A lock in the block of `rank`.
+pub(crate) struct LockAt<'a, D> {
+    window: &'a Window<D>,
+    rank: usize,
+    offset: usize,
+}
+
+impl<D: Driver> Words for LockAt<'_, D> {
+    #[inline]
+    fn apply(&self, index: usize, op: AtomicOp) -> Result<u64> {
+        self.window.apply(self.rank, self.offset + index * WORD, op)
+    }
+
+    fn read(&self, words: &mut [u64]) -> Result {
+        self.window.read_words(self.rank, self.offset, words)
+    }
+
+    fn is_lost(&self, rank: usize) -> bool {
+        self.window.is_lost(rank)
+    }
+
+    fn pause(&self, round: u32) -> Result {
+        D::retry_lock(round);
+        Window::<D>::pause(round);
+        self.window.is_lost(self.rank);
+        self.window.require_alive(self.rank)
+    }
+}
+
+impl<D: Driver> Window<D> {
+    /// This member's place at the epoch lock of `rank`.
+    #[inline]
+    pub(crate) fn seat(&self, rank: usize) -> Seat {
+        Seat { rank: self.rank, side: self.side(rank), members: self.size(), sides: self.layout.sides }
+    }
+
+    pub(crate) fn lock_at(&self, rank: usize, offset: usize) -> LockAt<'_, D> {
+        LockAt { window: self, rank, offset }
+    }
+
+    /// Which words of the locks of `rank` are this member's: 1 if a processor does its atomics, and 0 if a
+    /// network card does or it makes no difference.
+    #[inline]
+    pub(crate) fn side(&self, rank: usize) -> usize {
+        let target = &self.targets[rank];
+        let is_coherent =
+            |limits: halyard_btl::Limits| limits.capabilities.contains(Capabilities::COHERENT_ATOMIC);
+        let by_processor =
+            || target.block.is_some() || D::with(|pml| pml.limits(target.peer)).is_some_and(is_coherent);
+        usize::from(self.layout.sides == 2 && by_processor())
     }
 }

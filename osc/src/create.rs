@@ -1,26 +1,30 @@
 //! How the members set a window up, in three rounds: wishes, segments and cards.
 //!
 //! Members that share memory form a *cell*. Its lowest rank makes one segment for all their control blocks
-//! and allocated memory, so a member maps one segment however many they are.
+//! and allocated memory, so a member maps one segment however many they are. If any of them cannot, the rounds
+//! begin again, and each is a cell of its own that the others reach through a transport.
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
-use halyard_btl::{Capabilities, PeerId, SharedHandle, SharedMemory};
+use halyard_btl::{Capabilities, PeerId, SharedHandle};
 use halyard_pml::Pml;
 use hashbrown::{HashMap, HashSet};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::bounce::Bounce;
 use crate::control::{Layout, SPACING};
 use crate::error::{Result, ensure};
-use crate::heap::{self, Mappable, PAGE};
+use crate::memory::{Mappable, PAGE, Segment};
 use crate::region::{Exposure, ROUTES, Region, module_of};
 use crate::window::Target;
-use crate::{Driver, Error, Fault, Team, Window};
+use crate::{Driver, Error, Fault, PeerHeaps, Team, Window};
 
 /// The address space that a window may take on one host for what errands fetch. Little of it is touched.
 const ANSWER_ROOM: usize = 16 << 20;
+/// Windows past this number get no shared segment, which leaves half of `vm.max_map_count` to the program.
+const MAPPED_WINDOWS: usize = 32_000;
 
 /// How a window was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,13 +83,15 @@ struct Wish {
     /// Zero to follow the last rank's memory without a gap.
     alignment: u64,
     host: u64,
-    shares_memory: u64,
+    /// Whether it wants to be in a cell with others.
+    joins: u64,
 }
 
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Card {
-    has_failed: u64,
+    /// Zero, [`FAILED`] or [`UNMAPPED`].
+    failure: u64,
     unit: u64,
     memory: Region,
     block: Region,
@@ -94,6 +100,10 @@ struct Card {
     /// All zero unless the memory is from a heap.
     heap: SharedHandle,
 }
+
+const FAILED: u64 = 1;
+/// It could not make or map a segment that it was to share.
+const UNMAPPED: u64 = 2;
 
 /// What a member tells the others in the second round.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
@@ -115,12 +125,11 @@ struct Cell {
 }
 
 impl Cell {
-    fn new(team: &impl Team, wishes: &[Wish], flavor: Flavor) -> Self {
+    fn new(team: &impl Team, wishes: &[Wish]) -> Self {
         let me = team.rank();
-        let shares = |rank: usize| flavor == Flavor::Shared || wishes[rank].shares_memory != 0;
-        let is_near = |&rank: &usize| {
-            rank == me || (wishes[rank].host == wishes[me].host && shares(rank) && shares(me))
-        };
+        let (is_local, joins) =
+            (|rank: usize| wishes[rank].host == wishes[me].host, |rank: usize| wishes[rank].joins != 0);
+        let is_near = |&rank: &usize| rank == me || (is_local(rank) && joins(rank) && joins(me));
         let ranks: Vec<_> = (0..wishes.len()).filter(is_near).collect();
 
         let is_packed = wishes.iter().all(|wish| wish.alignment == 0);
@@ -138,7 +147,8 @@ impl Cell {
 
         let mut kinds = HashSet::new();
         let others = (0..wishes.len()).filter(|&rank| rank != me);
-        let routes = others.filter(|&rank| kinds.insert((wishes[rank].host, shares(rank))));
+        // Whether shared memory reaches a neighbour shows only in its address.
+        let routes = others.filter(|&rank| is_local(rank) || kinds.insert(wishes[rank].host));
         let routes = routes.map(|rank| team.peer(rank)).collect();
         Self { is_everyone: ranks.len() == wishes.len(), ranks, routes, starts }
     }
@@ -173,7 +183,7 @@ impl Cell {
 
 /// What a member has set up before the last round.
 struct Draft {
-    segment: SharedMemory,
+    segment: Segment,
     exposures: Vec<Exposure>,
     card: Card,
 }
@@ -183,7 +193,7 @@ impl Draft {
     /// As for [`Window::create`].
     unsafe fn new(
         pml: &mut Pml,
-        segment: SharedMemory,
+        segment: Segment,
         (cell, place, layout): (&Cell, usize, &Layout),
         memory: Memory,
         size: usize,
@@ -233,14 +243,31 @@ impl<D: Driver> Window<D> {
         size: usize,
         unit: usize,
     ) -> Result<Self, T::Error> {
+        let mut joins = team.shares_memory() && team.open_windows() < MAPPED_WINDOWS;
+        loop {
+            // SAFETY: the caller's promise.
+            if let Some(window) = unsafe { Self::attempt(team, memory, size, unit, &mut joins) }? {
+                return Ok(window);
+            }
+        }
+    }
+
+    /// `None` if some cell could not share its segment. Its members then want to join none.
+    unsafe fn attempt<T: Team>(
+        team: &T,
+        memory: Memory,
+        size: usize,
+        unit: usize,
+        joins: &mut bool,
+    ) -> Result<Option<Self>, T::Error> {
         let flavor = memory.flavor();
         let wishes = team.gather(Wish {
             size: if matches!(flavor, Flavor::Allocate | Flavor::Shared) { size as u64 } else { 0 },
             alignment: memory.alignment().unwrap_or(0) as u64,
             host: team.host().0,
-            shares_memory: team.shares_memory().into(),
+            joins: (*joins || flavor == Flavor::Shared).into(),
         })?;
-        let mut cell = Cell::new(team, &wishes, flavor);
+        let mut cell = Cell::new(team, &wishes);
         ensure!(
             flavor != Flavor::Shared || cell.is_everyone,
             Shared,
@@ -251,8 +278,13 @@ impl<D: Driver> Window<D> {
         let is_all_local = cell.is_everyone && matches!(flavor, Flavor::Allocate | Flavor::Shared);
         let answer_room = if is_all_local { 0 } else { ANSWER_ROOM / fullest_host(&wishes) };
         let roomiest = Layout::new(wishes.len(), 2, answer_room);
-        let made = (place == 0).then(|| heap::create_segment(cell.block(cell.ranks.len(), &roomiest)));
-        let segment = made.iter().flatten().next().map(SharedMemory::handle).unwrap_or_default();
+        let is_shared = cell.ranks.len() > 1 || flavor == Flavor::Shared;
+        let made = (place == 0).then(|| {
+            let len = cell.block(cell.ranks.len(), &roomiest);
+            Segment::require_room(len)?;
+            if is_shared { Segment::shared(len) } else { Segment::private(len) }
+        });
+        let segment = made.iter().flatten().find_map(Segment::handle).unwrap_or_default();
         let offers = team.gather(Offer { segment, is_incoherent: matches!(survey, Ok(true)).into() })?;
 
         let is_split = !cell.is_everyone && offers.iter().any(|offer| offer.is_incoherent != 0);
@@ -261,26 +293,29 @@ impl<D: Driver> Window<D> {
         } else {
             Layout::new(wishes.len(), 1, answer_room)
         };
-        let draft = survey.and_then(|_| {
-            let segment = made.unwrap_or_else(|| attach(&offers[cell.ranks[0]].segment, cell.ranks[0]))?;
+        let segment = made.unwrap_or_else(|| attach(&offers[cell.ranks[0]].segment, cell.ranks[0]));
+        let failure =
+            if segment.is_err() && is_shared && flavor != Flavor::Shared { UNMAPPED } else { FAILED };
+        let draft = survey.and(segment).and_then(|segment| {
             // SAFETY: the caller vouches for the memory.
             D::with(|pml| unsafe { Draft::new(pml, segment, (&cell, place, &layout), memory, size) })
         });
-        let card = draft.as_ref().map_or(Card { has_failed: 1, ..Card::default() }, |draft| draft.card);
-        let cards = team.gather(Card { unit: unit as u64, ..card });
-        let Draft { mut segment, exposures, .. } = draft?;
+        let card = draft.as_ref().map_or(Card { failure, ..Card::default() }, |draft| draft.card);
+        let (Draft { mut segment, exposures, .. }, cards) =
+            match (draft, team.gather(Card { unit: unit as u64, ..card })) {
+                (Ok(draft), Ok(cards)) if cards.iter().all(|card| card.failure == 0) => (draft, cards),
+                (draft, cards) => {
+                    let own = draft
+                        .map(|it| D::with(|pml| it.exposures.into_iter().for_each(|it| it.withdraw(pml))));
+                    let cards = cards?;
+                    if let Some(rank) = cards.iter().position(|card| card.failure == FAILED) {
+                        return Err(own.err().unwrap_or_else(|| failed_elsewhere(rank)).into());
+                    }
+                    *joins &= cell.ranks.iter().all(|&rank| cards[rank].failure == 0);
+                    return Ok(None);
+                }
+            };
         segment.seal();
-        let cards = cards.and_then(|cards| match cards.iter().position(|card| card.has_failed != 0) {
-            Some(rank) => Err(failed_elsewhere(rank).into()),
-            None => Ok(cards),
-        });
-        let cards = match cards {
-            Ok(cards) => cards,
-            Err(error) => {
-                D::with(|pml| exposures.into_iter().for_each(|exposure| exposure.withdraw(pml)));
-                return Err(error);
-            }
-        };
 
         let mut mappings = Vec::new();
         let mut target = |rank: usize, card: &Card| {
@@ -291,15 +326,15 @@ impl<D: Driver> Window<D> {
                 Flavor::Allocate | Flavor::Shared => {
                     Some(segment.as_ptr().wrapping_add(card.offset as usize))
                 }
-                Flavor::Create => map_heap(card, &mut mappings),
+                Flavor::Create => map_heap(card, team.peer_heaps(), &mut mappings),
             });
             let block = place
                 .and_then(|place| NonNull::new(segment.as_ptr().wrapping_add(cell.block(place, &layout))));
             Target::new(team.peer(rank), card, base, block)
         };
         let targets: Box<[_]> = cards.iter().enumerate().map(|(rank, card)| target(rank, card)).collect();
-        mappings.push(segment);
-        Ok(Self {
+        mappings.push(segment.into());
+        Ok(Some(Self {
             is_all_mapped: targets.iter().all(|target| target.is_mapped),
             has_errands: !is_split && !is_all_local,
             targets,
@@ -307,10 +342,10 @@ impl<D: Driver> Window<D> {
             flavor,
             layout,
             context: team.context(),
-            has_letters: false.into(),
             fence: Default::default(),
             epochs: Default::default(),
             traffic: Default::default(),
+            bounce: Mutex::new(D::with(|pml| Bounce::new(pml, &cell.routes))),
             mail: Default::default(),
             attachments: Default::default(),
             routes: cell.routes,
@@ -318,7 +353,7 @@ impl<D: Driver> Window<D> {
             vigil: Default::default(),
             _mappings: mappings,
             _driver: PhantomData,
-        })
+        }))
     }
 }
 
@@ -348,20 +383,20 @@ fn fullest_host(wishes: &[Wish]) -> usize {
     members.into_values().max().unwrap_or(1)
 }
 
-fn attach(segment: &SharedHandle, maker: usize) -> Result<SharedMemory> {
+fn attach(segment: &SharedHandle, maker: usize) -> Result<Segment> {
     if *segment == SharedHandle::default() {
         return Err(failed_elsewhere(maker));
     }
-    SharedMemory::attach(segment).map_err(|cause| Error::new(Fault::NoMemory, cause))
+    Segment::attach(segment)
 }
 
 /// Where a neighbour's given memory is in this process, if it can be mapped.
-fn map_heap(card: &Card, mappings: &mut Vec<SharedMemory>) -> Option<*mut u8> {
+fn map_heap(card: &Card, heaps: &PeerHeaps, mappings: &mut Vec<Arc<Segment>>) -> Option<*mut u8> {
     if card.memory.len == 0 {
         return Some(std::ptr::null_mut());
     }
     let heap = Some(&card.heap).filter(|heap| **heap != SharedHandle::default())?;
-    mappings.push(SharedMemory::attach(heap).ok()?);
+    mappings.push(heaps.map(heap)?);
     mappings.last().map(|mapping| mapping.as_ptr().wrapping_add(card.offset as usize))
 }
 

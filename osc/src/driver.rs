@@ -4,16 +4,18 @@ use halyard_btl::{HostId, PeerId};
 use halyard_pml::{ContextId, Pml};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::Error;
+use crate::{Error, PeerHeaps};
 
-/// The way to the PML. Its progress includes [`read_mail`](crate::Window::read_mail) and
-/// [`note_failures`](crate::Window::note_failures).
+/// The way to the PML. Its progress includes [`Dispatcher::serve`](crate::Dispatcher::serve).
 pub trait Driver {
     /// Runs `action`, which does not block.
     fn with<T>(action: impl FnOnce(&mut Pml) -> T) -> T;
 
     /// Makes progress until `ready` answers. It may sleep until the PML has news.
     fn wait<T>(ready: impl FnMut(&mut Pml) -> Option<T>) -> T;
+
+    /// Makes progress once. True if anything moved.
+    fn progress() -> bool;
 
     /// Makes progress once, and lets others run if they lack a core.
     fn poll();
@@ -41,6 +43,12 @@ pub trait Team {
 
     /// Whether the caller's transports reach its host through shared memory.
     fn shares_memory(&self) -> bool;
+
+    /// The neighbours' memory that the caller has mapped.
+    fn peer_heaps(&self) -> &PeerHeaps;
+
+    /// How many windows the caller has open.
+    fn open_windows(&self) -> usize;
 
     /// A context for the window's own messages.
     fn context(&self) -> ContextId;

@@ -1,8 +1,11 @@
 //! The memory of a dynamic window.
 //!
-//! Each member lists what it has attached in a table that origins copy. An origin that misses copies it
-//! anew, and a member that detaches tells those who have a copy. So an operation that hits asks nobody.
+//! Each member logs what it attaches and detaches, and origins replay the log into a table of their own. An
+//! origin that misses reads on, and a member that detaches tells those who have a table. So an operation that
+//! hits asks nobody, and no step costs more as regions grow many. A full log is rewritten with only what is
+//! attached.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -10,7 +13,7 @@ use halyard_pml::Pml;
 use hashbrown::HashMap;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use crate::control::{TABLE_HEADER, WORD};
+use crate::control::{LOG_HEADER, WORD};
 use crate::error::{Result, ensure};
 use crate::region::{Exposure, Region};
 use crate::traffic::Direction;
@@ -18,37 +21,63 @@ use crate::{Driver, Error, Fault, Window, locked};
 
 const FIRST_CAPACITY: usize = 64;
 
-/// Says where a member's table is.
+/// Says where a member's log is.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Header {
-    /// Odd while the table changes.
+    /// Counts the rewrites twice, and is odd during one.
     version: u64,
     len: u64,
-    table: Region,
+    log: Region,
 }
 
 type HeaderWords = [u64; size_of::<Header>() / WORD];
 
+/// Attached regions, by address.
+#[derive(Default)]
+pub(crate) struct Table(BTreeMap<u64, Region>);
+
+impl Table {
+    /// The region that holds `address`.
+    pub fn holding(&self, address: u64) -> Option<&Region> {
+        self.0.range(..=address).next_back().map(|(_, region)| region).filter(|it| address < it.end())
+    }
+
+    /// Applies an entry of a log. One of no bytes detaches.
+    fn replay(&mut self, entry: Region) {
+        _ = if entry.len == 0 { self.0.remove(&entry.address) } else { self.0.insert(entry.address, entry) };
+    }
+}
+
+/// An origin's table of another member.
+#[derive(Default)]
+struct Replica {
+    table: Table,
+    /// The version of the log that it was made from, and how many entries it has taken.
+    read: (u64, u64),
+    /// False while it is being brought up to date.
+    is_current: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Attachments {
-    /// By address.
-    attached: Vec<Exposure>,
-    /// The table is the last. The outgrown ones stay, since an origin may be reading one.
-    tables: Vec<(Box<[Region]>, Exposure)>,
-    /// Regions of no bytes, which only need to be detachable.
-    empty: Vec<u64>,
-    copies: HashMap<usize, Arc<[Region]>>,
+    pub table: Table,
+    exposures: HashMap<u64, Exposure>,
+    /// The buffers for the log, by capacity. One that is left stays, since an origin may be reading it.
+    logs: BTreeMap<usize, (Box<[Region]>, Exposure)>,
+    /// The capacity of the one in use, and how many entries it has.
+    capacity: usize,
+    len: usize,
+    /// How many regions of no bytes each address has. They only need to be detachable.
+    empty: HashMap<u64, usize>,
+    replicas: HashMap<usize, Replica>,
 }
 
 impl Attachments {
-    pub fn regions(&self) -> &[Region] {
-        self.tables.last().map_or(&[], |(table, _)| &table[..self.attached.len()])
-    }
-
     pub fn withdraw(&mut self, pml: &mut Pml) {
-        self.attached.drain(..).for_each(|exposure| exposure.withdraw(pml));
-        self.tables.drain(..).for_each(|(_table, exposure)| exposure.withdraw(pml));
+        let Self { exposures, logs, .. } = std::mem::take(self);
+        exposures.into_values().for_each(|exposure| exposure.withdraw(pml));
+        logs.into_values().for_each(|(_log, exposure)| exposure.withdraw(pml));
     }
 }
 
@@ -62,29 +91,33 @@ impl<D: Driver> Window<D> {
         D::with(|pml| {
             let all = &mut *locked(&self.attachments);
             if len == 0 {
-                all.empty.push(start);
+                *all.empty.entry(start).or_default() += 1;
                 return Ok(());
             }
-            let index = all.regions().partition_point(|region| region.end() <= start);
-            let is_clear = start
-                .checked_add(len as u64)
-                .is_some_and(|end| all.regions().get(index).is_none_or(|next| end <= next.address));
+            let is_clear = start.checked_add(len as u64).is_some_and(|end| {
+                all.table.0.range(..end).next_back().is_none_or(|(_, it)| it.end() <= start)
+            });
             ensure!(is_clear, Attach, "the {len} bytes at {base:p} overlap memory that is attached already");
             let refused = |error| Error::new(Fault::Attach, error);
             // A route's peer may have failed since the window was made.
             let routes = self.living_routes(pml);
-            if all.tables.last().is_none_or(|(table, _)| table.len() == all.attached.len()) {
-                let mut table =
-                    vec![Region::default(); FIRST_CAPACITY << all.tables.len()].into_boxed_slice();
-                table[..all.attached.len()].copy_from_slice(all.regions());
-                // SAFETY: the table is dropped only after it is withdrawn.
-                let exposure =
-                    unsafe { Exposure::new(pml, &routes, table.as_mut_ptr().cast(), size_of_val(&*table)) };
-                all.tables.push((table, exposure.map_err(refused)?));
+            // There is always room to log the end of every region, so that detaching cannot fail.
+            let attached = all.exposures.len() + 1;
+            if all.len + 1 + attached > all.capacity {
+                let capacity = (3 * attached).next_power_of_two().max(FIRST_CAPACITY);
+                if let Entry::Vacant(vacancy) = all.logs.entry(capacity) {
+                    let mut log = vec![Region::default(); capacity].into_boxed_slice();
+                    // SAFETY: the log is dropped only after it is withdrawn.
+                    let exposure =
+                        unsafe { Exposure::new(pml, &routes, log.as_mut_ptr().cast(), size_of_val(&*log)) };
+                    vacancy.insert((log, exposure.map_err(refused)?));
+                }
+                self.rewrite_log(all, capacity);
             }
             // SAFETY: the caller vouches for the memory.
-            all.attached.insert(index, unsafe { Exposure::new(pml, &routes, base, len) }.map_err(refused)?);
-            self.publish(all, index);
+            let exposure = unsafe { Exposure::new(pml, &routes, base, len) }.map_err(refused)?;
+            self.log(all, exposure.region);
+            all.exposures.insert(start, exposure);
             Ok(())
         })
     }
@@ -94,14 +127,15 @@ impl<D: Driver> Window<D> {
         let start = base.addr() as u64;
         let exposure = {
             let all = &mut *locked(&self.attachments);
-            let Ok(index) = all.regions().binary_search_by_key(&start, |region| region.address) else {
-                let index = all.empty.iter().position(|&address| address == start);
-                ensure!(index.is_some(), Attach, "no memory was attached to the window at {base:p}");
-                index.map(|index| all.empty.swap_remove(index));
+            let Some(exposure) = all.exposures.remove(&start) else {
+                let count = all.empty.remove(&start).unwrap_or(0);
+                ensure!(count > 0, Attach, "no memory was attached to the window at {base:p}");
+                all.empty.extend((count > 1).then(|| (start, count - 1)));
                 return Ok(());
             };
-            let exposure = all.attached.remove(index);
-            self.publish(all, index);
+            let mut end = exposure.region;
+            end.len = 0;
+            self.log(all, end);
             exposure
         };
         for rank in 0..self.size() {
@@ -114,17 +148,22 @@ impl<D: Driver> Window<D> {
         Ok(())
     }
 
-    /// Rewrites the table from entry `first` on.
-    fn publish(&self, all: &mut Attachments, first: usize) {
-        let Some((table, exposure)) = all.tables.last_mut() else { return };
-        let version = self.own_word(TABLE_HEADER).fetch_add(1, SeqCst) + 2;
-        for (entry, attached) in table.iter_mut().zip(&all.attached).skip(first) {
-            *entry = attached.region;
-        }
-        let header = Header { version, len: all.attached.len() as u64, table: exposure.region };
+    fn log(&self, all: &mut Attachments, entry: Region) {
+        all.logs.get_mut(&all.capacity).expect("the log has room").0[all.len] = entry;
+        all.len += 1;
+        all.table.replay(entry);
+        self.own_word(LOG_HEADER + std::mem::offset_of!(Header, len)).store(all.len as u64, SeqCst);
+    }
+
+    fn rewrite_log(&self, all: &mut Attachments, capacity: usize) {
+        let (log, exposure) = all.logs.get_mut(&capacity).expect("the buffer has been made");
+        let version = self.own_word(LOG_HEADER).fetch_add(1, SeqCst) + 2;
+        log.iter_mut().zip(all.table.0.values()).for_each(|(entry, region)| *entry = *region);
+        (all.capacity, all.len) = (capacity, all.table.0.len());
+        let header = Header { version, len: all.len as u64, log: exposure.region };
         let words: HeaderWords = zerocopy::transmute!(header);
         for (index, word) in words.into_iter().enumerate().rev() {
-            self.own_word(TABLE_HEADER + index * WORD).store(word, SeqCst);
+            self.own_word(LOG_HEADER + index * WORD).store(word, SeqCst);
         }
     }
 
@@ -138,56 +177,68 @@ impl<D: Driver> Window<D> {
         by_module.into_values().collect()
     }
 
-    /// The table of `rank`, if `fits` accepts it.
-    pub(crate) fn table_that(
+    /// What `select` finds in the table of `rank`.
+    pub(crate) fn attached(
         &self,
         rank: usize,
-        fits: impl Fn(&[Region]) -> bool,
+        select: impl Fn(&Table) -> Option<Arc<[Region]>>,
     ) -> Result<Option<Arc<[Region]>>> {
         if rank == self.rank {
-            // Nothing looks at the regions of mapped memory.
-            return Ok(fits(locked(&self.attachments).regions()).then(|| self.targets[rank].memory.clone()));
+            return Ok(select(&locked(&self.attachments).table));
         }
         let stale = self.own_word(self.layout.stale(rank));
-        let copy = {
-            let copies = &mut locked(&self.attachments).copies;
-            if stale.load(SeqCst) != 0 {
-                stale.store(0, SeqCst);
-                copies.remove(&rank);
-            }
-            copies.get(&rank).cloned()
-        };
-        if let Some(copy) = copy.filter(|copy| fits(copy)) {
-            return Ok(Some(copy));
+        let is_usable = |replica: &&Replica| replica.is_current && stale.load(SeqCst) == 0;
+        let found =
+            locked(&self.attachments).replicas.get(&rank).filter(is_usable).and_then(|it| select(&it.table));
+        if found.is_some() {
+            return Ok(found);
         }
-        // Two threads could otherwise leave the older of their copies.
+        // One thread reads the log at a time.
         let _engaged = self.engage(rank);
-        let copy = self.copy_table(rank)?;
-        locked(&self.attachments).copies.insert(rank, copy.clone());
-        Ok(Some(copy).filter(|copy| fits(copy)))
+        let read = self.replica(rank, |replica| {
+            replica.is_current = false;
+            stale.store(0, SeqCst);
+            replica.read
+        });
+        let (Header { version, len, .. }, entries) = self.read_log(rank, read)?;
+        Ok(self.replica(rank, |replica| {
+            if version != replica.read.0 {
+                replica.table = Table::default();
+            }
+            entries.into_iter().for_each(|entry| replica.table.replay(entry));
+            (replica.read, replica.is_current) = ((version, len), true);
+            select(&replica.table)
+        }))
     }
 
-    fn copy_table(&self, rank: usize) -> Result<Arc<[Region]>> {
-        let header = || {
+    fn replica<T>(&self, rank: usize, work: impl FnOnce(&mut Replica) -> T) -> T {
+        work(locked(&self.attachments).replicas.entry(rank).or_default())
+    }
+
+    /// The entries of the log of `rank` that follow the `known` ones, or all if it has another version now.
+    fn read_log(&self, rank: usize, (version, known): (u64, u64)) -> Result<(Header, Vec<Region>)> {
+        let read_header = || {
             let mut words = HeaderWords::new_zeroed();
-            self.read_words(rank, TABLE_HEADER, &mut words).map(|()| words)
+            self.read_words(rank, LOG_HEADER, &mut words).map(|()| -> Header { zerocopy::transmute!(words) })
         };
         self.raise_flag(rank, self.layout.subscribed(self.rank))?;
-        let mut before = header()?;
+        let mut before = read_header()?;
         for round in 0.. {
-            // Two equal readings show that the header is not torn, and a third that the table is not.
-            let words = header()?;
-            let Header { version, len, table } = zerocopy::transmute!(words);
-            if words == before && version % 2 == 0 {
-                let mut copy = vec![Region::default(); len as usize];
-                let (to, len) = (copy.as_mut_ptr().cast(), size_of_val(&*copy));
-                let posted = self.post(Direction::Get, rank, &[table], table.address, to, len);
-                self.land(rank).and(posted)?;
-                if header()? == words {
-                    return Ok(copy.into());
+            // Two readings that agree show that the header is not torn, and a third that the log is not.
+            let header = read_header()?;
+            let agree = before.version == header.version && before.log.as_bytes() == header.log.as_bytes();
+            let first = if header.version == version { known } else { 0 };
+            let entry_len = size_of::<Region>() as u64;
+            if agree && header.version % 2 == 0 && (first..=header.log.len / entry_len).contains(&header.len)
+            {
+                let mut entries = vec![Region::default(); (header.len - first) as usize];
+                let (from, to) = (header.log.address + first * entry_len, entries.as_mut_ptr().cast());
+                self.transfer(Direction::Get, rank, header.log, from, to, size_of_val(&*entries))?;
+                if read_header()?.version == header.version {
+                    return Ok((header, entries));
                 }
             }
-            before = words;
+            before = header;
             Self::pause(round);
             if self.is_lost(rank) {
                 break;

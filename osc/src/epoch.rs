@@ -4,13 +4,11 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicUsize, fence};
 
-use halyard_btl::{AtomicOp, Capabilities};
 use halyard_datatype::Buffer;
 use halyard_pml::{Envelope, Pattern, Pml, Rank, RequestId, Retention, SendOptions, Tag};
 
-use crate::control::{EPOCH_LOCK, WORD};
+use crate::control::EPOCH_LOCK;
 use crate::error::{Result, ensure};
-use crate::lock::Words;
 use crate::{Driver, Error, Fault, LockKind, Window, locked};
 
 const POSTED: Tag = Tag(1);
@@ -96,35 +94,6 @@ const STARTED: usize = 1 << 63;
 struct Exposed {
     awaited: Vec<(usize, RequestId)>,
     result: Result,
-}
-
-/// A lock in the block of `rank`.
-pub(crate) struct LockAt<'a, D> {
-    window: &'a Window<D>,
-    rank: usize,
-    offset: usize,
-}
-
-impl<D: Driver> Words for LockAt<'_, D> {
-    #[inline]
-    fn apply(&self, index: usize, op: AtomicOp) -> Result<u64> {
-        self.window.apply(self.rank, self.offset + index * WORD, op)
-    }
-
-    fn read(&self, words: &mut [u64]) -> Result {
-        self.window.read_words(self.rank, self.offset, words)
-    }
-
-    fn is_lost(&self, rank: usize) -> bool {
-        self.window.is_lost(rank)
-    }
-
-    fn pause(&self, round: u32) -> Result {
-        D::retry_lock(round);
-        Window::<D>::pause(round);
-        self.window.is_lost(self.rank);
-        self.window.require_alive(self.rank)
-    }
 }
 
 /// What all kinds of epoch share.
@@ -453,7 +422,7 @@ impl<D: Driver> Window<D> {
     }
 
     fn acquire(&self, kind: LockKind, rank: usize) -> Result<State> {
-        self.layout.epoch_seat(self.rank, self.side(rank)).acquire(kind, &self.lock_at(rank, EPOCH_LOCK))?;
+        self.seat(rank).acquire(kind, &self.lock_at(rank, EPOCH_LOCK))?;
         Ok(if kind == LockKind::Shared { State::Shared } else { State::Exclusive })
     }
 
@@ -465,23 +434,7 @@ impl<D: Driver> Window<D> {
             State::Exclusive => LockKind::Exclusive,
             _ => return Ok(()),
         };
-        self.layout.epoch_seat(self.rank, self.side(rank)).release(kind, &self.lock_at(rank, EPOCH_LOCK))
-    }
-
-    pub(crate) fn lock_at(&self, rank: usize, offset: usize) -> LockAt<'_, D> {
-        LockAt { window: self, rank, offset }
-    }
-
-    /// Which words of the locks of `rank` are this member's: 1 if a processor does its atomics, and 0 if a
-    /// network card does or it makes no difference.
-    #[inline]
-    pub(crate) fn side(&self, rank: usize) -> usize {
-        let target = &self.targets[rank];
-        let is_coherent =
-            |limits: halyard_btl::Limits| limits.capabilities.contains(Capabilities::COHERENT_ATOMIC);
-        let by_processor =
-            || target.block.is_some() || D::with(|pml| pml.limits(target.peer)).is_some_and(is_coherent);
-        usize::from(self.layout.sides == 2 && by_processor())
+        self.seat(rank).release(kind, &self.lock_at(rank, EPOCH_LOCK))
     }
 }
 

@@ -18,13 +18,13 @@ use std::time::{Duration, Instant};
 
 use halyard_btl::AtomicOp;
 use halyard_datatype::{Buffer, Kernel, Op, Predefined};
-use halyard_pml::{Envelope, Pattern, Pml, Rank, RequestId, Retention, SendOptions, Tag};
+use halyard_pml::{ContextId, Envelope, Pml, Rank, RequestId, SendOptions, Tag};
 use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::accumulate::{Action, Engagement};
 use crate::error::Result;
-use crate::heap::PAGE;
+use crate::memory::PAGE;
 use crate::region::{self, Region};
 use crate::strides::{self, Stride};
 use crate::traffic::Direction;
@@ -40,7 +40,8 @@ const PATIENCE: Duration = Duration::from_millis(1);
 const NEIGHBOURLY_PATIENCE: Duration = Duration::from_micros(8);
 /// It waits this much longer for each run or page that it would have to transfer: about what that costs.
 const PATIENCE_PER_RUN: Duration = Duration::from_micros(2);
-const MAIL: Tag = Tag(0);
+/// The context of every window's errands and answers. No communicator has it.
+pub(crate) const ACTIVE_MESSAGES: ContextId = ContextId(u64::MAX);
 
 /// Shared by the ledger and the outbox. A vector, so that it need not be copied to be shared.
 type Message = Arc<Vec<u8>>;
@@ -59,14 +60,31 @@ pub(crate) struct Order<'a> {
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C, packed)]
 struct Header {
+    window: ContextId,
     /// The errand's number.
     serial: u64,
-    strides: u32,
-    len: u32,
+    strides: u16,
+    len: u16,
     /// An [`Op`] or [`SWAP`]; in an answer, [`DONE`] or [`DECLINED`].
     kind: u8,
     basic: u8,
     fetches: u8,
+}
+
+const _: () = assert!(ERRAND_LEN <= u16::MAX as usize);
+
+/// The context of the window that `message` is for.
+pub(crate) fn addressee(message: &[u8]) -> Option<ContextId> {
+    Header::read_from_prefix(message).ok().map(|(header, _)| header.window)
+}
+
+/// What became of a message.
+pub(crate) enum Reading {
+    Done,
+    /// It is an errand, and this is for [`Window::answer`].
+    Answered(Vec<u8>),
+    /// It has to wait for the accumulate lock.
+    Postponed,
 }
 
 const SWAP: u8 = 0xfd;
@@ -74,21 +92,25 @@ const DONE: u8 = 0xfe;
 const DECLINED: u8 = 0xff;
 
 impl Order<'_> {
-    fn encode(&self, serial: u64) -> Message {
+    fn encode(&self, window: ContextId, serial: u64) -> Message {
         let (kind, basic, values) = match self.action {
             Action::Replace => (Op::Replace as u8, 0, 1),
             Action::Combine(op, kernel) => (*op as u8, kernel.basic() as u8, 1),
             Action::Swap => (SWAP, 0, 2),
         };
-        let (strides, len, fetches) = (self.strides.len() as u32, self.len as u32, self.fetches.into());
+        let (strides, len, fetches) = (self.strides.len() as u16, self.len as u16, self.fetches.into());
         let operand = match self.len {
             0 => &[][..],
             // SAFETY: the order's maker vouches for the operand.
             len => unsafe { std::slice::from_raw_parts(self.operand, len * values) },
         };
-        [Header { serial, strides, len, kind, basic, fetches }.as_bytes(), self.strides.as_bytes(), operand]
-            .concat()
-            .into()
+        [
+            Header { window, serial, strides, len, kind, basic, fetches }.as_bytes(),
+            self.strides.as_bytes(),
+            operand,
+        ]
+        .concat()
+        .into()
     }
 
     /// Calls `work` with the order in `message`, unless that is malformed.
@@ -155,7 +177,7 @@ struct Errand {
     runs: u32,
 }
 
-/// An origin's errands to one target.
+/// An origin's errands to one target, and all that is being sent to that member.
 #[derive(Default)]
 struct Ledger {
     sent: u64,
@@ -169,6 +191,8 @@ struct Ledger {
     open_runs: u32,
     /// What the last one fetched.
     fetched: Option<Vec<u8>>,
+    /// The sends that are not known to have ended.
+    outbox: VecDeque<(RequestId, Message)>,
 }
 
 impl Ledger {
@@ -185,6 +209,12 @@ impl Ledger {
         }
     }
 
+    fn reap_sends(&mut self, pml: &mut Pml) {
+        while self.outbox.front().is_some_and(|&(request, _)| pml.take(request).is_some()) {
+            self.outbox.pop_front();
+        }
+    }
+
     fn add(&mut self, errand: Errand) {
         (self.sent, self.fetched) = (self.sent + 1, None);
         self.open_bytes += errand.message.len();
@@ -193,28 +223,15 @@ impl Ledger {
     }
 }
 
-struct Letter {
-    from: usize,
-    /// `None` once all of it is here.
-    receive: Option<RequestId>,
-    bytes: Vec<u8>,
-}
-
 #[derive(Default)]
 pub(crate) struct Mail {
     ledgers: HashMap<usize, Ledger>,
-    inbox: Vec<Letter>,
-    outbox: Vec<(RequestId, Message)>,
 }
 
 impl Mail {
     /// Leaves what is still under way, which happens only if a member has failed, to end by itself.
     pub fn abandon(&mut self, pml: &mut Pml) {
-        let receives =
-            self.inbox.drain(..).filter_map(|it| Some((it.receive?, Box::new(it.bytes) as Box<dyn Send>)));
-        for (request, bytes) in
-            receives.chain(self.outbox.drain(..).map(|(id, bytes)| (id, Box::new(bytes) as _)))
-        {
+        for (request, bytes) in self.ledgers.values_mut().flat_map(|ledger| ledger.outbox.drain(..)) {
             if pml.take(request).is_none() {
                 pml.release(request);
                 std::mem::forget(bytes);
@@ -233,7 +250,7 @@ impl<D: Driver> Window<D> {
     /// Whether `rank` seems to be in MPI.
     pub(crate) fn takes_errands(&self, rank: usize) -> bool {
         let is_there = || locked(&self.mail).ledgers.get(&rank).is_none_or(|it| it.heard >= it.taken_back);
-        let has_come_back = || D::with(|pml| pml.progress() | self.read_mail(pml)) && is_there();
+        let has_come_back = || D::progress() && is_there();
         self.has_errands && (is_there() || has_come_back())
     }
 
@@ -246,12 +263,12 @@ impl<D: Driver> Window<D> {
     ) -> Result<Vec<u8>> {
         let rank = to.rank;
         let is_full = D::with(|pml| {
-            let Mail { ledgers, outbox, .. } = &mut *locked(&self.mail);
-            let ledger = ledgers.entry(rank).or_default();
-            let message = order.encode(ledger.sent);
+            let mut mail = locked(&self.mail);
+            let ledger = mail.ledgers.entry(rank).or_default();
+            let message = order.encode(self.context, ledger.sent);
             let runs = strides::count(order.strides) + (strides::len(order.strides) / PAGE) as u32;
             ledger.add(Errand { message: message.clone(), regions: regions.clone(), runs });
-            self.send_letter(pml, outbox, rank, message);
+            self.send_message(pml, ledger, rank, message);
             ledger.open_bytes > MAX_OPEN / self.size()
         });
         if order.fetches || is_full {
@@ -350,118 +367,69 @@ impl<D: Driver> Window<D> {
                 .iter()
                 .filter(|(_, it)| it.heard < it.sent)
                 .map(|(&rank, _)| self.targets[rank].peer);
-            let awaited: Vec<_> = silent.filter(|&peer| !pml.has_failed(peer)).collect();
+            let awaited: Vec<_> = silent.collect();
             awaited.iter().for_each(|&peer| pml.watch(peer));
-            awaited.is_empty().then_some(())
+            // After a failure the others may have closed the window without waiting for this member.
+            let is_broken = || self.targets.iter().any(|target| pml.has_failed(target.peer));
+            (awaited.is_empty() || (!pml.failures().is_empty() && is_broken())).then_some(())
         });
     }
 
-    fn send_letter(
-        &self,
-        pml: &mut Pml,
-        outbox: &mut Vec<(RequestId, Message)>,
-        rank: usize,
-        bytes: Message,
-    ) {
-        let envelope = Envelope { context: self.context, source: Rank(self.rank as u32), tag: MAIL };
+    fn send_message(&self, pml: &mut Pml, ledger: &mut Ledger, rank: usize, bytes: Message) {
+        let envelope = Envelope { context: ACTIVE_MESSAGES, source: Rank(self.rank as u32), tag: Tag(0) };
         // SAFETY: the outbox keeps the bytes until the send has ended.
         let request = unsafe {
             let buffer = Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len());
             pml.send(self.targets[rank].peer, envelope, buffer, SendOptions::default())
         };
-        outbox.extend(request.map(|request| (request, bytes)));
+        ledger.outbox.extend(request.map(|request| (request, bytes)));
+        ledger.reap_sends(pml);
     }
 }
 
 /// The target's side.
 impl<D: Driver> Window<D> {
-    /// Reads the errands and answers that have come. True if there were any.
-    pub fn read_mail(&self, pml: &mut Pml) -> bool {
-        let pattern = Pattern::new(self.context, None, Some(MAIL));
-        if !self.has_letters.load(SeqCst) && pml.probe(pattern).is_none() {
-            return false;
+    /// Reads an errand or an answer of the member `from`.
+    pub(crate) fn read_message(&self, pml: &mut Pml, from: usize, message: &[u8]) -> Reading {
+        let parsed = Header::read_from_prefix(message).ok().filter(|_| from < self.size());
+        let Some((header, rest)) = parsed else { return Reading::Done };
+        if !matches!(header.kind, DONE | DECLINED) {
+            return self
+                .run_errand(from, message, header.serial)
+                .map_or(Reading::Postponed, Reading::Answered);
         }
-        let mail = &mut *locked(&self.mail);
-        mail.outbox.retain(|&(request, _)| pml.take(request).is_none());
-        while let Some((claimed, probed)) = pml.claim(pattern) {
-            let mut bytes = vec![0; probed.len];
-            // SAFETY: the inbox keeps the bytes until the receive has ended.
-            let receive = unsafe {
-                pml.receive_claimed(claimed, Buffer::bytes(bytes.as_mut_ptr(), probed.len), Retention::Dereg)
-            };
-            mail.inbox.push(Letter {
-                from: probed.envelope.source.0 as usize,
-                receive: Some(receive),
-                bytes,
-            });
-        }
-        let (mut inbox, mut held_up, mut answers) = (std::mem::take(&mut mail.inbox), Vec::new(), Vec::new());
-        let letters = inbox.len();
-        inbox.retain_mut(|letter| {
-            let is_read =
-                !held_up.contains(&letter.from) && self.read_letter(pml, mail, letter, &mut answers);
-            if !is_read && !held_up.contains(&letter.from) {
-                held_up.push(letter.from);
-            }
-            !is_read
-        });
-        for (rank, answer) in answers {
-            self.send_letter(pml, &mut mail.outbox, rank, answer.into());
-        }
-        self.has_letters.store(!inbox.is_empty(), SeqCst);
-        mail.inbox = inbox;
-        mail.inbox.len() < letters
-    }
-
-    /// False if the letter has to wait. Only the last answer to each origin is kept, since it implies the rest.
-    fn read_letter(
-        &self,
-        pml: &mut Pml,
-        mail: &mut Mail,
-        letter: &mut Letter,
-        answers: &mut Vec<(usize, Vec<u8>)>,
-    ) -> bool {
-        if let Some(receive) = letter.receive {
-            let Some(completion) = pml.take(receive) else { return false };
-            letter.receive = None;
-            completion.error.inspect(|_| letter.bytes.clear());
-        }
-        let parsed = Header::read_from_prefix(&letter.bytes).ok().filter(|_| letter.from < self.size());
-        let Some((header, rest)) = parsed else { return true };
-        let serial = header.serial + 1;
-        if let DONE | DECLINED = header.kind {
-            let ledger = mail.ledgers.entry(letter.from).or_default();
-            ledger.heard = serial;
+        self.ledger(from, |ledger| {
+            ledger.heard = header.serial + 1;
+            ledger.reap_sends(pml);
             if header.kind == DONE {
-                if serial == ledger.sent && !ledger.open.is_empty() {
+                if ledger.heard == ledger.sent && !ledger.open.is_empty() {
                     ledger.fetched = Some(rest.into());
                 }
-                ledger.close_below(serial);
+                ledger.close_below(ledger.heard);
             }
-            return true;
-        }
-        let Some(answer) = self.run_errand(letter, header.serial) else { return false };
-        answers.retain(|(rank, _)| *rank != letter.from);
-        answers.push((letter.from, answer));
-        true
+        });
+        Reading::Done
+    }
+
+    pub(crate) fn answer(&self, pml: &mut Pml, rank: usize, answer: Vec<u8>) {
+        self.ledger(rank, |ledger| self.send_message(pml, ledger, rank, answer.into()));
     }
 
     /// Returns the answer, or `None` if the accumulate lock is taken.
-    fn run_errand(&self, letter: &Letter, serial: u64) -> Option<Vec<u8>> {
+    fn run_errand(&self, from: usize, message: &[u8], serial: u64) -> Option<Vec<u8>> {
         let answer = |kind, fetched: &[u8]| {
-            [Header { serial, kind, ..Header::default() }.as_bytes(), fetched].concat()
+            [Header { window: self.context, serial, kind, ..Header::default() }.as_bytes(), fetched].concat()
         };
-        let turn = self.own_word(self.layout.errand_turn(letter.from));
+        let turn = self.own_word(self.layout.errand_turn(from));
         let run = |order: &Order<'_>| {
             if turn.load(SeqCst) != 2 * serial || !self.allows(order) {
                 return Some(answer(DECLINED, &[]));
             }
-            let _hold = self.try_hold(self.rank)?;
+            let _hold = self.seize(self.rank)?;
             if turn.compare_exchange(2 * serial, 2 * serial + 1, SeqCst, SeqCst).is_err() {
                 return Some(answer(DECLINED, &[]));
             }
-            let kept =
-                self.targets[self.rank].block_region.address as usize + self.layout.answer(letter.from);
+            let kept = self.targets[self.rank].block_region.address as usize + self.layout.answer(from);
             // SAFETY: the order is allowed, so its runs are in the window and what it fetches fits the block.
             let fetched = unsafe {
                 let fetched = order.run_here();
@@ -471,17 +439,16 @@ impl<D: Driver> Window<D> {
             turn.store(2 * serial + 2, SeqCst);
             Some(answer(DONE, &fetched))
         };
-        Order::decode(&letter.bytes, run).unwrap_or_else(|| Some(answer(DECLINED, &[])))
+        Order::decode(message, run).unwrap_or_else(|| Some(answer(DECLINED, &[])))
     }
 
     fn allows(&self, order: &Order<'_>) -> bool {
-        let fits = |regions: &[Region]| {
-            strides::runs(order.strides).all(|(at, len)| region::cover(regions, at, len as u64))
+        let attachments = (self.flavor == Flavor::Dynamic).then(|| locked(&self.attachments));
+        let holding = |address| match &attachments {
+            Some(attachments) => attachments.table.holding(address),
+            None => region::holding(&self.targets[self.rank].memory, address),
         };
         (!order.fetches || strides::len(order.strides) <= self.layout.answer_len)
-            && match self.flavor {
-                Flavor::Dynamic => fits(locked(&self.attachments).regions()),
-                _ => fits(&self.targets[self.rank].memory),
-            }
+            && strides::runs(order.strides).all(|(at, len)| region::cover(holding, at, len))
     }
 }

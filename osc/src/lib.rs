@@ -13,36 +13,42 @@
 //! | `control`, `region` | Each member's block of locks and flags; memory as peers name it |
 //! | `place`, `dynamic` | Checking where an operation goes; attached memory |
 //! | `transfer`, `accumulate` | Put and get; the atomic operations |
-//! | `strides`, `traffic` | Lists of addresses; what is in flight to a target |
-//! | `errand` | Work that a target does for an origin if it happens to be in MPI |
-//! | `epoch`, `lock` | Fence, post and start, lock and flush; the locking algorithm |
-//! | `heap` | Memory that windows can map |
+//! | `strides`, `traffic`, `bounce` | Lists of addresses; what is in flight to a target; buffers that cannot be registered |
+//! | `errand`, `dispatch` | Work that a target does for an origin if it happens to be in MPI; how it finds its window |
+//! | `epoch` | Fence, post and start, lock and flush |
+//! | `lock` | The algorithms of `MPI_Win_lock`, and of the lock that makes accumulates atomic |
+//! | `memory` | Memory that windows can map, and what a fork makes of it |
 //! | `driver`, `error` | What the caller provides, and what can go wrong |
 
 mod accumulate;
+mod bounce;
 mod control;
 mod create;
+mod dispatch;
 mod driver;
 mod dynamic;
 mod epoch;
 mod errand;
 mod error;
-mod heap;
 mod lock;
+mod memory;
 mod place;
 mod region;
 mod strides;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod transfer;
 mod window;
 
 pub use accumulate::{Action, Change, Hold};
 pub use create::{Flavor, Memory};
+pub use dispatch::Dispatcher;
 pub use driver::{Driver, Team};
 pub use epoch::Assertion;
 pub use error::{Error, Fault};
-pub use heap::{Heap, Mappable};
 pub use lock::LockKind;
+pub use memory::{Heap, Mappable, PeerHeaps, snapshot};
 pub use place::Place;
 pub use traffic::Ticket;
 pub use window::{Part, Window};

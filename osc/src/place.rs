@@ -1,10 +1,12 @@
 //! Where an operation goes, and whether it may.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use halyard_datatype::{Buffer, Datatype};
 
+use crate::dynamic::Table;
 use crate::epoch::State;
 use crate::error::Result;
 use crate::region::{self, Region};
@@ -65,10 +67,11 @@ impl<D: Driver> Window<D> {
         };
         if self.flavor == Flavor::Dynamic {
             let buffer = at(0)?;
-            let fits = |regions: &[Region]| {
-                region::cover(regions, first as u64, (end - first) as u64) || runs_fit(regions, &buffer)
+            let select = |table: &Table| match table.holding(first as u64) {
+                Some(region) if end as u64 <= region.end() => Some([*region].into()),
+                _ => regions_of(table, &buffer),
             };
-            let regions = self.table_that(rank, fits)?.ok_or_else(outside)?;
+            let regions = self.attached(rank, select)?.ok_or_else(outside)?;
             Ok(Some(if rank == self.rank { Site::Mapped(buffer) } else { Site::Remote(buffer, regions) }))
         } else if end > target.size() {
             Err(outside())
@@ -97,14 +100,23 @@ impl<D: Driver> Window<D> {
     }
 }
 
-/// A datatype may pick its data from several attached regions.
-fn runs_fit(regions: &[Region], buffer: &Buffer) -> bool {
-    let fits = |at: *mut u8, len: usize| region::cover(regions, at.addr() as u64, len as u64);
+/// The regions that hold `buffer`, in order, if all of it is attached. A datatype may pick from several.
+fn regions_of(table: &Table, buffer: &Buffer) -> Option<Arc<[Region]>> {
+    let (mut used, mut last) = (BTreeMap::new(), None::<&Region>);
+    let mut holding = |address| {
+        if !last.is_some_and(|it| (it.address..it.end()).contains(&address)) {
+            last = table.holding(address).inspect(|&region| _ = used.insert(region.address, *region));
+        }
+        last
+    };
     // In steps, so that an absurd count is refused at once.
     const STEP: usize = 1 << 20;
-    (0..buffer.len()).step_by(STEP).all(|offset| {
+    let fits = (0..buffer.len()).step_by(STEP).all(|offset| {
         let mut all_fit = true;
-        buffer.for_each_run(offset, STEP.min(buffer.len() - offset), |at, len| all_fit &= fits(at, len));
+        buffer.for_each_run(offset, STEP.min(buffer.len() - offset), |at, len| {
+            all_fit &= region::cover(&mut holding, at.addr() as u64, len);
+        });
         all_fit
-    })
+    });
+    fits.then(|| used.into_values().collect())
 }

@@ -49,11 +49,15 @@ pub(crate) fn holding(regions: &[Region], address: u64) -> Option<&Region> {
     regions.get(regions.partition_point(|region| region.end() <= address)).filter(|it| it.address <= address)
 }
 
-/// Whether the sorted `regions` hold all of a range between them.
-pub(crate) fn cover(regions: &[Region], mut address: u64, len: u64) -> bool {
-    let Some(end) = address.checked_add(len) else { return false };
+/// Whether the regions that `holding` finds hold all of a range between them.
+pub(crate) fn cover<'a>(
+    mut holding: impl FnMut(u64) -> Option<&'a Region>,
+    mut address: u64,
+    len: usize,
+) -> bool {
+    let Some(end) = address.checked_add(len as u64) else { return false };
     while address < end {
-        let Some(region) = holding(regions, address) else { return false };
+        let Some(region) = holding(address) else { return false };
         address = region.end();
     }
     true

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
-use halyard_btl::{AtomicOp, Capabilities};
+use halyard_btl::AtomicOp;
 use halyard_datatype::Buffer;
 use halyard_pml::{Pml, RequestId, Retention};
 use hashbrown::HashMap;
 
+use crate::bounce::needs_registration;
 use crate::error::Result;
 use crate::region::{self, Region};
 use crate::{Driver, Error, Fault, Window, locked};
@@ -37,6 +38,8 @@ pub(crate) enum Flight {
 /// Bytes that have been got, and where they belong.
 pub(crate) struct Landing {
     pub stage: Vec<u8>,
+    /// Taken before the gets were posted.
+    pub since: Ticket,
     /// The offset and length of each useful piece of `stage`.
     pub pieces: Vec<(usize, usize)>,
     pub into: Buffer,
@@ -47,8 +50,28 @@ pub(crate) struct Landing {
 struct Queue {
     flights: VecDeque<Flight>,
     ended: u64,
-    /// The first failure. It stays, because what the target holds is then unknown.
-    error: Option<Error>,
+    /// The last flight that failed, counted like `ended`, and why.
+    failure: Option<(u64, Error)>,
+    /// A flush has reported the failures among so many flights.
+    flushed: u64,
+    /// The same for requests.
+    requested: u64,
+}
+
+impl Queue {
+    /// How many flights there have been.
+    fn end(&self) -> u64 {
+        self.ended + self.flights.len() as u64
+    }
+
+    fn needs_flush(&self) -> bool {
+        !self.flights.is_empty() || self.result(self.flushed).is_err()
+    }
+
+    /// Fails if a flight from the `first` on has failed.
+    fn result(&self, first: u64) -> Result {
+        self.failure.as_ref().filter(|(at, _)| *at >= first).map_or(Ok(()), |(_, error)| Err(error.clone()))
+    }
 }
 
 #[derive(Default)]
@@ -61,11 +84,21 @@ pub(crate) struct Traffic {
     free_slots: Vec<usize>,
 }
 
-/// Stands for all that was in flight to a target at some moment.
+/// Stands for a row of flights to a target.
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket {
     rank: usize,
-    flights: u64,
+    first: u64,
+    end: u64,
+}
+
+/// What is left to do about a piece.
+enum Posted {
+    Nothing,
+    /// Too much is in flight, so wait for this.
+    Wait(Ticket),
+    /// Its buffer could not be registered, and nothing has moved.
+    Bounce,
 }
 
 impl Traffic {
@@ -108,17 +141,18 @@ impl<D: Driver> Window<D> {
                 ));
             };
             let piece = len.min((region.end() - address) as usize);
-            let excess =
-                D::with(|pml| self.post_piece(pml, direction, rank, (region, address), local, piece));
-            if let Some(ticket) = excess {
-                D::wait(|pml| self.test(pml, ticket))?;
+            let remote = (region, address);
+            match D::with(|pml| self.post_piece(pml, direction, rank, remote, local, piece)) {
+                Posted::Nothing => {}
+                // A failure is left for the flush to report.
+                Posted::Wait(ticket) => _ = D::wait(|pml| self.result_of(pml, ticket)),
+                Posted::Bounce => self.bounce(direction, rank, remote, local, piece)?,
             }
             (address, local, len) = (address + piece as u64, local.wrapping_add(piece), len - piece);
         }
         Ok(())
     }
 
-    /// Returns what to wait for, if too much is in flight.
     fn post_piece(
         &self,
         pml: &mut Pml,
@@ -127,12 +161,11 @@ impl<D: Driver> Window<D> {
         (region, address): (&Region, u64),
         local: *mut u8,
         len: usize,
-    ) -> Option<Ticket> {
+    ) -> Posted {
         let (peer, traffic) = (self.targets[rank].peer, &mut *locked(&self.traffic));
         let remote = region.remote(pml, peer, address);
-        let registers =
-            |limits: halyard_btl::Limits| limits.capabilities.contains(Capabilities::NEEDS_REGISTRATION);
-        let wants_slot = len <= SLOT && pml.limits(peer).is_some_and(registers);
+        let registers = needs_registration(pml, peer);
+        let wants_slot = len <= SLOT && registers;
         let slot = if wants_slot { traffic.take_slot(pml) } else { None };
         let through = slot.map_or(local, |slot| traffic.slots.as_mut_ptr().wrapping_add(slot * SLOT));
         // SAFETY: the caller of `post` vouches for `local` and has checked the range; a slot holds `len` bytes.
@@ -144,16 +177,29 @@ impl<D: Driver> Window<D> {
                 pml.put(peer, through, len, remote, Retention::Dereg)
             }
         };
+        let is_refused = |request: &RequestId| {
+            registers
+                && pml.peek(*request).is_some_and(|it| it.error == Some(halyard_pml::Error::Transport(peer)))
+        };
+        if let Some(refused) = request.filter(is_refused) {
+            pml.release(refused);
+            traffic.free_slots.extend(slot);
+            return Posted::Bounce;
+        }
         let slot = slot.map(|slot| Flight::Slot(slot, (direction == Direction::Get).then_some((local, len))));
         if request.is_none() && slot.is_none() {
-            return None;
+            return Posted::Nothing;
         }
         traffic.used.insert(rank);
         let queue = traffic.queue(rank);
         queue.flights.extend(request.map(Flight::Request).into_iter().chain(slot));
         let (flights, ended) = (queue.flights.len(), queue.ended);
         let is_full = flights >= MAX_FLIGHTS || (wants_slot && traffic.free_slots.is_empty());
-        is_full.then_some(Ticket { rank, flights: ended + flights as u64 / 2 })
+        if is_full {
+            Posted::Wait(Ticket { rank, first: ended, end: ended + flights as u64 / 2 })
+        } else {
+            Posted::Nothing
+        }
     }
 
     /// Adds a step after all that is in flight to `rank`.
@@ -176,8 +222,34 @@ impl<D: Driver> Window<D> {
         len: usize,
     ) -> Result {
         let block = self.targets[rank].block_region;
-        let posted = self.post(direction, rank, &[block], block.address + offset as u64, local, len);
-        self.land(rank).and(posted)
+        self.transfer(direction, rank, block, block.address + offset as u64, local, len)
+    }
+
+    /// Moves bytes between `local` and one region of `rank`, and waits for it.
+    pub(crate) fn transfer(
+        &self,
+        direction: Direction,
+        rank: usize,
+        region: Region,
+        address: u64,
+        local: *mut u8,
+        len: usize,
+    ) -> Result {
+        let since = self.next_flight(rank);
+        let posted = self.post(direction, rank, &[region], address, local, len);
+        self.land_since(since).and(posted)
+    }
+
+    /// Stands for no flight yet, and begins with the next one to `rank`.
+    pub(crate) fn next_flight(&self, rank: usize) -> Ticket {
+        let end = self.traffic_to(rank, |queue| queue.end());
+        Ticket { rank, first: end, end }
+    }
+
+    /// Waits for all that is in flight to a target, but reports only what has failed `since`.
+    pub(crate) fn land_since(&self, since: Ticket) -> Result {
+        let ticket = Ticket { end: self.next_flight(since.rank).end, ..since };
+        D::wait(|pml| self.result_of(pml, ticket))
     }
 
     #[inline(never)]
@@ -216,21 +288,35 @@ impl<D: Driver> Window<D> {
             return None;
         }
         let traffic = locked(&self.traffic);
-        let queue =
-            traffic.queues.get(&rank).filter(|queue| !queue.flights.is_empty() || queue.error.is_some())?;
-        Some(Ticket { rank, flights: queue.ended + queue.flights.len() as u64 })
+        let queue = traffic.queues.get(&rank).filter(|it| it.needs_flush())?;
+        Some(Ticket { rank, first: queue.flushed.max(queue.requested), end: queue.end() })
     }
 
     /// The result of what `ticket` stands for, if that has ended.
     pub fn test(&self, pml: &mut Pml, ticket: Ticket) -> Option<Result> {
-        let traffic = &mut *locked(&self.traffic);
-        let queue = self.retire(pml, traffic, ticket.rank);
-        (queue.ended >= ticket.flights).then(|| queue.error.clone().map_or(Ok(()), Err))
+        Some(
+            self.result_of(pml, ticket)?.inspect_err(|_| {
+                self.traffic_to(ticket.rank, |it| it.requested = it.requested.max(ticket.end))
+            }),
+        )
     }
 
-    /// Waits for all that is in flight to `rank`.
+    fn traffic_to<T>(&self, rank: usize, work: impl FnOnce(&mut Queue) -> T) -> T {
+        work(locked(&self.traffic).queue(rank))
+    }
+
+    fn result_of(&self, pml: &mut Pml, ticket: Ticket) -> Option<Result> {
+        let traffic = &mut *locked(&self.traffic);
+        let queue = self.retire(pml, traffic, ticket.rank);
+        (queue.ended >= ticket.end).then(|| queue.result(ticket.first))
+    }
+
+    /// Waits for all that is in flight to `rank`, and reports what has failed since the last time.
     pub(crate) fn land(&self, rank: usize) -> Result {
-        self.ticket(rank).map_or(Ok(()), |ticket| D::wait(|pml| self.test(pml, ticket)))
+        let Some(ticket) = self.ticket(rank) else { return Ok(()) };
+        let ticket = Ticket { first: self.traffic_to(rank, |queue| queue.flushed), ..ticket };
+        D::wait(|pml| self.result_of(pml, ticket))
+            .inspect_err(|_| self.traffic_to(rank, |queue| queue.flushed = queue.flushed.max(ticket.end)))
     }
 
     /// Waits for all that is in flight. Only targets that were used since the last time can fail it.
@@ -239,7 +325,7 @@ impl<D: Driver> Window<D> {
         let result = used.iter().map(|&rank| self.land(rank)).fold(Ok(()), Result::and);
         // Another thread may have sent more meanwhile, and is owed a wait for it.
         let Traffic { used, queues, .. } = &mut *locked(&self.traffic);
-        used.retain(|rank| queues.get(rank).is_some_and(|queue| !queue.flights.is_empty()));
+        used.retain(|rank| queues.get(rank).is_some_and(|it| it.needs_flush()));
         result
     }
 
@@ -249,16 +335,20 @@ impl<D: Driver> Window<D> {
             match *flight {
                 Flight::Request(request) => {
                     let Some(outcome) = self.outcome(pml, rank, request) else { break };
-                    queue.error = queue.error.take().or(outcome.err());
+                    if let Err(error) = outcome {
+                        queue.failure = Some((queue.ended, error));
+                    }
                 }
                 Flight::Slot(slot, destination) => {
-                    if let Some((to, len)) = destination.filter(|_| queue.error.is_none()) {
+                    if let Some((to, len)) =
+                        destination.filter(|_| queue.result(queue.ended.saturating_sub(1)).is_ok())
+                    {
                         // SAFETY: the caller of `post` vouches for the destination.
                         unsafe { to.copy_from_nonoverlapping(traffic.slots.as_ptr().add(slot * SLOT), len) };
                     }
                     traffic.free_slots.push(slot);
                 }
-                Flight::Unpack(ref landing) if queue.error.is_none() => landing.unpack(),
+                Flight::Unpack(ref landing) if queue.result(landing.since.first).is_ok() => landing.unpack(),
                 Flight::Unpack(_) | Flight::Keep(_) => {}
             }
             queue.flights.pop_front();

@@ -194,14 +194,14 @@ impl<D: Driver> Window<D> {
             if let Some(base) = into.as_contiguous().filter(|_| span == useful) {
                 self.post(Direction::Get, rank, regions, start, base.wrapping_add(offset), span)?;
             } else {
-                let mut stage = Vec::with_capacity(span);
+                let (mut stage, since) = (Vec::with_capacity(span), self.next_flight(rank));
                 let posted = self.post(Direction::Get, rank, regions, start, stage.as_mut_ptr(), span);
                 if posted.is_err() {
                     pieces.clear();
                 }
                 self.follow_with(
                     rank,
-                    Flight::Unpack(Box::new(Landing { stage, pieces, into: into.clone(), offset })),
+                    Flight::Unpack(Box::new(Landing { stage, since, pieces, into: into.clone(), offset })),
                 );
                 posted?;
             }

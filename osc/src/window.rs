@@ -7,14 +7,16 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use halyard_btl::{PeerId, SharedMemory};
+use halyard_btl::PeerId;
 use halyard_pml::{ContextId, Pml};
 
+use crate::bounce::Bounce;
 use crate::control::Layout;
 use crate::dynamic::Attachments;
 use crate::epoch::{Epochs, State};
 use crate::errand::Mail;
 use crate::error::Result;
+use crate::memory::Segment;
 use crate::region::{Exposure, Region};
 use crate::traffic::Traffic;
 use crate::{Driver, Error, Fault, Flavor, locked};
@@ -40,19 +42,18 @@ pub struct Window<D> {
     pub(crate) is_all_mapped: bool,
     /// Whether members may send each other errands.
     pub(crate) has_errands: bool,
-    /// Whether any that have come are still to be read.
-    pub(crate) has_letters: AtomicBool,
     /// The [`State`] of every target as far as fences go.
     pub(crate) fence: AtomicU8,
     pub(crate) epochs: Epochs,
     pub(crate) traffic: Mutex<Traffic>,
+    pub(crate) bounce: Mutex<Bounce>,
     pub(crate) mail: Mutex<Mail>,
     pub(crate) attachments: Mutex<Attachments>,
     /// A peer behind each module that leads here.
     pub(crate) routes: Vec<PeerId>,
     pub(crate) exposures: Mutex<Vec<Exposure>>,
     pub(crate) vigil: Vigil,
-    pub(crate) _mappings: Vec<SharedMemory>,
+    pub(crate) _mappings: Vec<Arc<Segment>>,
     pub(crate) _driver: PhantomData<D>,
 }
 
@@ -133,9 +134,9 @@ impl<D: Driver> Window<D> {
         Part { base: target.is_mapped.then_some(target.base), size: target.size(), unit: target.unit }
     }
 
-    /// Whether [`read_mail`](Self::read_mail) can ever have work.
-    pub fn has_errands(&self) -> bool {
-        self.has_errands
+    /// What names it to its [`Dispatcher`](crate::Dispatcher).
+    pub fn context(&self) -> ContextId {
+        self.context
     }
 
     /// Waits until nothing of this member's is in flight. All members must do so before any closes.
@@ -147,7 +148,9 @@ impl<D: Driver> Window<D> {
 
     /// Ends the registrations. Nothing may use the window afterwards.
     pub fn close(&self) {
+        let bounce = std::mem::take(&mut *locked(&self.bounce));
         D::with(|pml| {
+            bounce.withdraw(pml);
             locked(&self.exposures).drain(..).for_each(|exposure| exposure.withdraw(pml));
             locked(&self.attachments).withdraw(pml);
             locked(&self.traffic).withdraw(pml);
@@ -157,7 +160,7 @@ impl<D: Driver> Window<D> {
 
     /// Closes the way to every member that the PML knows to have failed.
     #[cold]
-    pub fn note_failures(&self, pml: &Pml) {
+    pub(crate) fn note_failures(&self, pml: &Pml) {
         if self.vigil.failures.swap(pml.failures().len(), Relaxed) == pml.failures().len() {
             return;
         }

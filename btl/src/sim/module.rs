@@ -161,6 +161,9 @@ impl Btl for Sim {
 
     unsafe fn register(&mut self, base: *mut u8, len: usize, access: Access) -> Result<Region, Error> {
         let node = &mut self.network.world().nodes[self.me.index()];
+        if node.refuses_registrations {
+            return Err(Error::new("the simulation refuses to register memory"));
+        }
         node.counters.registrations += 1;
         Ok(node.regions.add(base, len, access))
     }

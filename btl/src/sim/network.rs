@@ -64,6 +64,7 @@ pub(super) struct Link {
 pub(super) struct Node {
     pub clock: u64,
     pub dead: bool,
+    pub refuses_registrations: bool,
     pub links: HashMap<PeerId, Link>,
     /// Keyed by due time, then by order of posting.
     pub events: BTreeMap<(u64, u64), (PeerId, Event)>,
@@ -158,6 +159,11 @@ impl Network {
                 world.notice_death(PeerId(other as u32), PeerId(rank));
             }
         }
+    }
+
+    /// Fails every registration of `rank` from now on, as a limit on locked memory would.
+    pub fn refuse_registrations(&self, rank: u32) {
+        self.world().nodes[rank as usize].refuses_registrations = true;
     }
 
     /// The number of connections, messages, transfers and notices that are still on their way.

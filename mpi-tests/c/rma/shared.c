@@ -12,6 +12,10 @@ static void share(MPI_Info info, int has_gaps) {
     MPI_Win_allocate_shared(ints_of(rank) * sizeof(int), sizeof(int), info, WORLD, &mine, &win);
     MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
     EXPECT(bytes, ints_of(1) * sizeof(int));
+    if (has_gaps && size > 1) {
+        MPI_Win_shared_query(win, 0, &bytes, &unit, &part);
+        EXPECT_TRUE(bytes == 0 && part == NULL && (mine == NULL) == (rank == 0));
+    }
     MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
     for (int i = 0; i < ints_of(rank); i++) mine[i] = 100 * rank + i;
     MPI_Win_sync(win);
@@ -32,6 +36,16 @@ static void share(MPI_Info info, int has_gaps) {
     MPI_Win_free(&win);
 }
 
+static void share_nothing(MPI_Info info) {
+    MPI_Win win;
+    MPI_Aint bytes;
+    int *base, unit;
+    MPI_Win_allocate_shared(0, 1, info, WORLD, &base, &win);
+    MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &base);
+    EXPECT_TRUE(bytes == 0 && base == NULL);
+    MPI_Win_free(&win);
+}
+
 int main(void) {
     MPI_Info gaps;
     begin();
@@ -39,6 +53,8 @@ int main(void) {
     MPI_Info_set(gaps, "alloc_shared_noncontig", "true");
     share(MPI_INFO_NULL, 0);
     share(gaps, 1);
+    share_nothing(MPI_INFO_NULL);
+    share_nothing(gaps);
     MPI_Info_free(&gaps);
     return end();
 }

@@ -1,16 +1,22 @@
-//! A reader-writer lock in a few words, which needs no help from their owner and outlives its holders.
+//! The lock of `MPI_Win_lock`: fair, in need of no help from the target, and proof against its users' deaths.
 //!
 //! ```text
-//!   63    62              32 31                    0
-//! | held | writer's rank + 1 | a bit for each reader |
+//! | marks: two bits for each member, 32 to a word, once for each side | a ticket for each member |
 //! ```
 //!
-//! Every mark names a rank, so those of the dead can be ignored. A rank changes only the word of its
-//! [`Seat`], and then reads the others, as in Dekker's algorithm. So a processor's atomics never meet those
-//! of a network card that is not coherent with it. Most windows need one word, and one atomic per lock.
+//! **Exclusion.** A rank sets its own [`Mark`] and then reads the others, as in Dekker's algorithm. So a
+//! processor's atomics never meet those of a network card that is not coherent with it, and the marks of the
+//! dead can be ignored. Most windows need one word, and one atomic per lock.
 //!
-//! A writer without `held` is a claim. Newcomers give way to it, but only for a while: a holder may be
-//! waiting for one of them.
+//! **Order.** A rank that finds the lock taken, or anyone waiting, draws a ticket as in Lamport's bakery, and
+//! lets every earlier ticket that it conflicts with go first.
+//!
+//! **Readers that need each other.** A reader may hold the lock until another has had it too, and a writer
+//! between the two would stop all three. So the first writer in the queue keeps later readers out only for a
+//! while, and then lets them pass for at least as long. Each time it keeps them out for longer, until it
+//! outlasts the longest hold.
+
+pub(crate) mod mutex;
 
 use std::time::{Duration, Instant};
 
@@ -18,11 +24,19 @@ use halyard_btl::AtomicOp;
 
 use crate::error::Result;
 
-pub(crate) const READERS_PER_WORD: usize = 32;
-const READERS: u64 = (1 << READERS_PER_WORD) - 1;
-const HELD: u64 = 1 << 63;
-/// How long a rank gives way to a claim.
-const COURTESY: Duration = Duration::from_millis(20);
+const MARKS_PER_WORD: usize = 32;
+/// The low bit of every mark.
+const LOW_BITS: u64 = u64::MAX / 3;
+/// A writer just tries again for this long before it queues. Where ranks share cores, a strict order would
+/// cost a change of process for each lock.
+const GRACE: Duration = Duration::from_micros(250);
+/// How long a writer keeps later readers out at first.
+const FIRST_BAR: Duration = Duration::from_millis(20);
+
+/// A ticket is a multiple of this, plus the flags below.
+const TICKET_STEP: u64 = 4;
+const TO_WRITE: u64 = 1;
+const LETS_READERS_PASS: u64 = 2;
 
 /// How a lock is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,292 +47,259 @@ pub enum LockKind {
     Exclusive,
 }
 
+/// What a rank does at a lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mark {
+    Absent = 0,
+    Reading = 1,
+    Writing = 2,
+    Waiting = 3,
+}
+
+impl From<LockKind> for Mark {
+    #[inline]
+    fn from(kind: LockKind) -> Self {
+        if kind == LockKind::Shared { Self::Reading } else { Self::Writing }
+    }
+}
+
 /// The words of one lock, as one rank reaches them.
 pub(crate) trait Words {
     fn apply(&self, index: usize, op: AtomicOp) -> Result<u64>;
+    /// Reads the first words.
     fn read(&self, words: &mut [u64]) -> Result;
     fn is_lost(&self, rank: usize) -> bool;
-    /// Lets time pass. `round` counts the pauses of this wait.
+    /// Lets time pass. `round` counts the pauses since the wait last got anywhere.
     fn pause(&self, round: u32) -> Result;
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
 }
 
-/// A rank's place at a lock of `groups * sides` words.
+/// A rank's place at a lock.
 #[derive(Clone, Copy)]
 pub(crate) struct Seat {
     pub rank: usize,
-    pub word: usize,
-    pub groups: usize,
+    pub side: usize,
+    pub members: usize,
     pub sides: usize,
 }
 
-/// The word of a lock that `rank` holds alone.
-#[inline(always)]
-pub(crate) fn held_by(rank: usize) -> u64 {
-    HELD | (rank as u64 + 1) << READERS_PER_WORD
-}
-
-fn writer(word: u64) -> Option<usize> {
-    (((word & !HELD) >> READERS_PER_WORD) as usize).checked_sub(1)
-}
-
 impl Seat {
+    /// How many words the lock has.
+    pub fn words(members: usize, sides: usize) -> usize {
+        sides * members.div_ceil(MARKS_PER_WORD) + members
+    }
+
     #[inline]
-    fn mark(&self, kind: LockKind) -> u64 {
-        match kind {
-            LockKind::Shared => 1 << (self.rank % READERS_PER_WORD),
-            LockKind::Exclusive => held_by(self.rank),
-        }
+    fn groups(&self) -> usize {
+        self.members.div_ceil(MARKS_PER_WORD)
+    }
+
+    #[inline]
+    fn mark_words(&self) -> usize {
+        self.sides * self.groups()
+    }
+
+    /// Changes this rank's mark, and returns what its word held.
+    #[inline]
+    fn change(&self, from: Mark, to: Mark, words: &impl Words) -> Result<u64> {
+        let difference = (to as u64).wrapping_sub(from as u64) << (2 * (self.rank % MARKS_PER_WORD));
+        words.apply(self.side * self.groups() + self.rank / MARKS_PER_WORD, AtomicOp::Add(difference))
     }
 
     #[inline]
     pub fn acquire(&self, kind: LockKind, words: &impl Words) -> Result {
-        let first = match kind {
-            LockKind::Shared => AtomicOp::Add(self.mark(kind)),
-            LockKind::Exclusive => AtomicOp::CompareSwap { expected: 0, new: self.mark(kind) },
-        };
-        let found = words.apply(self.word, first)?;
-        let is_clear = found == 0 || (kind == LockKind::Shared && found <= READERS);
-        if is_clear && self.groups * self.sides == 1 { Ok(()) } else { self.contend(kind, words, found) }
+        let found = self.change(Mark::Absent, kind.into(), words)?;
+        let harmless = if kind == LockKind::Shared { LOW_BITS } else { 0 };
+        if found & !harmless == 0 && self.mark_words() == 1 {
+            Ok(())
+        } else {
+            self.contend(kind, words, found)
+        }
     }
 
     #[inline]
     pub fn release(&self, kind: LockKind, words: &impl Words) -> Result {
-        words.apply(self.word, AtomicOp::Add(self.mark(kind).wrapping_neg())).map(drop)
+        self.change(kind.into(), Mark::Absent, words).map(drop)
     }
 
     #[inline(never)]
     fn contend(&self, kind: LockKind, words: &impl Words, found: u64) -> Result {
-        let mut wait =
-            Wait { seat: self, words, seen: vec![0; self.groups * self.sides], round: 0, began: None };
-        match kind {
-            LockKind::Shared => wait.enter_as_reader(found),
-            LockKind::Exclusive => wait.enter_as_writer(found),
+        let seen = vec![0; self.mark_words()];
+        let mut wait = Wait { seat: self, kind, words, seen, mark: kind.into(), round: 0 };
+        wait.look_after(found)?;
+        if wait.is_free() || (kind == LockKind::Exclusive && wait.retry()?) {
+            return Ok(());
         }
+        wait.queue()
     }
 }
 
 /// One rank's way to the lock, after its first atomic.
 struct Wait<'a, W> {
     seat: &'a Seat,
+    kind: LockKind,
     words: &'a W,
+    /// The marks as last read, and once this rank queues, the tickets.
     seen: Vec<u64>,
+    mark: Mark,
     round: u32,
-    began: Option<Instant>,
+}
+
+/// Whether the first writer in the queue keeps later readers out.
+enum Bar {
+    Down {
+        until: Instant,
+        length: Duration,
+    },
+    /// It stays up while any of the `holders` that outlasted it, each with its ticket, is still there.
+    Up {
+        since: Instant,
+        at_least: Duration,
+        holders: Vec<(usize, u64)>,
+    },
 }
 
 impl<W: Words> Wait<'_, W> {
-    fn enter_as_reader(&mut self, found: u64) -> Result {
-        self.look_after(found)?;
-        let is_claim = |word: u64| word & HELD == 0 && writer(word).is_some();
-        if self.any(is_claim) {
-            self.seat.release(LockKind::Shared, self.words)?;
-            while self.any(is_claim) && self.is_courteous() {
-                self.pause_and_look()?;
+    /// Tries for the lock outside the queue, for a short time. True if that got it.
+    fn retry(&mut self) -> Result<bool> {
+        let end = self.words.now() + GRACE;
+        while self.words.now() < end {
+            self.set(Mark::Absent)?;
+            self.pause_and_look()?;
+            if self.is_free() {
+                self.try_mark()?;
+                if self.is_free() {
+                    return Ok(true);
+                }
             }
-            let found = self.add(self.seat.mark(LockKind::Shared))?;
-            self.look_after(found)?;
         }
-        // The bit stays, so this reader comes before the next writer.
-        while self.any(|word| word & HELD != 0) {
+        Ok(false)
+    }
+
+    fn queue(&mut self) -> Result {
+        self.set(Mark::Waiting)?;
+        self.seen.resize(Seat::words(self.seat.members, self.seat.sides), 0);
+        self.words.read(&mut self.seen)?;
+        let last = (0..self.seat.members).map(|rank| self.ticket(rank) / TICKET_STEP).max().unwrap_or(0);
+        let is_writer = self.kind == LockKind::Exclusive;
+        self.set_ticket((last + 1) * TICKET_STEP + if is_writer { TO_WRITE } else { 0 })?;
+        let (mut bar, mut last_ahead) = (None, None);
+        loop {
+            let ahead = self.ahead();
+            if ahead.is_none() && !self.is_held() {
+                self.try_mark()?;
+                if !self.is_held() {
+                    return Ok(());
+                }
+                self.set(Mark::Waiting)?;
+            } else if ahead.is_none() && is_writer {
+                bar = self.mind_readers(bar)?;
+            }
+            // The queue moves, so this is no time to nap.
+            if std::mem::replace(&mut last_ahead, ahead) != ahead {
+                self.round = 0;
+            }
             self.pause_and_look()?;
         }
-        Ok(())
     }
 
-    fn enter_as_writer(&mut self, mut found: u64) -> Result {
-        let (own, held) = (self.seat.word, held_by(self.seat.rank));
-        let mut has_marked = found == 0;
-        // Try again without looking first: one that takes the lock in a loop leaves no time for both.
-        while !has_marked {
-            let mut expected = found;
-            if writer(self.living(own, found)).is_some() {
-                self.pause()?;
-                expected &= READERS;
-            }
-            let new = expected & READERS | if expected & READERS == 0 { held } else { held & !HELD };
-            found = self.words.apply(own, AtomicOp::CompareSwap { expected, new })?;
-            has_marked = found == expected;
-        }
-        let mut holds = found & READERS == 0;
-        self.look_after(found & READERS)?;
-        loop {
-            match (holds, self.is_writers_turn()) {
-                (true, true) => return Ok(()),
-                (false, true) => {
-                    let found = self.add(HELD)?;
-                    holds = true;
-                    self.look_after(found)?;
-                }
-                (_, false) => {
-                    if std::mem::take(&mut holds) {
-                        self.add(HELD)?;
-                    }
-                    self.pause_and_look()?;
-                }
-            }
-        }
+    /// The first in the queue of those that have to go before this rank.
+    fn ahead(&self) -> Option<usize> {
+        let place = |rank: usize| (self.ticket(rank) / TICKET_STEP, rank);
+        let conflicts = |rank: usize| self.kind == LockKind::Exclusive || self.ticket(rank) & TO_WRITE != 0;
+        let earlier = self.others(Mark::Waiting).filter(|&rank| place(rank) < place(self.seat.rank));
+        let first = earlier.filter(|&rank| conflicts(rank)).min_by_key(|&rank| place(rank))?;
+        (self.kind == LockKind::Exclusive || self.ticket(first) & LETS_READERS_PASS == 0).then_some(first)
     }
 
-    /// Of two claims, the one in the lower word goes first.
-    fn is_writers_turn(&mut self) -> bool {
-        (0..self.seen.len()).all(|index| {
-            let word = self.living(index, self.seen[index]);
-            let gives_way = index < self.seat.word && writer(word).is_some() && self.is_courteous();
-            word & READERS == 0 && (index == self.seat.word || word & HELD == 0) && !gives_way
+    /// The first writer's step while the lock is held.
+    fn mind_readers(&mut self, bar: Option<Bar>) -> Result<Option<Bar>> {
+        let (now, ticket) = (self.words.now(), self.ticket(self.seat.rank));
+        let holders = || self.others(Mark::Reading).map(|rank| (rank, self.ticket(rank)));
+        let down = |length| Some(Bar::Down { until: now + length, length });
+        Ok(match bar {
+            None => holders().next().and(down(FIRST_BAR)),
+            Some(Bar::Down { until, length }) if now >= until => {
+                let holders = holders().collect();
+                self.set_ticket(ticket | LETS_READERS_PASS)?;
+                Some(Bar::Up { since: now, at_least: length, holders })
+            }
+            // A reader that has left and come back has a new ticket.
+            Some(Bar::Up { since, at_least, holders: old })
+                if now - since >= at_least && !holders().any(|it| old.binary_search(&it).is_ok()) =>
+            {
+                self.set_ticket(ticket & !LETS_READERS_PASS)?;
+                down(2 * (now - since))
+            }
+            unchanged => unchanged,
         })
     }
 
-    fn add(&self, value: u64) -> Result<u64> {
-        self.words.apply(self.seat.word, AtomicOp::Add(value))
+    /// Whether another rank holds the lock in a way that keeps this one out.
+    fn is_held(&self) -> bool {
+        let any = |mark| self.others(mark).next().is_some();
+        any(Mark::Writing) || (self.kind == LockKind::Exclusive && any(Mark::Reading))
     }
 
-    /// Updates `seen` after an atomic that `found` a value.
-    fn look_after(&mut self, found: u64) -> Result {
-        if self.seen.len() > 1 {
-            return self.words.read(&mut self.seen);
+    /// Whether this rank may have the lock without queuing.
+    fn is_free(&self) -> bool {
+        !self.is_held() && self.others(Mark::Waiting).next().is_none()
+    }
+
+    /// The other living ranks that have `mark`, in order.
+    fn others(&self, mark: Mark) -> impl Iterator<Item = usize> {
+        let groups = self.seat.groups();
+        let marked = (0..groups).flat_map(move |group| {
+            // A rank uses one side, and is absent from the other.
+            let word = (0..self.seat.sides).fold(0, |word, side| word | self.seen[side * groups + group]);
+            let places = 0..(u64::BITS - word.leading_zeros()).div_ceil(2) as usize;
+            let places = places.filter(move |place| word >> (2 * place) & 3 == mark as u64);
+            places.map(move |place| group * MARKS_PER_WORD + place)
+        });
+        marked.filter(|&rank| rank != self.seat.rank && !self.words.is_lost(rank))
+    }
+
+    fn ticket(&self, rank: usize) -> u64 {
+        self.seen[self.seat.mark_words() + rank]
+    }
+
+    fn set_ticket(&mut self, ticket: u64) -> Result {
+        let index = self.seat.mark_words() + self.seat.rank;
+        let old = std::mem::replace(&mut self.seen[index], ticket);
+        self.words.apply(index, AtomicOp::Add(ticket.wrapping_sub(old))).map(drop)
+    }
+
+    fn set(&mut self, mark: Mark) -> Result {
+        match std::mem::replace(&mut self.mark, mark) {
+            old if old == mark => Ok(()),
+            old => self.seat.change(old, mark, self.words).map(drop),
         }
-        self.seen[0] = found;
+    }
+
+    /// Marks the lock as held by this rank, and reads the marks that may deny that.
+    fn try_mark(&mut self) -> Result {
+        let old = std::mem::replace(&mut self.mark, self.kind.into());
+        let found = self.seat.change(old, self.mark, self.words)?;
+        self.look_after(found)
+    }
+
+    /// Updates the marks in `seen` after an atomic that `found` a value.
+    fn look_after(&mut self, found: u64) -> Result {
+        match &mut self.seen[..self.seat.mark_words()] {
+            [only] => *only = found,
+            marks => self.words.read(marks)?,
+        }
         Ok(())
     }
 
-    fn pause(&mut self) -> Result {
-        self.round = self.round.saturating_add(1);
-        self.words.pause(self.round)
-    }
-
     fn pause_and_look(&mut self) -> Result {
-        self.pause()?;
+        self.round = self.round.saturating_add(1);
+        self.words.pause(self.round)?;
         self.words.read(&mut self.seen)
-    }
-
-    fn is_courteous(&mut self) -> bool {
-        self.began.get_or_insert_with(Instant::now).elapsed() < COURTESY
-    }
-
-    fn any(&self, test: impl Fn(u64) -> bool) -> bool {
-        self.seen.iter().enumerate().any(|(index, &word)| test(word) && test(self.living(index, word)))
-    }
-
-    /// The word at `index` without the marks of ranks that have failed.
-    fn living(&self, index: usize, mut word: u64) -> u64 {
-        if writer(word).is_some_and(|rank| self.words.is_lost(rank)) {
-            word &= READERS;
-        }
-        let (first, mut readers) = (index % self.seat.groups * READERS_PER_WORD, word & READERS);
-        while readers != 0 {
-            let bit = readers.trailing_zeros();
-            readers &= readers - 1;
-            if self.words.is_lost(first + bit as usize) {
-                word &= !(1 << bit);
-            }
-        }
-        word
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
-    use std::thread;
-
-    use super::LockKind::{Exclusive, Shared};
-    use super::*;
-    use crate::control::Layout;
-
-    /// A lock in plain memory that changes threads at every step, and fails a wait that has no end.
-    struct Plain {
-        layout: Layout,
-        words: [AtomicU64; 4],
-        lost: Option<usize>,
-    }
-
-    impl Words for Plain {
-        fn apply(&self, index: usize, op: AtomicOp) -> Result<u64> {
-            thread::yield_now();
-            Ok(op.apply(&self.words[index]))
-        }
-
-        fn read(&self, words: &mut [u64]) -> Result {
-            for (value, word) in words.iter_mut().zip(&self.words) {
-                *value = word.load(SeqCst);
-                thread::yield_now();
-            }
-            Ok(())
-        }
-
-        fn is_lost(&self, rank: usize) -> bool {
-            self.lost == Some(rank)
-        }
-
-        fn pause(&self, round: u32) -> Result {
-            assert!(round < 100_000, "the wait has no end");
-            thread::sleep(Duration::from_micros(20));
-            Ok(())
-        }
-    }
-
-    impl Plain {
-        /// One of each shape, with four ranks that sit in as many words as it has.
-        fn all(lost: Option<usize>) -> impl Iterator<Item = (Self, [Seat; 4])> {
-            [(4, 1), (4, 2), (64, 1), (64, 2)].into_iter().map(move |(members, sides)| {
-                let lock = Self { layout: Layout::new(members, sides, 0), words: Default::default(), lost };
-                let seats =
-                    [0, 1, members - 2, members - 1].map(|rank| lock.layout.epoch_seat(rank, rank % sides));
-                (lock, seats)
-            })
-        }
-    }
-
-    #[test]
-    fn a_writer_is_alone_in_every_shape_of_lock() {
-        for (lock, seats) in Plain::all(None) {
-            let inside = AtomicI64::new(0);
-            let work = |seat: Seat| {
-                for turn in 0..150 {
-                    let (kind, weight) =
-                        if (turn + seat.rank).is_multiple_of(3) { (Shared, 1) } else { (Exclusive, 100) };
-                    seat.acquire(kind, &lock).unwrap();
-                    let others = inside.fetch_add(weight, SeqCst);
-                    assert!(others == 0 || others + weight < 100, "{kind:?} beside {others}");
-                    thread::yield_now();
-                    inside.fetch_sub(weight, SeqCst);
-                    seat.release(kind, &lock).unwrap();
-                }
-            };
-            thread::scope(|scope| _ = seats.map(|seat| scope.spawn(move || work(seat))));
-            assert!(lock.words.iter().all(|word| word.load(SeqCst) == 0));
-        }
-    }
-
-    #[test]
-    fn a_dead_holder_blocks_nobody() {
-        for left_behind in [Shared, Exclusive] {
-            for (lock, [first, dead, third, fourth]) in Plain::all(Some(1)) {
-                dead.acquire(left_behind, &lock).unwrap();
-                for (seat, kind) in
-                    [(first, Shared), (third, Exclusive), (fourth, Exclusive), (first, Exclusive)]
-                {
-                    seat.acquire(kind, &lock).unwrap();
-                    seat.release(kind, &lock).unwrap();
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn a_reader_gives_way_to_a_waiting_writer_but_not_for_ever() {
-        for (lock, [holder, writer, late, _]) in Plain::all(None) {
-            holder.acquire(Shared, &lock).unwrap();
-            thread::scope(|scope| {
-                scope.spawn(|| writer.acquire(Exclusive, &lock).unwrap());
-                while lock.words[writer.word].load(SeqCst) & !READERS != held_by(writer.rank) & !HELD {
-                    thread::yield_now();
-                }
-                let began = Instant::now();
-                late.acquire(Shared, &lock).unwrap();
-                assert!(began.elapsed() >= COURTESY);
-                [late, holder].iter().for_each(|seat| seat.release(Shared, &lock).unwrap());
-            });
-        }
-    }
-}
+mod tests;

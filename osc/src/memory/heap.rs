@@ -1,18 +1,20 @@
 //! Memory that the other processes of the host can map, should it become part of a window.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::MaybeUninit;
+use std::ops::Range;
 
-use halyard_btl::{SharedHandle, SharedMemory};
+use halyard_btl::SharedHandle;
 
-use crate::error::{Result, ensure};
-use crate::{Error, Fault};
+use super::{PAGE, Segment, page_size, pages_around, pages_within};
+use crate::error::Result;
 
-pub(crate) const PAGE: usize = 4096;
 /// Blocks are whole cache lines.
 const GRAIN: usize = 64;
-/// Blocks share arenas of this size, since each arena costs a descriptor. A larger block has its own.
-const ARENA: usize = 64 << 20;
+const SMALLEST_ARENA: usize = 2 << 20;
+/// The freed bytes that may stay in memory at first, and at most.
+const CACHE: Range<usize> = 8 << 20..64 << 20;
+/// `free` unmaps blocks from this size on, so a program need not undo its `mprotect` of one.
+const UNMAPPED_BY_FREE: usize = 128 << 10;
 
 /// How another process can map a block.
 #[derive(Clone, Copy, Debug)]
@@ -22,27 +24,33 @@ pub struct Mappable {
 }
 
 /// A best-fit allocator over shared memory. Its books are private, so a stray store cannot damage them.
-#[derive(Default)]
+///
+/// An arena costs a descriptor here and a mapping in each neighbour, so each adds half to the heap's size.
 pub struct Heap {
-    arenas: BTreeMap<usize, SharedMemory>,
+    arenas: BTreeMap<usize, Segment>,
+    /// The arena that was emptied last, and stays for programs that allocate and free in a loop.
+    spare: Option<usize>,
     /// The length of each block in use, by address.
     used: BTreeMap<usize, usize>,
     /// The same for each gap, and the gaps by length.
     gaps: BTreeMap<usize, usize>,
     by_len: BTreeSet<(usize, usize)>,
+    cache: Cache,
+    is_inherited: bool,
 }
 
-/// Shared memory costs nothing until it is touched, so the kernel would grant any size and kill later.
-pub(crate) fn create_segment(len: usize) -> Result<SharedMemory> {
-    let mut system = MaybeUninit::<libc::sysinfo>::zeroed();
-    // SAFETY: the pointer is valid, and all zero is a valid value should the call fail.
-    let system = unsafe {
-        libc::sysinfo(system.as_mut_ptr());
-        system.assume_init()
-    };
-    let total = (system.totalram + system.totalswap) as usize * system.mem_unit as usize;
-    ensure!(len <= total || total == 0, NoMemory, "{len} bytes are needed, and this host has {total}");
-    SharedMemory::create(len).map_err(|cause| Error::new(Fault::NoMemory, cause))
+/// The free pages that may still be in memory.
+struct Cache {
+    /// The end of each run, by its start. A run lies in one gap.
+    runs: BTreeMap<usize, usize>,
+    len: usize,
+    limit: usize,
+}
+
+impl Default for Heap {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Heap {
@@ -50,9 +58,12 @@ impl Heap {
     pub const fn new() -> Self {
         Self {
             arenas: BTreeMap::new(),
+            spare: None,
             used: BTreeMap::new(),
             gaps: BTreeMap::new(),
             by_len: BTreeSet::new(),
+            cache: Cache { runs: BTreeMap::new(), len: 0, limit: CACHE.start },
+            is_inherited: false,
         }
     }
 
@@ -61,21 +72,40 @@ impl Heap {
         let len = size.max(1).checked_next_multiple_of(GRAIN).unwrap_or(usize::MAX);
         let alignment = alignment.max(if len < PAGE { GRAIN } else { PAGE });
         let needed = len.saturating_add(alignment - GRAIN);
-        let (room, gap) = match self.by_len.range((needed, 0)..).next() {
-            Some(&found) => found,
-            None => {
-                let arena = create_segment(needed.max(ARENA))?;
-                let found = (arena.len(), arena.as_ptr().expose_provenance());
-                self.arenas.insert(found.1, arena);
-                found
-            }
+        // A gap that a like block has left fits without slack.
+        let fitting = |least| {
+            let &(room, gap) = self.by_len.range((least, 0)..).next()?;
+            (gap.next_multiple_of(alignment) - gap <= room - len).then_some((room, gap))
+        };
+        let (room, gap) = match fitting(len).or_else(|| fitting(needed)) {
+            Some(found) => found,
+            None => self.grow(needed)?,
         };
         let start = gap.next_multiple_of(alignment);
+        self.spare.take_if(|&mut spare| spare == gap);
         self.take_gap(gap);
         self.add_gap(gap, start - gap);
         self.add_gap(start + len, gap + room - start - len);
         self.used.insert(start, len);
+        self.cache.remove(pages_around(start..start + len));
         Ok((std::ptr::with_exposed_provenance_mut(start), len))
+    }
+
+    /// Adds an arena of at least `needed` bytes, and returns its length and start.
+    fn grow(&mut self, needed: usize) -> Result<(usize, usize)> {
+        Segment::require_room(needed)?;
+        self.drop_spare();
+        let lens = [needed.max(self.len() / 2).max(SMALLEST_ARENA), needed];
+        let make = |kind: fn(usize) -> Result<Segment>| {
+            let [ample, least] = lens.map(|len| len.next_multiple_of(page_size()));
+            kind(ample).or_else(|_| kind(least))
+        };
+        // Peers reach private memory too, through a transport.
+        let shared = if self.is_inherited { None } else { make(Segment::shared).ok() };
+        let arena = shared.map_or_else(|| make(Segment::private), Ok)?;
+        let range = arena.range();
+        self.arenas.insert(range.start, arena);
+        Ok((range.len(), range.start))
     }
 
     /// The length of the block that starts at `base`.
@@ -85,37 +115,90 @@ impl Heap {
 
     /// Frees the block that starts at `base`, if there is one.
     pub fn free(&mut self, base: *mut u8) {
-        let mut start = base.addr();
-        let (Some(len), Some((first, arena))) = (self.used.remove(&start), self.arena_of(start)) else {
-            return;
-        };
-        let (mut end, size) = (start + len, arena.len());
-        if end < first + size {
-            end += self.take_gap(end);
+        let Some(len) = self.used.remove(&base.addr()) else { return };
+        let (block, arena) = (base.addr()..base.addr() + len, self.arena(base.addr()).range());
+        let mut gap = block.clone();
+        if gap.end < arena.end {
+            gap.end += self.take_gap(gap.end);
         }
         if let Some((&before, _)) =
-            self.gaps.range(first..start).next_back().filter(|(at, len)| *at + *len == start)
+            self.gaps.range(arena.start..gap.start).next_back().filter(|(at, len)| *at + *len == gap.start)
         {
             self.take_gap(before);
-            start = before;
+            gap.start = before;
         }
-        // One arena stays, for programs that allocate and free in a loop.
-        if end - start == size && (size > ARENA || self.arenas.len() > 1) {
-            self.arenas.remove(&first);
-        } else {
-            self.add_gap(start, end - start);
+        self.add_gap(gap.start, gap.len());
+
+        let (touched, free) = (pages_around(block), pages_within(gap.clone()));
+        let freed = touched.start.max(free.start)..touched.end.min(free.end);
+        if len >= UNMAPPED_BY_FREE {
+            self.arena(gap.start).unprotect(freed.clone());
+        }
+        self.cache.add(freed);
+        if self.cache.len > self.cache.limit {
+            self.release_cache();
+            // As with `malloc`, a size that comes again is then served from the cache.
+            self.cache.limit = self.cache.limit.max(if 2 * len <= CACHE.end { 2 * len } else { 0 });
+        }
+        if gap == arena {
+            self.drop_spare();
+            self.spare = Some(arena.start);
+            if arena.len() > CACHE.end.max(self.len() - arena.len()) {
+                self.drop_spare();
+            }
         }
     }
 
-    /// How to map the `len` bytes at `base`, if they are this heap's.
+    /// How to map the `len` bytes at `base`, if they are this heap's and shared.
     pub fn mappable(&self, base: *mut u8, len: usize) -> Option<Mappable> {
-        let (first, arena) = self.arena_of(base.addr())?;
-        let offset = base.addr() - first;
-        (offset.checked_add(len)? <= arena.len()).then(|| Mappable { handle: arena.handle(), offset })
+        let (first, arena) = self.arenas.range(..=base.addr()).next_back()?;
+        let handle = arena.handle().filter(|_| base.addr().saturating_add(len) <= arena.range().end)?;
+        Some(Mappable { handle, offset: base.addr() - first })
     }
 
-    fn arena_of(&self, address: usize) -> Option<(usize, &SharedMemory)> {
-        self.arenas.range(..=address).next_back().map(|(&first, arena)| (first, arena))
+    /// The addresses that a forked child would share with this process.
+    pub fn shared_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.arenas.values().filter(|arena| arena.handle().is_some()).map(Segment::range)
+    }
+
+    /// Makes it the heap of a forked child, which shares nothing from now on.
+    pub fn inherit(&mut self) {
+        self.arenas.values_mut().for_each(Segment::disown);
+        self.is_inherited = true;
+    }
+
+    /// Whether this process is a forked child.
+    pub fn is_inherited(&self) -> bool {
+        self.is_inherited
+    }
+
+    fn len(&self) -> usize {
+        self.arenas.values().map(|arena| arena.range().len()).sum()
+    }
+
+    fn arena(&self, address: usize) -> &Segment {
+        self.arenas.range(..=address).next_back().expect("the address is the heap's").1
+    }
+
+    fn release_cache(&mut self) {
+        let mut runs = std::mem::take(&mut self.cache.runs).into_iter().peekable();
+        while let Some((start, mut end)) = runs.next() {
+            let arena = self.arena(start);
+            while let Some(next) = runs.next_if(|&(at, _)| at == end && at < arena.range().end) {
+                end = next.1;
+            }
+            // SAFETY: cached pages are free.
+            unsafe { arena.release(start..end) };
+        }
+        self.cache.len = 0;
+    }
+
+    fn drop_spare(&mut self) {
+        let Some(arena) = self.spare.take().and_then(|first| self.arenas.remove(&first)) else { return };
+        self.take_gap(arena.range().start);
+        self.cache.remove(arena.range());
+        // SAFETY: it holds no block. Unmapping is not enough while a neighbour or child maps it too.
+        unsafe { arena.release(arena.range()) };
     }
 
     fn add_gap(&mut self, start: usize, len: usize) {
@@ -131,19 +214,54 @@ impl Heap {
     }
 }
 
+impl Cache {
+    fn add(&mut self, pages: Range<usize>) {
+        if !pages.is_empty() {
+            self.runs.insert(pages.start, pages.end);
+            self.len += pages.len();
+        }
+    }
+
+    fn remove(&mut self, pages: Range<usize>) {
+        while let Some((&start, &end)) = self.runs.range(..pages.end).next_back()
+            && end > pages.start
+        {
+            self.runs.remove(&start);
+            self.len -= end - start;
+            self.add(start..pages.start);
+            self.add(pages.end..end);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use quickcheck::{Gen, QuickCheck};
 
     use super::*;
+    use crate::memory::snapshot;
+
+    fn resident(heap: &Heap) -> usize {
+        heap.shared_ranges().flat_map(snapshot::resident).map(|run| run.len()).sum()
+    }
+
+    fn filled(heap: &mut Heap, size: usize) -> *mut u8 {
+        let (base, len) = heap.allocate(size, 1).unwrap();
+        // SAFETY: the block is that long.
+        unsafe { base.write_bytes(1, len) };
+        base
+    }
 
     #[test]
-    fn blocks_are_aligned_and_apart_and_their_room_comes_back() {
+    fn blocks_are_aligned_and_apart_and_keep_their_bytes_and_their_room_comes_back() {
         fn run(steps: Vec<(u32, u8, u8, bool)>) {
             let (mut heap, mut live) = (Heap::new(), Vec::<(*mut u8, usize)>::new());
+            let ends = |(base, len): (*mut u8, usize)| [base, base.wrapping_add(len - 1)];
             for (bits, shift, alignment, frees) in steps {
                 if frees && !live.is_empty() {
                     heap.free(live.swap_remove(bits as usize % live.len()).0);
+                    // SAFETY: the blocks are live.
+                    assert!(live.iter().copied().flat_map(ends).all(|end| unsafe { end.read() } == 1));
                     continue;
                 }
                 let (size, alignment) = (bits as usize >> (5 + shift % 27), 1 << (alignment % 22));
@@ -152,12 +270,46 @@ mod tests {
                 let is_apart =
                     |&(at, n): &(*mut u8, usize)| at.wrapping_add(n) <= base || base.wrapping_add(len) <= at;
                 assert!(live.iter().all(is_apart));
+                // SAFETY: the block is live.
+                ends((base, len)).into_iter().for_each(|end| unsafe { end.write(1) });
                 live.push((base, len));
             }
             live.into_iter().for_each(|(base, _)| heap.free(base));
             assert!(heap.arenas.len() <= 1 && heap.by_len.len() == heap.arenas.len());
-            assert!(heap.gaps.values().all(|&len| len == ARENA));
+            assert_eq!(heap.gaps.values().sum::<usize>(), heap.len());
         }
         QuickCheck::new().rng(Gen::from_size_and_seed(100, 1)).quickcheck(run as fn(_));
+    }
+
+    #[test]
+    fn freed_pages_leave_memory_whatever_the_size_of_the_blocks() {
+        for size in [640, 5000, 1 << 20] {
+            let (mut heap, count) = (Heap::new(), (40 << 20) / size);
+            let blocks: Vec<_> = (0..count).map(|_| filled(&mut heap, size)).collect();
+            let kept = |index: &usize| index.is_multiple_of(count / 4);
+            (0..count).filter(|index| !kept(index)).for_each(|index| heap.free(blocks[index]));
+            assert!(resident(&heap) <= CACHE.start + 5 * (size + 2 * page_size()), "blocks of {size}");
+        }
+    }
+
+    #[test]
+    fn a_loop_reuses_its_pages() {
+        for size in [64, 1 << 20, 20 << 20] {
+            let mut heap = Heap::new();
+            for _ in 0..3 {
+                let block = filled(&mut heap, size);
+                heap.free(block);
+            }
+            assert!(resident(&heap) >= size, "blocks of {size}");
+        }
+    }
+
+    #[test]
+    fn arenas_are_few_and_the_first_is_small() {
+        let mut heap = Heap::new();
+        heap.allocate(1, 1).unwrap();
+        assert_eq!(heap.len(), SMALLEST_ARENA);
+        (0..1000).for_each(|_| _ = heap.allocate(100 << 20, 1).unwrap());
+        assert!(heap.arenas.len() < 25);
     }
 }

@@ -10,18 +10,16 @@ pub(crate) mod bell;
 mod guard;
 mod wait;
 
-use std::any::Any;
-
 pub use guard::{Guard, is_threaded, lock};
 pub(crate) use guard::{if_alone, install, is_interrupted, share_between_threads};
 use halyard_pml::Pml;
-use slab::Slab;
 
 use self::wait::Waiting;
 use crate::p2p::SendBuffers;
 use crate::recovery::Recovery;
 use crate::request::Operations;
 use crate::watch::Vigil;
+use crate::window::Windows;
 
 /// Everything that the lock protects.
 pub struct Engine {
@@ -34,21 +32,11 @@ pub struct Engine {
     pub(crate) recovery: Recovery,
     /// Whether sends must keep off the shortest path: in strict mode, for statistics, or after a revocation.
     pub(crate) screens_sends: bool,
-    services: Slab<Box<dyn Service>>,
-    /// Whether there may be a service, or an operation that progress has to advance.
+    pub(crate) windows: Windows,
+    /// Whether there may be a window, or an operation that progress has to advance.
     pub(crate) has_chores: bool,
     waiting: Waiting,
 }
-
-/// Something that answers peers whenever this process makes progress.
-pub trait Service: Any + Send {
-    /// Does what can be done without waiting. True if that was anything.
-    fn serve(&mut self, pml: &mut Pml) -> bool;
-}
-
-/// Names a service until it is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ServiceId(usize);
 
 impl Engine {
     pub(crate) fn new(pml: Pml, vigil: Vigil, oversubscribed: bool) -> Self {
@@ -60,27 +48,10 @@ impl Engine {
             vigil,
             recovery: Recovery::default(),
             screens_sends: false,
-            services: Slab::new(),
+            windows: Windows::default(),
             has_chores: false,
             waiting: Waiting::new(oversubscribed),
         }
-    }
-
-    /// Has `service` served on every round of progress.
-    pub fn add_service(&mut self, service: Box<dyn Service>) -> ServiceId {
-        self.has_chores = true;
-        ServiceId(self.services.insert(service))
-    }
-
-    /// The service `id`, which must be a `T`, and the PML for it to use.
-    pub fn service<T: Service>(&mut self, id: ServiceId) -> (&mut T, &mut Pml) {
-        let service: &mut dyn Any = &mut *self.services[id.0];
-        (service.downcast_mut().expect("a service keeps its type"), &mut self.pml)
-    }
-
-    /// Ends a service.
-    pub fn remove_service(&mut self, id: ServiceId) -> Box<dyn Service> {
-        self.services.remove(id.0)
     }
 }
 
@@ -103,10 +74,10 @@ impl Guard {
 
     #[inline(never)]
     fn do_chores(&mut self) -> bool {
-        let Engine { services, pml, .. } = &mut **self;
-        let served = services.iter_mut().fold(false, |served, (_, service)| service.serve(pml) | served);
+        let Engine { windows, pml, .. } = &mut **self;
+        let served = windows.serve(pml);
         let advanced = self.advance_operations();
-        self.has_chores = !self.services.is_empty() || self.operations.has_driven();
+        self.has_chores = self.windows.count() > 0 || self.operations.has_driven();
         served | advanced
     }
 }

@@ -4,9 +4,10 @@
 //! |---|---|
 //! | `operations` | Put, get and the atomic operations: MPI's rules for their arguments |
 //! | `hints` | Info hints |
-//! | `memory` | `MPI_Alloc_mem` |
+//! | `memory`, `fork` | `MPI_Alloc_mem`; what a forked child gets of it |
 //! | `service` | How windows and the engine drive each other |
 
+mod fork;
 mod hints;
 pub mod memory;
 mod operations;
@@ -17,10 +18,12 @@ use std::sync::{Arc, Mutex};
 
 use halyard_btl::HostId;
 pub use halyard_osc::{Assertion, Flavor, LockKind, Part};
-use halyard_osc::{Fault, Memory, Team};
+use halyard_osc::{Fault, Memory, PeerHeaps, Team};
 pub use operations::{Data, Target};
+pub(crate) use service::Windows;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use self::memory::PrivatePart;
 use self::service::Core;
 use crate::attribute::Attributes;
 use crate::{
@@ -30,7 +33,11 @@ use crate::{
 
 /// Memory of a group's members that each can access without the others' help.
 pub struct Window {
+    /// It comes first, so that it is dropped while the memory is mapped.
+    _private: Option<PrivatePart>,
     core: Arc<Core>,
+    /// Whether an empty part has no address, since it is not between two others.
+    has_gaps: bool,
     /// A communicator of its own.
     comm: Arc<Comm>,
     hints: Mutex<Info>,
@@ -93,11 +100,15 @@ impl Window {
         own_comm.name.set(&format!("a window of {comm}"));
         let members = Members { parent: comm, context: own_comm.context_of(crate::comm::Plane::Internal) };
         // SAFETY: the caller vouches for any memory that is given.
-        let core = Arc::new(unsafe { Core::create(&members, memory, size as usize, unit as usize) }?);
-        service::enlist(&core);
+        let create = || unsafe { Core::create(&members, memory, size as usize, unit as usize) };
+        let core = service::enlist(members.context, create)?;
         own_comm.errhandler.set(Arc::new(Errhandler::Fatal))?;
+        let has_gaps = matches!(memory, Memory::Shared(Some(_)));
+        let base = core.part(comm.rank().0 as usize).base.filter(|_| size > 0 || !has_gaps);
+        let base = base.unwrap_or_default().expose_provenance();
+        let is_private = core.flavor() == Flavor::Allocate && size > 0;
         let own = Share {
-            base: core.part(comm.rank().0 as usize).base.unwrap_or_default().expose_provenance(),
+            base,
             size: size as isize,
             unit: unit.try_into().unwrap_or(i32::MAX),
             flavor: 0.into(),
@@ -105,7 +116,9 @@ impl Window {
         };
         Ok(Arc::new(Self {
             hints: Mutex::new(hints::at_creation(info, memory)),
+            _private: is_private.then(|| PrivatePart::new(base..base + size as usize)),
             core,
+            has_gaps,
             comm: own_comm,
             own,
             name: Name::default(),
@@ -188,7 +201,9 @@ impl Window {
             Part { size: part.base.map_or(0, |_| part.size), ..part }
         };
         let first = || (0..self.core.size()).find(|&rank| reachable(rank).size > 0).unwrap_or(0);
-        Ok(reachable(rank.unwrap_or_else(first)))
+        let part = reachable(rank.unwrap_or_else(first));
+        let has_address = part.size > 0 || (rank.is_some() && !self.has_gaps);
+        Ok(Part { base: part.base.filter(|_| has_address), ..part })
     }
 
     /// `MPI_Win_attach`.
@@ -265,6 +280,15 @@ impl Team for Members<'_> {
 
     fn shares_memory(&self) -> bool {
         engine::lock().pml.modules().any(|(name, _)| name == "shm")
+    }
+
+    fn peer_heaps(&self) -> &PeerHeaps {
+        static PEER_HEAPS: PeerHeaps = PeerHeaps::new();
+        &PEER_HEAPS
+    }
+
+    fn open_windows(&self) -> usize {
+        engine::lock().windows.count()
     }
 
     fn context(&self) -> ContextId {

@@ -1,13 +1,13 @@
 //! How windows and the engine drive each other.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use halyard_osc::{Driver, Ticket};
+use halyard_osc::{Dispatcher, Driver, Ticket};
 use halyard_pml::Pml;
 
-use crate::engine::{self, Engine, Service, ServiceId};
+use crate::engine::{self, Engine};
 use crate::request::{Operation, Status, Step};
-use crate::{ContextId, Error, locked};
+use crate::{ContextId, Error, Result};
 
 /// A window as the `osc` crate sees it.
 pub type Core = halyard_osc::Window<ThisProcess>;
@@ -24,6 +24,10 @@ impl Driver for ThisProcess {
         engine::wait_until(|engine| ready(&mut engine.pml))
     }
 
+    fn progress() -> bool {
+        engine::lock().progress()
+    }
+
     #[inline(never)]
     fn poll() {
         engine::poll();
@@ -38,44 +42,24 @@ impl Driver for ThisProcess {
     }
 }
 
-/// One service for all open windows, so that those which are mapped cost progress nothing.
-#[derive(Default)]
-struct Windows {
-    all: Vec<Arc<Core>>,
-    with_errands: Vec<Arc<Core>>,
-    known_failures: usize,
-}
+/// This process's open windows.
+pub type Windows = Dispatcher<ThisProcess>;
 
-static SERVICE: Mutex<Option<ServiceId>> = Mutex::new(None);
-
-impl Service for Windows {
-    fn serve(&mut self, pml: &mut Pml) -> bool {
-        if self.known_failures != pml.failures().len() {
-            self.known_failures = pml.failures().len();
-            self.all.iter().for_each(|window| window.note_failures(pml));
-        }
-        self.with_errands.iter().fold(false, |moved, window| window.read_mail(pml) | moved)
+/// Has progress serve the window with this `context` that `create` makes, until it is discharged.
+pub(super) fn enlist(context: ContextId, create: impl FnOnce() -> Result<Core>) -> Result<Arc<Core>> {
+    engine::lock().windows.expect(context);
+    let window = create().map(Arc::new);
+    let Engine { windows, pml, has_chores, .. } = &mut *engine::lock();
+    match &window {
+        Ok(window) => windows.open(pml, window.clone()),
+        Err(_) => windows.close(context),
     }
+    *has_chores = true;
+    window
 }
 
-pub(super) fn enlist(window: &Arc<Core>) {
-    let mut engine = engine::lock();
-    let id = *locked(&SERVICE).get_or_insert_with(|| engine.add_service(Box::<Windows>::default()));
-    let (windows, pml) = engine.service::<Windows>(id);
-    window.note_failures(pml);
-    windows.all.push(window.clone());
-    windows.with_errands.extend(window.has_errands().then(|| window.clone()));
-}
-
-pub(super) fn discharge(window: &Arc<Core>) {
-    let mut engine = engine::lock();
-    locked(&SERVICE).take_if(|&mut id| {
-        let (windows, _) = engine.service::<Windows>(id);
-        windows.all.retain(|other| !Arc::ptr_eq(other, window));
-        windows.with_errands.retain(|other| !Arc::ptr_eq(other, window));
-        let is_unused = windows.all.is_empty();
-        is_unused.then(|| engine.remove_service(id)).is_some()
-    });
+pub(super) fn discharge(window: &Core) {
+    engine::lock().windows.close(window.context());
 }
 
 /// The request of an operation whose buffer is still in use.

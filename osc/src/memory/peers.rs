@@ -1,0 +1,34 @@
+//! The arenas of other processes' heaps. Each is mapped once, however many windows lie in it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use halyard_btl::SharedHandle;
+use zerocopy::IntoBytes;
+
+use super::Segment;
+use crate::locked;
+
+/// The arenas that a process's windows have mapped. One is unmapped with its last window.
+#[derive(Default)]
+pub struct PeerHeaps(Mutex<BTreeMap<Vec<u8>, Weak<Segment>>>);
+
+impl PeerHeaps {
+    /// None yet.
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    /// `None` if the system refuses.
+    pub(crate) fn map(&self, arena: &SharedHandle) -> Option<Arc<Segment>> {
+        let mapped = &mut *locked(&self.0);
+        // A handle cannot come to name other memory while this process maps what it named.
+        if let Some(segment) = mapped.get(arena.as_bytes()).and_then(Weak::upgrade) {
+            return Some(segment);
+        }
+        let segment = Arc::new(Segment::attach(arena).ok()?);
+        mapped.retain(|_, other| other.strong_count() > 0);
+        mapped.insert(arena.as_bytes().into(), Arc::downgrade(&segment));
+        Some(segment)
+    }
+}
