@@ -13,8 +13,9 @@ const GRAIN: usize = 64;
 const SMALLEST_ARENA: usize = 2 << 20;
 /// The freed bytes that may stay in memory at first, and at most.
 const CACHE: Range<usize> = 8 << 20..64 << 20;
-/// `free` unmaps blocks from this size on, so a program need not undo its `mprotect` of one.
-const UNMAPPED_BY_FREE: usize = 128 << 10;
+/// The C library's `free` unmaps a block if it is the largest so far within this range, or is above it. So a
+/// program need not undo its `mprotect` of one.
+const UNMAPPED_BY_FREE: Range<usize> = 128 << 10..32 << 20;
 
 /// How another process can map a block.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +37,8 @@ pub struct Heap {
     gaps: BTreeMap<usize, usize>,
     by_len: BTreeSet<(usize, usize)>,
     cache: Cache,
+    /// Blocks from this size on lose their protection when they are freed.
+    unprotected_from: usize,
     is_inherited: bool,
 }
 
@@ -63,6 +66,7 @@ impl Heap {
             gaps: BTreeMap::new(),
             by_len: BTreeSet::new(),
             cache: Cache { runs: BTreeMap::new(), len: 0, limit: CACHE.start },
+            unprotected_from: UNMAPPED_BY_FREE.start,
             is_inherited: false,
         }
     }
@@ -131,7 +135,8 @@ impl Heap {
 
         let (touched, free) = (pages_around(block), pages_within(gap.clone()));
         let freed = touched.start.max(free.start)..touched.end.min(free.end);
-        if len >= UNMAPPED_BY_FREE {
+        if len >= self.unprotected_from {
+            self.unprotected_from = UNMAPPED_BY_FREE.end.min(len + 1);
             self.arena(gap.start).unprotect(freed.clone());
         }
         self.cache.add(freed);

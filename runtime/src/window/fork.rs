@@ -7,6 +7,7 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::mem::ManuallyDrop;
 use std::sync::MutexGuard;
 
+use halyard_host::descriptor::lift;
 use halyard_osc::snapshot;
 
 use super::memory::{LENT, Lent};
@@ -39,8 +40,13 @@ extern "C" fn install() {
 
 extern "C" fn prepare() {
     let lent = locked(&LENT);
-    let pipe = lent.ranges().next().and_then(|_| io::pipe().ok());
+    let pipe = lent.ranges().next().and_then(|_| pipe().ok());
     FORK.set(Some(ManuallyDrop::new(Fork { lent, pipe })));
+}
+
+fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((lift(reader)?, lift(writer)?))
 }
 
 extern "C" fn in_parent() {
