@@ -77,7 +77,7 @@ impl Lines {
             .pending
             .entry(source)
             .or_insert_with(|| Pending { tag: tag.to_owned(), ..Pending::default() });
-        let last_end = bytes.iter().rposition(|&byte| byte == b'\n');
+        let last_end = memchr::memrchr(b'\n', bytes);
         pending.whole = last_end.map_or(pending.whole, |at| pending.bytes.len() + at + 1);
         pending.bytes.extend_from_slice(bytes);
         self.held += bytes.len();
@@ -149,8 +149,11 @@ impl Lines {
     /// Shows the first `len` bytes of `source`, which are at least its whole lines.
     fn release(&mut self, source: Source, len: usize) {
         let Some(pending) = self.pending.get_mut(&source) else { return };
-        let is_plain = pending.tag.is_empty();
-        for piece in pending.bytes[..len].split_inclusive(|&byte| !is_plain && byte == b'\n') {
+        let mut rest = &pending.bytes[..len];
+        while !rest.is_empty() {
+            let line_end = if pending.tag.is_empty() { None } else { memchr::memchr(b'\n', rest) };
+            let piece;
+            (piece, rest) = rest.split_at(line_end.map_or(rest.len(), |at| at + 1));
             if self.open.is_none() {
                 self.merged.extend_from_slice(pending.tag.as_bytes());
             }
