@@ -352,6 +352,8 @@ impl Guard {
         self.operations.slots[key].is_freed = true;
         self.drive(key);
         self.operations.wake(key);
+        // A program that only starts and frees requests makes no other call that would remove those that have ended.
+        self.progress();
         Ok(())
     }
 }
