@@ -79,6 +79,20 @@ static void fresh_tags(void) {
     }
 }
 
+// Two persistent collectives have the same tag, and ranks start them in different orders.
+static void wrapped_tag(void) {
+    int values[2] = {rank ? 0 : 111, rank ? 0 : 222};
+    MPI_Request requests[2];
+    MPI_Bcast_init(&values[0], 1, MPI_INT, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    for (int i = 1; i <= 1 << 24; i++) {
+        if (i > 1) MPI_Request_free(&requests[1]);
+        MPI_Bcast_init(&values[1], 1, MPI_INT, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    }
+    MPI_Start(&requests[rank == 0]), MPI_Start(&requests[rank != 0]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    EXPECT(values[0], 111), EXPECT(values[1], 222);
+}
+
 static double fastest_poll(void) {
     double best = 1e9;
     for (int batch = 0, flag; batch < 50; batch++) {
@@ -122,7 +136,7 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } cases[] = {CASE(buffered),      CASE(ahead),      CASE(ahead_empty), CASE(ahead_collective),
-                 CASE(left_messages), CASE(fresh_tags), CASE(polls)};
+                 CASE(left_messages), CASE(fresh_tags), CASE(wrapped_tag), CASE(polls)};
     begin();
     int chosen = 0;
     while (argc > 1 && chosen < LENGTH(cases) && strcmp(argv[1], cases[chosen].name)) chosen++;
