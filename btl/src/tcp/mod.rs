@@ -72,10 +72,18 @@ impl Tcp {
 
     /// Listens on every address that `config` allows.
     pub fn new(directory: Arc<Directory>, config: TcpConfig) -> Result<Self, Error> {
+        Self::open(directory, config, socket::accept_queue_len())
+    }
+
+    fn open(directory: Arc<Directory>, config: TcpConfig, accept_queue_len: usize) -> Result<Self, Error> {
         let timeout = config.timeout.clamp(Duration::from_secs(2), Duration::from_secs(3600));
-        let engine = Engine::new(directory, &interfaces::select(&config.interfaces)?, timeout)?;
+        let engine =
+            Engine::new(directory, &interfaces::select(&config.interfaces)?, timeout, accept_queue_len)?;
         let address = interfaces::encode(engine.addresses());
-        Ok(Self { service: Service::new(engine)?, address, rest_until: None })
+        let mut service = Service::new(engine)?;
+        // Callers may need the thread before the owner's first call.
+        service.with(|_| ());
+        Ok(Self { service, address, rest_until: None })
     }
 
     /// The most useful part of an [address](Btl::address) that fits in `room` bytes.

@@ -40,6 +40,12 @@ pub fn explain(error: &io::Error) -> String {
     format!("{error}{}", if is_exhaustion(error) { remedy } else { "" })
 }
 
+/// How many callers the kernel keeps waiting for each listener. It ignores further ones, who then time out.
+pub fn accept_queue_len() -> usize {
+    let setting = std::fs::read_to_string("/proc/sys/net/core/somaxconn");
+    setting.ok().and_then(|text| text.trim().parse().ok()).unwrap_or(libc::SOMAXCONN as usize)
+}
+
 /// What a watched socket is for. An event may be stale, so its handler must bear finding nothing to do.
 #[derive(Clone, Copy, Debug)]
 pub enum Role {

@@ -209,6 +209,18 @@ fn a_peer_that_computes_past_the_timeout_is_not_lost() {
 }
 
 #[test]
+fn a_rank_that_computes_answers_callers_who_may_outnumber_its_queue() {
+    let config = TcpConfig { interfaces: vec!["127.0.0.1".into()], timeout: TIMEOUT };
+    let mut job =
+        Job::new(Fixture::new(move |directory| Tcp::open(directory, config.clone(), 2).unwrap()), 7);
+    job.away = vec![0];
+    (1..7).for_each(|rank| job[rank].btl.check(PeerId(0)));
+    job.until("room in the queue for the rest", |job| {
+        (1..7).filter(|&rank| job[rank].btl.state(PeerId(0)) != EndpointState::Connected).count() <= 2
+    });
+}
+
+#[test]
 fn payloads_written_from_where_they_lie_may_be_reused_at_once_even_as_the_socket_fills() {
     let mut job = job(2);
     job.connect(0, 1);

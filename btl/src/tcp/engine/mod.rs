@@ -41,6 +41,8 @@ pub struct Engine {
     peers: Vec<Peer>,
     /// The peers that have a link.
     linked: Vec<PeerId>,
+    /// With fewer links, more ranks may still call than the kernel keeps waiting.
+    links_needed: usize,
     /// The peers whose outboxes wait for the end of the burst.
     held: Vec<PeerId>,
     /// How many outboxes wait for room in their sockets.
@@ -57,12 +59,18 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(directory: Arc<Directory>, ips: &[IpAddr], timeout: Duration) -> Result<Self, Error> {
+    pub fn new(
+        directory: Arc<Directory>,
+        ips: &[IpAddr],
+        timeout: Duration,
+        accept_queue_len: usize,
+    ) -> Result<Self, Error> {
         let poller =
             Poller::new().map_err(|error| Error::new(format!("cannot start TCP: {}", explain(&error))))?;
         Ok(Self {
             reception: Reception::open(directory.clone(), poller.clone(), ips, timeout)?,
             dialer: Dialer::new(directory.me(), poller.clone(), timeout),
+            links_needed: (directory.job_size() as usize - 1).saturating_sub(accept_queue_len),
             directory,
             timeout,
             poller,

@@ -176,7 +176,10 @@ impl Engine {
     pub fn needs_stand_in(&self) -> bool {
         !self.held.is_empty()
             || (!self.is_armed
-                && (self.blocked > 0 || self.regions.any_unattended() || self.dialer.owes_a_hello()))
+                && (self.blocked > 0
+                    || self.regions.any_unattended()
+                    || self.dialer.owes_a_hello()
+                    || self.linked.len() < self.links_needed))
     }
 
     /// One round of progress in the owner's absence. Says what to wait for, or `None` for a short while.
