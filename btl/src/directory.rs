@@ -1,8 +1,6 @@
 //! Who the peers are and how to reach them. Cards are fetched when first needed.
 
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashbrown::HashMap;
@@ -57,7 +55,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Equal for processes that can share memory: same kernel, user, and process and network namespaces.
+/// Equal for processes that can share memory: those of one kernel and one network namespace.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
 )]
@@ -67,14 +65,7 @@ pub struct HostId(pub u64);
 impl HostId {
     /// The host of the calling process.
     pub fn here() -> Self {
-        let mut hasher = DefaultHasher::new();
-        std::fs::read("/proc/sys/kernel/random/boot_id").ok().hash(&mut hasher);
-        for namespace in ["/proc/self/ns/pid", "/proc/self/ns/net"] {
-            std::fs::metadata(namespace).map(|file| file.ino()).ok().hash(&mut hasher);
-        }
-        // SAFETY: `geteuid` takes nothing and cannot fail.
-        unsafe { libc::geteuid() }.hash(&mut hasher);
-        Self(hasher.finish())
+        crate::isolation::host()
     }
 }
 

@@ -48,6 +48,7 @@
 //! | `module` | Dispatch over the modules |
 //! | `loopback`, [`shm`] | The modules `self` and `shm` |
 //! | `shared_memory`, `service_thread` | Memory that other processes can map; threads that take no signal |
+//! | `isolation`, `local_socket` | What keeps a host's processes apart; sockets between them |
 //! | [`sim`] | A seeded network in virtual time, for tests |
 //! | `conformance` | The test suite that every module passes (cargo feature `conformance`) |
 
@@ -56,8 +57,11 @@ pub mod conformance;
 mod directory;
 mod endpoint;
 mod interface;
+#[doc(hidden)]
+pub mod isolation;
 mod lease;
 mod limits;
+mod local_socket;
 mod loopback;
 mod memory;
 mod module;

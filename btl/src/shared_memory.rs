@@ -1,37 +1,113 @@
 //! Anonymous memory that other processes of the host can map. It has no name in any file system.
+//!
+//! | The memory is | When | Another process gets it |
+//! |---|---|---|
+//! | A `memfd` | Usually | From `/proc/PID/fd` if it may look there, and else from the creator's [`broker`] |
+//! | A [`system_v`] segment | No such file can be had, as under `ulimit -f` | By its id |
 
-use std::fs::{File, OpenOptions};
+pub(crate) mod broker;
+mod request;
+mod system_v;
+#[cfg(test)]
+mod tests;
+
+use std::fs::{File, Metadata, OpenOptions};
 use std::io;
+use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::time::Duration;
 
+use halyard_host::descriptor::adopt;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::Error;
+use self::broker::{Broker, Key};
+pub(crate) use self::request::Request;
+use crate::{Error, Secret, isolation};
 
-/// Names a [`SharedMemory`] to other processes, for as long as its creator holds it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+/// How long a wait for a broker lasts before it checks that the broker's process lives.
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Names a [`SharedMemory`] to other processes, for as long as its creator holds it. It holds the key to the
+/// memory, so it goes only where the job's secret may.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct SharedHandle {
-    pub(crate) pid: i32,
-    descriptor: i32,
-    pub(crate) inode: u64,
+    /// The name of the creator's broker, or zero if it has none.
+    broker: u64,
+    key: Key,
     len: u64,
+    /// Tells the memory from whatever else has its number: a file's inode, or a segment's random mark.
+    tag: u32,
+    /// The file's descriptor, or the complement of the segment's id.
+    number: i32,
+    pid: i32,
+    /// Where `pid` holds, or zero if that is unknown.
+    pid_namespace: u32,
 }
 
 impl SharedHandle {
-    fn path(&self) -> String {
-        format!("/proc/{}/fd/{}", self.pid, self.descriptor)
+    /// A handle with a random key and tag, for `len` bytes of this process.
+    fn draw(len: usize) -> io::Result<Self> {
+        let random = Secret::random().map_err(io::Error::other)?;
+        let (key, rest) = Key::read_from_prefix(&random.0).expect("a secret is longer than a key");
+        let (tag, _) = u32::read_from_prefix(rest).expect("and than a tag too");
+        let (pid, pid_namespace) = (std::process::id() as i32, isolation::pid_namespace());
+        let broker = Broker::open().map_or(0, Broker::name);
+        Ok(Self { broker, key, len: len as u64, tag, number: 0, pid, pid_namespace })
     }
 
-    /// Whether the creator still holds the memory. Unlike a pidfd this costs no descriptor per peer,
-    /// and the inode rules out a reused process id. In doubt the answer is yes.
-    pub(crate) fn is_held(&self) -> bool {
-        match std::fs::metadata(self.path()) {
-            Ok(file) => file.ino() == self.inode,
-            Err(error) => !matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)),
-        }
+    /// The creator's process id, if it names the creator here too.
+    pub(crate) fn pid(&self) -> Option<i32> {
+        (self.pid_namespace != 0 && self.pid_namespace == isolation::pid_namespace()).then_some(self.pid)
+    }
+
+    /// A name that no other memory of the host has.
+    pub(crate) fn name(&self) -> String {
+        format!("halyard-{:x}-{:x}", self.broker, self.tag)
+    }
+
+    pub(crate) fn is_system_v(&self) -> bool {
+        self.number < 0
+    }
+
+    /// Whether this process sees the file among the creator's descriptors, which shows that the creator holds it.
+    pub(crate) fn is_visible(&self) -> bool {
+        self.visible_path().is_some()
+    }
+
+    /// Whether this process can attach only with the help of the creator's broker.
+    pub(crate) fn needs_broker(&self) -> bool {
+        !self.is_system_v() && !self.is_visible()
+    }
+
+    /// Whether the creator's process lives. This holds no descriptor for it. In doubt the answer is yes.
+    pub(crate) fn has_living_creator(&self) -> bool {
+        // SAFETY: signal 0 is not sent.
+        let is_free = |pid| unsafe { libc::kill(pid, 0) } != 0 && errno() == Some(libc::ESRCH);
+        !self.pid().is_some_and(is_free) && broker::is_there(self.broker)
+    }
+
+    fn visible_path(&self) -> Option<String> {
+        let pid = self.pid().filter(|_| !self.is_system_v())?;
+        let path = format!("/proc/{pid}/fd/{}", self.number);
+        std::fs::metadata(&path).is_ok_and(|file| self.names(&file)).then_some(path)
+    }
+
+    fn names(&self, file: &Metadata) -> bool {
+        file.is_file() && file.nlink() == 0 && file.ino() as u32 == self.tag && file.len() >= self.len
+    }
+
+    /// The length of a mapping, which cannot be empty.
+    fn mapped_len(&self) -> usize {
+        if self.is_system_v() { system_v::marked_len(self.len as usize) } else { self.len.max(1) as usize }
+    }
+
+    /// The same memory as a process in another PID namespace finds it.
+    #[cfg(test)]
+    pub(crate) fn hidden(self) -> Self {
+        Self { pid_namespace: 0, ..self }
     }
 }
 
@@ -40,8 +116,14 @@ impl SharedHandle {
 pub struct SharedMemory {
     base: *mut u8,
     handle: SharedHandle,
-    /// The creator keeps the file open, since that is how others find it.
-    file: Option<File>,
+    /// What the creator keeps so that others can attach.
+    source: Option<Source>,
+}
+
+#[derive(Debug)]
+enum Source {
+    File(File),
+    SystemV(i32),
 }
 
 // SAFETY: the mapping belongs to the process, and this type only hands out its address.
@@ -52,34 +134,62 @@ unsafe impl Sync for SharedMemory {}
 impl SharedMemory {
     /// Creates `len` bytes, aligned to a page.
     pub fn create(len: usize) -> Result<Self, Error> {
-        let create = || {
-            // SAFETY: the name is a C string.
-            let descriptor = unsafe { libc::memfd_create(c"halyard".as_ptr(), libc::MFD_CLOEXEC) };
-            if descriptor < 0 {
-                return Err(io::Error::last_os_error());
-            }
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            let file = unsafe { File::from_raw_fd(descriptor) };
-            file.set_len(len.max(1) as u64)?;
-            let pid = std::process::id() as i32;
-            let handle = SharedHandle { pid, descriptor, inode: file.metadata()?.ino(), len: len as u64 };
-            Ok(Self { base: map(&file, len)?, handle, file: Some(file) })
+        let created = match create_file(len.max(1)) {
+            Ok(file) => Self::create_in(file, len),
+            Err(error) => Self::create_without_file(len).map_err(|_| error),
         };
-        create().map_err(|error| explain(&format!("cannot create {len} bytes of shared memory"), &error))
+        created.map_err(|error| explain(&format!("cannot create {len} bytes of shared memory"), &error))
     }
 
-    /// Maps memory that another process of this host created.
+    fn create_in(file: File, len: usize) -> io::Result<Self> {
+        let (tag, number) = (file.metadata()?.ino() as u32, file.as_raw_fd());
+        let handle = SharedHandle { tag, number, ..SharedHandle::draw(len)? };
+        let base = map(&file, &handle)?;
+        Broker::get().into_iter().for_each(|broker| broker.offer(&handle));
+        Ok(Self { base, handle, source: Some(Source::File(file)) })
+    }
+
+    pub(crate) fn create_without_file(len: usize) -> io::Result<Self> {
+        let handle = SharedHandle::draw(len)?;
+        let (id, base) = system_v::create(len, handle.tag)?;
+        Ok(Self { base, handle: SharedHandle { number: !id, ..handle }, source: Some(Source::SystemV(id)) })
+    }
+
+    /// Maps memory that another process of this host created. Where that takes the creator's broker, it waits
+    /// for the answer.
     pub fn attach(handle: &SharedHandle) -> Result<Self, Error> {
-        let attach = || {
-            let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
-            let file = OpenOptions::new().read(true).write(true).custom_flags(flags).open(handle.path())?;
-            let found = file.metadata()?;
-            if found.ino() != handle.inode || found.len() < handle.len {
-                return Err(io::Error::from_raw_os_error(libc::ENOENT));
+        let mut request = Request::new(*handle);
+        loop {
+            if let Some(memory) = request.advance(CHECK_INTERVAL)? {
+                return Ok(memory);
             }
-            Ok(Self { base: map(&file, handle.len as usize)?, handle: *handle, file: None })
-        };
-        attach().map_err(|error| explain(&format!("cannot map the memory of process {}", handle.pid), &error))
+        }
+    }
+
+    /// As [`attach`](Self::attach), for memory that is not worth more than `patience`.
+    pub fn attach_within(handle: &SharedHandle, patience: Duration) -> Option<Self> {
+        Request::new(*handle).advance(patience).ok()?
+    }
+
+    /// Maps the memory with no help from its creator. `None` if this process needs that.
+    fn attach_unaided(handle: &SharedHandle) -> io::Result<Option<Self>> {
+        if handle.is_system_v() {
+            let base = system_v::attach(!handle.number, handle.len as usize, handle.tag)?;
+            return Ok(Some(Self { base, handle: *handle, source: None }));
+        }
+        let Some(path) = handle.visible_path() else { return Ok(None) };
+        let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+        match OpenOptions::new().read(true).write(true).custom_flags(flags).open(path) {
+            Ok(file) => Self::attach_file(handle, &file).map(Some),
+            Err(_) => Ok(None),
+        }
+    }
+
+    fn attach_file(handle: &SharedHandle, file: &File) -> io::Result<Self> {
+        if !handle.names(&file.metadata()?) {
+            return Err(io::Error::from_raw_os_error(libc::ENOENT));
+        }
+        Ok(Self { base: map(file, handle)?, handle: *handle, source: None })
     }
 
     /// The first byte.
@@ -103,36 +213,82 @@ impl SharedMemory {
         assert!(range.start <= range.end && range.end <= self.len());
         // SAFETY: the range's pages lie within the mapping, whose bytes this leaves as they are.
         unsafe {
-            let start = range.start - range.start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let start = range.start - range.start % page_size();
             libc::madvise(self.base.add(start).cast(), range.end - start, libc::MADV_POPULATE_WRITE);
         }
     }
 
     /// Gives the creator's descriptor back and keeps the mapping. Nobody can attach afterwards.
     pub fn seal(&mut self) {
-        self.file = None;
+        match self.source.take() {
+            Some(Source::File(file)) => broker::withdraw(file.as_raw_fd()),
+            Some(Source::SystemV(id)) => system_v::seal(id),
+            None => {}
+        }
     }
 
     /// What another process passes to [`attach`](Self::attach).
     pub fn handle(&self) -> SharedHandle {
         self.handle
     }
+
+    #[cfg(test)]
+    pub(crate) fn hide(&mut self) {
+        self.handle = self.handle.hidden();
+    }
 }
 
 impl Drop for SharedMemory {
     fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and it is unmapped only here.
-        unsafe { libc::munmap(self.base.cast(), self.len().max(1)) };
+        self.seal();
+        // SAFETY: the mapping is this value's, and is unmapped only here.
+        unsafe { libc::munmap(self.base.cast(), self.handle.mapped_len()) };
     }
 }
 
-fn map(file: &File, len: usize) -> io::Result<*mut u8> {
-    let access = libc::PROT_READ | libc::PROT_WRITE;
+/// The size of the longest file that this process may make.
+pub(crate) fn file_size_limit() -> libc::rlim_t {
+    let mut limit = MaybeUninit::<libc::rlimit>::zeroed();
+    // SAFETY: the call writes one `rlimit`, and all zeros is one too.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_FSIZE, limit.as_mut_ptr());
+        limit.assume_init().rlim_cur
+    }
+}
+
+fn create_file(len: usize) -> io::Result<File> {
+    // Merely trying would raise SIGXFSZ.
+    if len as libc::rlim_t > file_size_limit() {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    // SAFETY: the name is a C string, and the descriptor is new.
+    let file: File = unsafe { adopt(libc::memfd_create(c"halyard".as_ptr(), libc::MFD_CLOEXEC)) }?;
+    file.set_len(len as u64)?;
+    Ok(file)
+}
+
+fn map(file: &File, handle: &SharedHandle) -> io::Result<*mut u8> {
+    let (len, access) = (handle.mapped_len(), libc::PROT_READ | libc::PROT_WRITE);
     // SAFETY: a new mapping at an address of the kernel's choice disturbs no memory.
-    let base = unsafe {
-        libc::mmap(std::ptr::null_mut(), len.max(1), access, libc::MAP_SHARED, file.as_raw_fd(), 0)
-    };
+    let base =
+        unsafe { libc::mmap(std::ptr::null_mut(), len, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
     if base == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(base.cast()) }
+}
+
+fn page_size() -> usize {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+fn errno() -> Option<i32> {
+    io::Error::last_os_error().raw_os_error()
+}
+
+/// The inode of the file that `descriptor` names, if it is open.
+fn inode_of(descriptor: RawFd) -> Option<u64> {
+    let mut status = MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: the call fills `status` if it succeeds, and only then is that read.
+    unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init().st_ino) }
 }
 
 /// Adds the remedy for the causes that have one.
@@ -140,29 +296,11 @@ pub(crate) fn explain(what: &str, error: &io::Error) -> Error {
     let remedy = match error.raw_os_error() {
         Some(libc::EMFILE | libc::ENFILE) => "; raise the limit on open files (ulimit -n)",
         Some(libc::ENOMEM) => "; free some memory, or raise ulimit -v or vm.max_map_count",
-        Some(libc::EFBIG) => "; raise the limit on file sizes (ulimit -f)",
+        Some(libc::EFBIG) => {
+            "; raise the limit on file sizes (ulimit -f), or kernel.shmmni and kernel.shmmax"
+        }
         Some(libc::ENOENT | libc::ESRCH) => "; the process has ended",
-        Some(libc::EACCES | libc::EPERM) => "; ranks that may not see each other need HALYARD_BTL=self,tcp",
         _ => "",
     };
     Error::new(format!("{what}: {error}{remedy}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_attached_mapping_shows_the_creators_bytes_and_outlives_it() {
-        let created = SharedMemory::create(5000).unwrap();
-        let (handle, attached) = (created.handle(), SharedMemory::attach(&created.handle()).unwrap());
-        // SAFETY: inside the mapping.
-        unsafe { created.as_ptr().add(4999).write(7) };
-        assert!(handle.is_held());
-        drop(created);
-        // SAFETY: inside the mapping.
-        assert_eq!(unsafe { attached.as_ptr().add(4999).read() }, 7);
-        assert!(!handle.is_held());
-        assert!(SharedMemory::attach(&handle).is_err());
-    }
 }

@@ -1,50 +1,106 @@
 //! A thread that serves puts, gets and atomics while its process computes.
 //!
-//! It runs a second module with a segment of its own, so it shares nothing with the first. It starts
-//! with the first unattended registration, and sleeps unless the kernel cannot do a peer's operation.
+//! It runs a second module with a segment of its own, so it shares nothing with the first. It sleeps unless the
+//! kernel cannot do a peer's operation. A process lasts as long as any of its threads, so this one runs only while
+//! there is an unattended region.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::thread::JoinHandle;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::Shm;
 use super::doorbell::Doorbell;
+use crate::shared_memory::broker::Broker;
 use crate::shared_memory::explain;
-use crate::{Btl, Error, PeerId, SharedHandle, Sink, Token};
+use crate::{Btl, Error, PeerId, SharedHandle, Sink, Sleep, Token};
+
+/// How long the thread outlives the last region, for programs that make and free windows in a loop.
+const LINGER: Duration = Duration::from_millis(100);
 
 pub struct Attendant {
     pub segment: SharedHandle,
-    stop: Arc<AtomicBool>,
-    thread: JoinHandle<()>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// The thread holds this lock while it runs.
+    shm: Mutex<Shm>,
+    orders: Mutex<Orders>,
+}
+
+struct Orders {
+    regions: usize,
+    /// When to end, if there is no region by then.
+    end: Instant,
+    has_thread: bool,
 }
 
 impl Attendant {
-    pub fn start(shm: Shm) -> Result<Self, Error> {
-        let (segment, stop) = (shm.intake.home.handle(), Arc::new(AtomicBool::new(false)));
-        let stopped = Arc::clone(&stop);
-        let thread = crate::spawn_service("halyard-shm", move || serve(shm, &stopped));
-        Ok(Self { segment, stop, thread: thread.map_err(|error| explain("cannot start a thread", &error))? })
+    pub fn new(shm: Shm) -> Self {
+        let orders = Mutex::new(Orders { regions: 0, end: Instant::now(), has_thread: false });
+        Self { segment: shm.intake.home.handle(), shared: Arc::new(Shared { shm: Mutex::new(shm), orders }) }
     }
 
+    pub fn add_region(&self) -> Result<(), Error> {
+        let mut orders = locked(&self.shared.orders);
+        if !orders.has_thread {
+            let shared = Arc::clone(&self.shared);
+            crate::spawn_service("halyard-shm", move || serve(shared))
+                .map_err(|error| explain("cannot start a thread", &error))?;
+        }
+        (orders.regions, orders.has_thread) = (orders.regions + 1, true);
+        Ok(())
+    }
+
+    pub fn remove_region(&self, doorbell: &Doorbell) {
+        let mut orders = locked(&self.shared.orders);
+        (orders.regions, orders.end) = (orders.regions - 1, Instant::now() + LINGER);
+        if orders.regions == 0 {
+            doorbell.ring(&self.segment);
+        }
+    }
+
+    /// Returns once the thread no longer touches any region.
     pub fn stop(self, doorbell: &Doorbell) {
-        self.stop.store(true, SeqCst);
+        let mut orders = locked(&self.shared.orders);
+        (orders.regions, orders.end) = (0, Instant::now());
+        drop(orders);
         doorbell.ring(&self.segment);
-        let _ = self.thread.join();
+        drop(locked(&self.shared.shm));
     }
 }
 
-fn serve(mut shm: Shm, stop: &AtomicBool) {
-    while !stop.load(SeqCst) {
-        if shm.poll(&mut Deaf) {
-            continue;
-        }
-        let sleep = shm.arm();
-        if !shm.poll(&mut Deaf) && !stop.load(SeqCst) {
-            crate::Sleep::wait(&[sleep]);
-        }
-        shm.disarm();
+impl Shared {
+    /// How long the thread may sleep, if it is to go on.
+    fn next_sleep(&self) -> Option<Sleep> {
+        let mut orders = locked(&self.orders);
+        let limit = (orders.regions == 0).then(|| orders.end.saturating_duration_since(Instant::now()));
+        orders.has_thread = limit != Some(Duration::ZERO);
+        orders.has_thread.then_some(Sleep { descriptor: None, limit })
     }
+}
+
+fn serve(shared: Arc<Shared>) {
+    let mut shm = locked(&shared.shm);
+    while shm.ports.doorbell.is_intact() {
+        let Some(orders) = shared.next_sleep() else { return };
+        while shm.poll(&mut Deaf) {}
+        let sleep = shm.arm();
+        if !shm.poll(&mut Deaf) {
+            // An origin that has lost its right to look into this process asks for its memory.
+            let queries = Broker::get().filter(|broker| broker.serve()).map(Broker::sleep);
+            Sleep::wait(&[sleep, orders, queries.unwrap_or_default()]);
+        }
+        if shm.ports.doorbell.is_intact() {
+            shm.disarm();
+        }
+    }
+    // The program has closed the module's descriptors, and their numbers may be its own by now.
+    drop(shm);
+    std::mem::forget(shared);
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The attendant posts nothing and is sent nothing but control frames.

@@ -1,10 +1,12 @@
 //! How the two sides of a large get share out its bytes, so that either can do all of it.
 //!
 //! They start from opposite ends. So in a row of gets to one buffer, each part stays in one core's cache.
+//!
+//! The owner may leave MPI after any poll. So it gives back what it has claimed and cannot finish in that poll.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::CHUNK;
 
@@ -56,8 +58,22 @@ impl Claim {
             };
             (current == generation && count > 0).then(|| pack(generation, left))
         };
-        self.0.fetch_update(Relaxed, Relaxed, divide).ok()?;
+        self.0.fetch_update(Acquire, Relaxed, divide).ok()?;
         Some(taken.start * unit..(taken.end * unit).min(len))
+    }
+
+    /// Undoes the last claim at the front, from byte `start` on.
+    pub fn give_back(&self, generation: u32, len: u32, start: u32) {
+        let widen = |word: u64| {
+            let (current, free) = unpack(word);
+            (current == generation).then(|| pack(generation, start / unit(len)..free.end))
+        };
+        let _ = self.0.fetch_update(Release, Relaxed, widen);
+    }
+
+    /// Whether any bytes are unclaimed.
+    pub fn has_any(&self) -> bool {
+        !unpack(self.0.load(Relaxed)).1.is_empty()
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Help {
     /// Where the kernel may write the bytes, or zero if they are to go through the ring.
     pub destination: u64,
     pub len: u32,
-    /// Bytes from here to `owed_end` are already claimed for the owner.
+    /// Bytes from here to `owed_end` are claimed for the owner, as the kernel would not copy them.
     pub owed_start: u32,
     pub owed_end: u32,
 }

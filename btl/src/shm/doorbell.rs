@@ -2,13 +2,14 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::os::unix::net::UnixDatagram;
 use std::sync::atomic::Ordering::Relaxed;
+
+use halyard_host::descriptor::Identity;
 
 use super::sync::{AtomicU32, heavy_fence, light_fence};
 use crate::shared_memory::explain;
-use crate::{Error, SharedHandle};
+use crate::{Error, SharedHandle, local_socket};
 
 /// Says, in shared memory, that its owner is about to sleep. It has its cache lines to itself.
 #[cfg_attr(loom, derive(Default))]
@@ -40,42 +41,44 @@ impl SleepFlag {
     }
 }
 
-/// A datagram socket, so that one `poll` can wait on it and on other modules' descriptors. Its name is
-/// abstract: no file is left behind.
-pub struct Doorbell(UnixDatagram);
+/// A datagram socket, so that one `poll` can wait on it and on other modules' descriptors.
+pub struct Doorbell {
+    socket: UnixDatagram,
+    identity: Identity,
+}
 
 impl Doorbell {
     /// The doorbell of the process that owns `segment`.
     pub fn open(segment: &SharedHandle) -> Result<Self, Error> {
-        let open = || {
-            let socket = UnixDatagram::bind_addr(&address(segment)?)?;
-            socket.set_nonblocking(true)?;
-            Ok(Self(socket))
-        };
-        open().map_err(|error| explain("cannot open the shared-memory doorbell", &error))
+        let socket = local_socket::bind(&segment.name())
+            .map_err(|error| explain("cannot open the shared-memory doorbell", &error))?;
+        Ok(Self { identity: Identity::of(&socket), socket })
+    }
+
+    /// Whether the owner of `segment` has its doorbell, or a child that it forked has.
+    pub fn exists(segment: &SharedHandle) -> bool {
+        local_socket::is_bound(&segment.name())
     }
 
     pub fn descriptor(&self) -> RawFd {
-        self.0.as_raw_fd()
+        self.socket.as_raw_fd()
+    }
+
+    /// False once the program has closed the descriptor.
+    pub fn is_intact(&self) -> bool {
+        self.identity.is_intact()
     }
 
     /// Wakes the owner of `segment`. One that is gone, or has been rung already, needs nothing.
     pub fn ring(&self, segment: &SharedHandle) {
-        let Ok(address) = address(segment) else { return };
-        if self.0.send_to_addr(&[0], &address).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+        let ring = |socket: &UnixDatagram| local_socket::send(socket, &segment.name(), &[0]);
+        if ring(&self.socket).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
             // Rings that hundreds of sleepers have yet to hear count against this socket's buffer.
-            let _ = UnixDatagram::unbound().and_then(|spare| {
-                spare.set_nonblocking(true)?;
-                spare.send_to_addr(&[0], &address)
-            });
+            let _ = local_socket::unbound().and_then(|spare| ring(&spare));
         }
     }
 
     pub fn silence(&self) {
-        while self.0.recv(&mut [0]).is_ok() {}
+        while self.socket.recv(&mut [0]).is_ok() {}
     }
-}
-
-fn address(segment: &SharedHandle) -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("halyard-{}-{}", segment.pid, segment.inode))
 }

@@ -37,6 +37,10 @@ impl Inbox {
         Ok(result)
     }
 
+    pub fn is_held_by(&self, sender: u16) -> bool {
+        self.holder.load(Relaxed) == u32::from(sender) + 1
+    }
+
     /// Frees the lock if `dead` holds it, keeping the frame it may have published.
     pub fn recover(&self, dead: u16, sender: u16) {
         if self.holder.compare_exchange(u32::from(dead) + 1, u32::from(sender) + 1, Acquire, Relaxed).is_ok()

@@ -53,16 +53,21 @@ impl Intake {
         moved
     }
 
-    /// Reads all that a dead `peer` left, and takes its rings back.
+    /// Reads all that a dead `peer` left, and takes its rings and numbers back.
     pub fn exhaust(&mut self, peer: PeerId, ports: &mut Ports, service: &mut Service, sink: &mut impl Sink) {
+        // A peer that lives, and is only out of reach, may still write.
+        let has_ended = ports.has_ended(peer);
         self.read_inbox(ports, service, sink);
         for port in [PortId::of(peer), PortId::of(peer).attendant()] {
             if let Some(lane) = self.lane_of(port) {
                 self.read_lane(lane, false, ports, service, sink);
             }
-            // A peer that lives, and is only out of reach, may still write.
-            if let Some(lane) = self.lane_of(port).filter(|_| ports.has_ended(peer)) {
+            if let Some(lane) = self.lane_of(port).filter(|_| has_ended) {
                 self.retire(lane);
+            }
+            if let Some(number) = ports.get(port).and_then(|port| port.number.take_if(|_| has_ended)) {
+                self.senders[usize::from(number)] = None;
+                self.home.dismiss(number);
             }
         }
     }
@@ -142,7 +147,7 @@ impl Intake {
         if self.senders.len() <= number {
             self.senders.resize(number + 1, None);
         }
-        *self.senders[number].get_or_insert_with(|| ports.meet(self.home.sender(sender)))
+        *self.senders[number].get_or_insert_with(|| ports.meet(self.home.sender(sender), sender))
     }
 
     fn lane_of(&self, port: PortId) -> Option<usize> {
@@ -222,7 +227,7 @@ fn obey(
     match control {
         Control::Moved { .. } | Control::Left | Control::WantRing => {}
         Control::Evict => ports.notify(port, Control::Left),
-        Control::Goodbye => ports.get(port).into_iter().for_each(|port| port.endpoint.close()),
+        Control::Goodbye => ports.hear_goodbye(port),
         _ => service.handle(port, control, frame, ports, sink),
     }
     control

@@ -4,6 +4,7 @@
 //! has the kernel read those it claims. So it goes at two cores' speed while the owner polls, ends even
 //! if the owner is away, and needs no kernel copy if the owner is there.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -49,13 +50,16 @@ struct Job {
     len: u32,
     unfinished: u32,
     step: Step,
-    error: Option<Error>,
+    /// A get whose owner has sent no chunk of any get since the last review.
+    is_neglected: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
     /// A get with bytes that this side may still claim, and how it is shared.
     Pull(LargeCopy),
+    /// A get whose bytes are all claimed. The owner may yet give some back.
+    Claimed(LargeCopy),
     /// A put whose bytes from this offset have yet to enter the ring.
     Push(u32),
     /// The rest is up to the peer.
@@ -71,11 +75,14 @@ pub struct Jobs {
     sources: Sources,
     /// Since when this side has neither sent nor received a chunk.
     idle_since: Option<Instant>,
+    /// The owners that have sent a chunk since the last review.
+    heard: Vec<PortId>,
 }
 
 impl Jobs {
     pub fn new(large_copy: LargeCopy) -> Self {
-        Self { jobs: Slab::new(), generation: 0, large_copy, sources: Sources::default(), idle_since: None }
+        let (jobs, sources, heard) = Default::default();
+        Self { jobs, generation: 0, large_copy, sources, idle_since: None, heard }
     }
 
     /// Whether a poll could move something without the peers.
@@ -118,7 +125,8 @@ impl Jobs {
         self.jobs[id.index as usize].is_watched = is_watched;
         home.claims[id.index as usize].open(id.generation, len);
         let destination = if way == LargeCopy::Kernel { transfer.local as u64 } else { 0 };
-        ports.notify(port, Control::Help(Help { destination, ..self.jobs[id.index as usize].help(id) }));
+        // The get can do without the owner, and one that is away would have these pile up.
+        ports.try_notify(port, Control::Help(Help { destination, ..self.jobs[id.index as usize].help(id) }));
         self.note_activity();
         Outcome::Posted
     }
@@ -160,7 +168,7 @@ impl Jobs {
             len: transfer.len as u32,
             unfinished: transfer.len as u32,
             step,
-            error: None,
+            is_neglected: false,
         });
         Some(JobId { index: index as u32, generation: self.generation })
     }
@@ -179,7 +187,7 @@ impl Jobs {
                     }
                     let bytes = job.pull(id, way, home, ports);
                     // An owner that has turned up will see to the other gets sooner.
-                    may_pull = job.step == Step::Await;
+                    may_pull = job.step == Step::Claimed(way);
                     self.finish(id, bytes, sink);
                     moved = true;
                 }
@@ -188,6 +196,28 @@ impl Jobs {
             }
         }
         moved
+    }
+
+    /// Takes up the gets whose owners have given bytes back.
+    pub fn reclaim(&mut self, home: &Layout, ports: &mut Ports) {
+        for (index, job) in &mut self.jobs {
+            if let Step::Claimed(way) = job.step
+                && home.claims[index].has_any()
+            {
+                (job.step, ports.chores) = (Step::Pull(way), true);
+            }
+        }
+    }
+
+    /// Stops waiting for owners that have been silent since the last call, however busy others keep this side.
+    pub fn review(&mut self) {
+        for (_, job) in self.jobs.iter_mut().filter(|(_, job)| job.step == Step::Pull(LargeCopy::Ring)) {
+            let is_silent = !self.heard.contains(&job.port);
+            if std::mem::replace(&mut job.is_neglected, is_silent) && is_silent {
+                job.step = Step::Pull(LargeCopy::Pull);
+            }
+        }
+        self.heard.clear();
     }
 
     fn owners_are_away(&mut self) -> bool {
@@ -204,6 +234,10 @@ impl Jobs {
         let Some(job) = self.find(id).filter(|job| offset as usize + len <= job.len as usize) else { return };
         // SAFETY: the chunk lies within the get's destination, which is valid while the job is posted.
         unsafe { copy_piece(chunk, (job.local + u64::from(offset)) as *mut u8, len) };
+        let owner = job.port;
+        if !self.heard.contains(&owner) {
+            self.heard.push(owner);
+        }
         self.note_activity();
         self.finish(id, len as u32, sink);
     }
@@ -237,12 +271,12 @@ impl Jobs {
         job.unfinished -= bytes;
         if job.unfinished == 0 {
             let job = self.jobs.remove(id.index as usize);
-            if job.is_watched && job.error.is_none() {
+            if job.is_watched {
                 // SAFETY: the get has written its whole destination, which is valid until it is reported.
                 let bytes = unsafe { std::slice::from_raw_parts(job.local as *const u8, job.len as usize) };
                 self.sources.note_arrival(job.port, job.remote, bytes);
             }
-            sink.completed(job.token, job.error.map_or(Ok(()), Err));
+            sink.completed(job.token, Ok(()));
         }
     }
 }
@@ -273,27 +307,30 @@ impl Job {
             share = (share * 2).min(LONGEST_PULL);
             let (start, len) = (u64::from(range.start), range.len());
             // SAFETY: the range lies within the get, whose destination is valid while the job is posted.
-            match unsafe {
+            if !unsafe {
                 copy(Direction::Read, self.port, self.local + start, self.remote + start, len, ports)
             } {
-                Ok(()) => {}
-                Err(Refusal::Failed(error)) => {
-                    self.error = Some(Error::new(format!("cannot copy from the peer's memory: {error}")));
-                }
-                Err(Refusal::Denied) => {
-                    let owed = Help { owed_start: range.start, owed_end: range.end, ..self.help(id) };
-                    let server = self.server(ports);
-                    ports.notify(server, Control::Help(owed));
-                    break;
-                }
+                self.delegate(id, range, ports);
+                let rest = claim.take(id.generation, self.len, u32::MAX, End::Back);
+                rest.into_iter().for_each(|rest| self.delegate(id, rest, ports));
+                break;
             }
             bytes += len as u32;
             if large_copy == LargeCopy::Ring && claim.front() != front {
                 return bytes;
             }
         }
-        self.step = Step::Await;
+        self.step = Step::Claimed(large_copy);
         bytes
+    }
+
+    /// Has the peer send a claimed `range` through the ring.
+    fn delegate(&self, id: JobId, range: Range<u32>, ports: &mut Ports) {
+        let server = self.server(ports);
+        ports.notify(
+            server,
+            Control::Help(Help { owed_start: range.start, owed_end: range.end, ..self.help(id) }),
+        );
     }
 
     fn push(&mut self, job: JobId, start: u32, ports: &mut Ports) -> bool {
@@ -312,17 +349,17 @@ impl Job {
     }
 }
 
-/// Has the kernel do a whole transfer. False if the ring must, or a posted job is to report why not.
+/// Has the kernel do a whole transfer. False if the ring must.
 ///
 /// # Safety
 /// The transfer's ranges must be valid.
 unsafe fn copy_now(direction: Direction, port: PortId, transfer: Transfer, ports: &mut Ports) -> bool {
     let Transfer { local, remote, len, .. } = transfer;
     // SAFETY: the caller vouches for the ranges.
-    len == 0 || unsafe { copy(direction, port, local as u64, remote.address, len, ports) }.is_ok()
+    len == 0 || unsafe { copy(direction, port, local as u64, remote.address, len, ports) }
 }
 
-/// [`kernel::copy`], remembering a denial and noticing a death.
+/// [`kernel::copy`], remembering a lasting refusal and noticing a death. False if the ring must copy.
 ///
 /// # Safety
 /// As for [`kernel::copy`].
@@ -333,16 +370,14 @@ pub unsafe fn copy(
     remote: u64,
     len: usize,
     ports: &mut Ports,
-) -> Result<(), Refusal> {
-    let port = ports.get(id).filter(|port| port.kernel_copies).ok_or(Refusal::Denied)?;
+) -> bool {
+    let Some(port) = ports.get(id) else { return false };
+    let Some(pid) = port.pid else { return false };
     // SAFETY: the caller vouches for the ranges.
-    let result = unsafe { kernel::copy(direction, port.segment.pid, local, remote, len) };
-    match &result {
-        Err(Refusal::Denied) => port.kernel_copies = false,
-        Err(Refusal::Failed(error)) if error.raw_os_error() == Some(libc::ESRCH) => {
-            ports.lose(id.peer(), Error::new("its process has ended"));
-        }
-        _ => {}
+    let result = unsafe { kernel::copy(direction, pid, local, remote, len) };
+    if result == Err(Refusal::AllCopies) {
+        port.pid = None;
+        ports.check(id.peer());
     }
-    result
+    result.is_ok()
 }

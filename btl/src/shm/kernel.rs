@@ -1,13 +1,15 @@
 //! Copies between two processes by the kernel (cross-memory attach).
 
 use std::io;
+use std::path::Path;
 
-/// Why the kernel did not copy.
+/// Why the kernel did not copy. Either way the processes can copy through a ring, if they live.
+#[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
-    /// It is not allowed to, or does not know how: another way may work.
-    Denied,
-    /// The process or the memory is not there.
-    Failed(io::Error),
+    /// It cannot pin these pages, or not now.
+    ThisCopy,
+    /// It is not allowed to, does not know how, or does not find the process, as when its first thread has ended.
+    AllCopies,
 }
 
 #[derive(Clone, Copy)]
@@ -38,9 +40,10 @@ pub unsafe fn copy(
         match unsafe { call(pid, &rest(local), 1, &rest(remote), 1, 0) } {
             copied @ 1.. => done += copied as usize,
             _ => {
-                let error = io::Error::last_os_error();
-                let missing = matches!(error.raw_os_error(), Some(libc::EFAULT | libc::ESRCH));
-                return Err(if missing { Refusal::Failed(error) } else { Refusal::Denied });
+                return Err(match io::Error::last_os_error().raw_os_error() {
+                    Some(libc::EFAULT | libc::ENOMEM | libc::EINTR) => Refusal::ThisCopy,
+                    _ => Refusal::AllCopies,
+                });
             }
         }
     }
@@ -49,6 +52,29 @@ pub unsafe fn copy(
 
 /// Lets `ancestor` and its descendants copy to and from this process where Yama restricts that.
 pub fn allow(ancestor: u32) {
-    // SAFETY: the call takes no pointer. Without Yama it fails, and nothing needs allowing.
-    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::c_ulong::from(ancestor), 0, 0, 0) };
+    // A launcher outside this process's PID namespace gives an id that names a stranger here.
+    if Path::new("/proc/sys/kernel/yama").exists() && is_ancestor(ancestor) {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::c_ulong::from(ancestor), 0, 0, 0) };
+    }
+}
+
+fn is_ancestor(pid: u32) -> bool {
+    let parent_of = |child: &u32| {
+        let status = std::fs::read_to_string(format!("/proc/{child}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    };
+    let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of);
+    ancestors.take_while(|&ancestor| ancestor != 0).any(|ancestor| ancestor == pid)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_process_above_this_one_is_an_ancestor() {
+        assert!(is_ancestor(std::os::unix::process::parent_id()));
+        assert!(!is_ancestor(std::process::id()) && !is_ancestor(0));
+    }
 }

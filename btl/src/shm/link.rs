@@ -7,7 +7,7 @@ use super::ring::{MAX_PAYLOAD, Producer, Shape};
 use super::segment::{RINGS, RingRef, Segment, Sender};
 use super::trays::{Held, TRAY, Trays};
 use super::{LargeCopy, MAX_EAGER};
-use crate::{Error, MAX_HEADER, Outward, SharedHandle};
+use crate::{Error, MAX_HEADER, Outward};
 
 /// A sender is busy after this much traffic: so many small frames, or a few large ones.
 const BUSY: usize = 64;
@@ -37,13 +37,12 @@ pub struct Link {
 
 impl Link {
     pub fn open(
-        peer: &SharedHandle,
+        segment: Segment,
         me: Sender,
         job_size: u32,
         large_copy: LargeCopy,
         shuns_read_lines: bool,
     ) -> Result<Self, Error> {
-        let segment = Segment::attach(peer)?;
         let sender = segment.enrol(me)?;
         let traffic = if job_size as usize <= RINGS { BUSY } else { 0 };
         let wants_wide = large_copy == LargeCopy::Ring && job_size <= WIDE_UP_TO && shuns_read_lines;
@@ -233,7 +232,9 @@ impl Link {
             std::hint::spin_loop();
         }
         self.locked_out = self.locked_out.wrapping_add(1);
-        if self.locked_out.is_multiple_of(LOCK_PATIENCE) && !self.segment.sender(holder).segment.is_held() {
+        if self.locked_out.is_multiple_of(LOCK_PATIENCE)
+            && !Segment::is_held(&self.segment.sender(holder).segment)
+        {
             inbox.recover(holder, self.sender);
         }
         false

@@ -27,7 +27,7 @@ mod tests;
 mod trays;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -35,9 +35,10 @@ use self::attendant::Attendant;
 use self::control::Control;
 use self::intake::Intake;
 use self::link::Link;
-use self::ports::{PortId, Ports};
+use self::ports::{Port, PortId, Ports};
 use self::segment::{Segment, Sender};
 use self::service::Service;
+use crate::shared_memory::broker;
 use crate::{
     Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
     Outcome, PeerId, Region, SharedHandle, Sink, Sleep, Transfer,
@@ -51,6 +52,9 @@ const MAX_EAGER: usize = 192 << 10;
 const UNATTENDED_KEY: u64 = 1;
 /// The bounds of a sleep that waits for room in a ring. It doubles while the wait lasts.
 const NAP: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(20));
+/// Polls between looks at the clock, and the time between [reviews](Shm::review).
+const POLLS_PER_LOOK: u8 = 64;
+const REVIEW_INTERVAL: Duration = Duration::from_millis(10);
 
 /// How a large get is shared with an owner that is polling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +93,8 @@ pub struct Shm {
     service: Service,
     attendant: Option<Attendant>,
     nap: Duration,
+    polls_to_look: u8,
+    next_review: Instant,
 }
 
 impl Shm {
@@ -105,7 +111,8 @@ impl Shm {
         // An attendant shares a core with its process.
         let ports = Ports::new(directory, me, if is_attendant { LargeCopy::Pull } else { large_copy })?;
         let service = Service::new(large_copy);
-        Ok(Self { ports, intake: Intake::new(home), service, attendant: None, nap: NAP.0 })
+        let (intake, polls_to_look, next_review) = (Intake::new(home), POLLS_PER_LOOK, Instant::now());
+        Ok(Self { ports, intake, service, attendant: None, nap: NAP.0, polls_to_look, next_review })
     }
 
     #[inline(always)]
@@ -121,6 +128,10 @@ impl Shm {
 
     #[inline(always)]
     pub(crate) fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
+        self.polls_to_look -= 1;
+        if self.polls_to_look == 0 {
+            self.review();
+        }
         let moved = self.intake.poll(&mut self.ports, &mut self.service, sink);
         if !moved && !self.ports.unprepared.is_empty() {
             self.ports.prepare();
@@ -133,12 +144,27 @@ impl Shm {
         self.ports.wake(PortId::of(peer));
     }
 
+    /// Sees now and then to what no frame announces.
+    #[cold]
+    fn review(&mut self) {
+        self.polls_to_look = POLLS_PER_LOOK;
+        self.service.jobs.reclaim(&self.intake.home, &mut self.ports);
+        let now = Instant::now();
+        if now >= self.next_review {
+            self.next_review = now + REVIEW_INTERVAL;
+            self.service.jobs.review();
+            self.ports.check_departing();
+            broker::serve();
+        }
+    }
+
     #[inline(never)]
     fn do_chores(&mut self, sink: &mut impl Sink) -> bool {
         let Self { ports, intake, service, .. } = self;
+        let mut moved = ports.is_connecting() && ports.advance_connections();
         let notified = ports.flush_notices();
-        ports.chores = !notified;
-        let mut moved = service.help(ports);
+        ports.chores = !notified || ports.is_connecting();
+        moved |= service.help(ports);
         if service.jobs.has_work() {
             moved |= service.jobs.advance(&intake.home, ports, sink);
         }
@@ -167,8 +193,8 @@ impl Shm {
     fn gated(&mut self, peer: PeerId, operation: impl FnOnce(&mut Self, PortId) -> Outcome) -> Outcome {
         let port = PortId::of(peer);
         let Err(refusal) = self.ports.admit(port) else { return operation(self, port) };
-        // The connection is made already, so no peer will end a sleep that waits for it.
-        if self.intake.home.sleep.claim() {
+        // If the connection is made already, no peer will end a sleep that waits for it.
+        if self.ports.state(port) != EndpointState::Connecting && self.intake.home.sleep.claim() {
             self.ports.doorbell.ring(&self.intake.home.handle());
         }
         refusal
@@ -205,14 +231,19 @@ impl Btl for Shm {
     }
 
     fn check(&mut self, peer: PeerId) {
-        if self.state(peer) != EndpointState::Failed && self.ports.has_ended(peer) {
-            self.ports.lose(peer, Error::new("its process has ended"));
-        }
+        self.ports.check(peer);
     }
 
     fn close(&mut self, peer: PeerId) {
         let port = PortId::of(peer);
-        if matches!(self.state(peer), EndpointState::Idle | EndpointState::Connected) {
+        // The ranks of a job leave together, and their brokers may have stopped.
+        let is_leaving_too = peer.0 < self.ports.directory.job_size();
+        let needs_broker = |port: &mut Port| port.link.is_none() && port.segment.needs_broker();
+        if matches!(
+            self.state(peer),
+            EndpointState::Idle | EndpointState::Connecting | EndpointState::Connected
+        ) && !(is_leaving_too && self.ports.get(port).is_some_and(needs_broker))
+        {
             self.ports.notify(port, Control::Goodbye);
         }
         self.ports.get(port).into_iter().for_each(|port| port.endpoint.close());
@@ -240,13 +271,23 @@ impl Btl for Shm {
         if !access.contains(Access::UNATTENDED) {
             return Ok(Region::default());
         }
-        if self.attendant.is_none() {
-            let attendant =
-                Attendant::start(Self::open(self.ports.directory.clone(), LargeCopy::Ring, true)?)?;
-            self.intake.home.set_attendant(attendant.segment);
-            self.attendant = Some(attendant);
-        }
+        let attendant = match &self.attendant {
+            Some(attendant) => attendant,
+            None => {
+                let attendant =
+                    Attendant::new(Self::open(self.ports.directory.clone(), LargeCopy::Ring, true)?);
+                self.intake.home.set_attendant(attendant.segment);
+                self.attendant.insert(attendant)
+            }
+        };
+        attendant.add_region()?;
         Ok(Region { key: UNATTENDED_KEY, ..Region::default() })
+    }
+
+    fn deregister(&mut self, region: Region) {
+        if let Some(attendant) = self.attendant.as_ref().filter(|_| region.key == UNATTENDED_KEY) {
+            attendant.remove_region(&self.ports.doorbell);
+        }
     }
 
     unsafe fn put(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
@@ -276,7 +317,9 @@ impl Btl for Shm {
 
     fn arm(&mut self) -> Sleep {
         let certain = self.intake.home.sleep.raise();
-        let refused = self.ports.awaits_room();
+        self.service.jobs.reclaim(&self.intake.home, &mut self.ports);
+        self.ports.check_departing();
+        let refused = self.ports.awaits_room() || self.ports.is_connecting();
         self.nap = if refused { (self.nap * 2).min(NAP.1) } else { NAP.0 };
         let limit = match () {
             () if self.service.jobs.can_pull() => Some(Duration::ZERO),
@@ -289,11 +332,13 @@ impl Btl for Shm {
     fn disarm(&mut self) {
         self.intake.home.sleep.lower();
         self.ports.doorbell.silence();
+        broker::serve();
     }
 }
 
 impl Drop for Shm {
     fn drop(&mut self) {
+        self.intake.home.close();
         if let Some(attendant) = self.attendant.take() {
             attendant.stop(&self.ports.doorbell);
         }

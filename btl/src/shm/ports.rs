@@ -2,14 +2,19 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::LargeCopy;
 use super::control::Control;
 use super::doorbell::Doorbell;
 use super::link::Link;
 use super::ring::MAX_PAYLOAD;
-use super::segment::Sender;
+use super::segment::{Segment, Sender};
+use crate::shared_memory::Request;
 use crate::{Directory, Endpoint, EndpointState, Error, Gate, Outcome, Outward, PeerId, SharedHandle};
+
+/// How long the first operation waits for a peer's broker. It can then leave at once, as on any other connection.
+const PATIENCE: Duration = Duration::from_millis(50);
 
 /// A peer's own module, or its attendant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,21 +40,29 @@ pub struct Port {
     pub endpoint: Endpoint,
     pub segment: SharedHandle,
     pub link: Option<Link>,
-    /// Cleared when the kernel first refuses to copy to or from this peer.
-    pub kernel_copies: bool,
+    /// Stands in for the link while the peer's broker has yet to answer.
+    request: Option<Request>,
+    /// The peer's number in this process's segment, once it has sent.
+    pub number: Option<u16>,
+    /// The peer's process id, while the kernel may copy to and from it.
+    pub pid: Option<i32>,
 }
 
 pub struct Ports {
     table: Vec<Option<Box<Port>>>,
     pub doorbell: Doorbell,
     pub directory: Arc<Directory>,
-    me: Sender,
+    pub me: Sender,
     /// Decides how links use their rings.
     large_copy: LargeCopy,
     /// See [`Outward::shuns_read_lines`].
     pub shuns_read_lines: bool,
     /// Control frames that found no room yet.
     notices: VecDeque<(PortId, Control)>,
+    /// Ports that have a request.
+    connecting: Vec<PortId>,
+    /// Peers that said goodbye, and whose memory is to be let go once they have ended.
+    departing: Vec<PeerId>,
     /// Peers found dead, to report once their last frames are read.
     pub lost: Vec<(PeerId, Error)>,
     /// Ports where a frame found no room. Nobody rings for room, so sleeps are short while there are any.
@@ -76,6 +89,8 @@ impl Ports {
             large_copy,
             shuns_read_lines: Outward::shuns_read_lines(),
             notices,
+            connecting: Vec::new(),
+            departing: Vec::new(),
             lost,
             full,
             unprepared: Vec::new(),
@@ -93,8 +108,8 @@ impl Ports {
         if self.table[index].is_none() && id.peer().0 >= self.directory.job_size() {
             self.note_guest(id.peer());
         }
-        let port =
-            || Box::new(Port { endpoint: Endpoint::default(), segment, link: None, kernel_copies: true });
+        let (endpoint, link, request, number) = Default::default();
+        let port = || Box::new(Port { endpoint, segment, link, request, number, pid: segment.pid() });
         self.table[index].get_or_insert_with(port);
     }
 
@@ -102,9 +117,7 @@ impl Ports {
     fn note_guest(&mut self, peer: PeerId) {
         if self.guests.len() >= self.room_for_guests {
             for guest in std::mem::take(&mut self.guests) {
-                if self.has_ended(guest) {
-                    self.lose(guest, Error::new("its process has ended"));
-                } else {
+                if self.check(guest) {
                     self.guests.push(guest);
                 }
             }
@@ -113,11 +126,26 @@ impl Ports {
         self.guests.push(peer);
     }
 
-    /// The port of a process that was seen to send.
-    pub fn meet(&mut self, sender: Sender) -> PortId {
+    pub fn hear_goodbye(&mut self, id: PortId) {
+        self.get(id).into_iter().for_each(|port| port.endpoint.close());
+        if id.peer().0 >= self.directory.job_size() {
+            self.departing.push(id.peer());
+        }
+    }
+
+    /// Lets go of the peers that said goodbye and have ended since.
+    pub fn check_departing(&mut self) {
+        let mut departing = std::mem::take(&mut self.departing);
+        departing.retain(|&peer| self.check(peer));
+        self.departing = departing;
+    }
+
+    /// The port of a process that was seen to send under `number`.
+    pub fn meet(&mut self, sender: Sender, number: u16) -> PortId {
         let main = PortId::of(self.directory.peer(sender.name));
         let id = if sender.is_attendant { main.attendant() } else { main };
         self.add(id, sender.segment);
+        self.get(id).into_iter().for_each(|port| port.number = Some(number));
         id
     }
 
@@ -167,29 +195,66 @@ impl Ports {
         }
     }
 
-    /// Maps the peer's segment unless that is done. False if the peer is lost.
-    pub fn connect(&mut self, id: PortId) -> bool {
-        let shuns_read_lines = self.shuns_read_lines;
-        let (me, job_size, large_copy) = (self.me, self.directory.job_size(), self.large_copy);
-        let Some(port) = self.get(id) else { return false };
-        if port.link.is_none() && port.endpoint.state() != EndpointState::Failed {
-            match Link::open(&port.segment, me, job_size, large_copy, shuns_read_lines) {
-                Ok(link) => {
-                    port.link = Some(link);
-                    port.endpoint.connected();
-                }
-                Err(cause) => {
-                    self.lose(id.peer(), cause);
-                    return false;
-                }
-            }
+    /// Maps the peer's segment unless that is done. False while its broker has yet to answer, and `None` if the
+    /// peer is lost.
+    #[inline]
+    fn connect(&mut self, id: PortId) -> Option<bool> {
+        let port = self.get(id)?;
+        if port.link.is_some() {
+            return Some(true);
         }
-        port.link.is_some()
+        if port.endpoint.state() == EndpointState::Failed {
+            return None;
+        }
+        self.open_link(id).map_err(|cause| self.lose(id.peer(), cause)).ok()
+    }
+
+    #[cold]
+    fn open_link(&mut self, id: PortId) -> Result<bool, Error> {
+        let port = self.table[id.0 as usize].as_mut().expect("the caller has seen the port");
+        let is_new = port.request.is_none();
+        let mut request = port.request.take().unwrap_or_else(|| Request::new(port.segment));
+        let mut memory = request.advance(Duration::ZERO)?;
+        if memory.is_none() && is_new {
+            if !Segment::is_held(&port.segment) {
+                return Err(ended());
+            }
+            // A peer whose broker has no thread answers as it wakes.
+            self.doorbell.ring(&port.segment);
+            memory = request.advance(PATIENCE)?;
+        }
+        let Some(memory) = memory else {
+            port.request = Some(request);
+            self.connecting.extend(is_new.then_some(id));
+            self.chores = true;
+            return Ok(false);
+        };
+        let (segment, job_size) = (Segment::of(memory)?, self.directory.job_size());
+        port.link = Some(Link::open(segment, self.me, job_size, self.large_copy, self.shuns_read_lines)?);
+        port.endpoint.connected();
+        Ok(true)
+    }
+
+    /// Takes the answers that brokers have given. True if there were any.
+    pub fn advance_connections(&mut self) -> bool {
+        let mut connecting = std::mem::take(&mut self.connecting);
+        let before = connecting.len();
+        connecting.retain(|&id| {
+            self.get(id).is_some_and(|port| port.request.is_some()) && self.connect(id) == Some(false)
+        });
+        self.connecting = connecting;
+        self.connecting.len() < before
+    }
+
+    pub fn is_connecting(&self) -> bool {
+        !self.connecting.is_empty()
     }
 
     /// Runs `write` on the link, and wakes the peer if it wrote. `None` if the peer is lost.
     pub fn write(&mut self, id: PortId, write: impl FnOnce(&mut Link) -> bool) -> Option<bool> {
-        self.connect(id).then_some(())?;
+        if !self.connect(id)? {
+            return Some(false);
+        }
         let link = self.table[id.0 as usize].as_mut()?.link.as_mut()?;
         let written = write(link);
         // A full ring needs its reader awake as much as a new frame does.
@@ -225,7 +290,17 @@ impl Ports {
     pub fn wake(&mut self, id: PortId) {
         match self.table.get(id.0 as usize).and_then(|port| port.as_ref()?.link.as_ref()) {
             Some(link) => link.wake(&self.doorbell),
-            None => drop(self.write(id, |_| true)),
+            None => self.wake_unconnected(id),
+        }
+    }
+
+    #[cold]
+    fn wake_unconnected(&mut self, id: PortId) {
+        // Until the segment is mapped, there is no telling whether its owner sleeps.
+        if self.write(id, |_| true) == Some(false)
+            && let Some(segment) = self.get(id).map(|port| port.segment)
+        {
+            self.doorbell.ring(&segment);
         }
     }
 
@@ -237,7 +312,8 @@ impl Ports {
         }
     }
 
-    fn try_notify(&mut self, id: PortId, control: Control) -> Option<bool> {
+    /// Sends a control frame without payload if there is room. `None` if the peer is lost.
+    pub fn try_notify(&mut self, id: PortId, control: Control) -> Option<bool> {
         self.write(id, |link| match control {
             Control::Left => link.leave_ring(),
             _ => link.send_control(control, std::ptr::dangling(), 0),
@@ -265,7 +341,22 @@ impl Ports {
     }
 
     pub fn has_ended(&mut self, peer: PeerId) -> bool {
-        self.get(PortId::of(peer)).is_some_and(|port| !port.segment.is_held())
+        self.get(PortId::of(peer)).is_some_and(|port| {
+            port.link.as_ref().is_some_and(|link| link.segment.is_closed())
+                || !Segment::is_held(&port.segment)
+        })
+    }
+
+    /// Whether `peer` lives. If not, a later poll deals with its loss.
+    pub fn check(&mut self, peer: PeerId) -> bool {
+        if self.state(PortId::of(peer)) == EndpointState::Failed {
+            return false;
+        }
+        let has_ended = self.has_ended(peer);
+        if has_ended {
+            self.lose(peer, ended());
+        }
+        !has_ended
     }
 
     pub fn lose(&mut self, peer: PeerId, cause: Error) {
@@ -279,11 +370,15 @@ impl Ports {
     pub fn bury(&mut self, peer: PeerId) -> bool {
         let mut fail = |id| {
             self.get(id).is_some_and(|port| {
-                port.link = None;
+                (port.link, port.request) = (None, None);
                 port.endpoint.fail()
             })
         };
         fail(PortId::of(peer).attendant());
         fail(PortId::of(peer))
     }
+}
+
+fn ended() -> Error {
+    Error::new("its process has ended")
 }

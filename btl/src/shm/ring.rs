@@ -27,8 +27,8 @@ pub const NARROW: usize = if cfg!(loom) { 512 } else { 256 << 10 };
 pub const WIDE: usize = 8 * NARROW;
 /// Leaves room for a frame even after a skipped end and a position not yet told.
 pub const MAX_PAYLOAD: usize = NARROW / 4;
-/// The number of senders that a frame can tell apart.
-pub const MAX_SENDERS: usize = 1 << 16;
+/// How many living senders a segment tells apart. A frame has 16 bits for the number.
+pub const MAX_SENDERS: usize = 1 << 14;
 
 /// How far ahead the producer takes slots out of the consumer's cache.
 const SLOTS_AHEAD: u32 = 4;

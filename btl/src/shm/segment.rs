@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::claim::Claim;
-use super::doorbell::SleepFlag;
+use super::doorbell::{Doorbell, SleepFlag};
 use super::inbox::Inbox;
 use super::ring::{MAX_SENDERS, NARROW, Ring, RingOf, WIDE};
 use super::trays::Stock;
@@ -34,7 +34,8 @@ pub struct Sender {
 pub struct Layout {
     pub sleep: SleepFlag,
     ring_taken: [AtomicBool; RINGS + 1],
-    sender_count: AtomicU32,
+    is_closed: AtomicBool,
+    next_sender: AtomicU32,
     attendant: UnsafeCell<SharedHandle>,
     has_attendant: AtomicBool,
     pub claims: [Claim; JOBS],
@@ -42,25 +43,43 @@ pub struct Layout {
     rings: [RingOf<NARROW>; RINGS],
     wide_ring: RingOf<WIDE>,
     pub trays: Stock,
+    sender_taken: [AtomicBool; MAX_SENDERS],
     senders: [UnsafeCell<Sender>; MAX_SENDERS],
 }
 
 impl Layout {
-    /// Gives `sender` the number that its frames carry.
+    /// Gives `sender` the number that its frames carry. Numbers go round, so a freed one rests for long.
     pub fn enrol(&self, sender: Sender) -> Result<u16, Error> {
-        let number = self.sender_count.fetch_add(1, Relaxed);
-        let full =
-            || Error::new(format!("more than {MAX_SENDERS} processes of one host have sent to a peer"));
-        let record = self.senders.get(number as usize).ok_or_else(full)?;
+        let numbers = (0..MAX_SENDERS).map(|_| self.next_sender.fetch_add(1, Relaxed) as usize % MAX_SENDERS);
+        let full = || Error::new(format!("more than {MAX_SENDERS} processes of one host send to a peer"));
+        let number =
+            { numbers }.find(|&number| !self.sender_taken[number].swap(true, Acquire)).ok_or_else(full)?;
         // SAFETY: the number is this caller's alone, and nobody reads the record before seeing it used.
-        unsafe { record.get().write(sender) };
+        unsafe { self.senders[number].get().write(sender) };
         Ok(number as u16)
+    }
+
+    /// Frees the number of a sender that has ended, and whose frames are all read.
+    pub fn dismiss(&self, number: u16) {
+        // The next sender needs the record to tell that the lock's holder is dead.
+        if !self.inbox.is_held_by(number) {
+            self.sender_taken[usize::from(number)].store(false, Release);
+        }
     }
 
     /// The sender whose `number` was seen in a frame or on the inbox's lock.
     pub fn sender(&self, number: u16) -> Sender {
-        // SAFETY: the record was written once, before its number was used.
+        // SAFETY: the record was written before its number was used, and stays while the number is in use.
         unsafe { self.senders[usize::from(number)].get().read() }
+    }
+
+    /// Says that the owner will read no more, though its process may live on.
+    pub fn close(&self) {
+        self.is_closed.store(true, Release);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Acquire)
     }
 
     pub fn ring(&self, index: usize) -> &Ring {
@@ -93,8 +112,8 @@ impl Segment {
         SharedMemory::create(size_of::<Layout>()).map(Self)
     }
 
-    pub fn attach(handle: &SharedHandle) -> Result<Self, Error> {
-        let memory = SharedMemory::attach(handle)?;
+    /// The segment that a peer made in `memory`.
+    pub fn of(memory: SharedMemory) -> Result<Self, Error> {
         if memory.len() != size_of::<Layout>() {
             return Err(Error::new(
                 "a peer runs another build of Halyard; install one version for all ranks",
@@ -105,6 +124,16 @@ impl Segment {
 
     pub fn handle(&self) -> SharedHandle {
         self.0.handle()
+    }
+
+    /// Whether the owner of `segment` still has it. This holds no descriptor for it. In doubt the answer is yes.
+    pub fn is_held(segment: &SharedHandle) -> bool {
+        segment.is_visible() || (segment.has_living_creator() && Doorbell::exists(segment))
+    }
+
+    #[cfg(test)]
+    pub fn hide(&mut self) {
+        self.0.hide();
     }
 
     /// Takes a free ring.

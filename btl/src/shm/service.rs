@@ -1,6 +1,7 @@
 //! One-sided operations at their target: what a process does for its peers' gets, puts and atomics.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 
 use super::claim::{self, End};
@@ -96,46 +97,61 @@ impl Service {
 
 /// Moves one share. False if there is no room, and `None` if there is nothing left to do.
 fn help_once(port: PortId, help: &mut Help, jobs: &Jobs, ports: &mut Ports) -> Option<bool> {
-    let Help { job, source, destination, len, .. } = *help;
+    let Help { job, source, destination, len, owed_start, owed_end } = *help;
     // Trays come back at once in an exchange, if they pay here. Otherwise they last only for a get that they can hold.
     let has_tray = ports.link(port).is_some_and(|link| link.has_tray());
     let suits_trays =
         if jobs.gets_from(port) { ports.shuns_read_lines } else { has_tray && stays_cached(len) };
     let chunk_len = if suits_trays { claim::unit(len).max(TRAY as u32) } else { CHUNK };
-    if help.owed_start == help.owed_end {
-        // Claim only what can go at once: the origin cannot take it back if this process leaves.
-        let mut share = kernel_share(len);
-        let fits = |link: &mut Link| {
-            share =
-                if destination == 0 { link.room_for(chunk_len as usize, BURST) * chunk_len } else { share };
-            share > 0
+    if owed_end != 0 {
+        let burst = owed_start..owed_end.min(owed_start + BURST * chunk_len);
+        help.owed_start = (!burst.is_empty()).then(|| send_chunks(port, help, burst, chunk_len, ports))??;
+        return Some(help.owed_start != owed_start);
+    }
+    let mut share = 0;
+    let fits = |link: &mut Link| {
+        share = match destination {
+            0 => link.room_for(chunk_len as usize, BURST) * chunk_len,
+            _ => link.room_for(0, 1) * kernel_share(len),
         };
-        if !ports.write(port, fits)? {
-            return Some(false);
-        }
-        let claim = &ports.get(port)?.link.as_ref()?.segment.claims[job.index as usize];
-        let range = claim.take(job.generation, len, share, End::Front)?;
-        (help.owed_start, help.owed_end) = (range.start, range.end);
+        share > 0
+    };
+    if !ports.write(port, fits)? {
+        return Some(false);
     }
-    let first = help.owed_start;
-    if destination != 0 {
-        let (from, to, owed) =
-            (source + u64::from(first), destination + u64::from(first), help.owed_end - first);
+    let range =
+        ports.link(port)?.segment.claims[job.index as usize].take(job.generation, len, share, End::Front)?;
+    let reached = if destination == 0 {
+        send_chunks(port, help, range.clone(), chunk_len, ports)?
+    } else {
+        let (from, to) = (source + u64::from(range.start), destination + u64::from(range.start));
         // SAFETY: the origin keeps its destination valid until every claimed byte is accounted for.
-        if unsafe { jobs::copy(Direction::Write, port, from, to, owed as usize, ports) }.is_ok() {
-            help.owed_start = help.owed_end;
-            ports.notify(port, Control::Finished { job, bytes: owed, previous: 0 });
-            return Some(true);
-        }
-        help.destination = 0;
+        let is_copied = unsafe { jobs::copy(Direction::Write, port, from, to, range.len(), ports) };
+        help.destination = if is_copied { destination } else { 0 };
+        let finished = Control::Finished { job, bytes: range.len() as u32, previous: 0 };
+        if is_copied && ports.try_notify(port, finished)? { range.end } else { range.start }
+    };
+    if reached < range.end {
+        ports.link(port)?.segment.claims[job.index as usize].give_back(job.generation, len, reached);
+        ports.wake(port);
     }
-    while help.owed_start < help.owed_end {
-        let (offset, bytes) = (help.owed_start, chunk_len.min(help.owed_end - help.owed_start));
-        let (chunk, from) = (Control::Chunk { job, offset }, (source + u64::from(offset)) as *const u8);
+    Some(reached > range.start || help.destination != destination)
+}
+
+/// Sends `range` of a get while there is room. Returns where it stopped, or `None` if the peer is lost.
+fn send_chunks(
+    port: PortId,
+    help: &Help,
+    range: Range<u32>,
+    chunk_len: u32,
+    ports: &mut Ports,
+) -> Option<u32> {
+    for offset in range.clone().step_by(chunk_len as usize) {
+        let (chunk, bytes) = (Control::Chunk { job: help.job, offset }, chunk_len.min(range.end - offset));
+        let from = (help.source + u64::from(offset)) as *const u8;
         if !ports.write(port, |link| link.send_control(chunk, from, bytes as usize))? {
-            break;
+            return Some(offset);
         }
-        help.owed_start += bytes;
     }
-    Some(help.owed_start != first)
+    Some(range.end)
 }

@@ -9,7 +9,7 @@ use crate::shm::LargeCopy;
 use crate::shm::ring::Shape;
 use crate::shm::segment::{RINGS, Segment};
 use crate::sim::Random;
-use crate::{Outcome, PeerId, SharedHandle};
+use crate::{Outcome, PeerId, SharedHandle, SharedMemory};
 
 /// Enough frames to make a sender count as busy.
 const BURST: usize = 100;
@@ -35,7 +35,8 @@ impl Crowd {
     fn new(senders: usize) -> Self {
         let mut job = Job::unacquainted(super::fixture(LargeCopy::Ring), senders + 1);
         (1..=senders).for_each(|sender| job.add(sender, 0));
-        let home = Segment::attach(&SharedHandle::read_from_bytes(&job[0].btl.address()).unwrap()).unwrap();
+        let handle = SharedHandle::read_from_bytes(&job[0].btl.address()).unwrap();
+        let home = Segment::of(SharedMemory::attach(&handle).unwrap()).unwrap();
         Self { job, home, sent: vec![0; senders + 1] }
     }
 

@@ -7,7 +7,7 @@ use crate::shm::LargeCopy;
 use crate::shm::kernel::{self, Direction, Refusal};
 
 /// The filter binds the calling test's thread and those that it starts, and no other.
-fn fixture(large_copy: LargeCopy) -> Fixture {
+pub(super) fn fixture(large_copy: LargeCopy) -> Fixture {
     let rule = |code: u32, k, skip| libc::sock_filter { code: code as u16, jt: skip, jf: 0, k };
     let mut rules = [
         rule(BPF_LD | BPF_W | BPF_ABS, 0, 0),
@@ -25,7 +25,7 @@ fn fixture(large_copy: LargeCopy) -> Fixture {
         libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &raw const filter);
         kernel::copy(Direction::Read, std::process::id() as i32, first, first + 1, 1)
     };
-    assert!(matches!(trial, Err(Refusal::Denied)), "the filter has no effect");
+    assert!(trial == Err(Refusal::AllCopies), "the filter has no effect");
     super::fixture(large_copy)
 }
 

@@ -1,7 +1,9 @@
 //! The conformance suite for each way of copying, and what only this module has to get right.
 
+mod absence;
 mod crowd;
 mod denied;
+mod guests;
 mod traffic;
 
 use super::{LargeCopy, Shm, ShmConfig};
@@ -21,6 +23,16 @@ fn fixture_that(shuns_read_lines: bool, large_copy: LargeCopy) -> Fixture {
     .checks_no_keys()
 }
 
+fn isolated_fixture() -> Fixture {
+    Fixture::new(|directory| {
+        let mut shm = Shm::new(directory, ShmConfig::default()).unwrap();
+        shm.intake.home.hide();
+        shm.ports.me.segment = shm.intake.home.handle();
+        shm
+    })
+    .checks_no_keys()
+}
+
 mod by_narrow_ring {
     crate::conformance_suite!(super::fixture_that(false, super::LargeCopy::Ring));
 }
@@ -31,6 +43,11 @@ mod by_ring {
 
 mod by_kernel {
     crate::conformance_suite!(super::fixture(super::LargeCopy::Kernel));
+}
+
+/// As between PID namespaces: segments come from the broker, and the kernel copies nothing.
+mod isolated {
+    crate::conformance_suite!(super::isolated_fixture());
 }
 
 mod by_pull {

@@ -1,0 +1,78 @@
+//! Datagram sockets between the processes of one host. Their names are abstract, so no file is left behind.
+//!
+//! No call here blocks or raises `SIGPIPE`.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
+
+use halyard_host::descriptor::lift;
+use rustix::io::Errno;
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+const AT_ONCE: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
+
+fn address(name: &str) -> Result<SocketAddrUnix, Errno> {
+    SocketAddrUnix::new_abstract_name(name.as_bytes())
+}
+
+pub fn unbound() -> io::Result<UnixDatagram> {
+    lift(net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, FLAGS, None)?.into())
+}
+
+pub fn bind(name: &str) -> io::Result<UnixDatagram> {
+    let socket = unbound()?;
+    net::bind(&socket, &address(name)?)?;
+    Ok(socket)
+}
+
+/// Two connected sockets, each of which reads as empty once the other is closed.
+pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (near, far) = net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
+    Ok((lift(near)?, lift(far)?))
+}
+
+/// Whether a socket has `name`. It is sent nothing. In doubt the answer is yes.
+pub fn is_bound(name: &str) -> bool {
+    let Ok(probe) = unbound() else { return true };
+    address(name).and_then(|address| net::connect(&probe, &address)) != Err(Errno::CONNREFUSED)
+}
+
+pub fn send(socket: &UnixDatagram, to: &str, bytes: &[u8]) -> io::Result<usize> {
+    Ok(net::sendto(socket, bytes, AT_ONCE, &address(to)?)?)
+}
+
+/// Sends `bytes` and a copy of `file` to a name, or else to the other end of a pair.
+pub fn send_file(
+    socket: BorrowedFd<'_>,
+    to: Option<&str>,
+    bytes: &[u8],
+    file: BorrowedFd<'_>,
+) -> io::Result<()> {
+    let (mut space, files) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [file]);
+    let (bytes, mut control) = ([IoSlice::new(bytes)], SendAncillaryBuffer::new(&mut space));
+    control.push(SendAncillaryMessage::ScmRights(&files));
+    match to {
+        Some(name) => net::sendmsg_addr(socket, &address(name)?, &bytes, &mut control, AT_ONCE)?,
+        None => net::sendmsg(socket, &bytes, &mut control, AT_ONCE)?,
+    };
+    Ok(())
+}
+
+/// Receives a message's bytes, and its file if it has one and this process has a descriptor to spare.
+pub fn receive_file(socket: BorrowedFd<'_>, bytes: &mut [u8]) -> io::Result<(usize, Option<OwnedFd>)> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let (mut control, flags) =
+        (RecvAncillaryBuffer::new(&mut space), RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC);
+    let received = net::recvmsg(socket, &mut [IoSliceMut::new(bytes)], &mut control, flags)?;
+    let file = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        _ => None,
+    });
+    Ok((received.bytes, file.and_then(|file| lift(file).ok())))
+}
