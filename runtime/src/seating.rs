@@ -7,12 +7,16 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use halyard_btl::{SharedHandle, SharedMemory};
 use smallvec::SmallVec;
 
 /// A rank that has not waited for so long is asleep, gone or busy, and is left to the kernel.
 const RECENT_MILLIS: u32 = 30;
+
+/// How long a rank waits for the notes, should their maker have shut others out and gone off to compute.
+const PATIENCE: Duration = Duration::from_millis(200);
 
 static SEATING: OnceLock<Seating> = OnceLock::new();
 
@@ -38,7 +42,7 @@ pub(crate) fn create(ranks: usize) -> Option<SharedHandle> {
 /// Takes part as the host's rank number `me`.
 pub(crate) fn join(handle: &SharedHandle, me: usize) {
     let has_my_note = |memory: &SharedMemory| me < memory.len() / size_of::<AtomicU64>();
-    if let Some(memory) = SharedMemory::attach(handle).ok().filter(has_my_note) {
+    if let Some(memory) = SharedMemory::attach_within(handle, PATIENCE).filter(has_my_note) {
         SEATING.get_or_init(|| Seating { memory, me });
     }
 }

@@ -10,6 +10,7 @@ mod hangs;
 mod harness;
 mod headers;
 mod inheritance;
+mod isolation;
 mod launch;
 mod mpi_crate;
 mod mpiexec;

@@ -1,44 +1,51 @@
+// Buffers and windows may lie on pages that the program protects, and opens in its handler for SIGSEGV.
 // ranks: 2
-// only: tcp
-// Buffers may lie in pages that the program protects, and opens in its handler of SIGSEGV.
-#include "check.h"
+// only: shm
+#include "workout.h"
+
 #include <signal.h>
 #include <sys/mman.h>
 
-enum { BYTES = 1 << 20 };
+enum { BYTES = WORKOUT_BYTES };
 
-static void open_page(int signal, siginfo_t *info, void *context) {
-    uintptr_t page = (uintptr_t)getpagesize();
+static char *pages;
+
+static void open_page(int signal, siginfo_t *fault, void *context) {
     (void)signal, (void)context;
-    if (mprotect((void *)((uintptr_t)info->si_addr & -page), page, PROT_READ | PROT_WRITE)) _exit(9);
+    size_t offset = (char *)fault->si_addr - pages, page = getpagesize();
+    if (offset >= BYTES || mprotect(pages + offset / page * page, page, PROT_READ | PROT_WRITE) != 0) abort();
+}
+
+static void protect(void) {
+    EXPECT(mprotect(pages, BYTES, PROT_NONE), 0);
+    MPI_Barrier(WORLD);
 }
 
 int main(void) {
-    const int lengths[] = {100, 50000, 150000, BYTES};
+    MPI_Request request;
+    MPI_Win win;
     begin();
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = open_page, .sa_flags = SA_SIGINFO}, NULL);
-    char *data = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    for (int i = 0; i < LENGTH(lengths); i++) {
-        if (rank == 0) fill(data, lengths[i], i);
-        mprotect(data, BYTES, PROT_NONE);
-        if (rank == 0) MPI_Send(data, lengths[i], MPI_BYTE, 1, 0, WORLD);
-        else MPI_Recv(data, lengths[i], MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
-        EXPECT_FILLED(data, lengths[i], i);
-    }
+    pages = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    // The target sleeps, so it is the progress thread that meets the pages.
-    MPI_Win window;
-    MPI_Win_create(data, BYTES, 1, MPI_INFO_NULL, WORLD, &window);
-    if (rank == 0) fill(data, BYTES, 7);
-    mprotect(data, BYTES, PROT_NONE);
-    MPI_Barrier(WORLD);
-    if (rank == 1) usleep(300000);
-    if (rank == 0) {
-        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window);
-        MPI_Put(data, BYTES, MPI_BYTE, 1, 0, BYTES, MPI_BYTE, window);
-        MPI_Win_unlock(1, window);
+    // The sender is away for a while, so the receiver tries the kernel.
+    if (rank == 0) fill(pages, BYTES, 1);
+    protect();
+    if (rank == 0) MPI_Isend(pages, BYTES, MPI_BYTE, 1, 0, WORLD, &request), usleep(100000);
+    else MPI_Irecv(pages, BYTES, MPI_BYTE, 0, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT_FILLED(pages, BYTES, 1);
+
+    MPI_Win_create(pages, BYTES, 1, MPI_INFO_NULL, WORLD, &win);
+    for (int gets = 0; gets < 2; gets++) {
+        if (rank == gets) fill(pages, BYTES, 2 + gets);
+        protect();
+        MPI_Win_fence(0, win);
+        if (rank == 0 && gets) MPI_Get(pages, BYTES, MPI_BYTE, 1, 0, BYTES, MPI_BYTE, win);
+        if (rank == 0 && !gets) MPI_Put(pages, BYTES, MPI_BYTE, 1, 0, BYTES, MPI_BYTE, win);
+        MPI_Win_fence(0, win);
+        EXPECT_FILLED(pages, BYTES, 2 + gets);
     }
-    MPI_Win_free(&window);
-    EXPECT_FILLED(data, BYTES, 7);
+    MPI_Win_free(&win);
     return end();
 }

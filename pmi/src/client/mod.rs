@@ -164,6 +164,11 @@ impl Client {
         self.own_launcher.is_some()
     }
 
+    /// The socket that Halyard's launcher made for this rank.
+    pub fn own_launcher_socket(&self) -> Option<RawFd> {
+        self.own_launcher.as_ref().map(|launcher| launcher.barrier_descriptor())
+    }
+
     /// As [`Client::get`], but where [ranks join alone](Client::lets_ranks_join_alone) it waits for the put, or for
     /// the end of `rank`.
     pub fn get_when_put(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
@@ -223,5 +228,15 @@ impl Client {
     /// Prints `message` and ends the whole job with `code`.
     pub fn abort(&self, code: i32, message: impl Display) -> ! {
         crate::abort(code, message, || self.protocol.abort(code))
+    }
+}
+
+/// The `S_IF` constant for what `descriptor` names. `/proc` may be missing, and is empty once the first thread ends.
+fn file_kind(descriptor: RawFd) -> Option<libc::mode_t> {
+    let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: the call fills `status` if it succeeds, and only then is that read.
+    unsafe {
+        (libc::fstat(descriptor, status.as_mut_ptr()) == 0)
+            .then(|| status.assume_init().st_mode & libc::S_IFMT)
     }
 }

@@ -43,9 +43,7 @@ pub(super) fn from_env() -> Result<Option<Pmi1>> {
 }
 
 fn adopt_socket(fd: i32) -> Result<OwnedFd> {
-    if !std::fs::read_link(format!("/proc/self/fd/{fd}"))
-        .is_ok_and(|target| target.to_string_lossy().starts_with("socket:"))
-    {
+    if super::file_kind(fd) != Some(libc::S_IFSOCK) {
         return Err(Error::new(format!(
             "PMI_FD={fd} is not an open socket: a wrapper closed it, or a rank gave this process an old copy of its environment; \
              to run it as a job of its own, unset PMI_FD and PMI_SIZE"

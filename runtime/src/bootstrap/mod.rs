@@ -4,11 +4,12 @@
 
 mod closing;
 mod cores;
+mod survey;
 pub mod transports;
 
 use std::sync::{Arc, OnceLock};
 
-use halyard_btl::{Card, Directory, HostId, ProcessName, Secret, SharedHandle};
+use halyard_btl::{Card, Directory, HostId, ProcessName, Secret, SharedHandle, isolation};
 use halyard_pmi::{Client, Watcher};
 use halyard_pml::{Config, Pml};
 use halyard_settings::Settings;
@@ -16,6 +17,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub(crate) use closing::{finish_sends, finish_session, meet_to_close, rest};
 
+use self::survey::{Layout, Survey};
 use crate::engine::{self, Engine};
 use crate::watch::{Vigil, stats};
 use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle, seating};
@@ -46,7 +48,7 @@ pub struct Process {
     pub oversubscribed: bool,
     /// Its launcher.
     pub pmi: &'static Client,
-    /// For each rank the lowest rank of its host, if the launcher says where ranks are.
+    /// For each rank the lowest rank of its host, if that is known.
     host_leaders: Option<Vec<u32>>,
     pid: u32,
 }
@@ -89,6 +91,7 @@ pub(crate) fn start(level: ThreadLevel, model: Model) -> Result<&'static Process
     let process = match PROCESS.get() {
         Some(process) => {
             process.pmi.rejoin()?;
+            isolation::set_running(true);
             process
         }
         None => {
@@ -115,28 +118,28 @@ fn join(model: Model) -> Result<Process> {
     if rank == 0 {
         settings.warnings.iter().for_each(|warning| eprintln!("halyard: {warning}"));
     }
+    let joins_alone = model == Model::Sessions && pmi.lets_ranks_join_alone();
+    let survey = Survey::begin(pmi, joins_alone)?;
     let Job { id, secret } = agree_on_job(pmi)?;
+    let Layout { host, leaders: host_leaders, neighbours, shares_memory } = survey.finish(id)?;
     let fetch = |rank| {
         let card = pmi.get_when_put(rank, "card");
         Card::decode(&card.map_err(|error| halyard_btl::Error::new(error.to_string()))?)
     };
-    let directory = Directory::new(ProcessName { job: id, rank }, size, HostId::here(), secret, fetch);
-    let host_leaders = if size == 1 { Some(vec![0]) } else { pmi.hosts().map(|hosts| leaders_of(&hosts)) };
-    let neighbours =
-        host_leaders.as_ref().map(|all| all.iter().filter(|&&it| it == all[rank as usize]).count());
+    let directory = Directory::new(ProcessName { job: id, rank }, size, host, secret, fetch);
     let oversubscribed = match pmi.placement() {
         Some(placement) => placement.oversubscribed,
-        None => neighbours.is_some_and(|neighbours| neighbours > cores::usable()),
+        None => neighbours > cores::usable(),
     };
     let appnum = pmi.appnum();
     let pid = std::process::id();
     let process = Process { rank, size, appnum, settings, directory, oversubscribed, pmi, host_leaders, pid };
 
-    let modules = transports::open(&process, neighbours != Some(size as usize))?;
+    let modules = transports::open(&process, shares_memory)?;
     let pml = Pml::new(process.directory.clone(), modules, Config::default());
     if size > 1 {
         pmi.put("card", &pml.card().encode())?;
-        meet_and_take_seat(&process, model)?;
+        meet_and_take_seat(&process, joins_alone)?;
     }
     let (settings, watcher) = (&process.settings, pmi.watcher(id)?);
     if watcher.as_ref().is_some_and(Watcher::wants_stats) {
@@ -150,11 +153,10 @@ fn join(model: Model) -> Result<Process> {
 }
 
 /// Passes the launcher's barrier, across which the first rank of a host offers its [`seating`] to the rest.
-fn meet_and_take_seat(process: &Process, model: Model) -> Result {
+fn meet_and_take_seat(process: &Process, joins_alone: bool) -> Result {
     let &Process { pmi, rank, oversubscribed, ref host_leaders, .. } = process;
     // A session enters the barrier for the sake of ranks in `MPI_Init`, and does not wait for its end.
-    let waits = model == Model::World || !pmi.lets_ranks_join_alone();
-    let meet = || if waits { pmi.barrier() } else { pmi.begin_barrier().map(drop) };
+    let meet = || if joins_alone { pmi.begin_barrier().map(drop) } else { pmi.barrier() };
     let Some(leaders) = host_leaders else { return Ok(meet()?) };
     let leader = leaders[rank as usize];
     let on_this_host = |leaders: &[u32]| leaders.iter().filter(|&&it| it == leader).count();
@@ -181,11 +183,6 @@ fn agree_on_job(pmi: &Client) -> Result<Job> {
     Job::read_from_bytes(&pmi.agree("job", drawn.as_bytes())?).map_err(|_| {
         error!(Other, "a rank runs another version of Halyard; install one version on every host")
     })
-}
-
-fn leaders_of(hosts: &[u32]) -> Vec<u32> {
-    let mut leaders = hashbrown::HashMap::new();
-    hosts.iter().zip(0..).map(|(host, rank)| *leaders.entry(host).or_insert(rank)).collect()
 }
 
 /// Opens the modules that reach other hosts, unless they are open, for a job that has met another.

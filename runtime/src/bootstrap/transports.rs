@@ -7,19 +7,24 @@ use std::sync::Arc;
 
 use halyard_btl::plugin::{VERBS_FILE, VerbsConfig, VerbsPlugin};
 use halyard_btl::shm::{LargeCopy, Shm, ShmConfig};
-use halyard_btl::{Btl, Directory, Error, Loopback, Module, Tcp, TcpConfig};
+use halyard_btl::{Btl, Directory, Error, Loopback, Module, Tcp, TcpConfig, isolation};
 use halyard_settings::{Names, Settings};
 
 use super::Process;
 
 /// The modules, best first. A job on one host opens no network unless the user asked for one by name.
-pub(super) fn open(process: &Process, may_span_hosts: bool) -> Result<Vec<Module>, Error> {
+pub(super) fn open(process: &Process, shares_memory: bool) -> Result<Vec<Module>, Error> {
     let allowed = &process.settings.btl;
     let mut modules = vec![Loopback::new(&process.directory).into()];
-    if allowed.allows("shm") {
+    if allowed.allows("shm") && shares_memory {
         modules.push(shm(process)?.into());
+    } else if process.size > 1 && shares_memory {
+        // Shared windows remain.
+        isolation::serve_memory_unpolled();
     }
-    if may_span_hosts || allowed.is_restricted() {
+    let spans_hosts =
+        process.host_leaders.as_ref().is_none_or(|leaders| leaders.iter().any(|&leader| leader != 0));
+    if spans_hosts || allowed.is_restricted() {
         modules.extend(network(process)?);
     }
     Ok(modules)
