@@ -9,7 +9,7 @@ use std::time::Duration;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::shared_memory::broker::Broker;
-use crate::shared_memory::{Request, file_size_limit};
+use crate::shared_memory::{self, Request, file_size_limit};
 use crate::{HostId, SharedHandle, SharedMemory, local_socket};
 
 /// How long a broker that has a thread may take to answer in a trial.
@@ -25,19 +25,26 @@ pub struct Surroundings {
     pub host_without_proc: HostId,
     /// Processes of one host that have the same view, other than zero, can map each other's memory unaided.
     pub view: u64,
+    /// Not zero if it was moved to a network namespace that leads nowhere. It counts to its launcher's host then, and
+    /// the processes there must [meet in the file system](meet_in_file_system).
+    pub is_cut_off: u64,
 }
 
 impl Surroundings {
-    /// Those of the calling process.
-    pub fn here() -> Self {
-        let is_open = is_dumpable()
-            && file_size_limit() == libc::RLIM_INFINITY
-            && SharedMemory::create(0).is_ok_and(|memory| memory.handle().is_visible())
-            && Broker::get().is_some();
+    /// Those of the calling process, given a socket that its `launcher` made.
+    pub fn here(launcher: Option<RawFd>) -> Self {
+        let socket = local_socket::unbound().ok();
+        let network = socket.as_ref().and_then(|socket| network_of(socket.as_raw_fd()));
+        let left = launcher.and_then(network_of).filter(|&theirs| network.is_some_and(|ours| ours != theirs));
+        if let Some(left) = left.filter(|_| !has_interface()) {
+            let host = host_without_proc(Some(left));
+            return Self { host, host_without_proc: host, view: 0, is_cut_off: 1 };
+        }
+        let is_open = socket.is_some() && is_dumpable() && shared_memory::shows_files();
         // SAFETY: the calls take nothing and cannot fail.
         let user = unsafe { (libc::geteuid(), libc::getegid()) };
-        let view = hash((pid_namespace(), namespace("user"), user, capabilities()));
-        Self { host: host(), host_without_proc: host_without_proc(), view: if is_open { view } else { 0 } }
+        let view = if is_open { hash((pid_namespace(), namespace("user"), user, capabilities())) } else { 0 };
+        Self { host: host(), host_without_proc: host_without_proc(network), view, is_cut_off: 0 }
     }
 }
 
@@ -76,6 +83,11 @@ pub fn shares_network_with(socket: RawFd) -> bool {
     network_of(socket).zip(own_network()).is_none_or(|(theirs, ours)| theirs == ours)
 }
 
+/// Lets this process reach those in other network namespaces that do the same. It must have shared no memory yet.
+pub fn meet_in_file_system() {
+    local_socket::use_files();
+}
+
 /// Has a thread hand out this process's shared memory from now on, for a process that polls no `shm` module.
 pub fn serve_memory_unpolled() {
     Broker::open().map(Broker::expect_queries);
@@ -90,13 +102,13 @@ pub fn set_running(is_running: bool) {
 pub(crate) fn host() -> HostId {
     match (std::fs::read("/proc/sys/kernel/random/boot_id"), namespace("net")) {
         (Ok(boot), Some(network)) => HostId(hash((boot, network))),
-        _ => host_without_proc(),
+        _ => host_without_proc(own_network()),
     }
 }
 
 /// Names the kernel by the nanosecond at which it started. Setting the clock changes that, and two processes
 /// then merely take each other for strangers.
-fn host_without_proc() -> HostId {
+fn host_without_proc(network: Option<u64>) -> HostId {
     let read = |clock| {
         let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the call writes one `timespec`.
@@ -110,7 +122,11 @@ fn host_without_proc() -> HostId {
             break time - uptime;
         }
     };
-    HostId(hash((boot, own_network())))
+    HostId(hash((boot, network)))
+}
+
+fn has_interface() -> bool {
+    if_addrs::get_if_addrs().is_ok_and(|all| all.iter().any(|it| it.is_oper_up() && !it.is_loopback()))
 }
 
 fn own_network() -> Option<u64> {

@@ -1,4 +1,5 @@
 //! Datagram sockets between the processes of one host. Their names are abstract, so no file is left behind.
+//! But such names hold in one network namespace only, so a job that has several [uses files](use_files).
 //!
 //! No call here blocks or raises `SIGPIPE`.
 
@@ -6,6 +7,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixDatagram;
+use std::sync::{Mutex, OnceLock};
 
 use halyard_host::descriptor::lift;
 use rustix::io::Errno;
@@ -17,8 +19,36 @@ use rustix::net::{
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 const AT_ONCE: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
 
+static FILES: OnceLock<Files> = OnceLock::new();
+
+/// The names that a process has made in the file system.
+struct Files {
+    pid: u32,
+    names: Mutex<Vec<String>>,
+}
+
+/// Puts names in the file system from now on. They are removed when the process exits.
+pub fn use_files() {
+    extern "C" fn remove_all() {
+        let files = FILES.get().filter(|files| files.pid == std::process::id());
+        let Some(Ok(names)) = files.map(|files| files.names.lock()) else { return };
+        names.iter().for_each(|name| _ = std::fs::remove_file(path(name)));
+    }
+    if FILES.set(Files { pid: std::process::id(), names: Mutex::default() }).is_ok() {
+        // SAFETY: `dlclose` runs the handler before it unloads it.
+        unsafe { libc::atexit(remove_all) };
+    }
+}
+
+fn path(name: &str) -> String {
+    format!("/tmp/{name}")
+}
+
 fn address(name: &str) -> Result<SocketAddrUnix, Errno> {
-    SocketAddrUnix::new_abstract_name(name.as_bytes())
+    match FILES.get() {
+        Some(_) => SocketAddrUnix::new(path(name)),
+        None => SocketAddrUnix::new_abstract_name(name.as_bytes()),
+    }
 }
 
 pub fn unbound() -> io::Result<UnixDatagram> {
@@ -28,6 +58,9 @@ pub fn unbound() -> io::Result<UnixDatagram> {
 pub fn bind(name: &str) -> io::Result<UnixDatagram> {
     let socket = unbound()?;
     net::bind(&socket, &address(name)?)?;
+    if let Some(Ok(mut names)) = FILES.get().map(|files| files.names.lock()) {
+        names.push(name.into());
+    }
     Ok(socket)
 }
 
@@ -40,7 +73,8 @@ pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
 /// Whether a socket has `name`. It is sent nothing. In doubt the answer is yes.
 pub fn is_bound(name: &str) -> bool {
     let Ok(probe) = unbound() else { return true };
-    address(name).and_then(|address| net::connect(&probe, &address)) != Err(Errno::CONNREFUSED)
+    let connected = address(name).and_then(|address| net::connect(&probe, &address));
+    !matches!(connected, Err(Errno::CONNREFUSED | Errno::NOENT))
 }
 
 pub fn send(socket: &UnixDatagram, to: &str, bytes: &[u8]) -> io::Result<usize> {

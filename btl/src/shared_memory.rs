@@ -256,6 +256,16 @@ pub(crate) fn file_size_limit() -> libc::rlim_t {
     }
 }
 
+/// Whether this process may make files of any size, and finds them under its process id in `/proc`.
+pub(crate) fn shows_files() -> bool {
+    let is_shown = |file: File| {
+        let (tag, number) = (inode_of(file.as_raw_fd())? as u32, file.as_raw_fd());
+        let (pid, pid_namespace) = (std::process::id() as i32, isolation::pid_namespace());
+        SharedHandle { tag, number, pid, pid_namespace, ..SharedHandle::default() }.visible_path()
+    };
+    file_size_limit() == libc::RLIM_INFINITY && create_file(0).ok().and_then(is_shown).is_some()
+}
+
 fn create_file(len: usize) -> io::Result<File> {
     // Merely trying would raise SIGXFSZ.
     if len as libc::rlim_t > file_size_limit() {

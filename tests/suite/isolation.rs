@@ -47,6 +47,25 @@ fn ranks_with_namespaces_of_their_own_share_memory() {
 }
 
 #[test]
+fn ranks_that_a_network_namespace_cuts_off_share_memory() {
+    assert_three_say("unshare -Urnpf \"$0\" absent", SHARED);
+    assert_three_say("unshare -Urn \"$0\" absent session", SHARED);
+    assert_three_say("[ $PMI_RANK != 1 ] || exec unshare -Urn \"$0\" absent; \"$0\" absent", SHARED);
+}
+
+#[test]
+fn isolated_ranks_spawn_and_notice_losses() {
+    let run = |flags: &[&str], source| {
+        // The first process of a PID namespace cannot kill itself.
+        let wrapper = ["unshare", "-Urpf", "--mount-proc", "sh", "-c", "\"$0\"; exit $?"];
+        Mpi::under_test().mpiexec(3).args(flags).args(wrapper).arg(Mpi::under_test().compile(source)).run()
+    };
+    run(&[], "c/processes/spawn.c").assert_ok();
+    run(&["--keep-going"], "c/faults/point_to_point.c").assert_ok();
+    run(&["--keep-going"], "c/faults/forked_child.c").assert_ok();
+}
+
+#[test]
 fn sessions_in_namespaces_of_their_own_share_memory() {
     assert_three_say("unshare -Urpf --mount-proc \"$0\" absent session", SHARED);
 }

@@ -42,6 +42,8 @@ struct Findings {
     lacks_proc: u8,
     /// Some ranks of one host may not look into each other.
     is_isolated: u8,
+    /// Some rank is in a network namespace that leads nowhere.
+    is_cut_off: u8,
 }
 
 /// Consecutive ranks whose leaders are equal, or rise by a step. The usual layouts take few of these.
@@ -56,7 +58,7 @@ struct Run {
 impl Survey {
     /// Publishes this rank's surroundings. A rank that `joins_alone` waits for nobody, so its job has no survey.
     pub fn begin(pmi: &'static Client, joins_alone: bool) -> Result<Self> {
-        let here = Surroundings::here();
+        let here = Surroundings::here(pmi.own_launcher_socket());
         if pmi.size() > 1 {
             pmi.put("place", if joins_alone { ALONE } else { here.as_bytes() })?;
         }
@@ -74,7 +76,11 @@ impl Survey {
                 shares_memory: true,
             });
         }
-        let layout = match self.findings()? {
+        let findings = self.findings()?;
+        if findings.as_ref().map_or(self.here.is_cut_off != 0, |(findings, _)| findings.is_cut_off != 0) {
+            isolation::meet_in_file_system();
+        }
+        let layout = match findings {
             Some((findings, leaders)) => Layout {
                 host: if findings.lacks_proc == 0 { self.here.host } else { self.here.host_without_proc },
                 neighbours: neighbours(&leaders, rank),
@@ -129,15 +135,16 @@ impl Survey {
     /// The layout by the word of Halyard's own launcher, which starts each rank on the host that it names. A
     /// wrapper that isolates this rank from the launcher is taken to isolate all of them.
     fn assume(&self) -> Layout {
-        let (pmi, Surroundings { host, view, .. }) = (self.pmi, self.here);
+        let (pmi, Surroundings { host, view, is_cut_off, .. }) = (self.pmi, self.here);
         let leaders = pmi.hosts().map(leaders_of);
         let is_open =
             view != 0 && pmi.placement().is_some_and(|it| isolation::can_look_into(it.launcher_pid));
         Layout {
             host,
             neighbours: leaders.as_ref().map_or(1, |leaders| neighbours(leaders, pmi.rank())),
-            leaders: leaders
-                .filter(|_| pmi.own_launcher_socket().is_some_and(isolation::shares_network_with)),
+            leaders: leaders.filter(|_| {
+                is_cut_off != 0 || pmi.own_launcher_socket().is_some_and(isolation::shares_network_with)
+            }),
             shares_memory: is_open || Trial::offer().is_some(),
         }
     }
@@ -170,7 +177,8 @@ fn encode(all: &[Surroundings]) -> Vec<u8> {
     let is_isolated = leaders.iter().enumerate().any(|(rank, &leader)| {
         rank != leader as usize && (all[rank].view == 0 || all[rank].view != all[leader as usize].view)
     });
-    let findings = Findings { lacks_proc: lacks_proc.into(), is_isolated: is_isolated.into() };
+    let is_cut_off = all.iter().any(|place| place.is_cut_off != 0).into();
+    let findings = Findings { is_cut_off, lacks_proc: lacks_proc.into(), is_isolated: is_isolated.into() };
     [findings.as_bytes(), runs_of(&leaders).as_bytes()].concat()
 }
 
@@ -208,7 +216,7 @@ mod tests {
     use super::*;
 
     fn place(host: u64, view: u64) -> Surroundings {
-        Surroundings { host: HostId(host), host_without_proc: HostId(!host), view }
+        Surroundings { host: HostId(host), host_without_proc: HostId(!host), view, is_cut_off: 0 }
     }
 
     fn concluded(all: &[Surroundings]) -> (Findings, Vec<u32>) {
@@ -236,7 +244,7 @@ mod tests {
 
     quickcheck! {
         fn any_bytes_give_a_whole_layout_or_none(words: Vec<u32>, size: u8) -> bool {
-            let bytes = [&[0, 0], words.iter().map(|word| word % 9).collect::<Vec<_>>().as_bytes()].concat();
+            let bytes = [&[0; size_of::<Findings>()], words.iter().map(|word| word % 9).collect::<Vec<_>>().as_bytes()].concat();
             decode(&bytes, size.into()).is_none_or(|(_, leaders)| leaders.len() == usize::from(size))
         }
 
