@@ -67,15 +67,23 @@ impl Trial {
         self.0.handle()
     }
 
+    /// Whether the memory can be had from any namespace.
+    pub fn crosses_namespaces(&self) -> bool {
+        !self.handle().is_system_v()
+    }
+
     /// Whether this process can map a neighbour's trial memory, and reach its sockets.
     pub fn passes(neighbour: &SharedHandle) -> bool {
         SharedMemory::attach_within(neighbour, TRIAL).is_some() && neighbour.has_living_creator()
     }
 }
 
-/// Whether `pid` names a process here that this one may look into.
-pub fn can_look_into(pid: u32) -> bool {
-    std::fs::metadata(format!("/proc/{pid}/ns/pid")).is_ok_and(|file| file.ino() as u32 == pid_namespace())
+/// Whether `pid` names a process that this one may look into, and that has the same PID and IPC namespaces.
+pub fn is_near(pid: u32) -> bool {
+    let is_same = |kind| {
+        std::fs::metadata(format!("/proc/{pid}/ns/{kind}")).is_ok_and(|it| Some(it.ino()) == namespace(kind))
+    };
+    is_same("pid") && is_same("ipc")
 }
 
 /// Whether `socket` was made in this process's network namespace. In doubt the answer is yes.

@@ -1,6 +1,7 @@
 // usage: isolated [WORD...]
 // Uses every kind of shared memory. Rank 0 prints how many ranks share its memory, and what it has opened for that.
 //   undumpable, nobody   After MPI_Init every rank hides from the others, or rank 1 becomes that user.
+//   sandbox              After MPI_Init every rank enters a user and a network namespace, and rank 0 is slow.
 //   no-passing           Descriptors cannot be passed.
 //   absent               Rank 1 stays outside MPI until rank 0's first send to it is done.
 //   polling              Rank 1 only probes for that send, and so never sleeps.
@@ -12,6 +13,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -52,8 +54,10 @@ static int count_ports(void) {
     int count = 0;
     for (int descriptor = 0; descriptor < 256; descriptor++) {
         struct sockaddr_storage address;
+        int listens = 0;
         socklen_t length = sizeof address;
-        count += getsockname(descriptor, (struct sockaddr *)&address, &length) == 0 && address.ss_family != AF_UNIX;
+        getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+        count += listens && getsockname(descriptor, (struct sockaddr *)&address, &length) == 0 && address.ss_family != AF_UNIX;
     }
     return count;
 }
@@ -75,6 +79,8 @@ int main(int argc, char **argv) {
     begin();
     int threads = count_threads();
     if (is_asked("undumpable")) hide();
+    if (is_asked("sandbox")) EXPECT(unshare(CLONE_NEWUSER | CLONE_NEWNET), 0);
+    if (is_asked("sandbox") && rank == 0) usleep(500000);
     if (rank == 1) mkdir("ready", 0700);
     await("ready");
     if (is_asked("nobody") && rank == 1 && setuid(65534) != 0) hide();

@@ -86,7 +86,7 @@ fn an_unreadable_program_shares_memory() {
 
 #[test]
 fn ranks_that_hide_after_starting_share_memory() {
-    for words in ["undumpable", "undumpable polling", "nobody"] {
+    for words in ["undumpable", "undumpable polling", "nobody", "sandbox"] {
         assert_three_say(&format!("\"$0\" {words}"), SHARED);
     }
 }
@@ -101,6 +101,7 @@ fn isolated_ranks_on_tcp_still_share_windows() {
 fn ranks_that_cannot_share_memory_use_tcp() {
     assert_three_say("unshare -Ur \"$0\" no-passing", "1 share memory, a port");
     assert_three_say("ulimit -f 0; unshare -Uri \"$0\"", "1 share memory, a port");
+    assert_three_say("ulimit -f 0; unshare -Uri \"$0\" session", "1 share memory, a port");
 }
 
 #[test]

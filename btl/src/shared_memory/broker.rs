@@ -29,7 +29,7 @@ use rustix::net::RecvFlags;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
 use super::{SharedHandle, inode_of};
-use crate::local_socket::{bind, is_bound, receive_file, send_file};
+use crate::local_socket::{self, bind, receive_file, send_file};
 use crate::{Secret, Sleep, isolation};
 
 /// How soon the thread notices that it should end.
@@ -224,6 +224,16 @@ pub fn serve() {
 /// Whether the broker called `name` has its socket. In doubt the answer is yes.
 pub fn is_there(name: u64) -> bool {
     name == 0 || is_bound(&socket_name(name))
+}
+
+/// Whether a socket of this host has `name`. In doubt the answer is yes.
+pub fn is_bound(name: &str) -> bool {
+    local_socket::is_bound(name) || is_sandboxed()
+}
+
+/// Whether this process has left the network namespace of its job. Its new sockets find no name, not even its own.
+pub fn is_sandboxed() -> bool {
+    Broker::get().is_some_and(|broker| !local_socket::is_bound(&socket_name(broker.name)))
 }
 
 extern "C" fn close_in_child() {

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use halyard_host::descriptor::Identity;
 
 use super::sync::{AtomicU32, heavy_fence, light_fence};
-use crate::shared_memory::explain;
+use crate::shared_memory::{broker, explain};
 use crate::{Error, SharedHandle, local_socket};
 
 /// Says, in shared memory, that its owner is about to sleep. It has its cache lines to itself.
@@ -57,7 +57,7 @@ impl Doorbell {
 
     /// Whether the owner of `segment` has its doorbell, or a child that it forked has.
     pub fn exists(segment: &SharedHandle) -> bool {
-        local_socket::is_bound(&segment.name())
+        broker::is_bound(&segment.name())
     }
 
     pub fn descriptor(&self) -> RawFd {

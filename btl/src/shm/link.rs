@@ -232,9 +232,7 @@ impl Link {
             std::hint::spin_loop();
         }
         self.locked_out = self.locked_out.wrapping_add(1);
-        if self.locked_out.is_multiple_of(LOCK_PATIENCE)
-            && !Segment::is_held(&self.segment.sender(holder).segment)
-        {
+        if self.locked_out.is_multiple_of(LOCK_PATIENCE) && !self.segment.sender(holder).lives() {
             inbox.recover(holder, self.sender);
         }
         false

@@ -137,15 +137,15 @@ impl Survey {
     fn assume(&self) -> Layout {
         let (pmi, Surroundings { host, view, is_cut_off, .. }) = (self.pmi, self.here);
         let leaders = pmi.hosts().map(leaders_of);
-        let is_open =
-            view != 0 && pmi.placement().is_some_and(|it| isolation::can_look_into(it.launcher_pid));
+        let is_near = pmi.placement().is_some_and(|placement| isolation::is_near(placement.launcher_pid));
         Layout {
             host,
             neighbours: leaders.as_ref().map_or(1, |leaders| neighbours(leaders, pmi.rank())),
             leaders: leaders.filter(|_| {
                 is_cut_off != 0 || pmi.own_launcher_socket().is_some_and(isolation::shares_network_with)
             }),
-            shares_memory: is_open || Trial::offer().is_some(),
+            shares_memory: (is_near && view != 0)
+                || Trial::offer().is_some_and(|trial| is_near || trial.crosses_namespaces()),
         }
     }
 
