@@ -157,6 +157,15 @@ pub(crate) fn pid_namespace() -> u32 {
     *NAMESPACE
 }
 
+/// The threads of process `pid`, first to last. Once the first has ended, only the others' ids lead to the process's
+/// memory and descriptors. The list is read only if the first does not do.
+pub(crate) fn threads_of(pid: i32) -> impl Iterator<Item = i32> {
+    let listed =
+        std::iter::once_with(move || std::fs::read_dir(format!("/proc/{pid}/task"))).flatten().flatten();
+    let ids = listed.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    std::iter::once(pid).chain(ids.filter(move |&id| id != pid))
+}
+
 /// Whether other processes of the same user may look into this one.
 pub(crate) fn is_dumpable() -> bool {
     // SAFETY: the call takes no pointer.

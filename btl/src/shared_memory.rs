@@ -91,8 +91,8 @@ impl SharedHandle {
 
     fn visible_path(&self) -> Option<String> {
         let pid = self.pid().filter(|_| !self.is_system_v())?;
-        let path = format!("/proc/{pid}/fd/{}", self.number);
-        std::fs::metadata(&path).is_ok_and(|file| self.names(&file)).then_some(path)
+        let paths = isolation::threads_of(pid).map(|thread| format!("/proc/{thread}/fd/{}", self.number));
+        paths.take(2).find(|path| std::fs::metadata(path).is_ok_and(|file| self.names(&file)))
     }
 
     fn names(&self, file: &Metadata) -> bool {

@@ -3,12 +3,14 @@
 use std::io;
 use std::path::Path;
 
+use crate::isolation;
+
 /// Why the kernel did not copy. Either way the processes can copy through a ring, if they live.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
     /// It cannot pin these pages, or not now.
     ThisCopy,
-    /// It is not allowed to, does not know how, or does not find the process, as when its first thread has ended.
+    /// It is not allowed to, does not know how, or does not find the process.
     AllCopies,
 }
 
@@ -33,18 +35,18 @@ pub unsafe fn copy(
         Direction::Read => libc::process_vm_readv,
         Direction::Write => libc::process_vm_writev,
     };
-    let mut done = 0;
+    let (mut done, mut threads) = (0, isolation::threads_of(pid));
+    let mut thread = threads.next();
     while done < len {
         let rest = |base: u64| libc::iovec { iov_base: (base + done as u64) as *mut _, iov_len: len - done };
         // SAFETY: the kernel checks both ranges, and the caller vouches for their meaning.
-        match unsafe { call(pid, &rest(local), 1, &rest(remote), 1, 0) } {
+        match unsafe { call(thread.ok_or(Refusal::AllCopies)?, &rest(local), 1, &rest(remote), 1, 0) } {
             copied @ 1.. => done += copied as usize,
-            _ => {
-                return Err(match io::Error::last_os_error().raw_os_error() {
-                    Some(libc::EFAULT | libc::ENOMEM | libc::EINTR) => Refusal::ThisCopy,
-                    _ => Refusal::AllCopies,
-                });
-            }
+            _ => match io::Error::last_os_error().raw_os_error() {
+                Some(libc::ESRCH) => thread = threads.next(),
+                Some(libc::EFAULT | libc::ENOMEM | libc::EINTR) => return Err(Refusal::ThisCopy),
+                _ => return Err(Refusal::AllCopies),
+            },
         }
     }
     Ok(())
