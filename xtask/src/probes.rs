@@ -11,7 +11,8 @@ const USAGE: &str = "\
 usage: cargo xtask probes [--prefix DIR]
 
 Runs the programs of mpi-tests/probes that kill a rank, deadlock, flood a receiver, wait, lack CMA
-or /dev/shm, and measure memory. Prints each figure beside its limit, and fails if one is past it.
+or /dev/shm, and measure memory and its growth. Prints each figure beside its limit, and fails if
+one is past it.
 It needs a quiet machine, and `unshare` with user namespaces for the small /dev/shm.
 
   --prefix DIR     use this installation of Halyard instead of building one";
@@ -38,9 +39,11 @@ pub fn run(arguments: &[String]) -> Result {
     for btl in ["shm", "tcp"] {
         probes.endings(btl);
         probes.load(btl);
+        probes.growth(btl);
     }
     probes.scarcity();
     probes.memory();
+    probes.start_and_end();
     print!("{}", table::markdown(&probes.rows));
     match probes.rows.iter().filter(|row| row[4] == "MISS").count() {
         0 => Ok(()),
@@ -69,6 +72,12 @@ impl Probes {
         let shown = |number: f64| ((number * 1000.0).round() / 1000.0).to_string();
         let row = [probe, measure, &figure.map_or("failed".into(), shown), &shown(limit), verdict];
         self.rows.push(row.map(String::from).to_vec());
+    }
+
+    fn note_figures(&mut self, probe: &str, outcome: &Outcome, limits: &[(&str, f64)]) {
+        for &(label, limit) in limits {
+            self.note(probe, label, figure(outcome, label).filter(|_| is_ok(outcome)), limit);
+        }
     }
 
     fn check(&mut self, probe: &str, measure: &str, holds: bool) {
@@ -102,7 +111,53 @@ impl Probes {
         self.note(&format!("idle, {btl}"), "CPU-seconds in a wait of 3 s", used, 0.1);
     }
 
+    fn growth(&mut self, btl: &str) {
+        let cases = [
+            ("buffered", "grown_mib", 32.0),
+            ("ahead", "grown_mib", 110.0),
+            ("ahead_empty", "grown_mib", 110.0),
+            ("ahead_collective", "grown_mib", 110.0),
+            ("left_messages", "grown_mib", 16.0),
+            ("fresh_tags", "grown_mib", 16.0),
+            ("polls", "poll_ratio", 3.0),
+        ];
+        for (case, label, limit) in cases {
+            let outcome = self.job(btl, 3, &[], "growth").arg(case).run();
+            self.note_figures(&format!("growth {case}, {btl}"), &outcome, &[(label, limit)]);
+        }
+        let limits = [
+            ("idle_poll_ratio", 2.0),
+            ("idle_lock_ratio", 2.0),
+            ("outstanding_ratio", 4.0),
+            ("attached_ratio", 3.0),
+            ("kept_mib", 40.0),
+        ];
+        self.note_figures(&format!("windows, {btl}"), &self.job(btl, 2, &[], "windows").run(), &limits);
+        self.note_figures(
+            &format!("closing, {btl}"),
+            &self.job(btl, 2, &[], "closing").run(),
+            &[("wakeups", 30.0)],
+        );
+    }
+
+    fn start_and_end(&mut self) {
+        let seconds = |ranks| {
+            let outcome = self.job("shm,tcp", ranks, &[], "nothing").run();
+            is_ok(&outcome).then_some(outcome.elapsed.as_secs_f64())
+        };
+        let (few, many) = (seconds(256), seconds(1024));
+        self.note("nothing, 1,024 ranks", "seconds", many, 3.0);
+        self.note(
+            "nothing, 1,024 ranks",
+            "times as long as 256",
+            many.zip(few).map(|(many, few)| many / few),
+            7.0,
+        );
+    }
+
     fn scarcity(&mut self) {
+        let wrapped = self.job("shm", 3, &[], "growth").arg("wrapped_tag").run();
+        self.check("growth wrapped_tag", "a pending collective outlasts 2^24 others", is_ok(&wrapped));
         let nocma = self.mpi.compile("probes/nocma.c");
         let denied = self.job("shm", 8, &[nocma.as_os_str()], "exchange").run();
         self.check("exchange", "with CMA denied", is_ok(&denied));
