@@ -47,7 +47,7 @@
 //! | `lease` | Counted registrations, kept or released as the user says |
 //! | `module` | Dispatch over the modules |
 //! | `loopback`, [`shm`] | The modules `self` and `shm` |
-//! | `shared_memory`, `service_thread` | Memory that other processes can map; threads that take no signal |
+//! | `shared_memory` | Memory that other processes can map |
 //! | `isolation`, `local_socket` | What keeps a host's processes apart; sockets between them |
 //! | [`sim`] | A seeded network in virtual time, for tests |
 //! | `conformance` | The test suite that every module passes (cargo feature `conformance`) |
@@ -69,7 +69,6 @@ mod outward;
 mod piece;
 pub mod plugin;
 mod prefetch;
-mod service_thread;
 mod shared_memory;
 pub mod shm;
 pub mod sim;
@@ -89,8 +88,6 @@ pub use module::Module;
 pub use outward::{Outward, copy_past_caches};
 #[doc(hidden)]
 pub use piece::{copy_piece, copy_side_by_side};
-#[doc(hidden)]
-pub use service_thread::spawn_service;
 #[doc(hidden)]
 pub use shared_memory::{SharedHandle, SharedMemory};
 #[cfg(feature = "fuzzing")]

@@ -4,7 +4,7 @@
 
 use std::fs;
 use std::mem::MaybeUninit;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// Names a thread, under its number in `/proc`. That differs from `gettid` in some PID namespaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,24 +71,44 @@ pub fn has_active_thread(known: &[ThreadId]) -> bool {
 }
 
 /// Each other thread with its counts of context switches, if all are idle.
-fn idle_threads(known: &[ThreadId]) -> Option<Vec<(PathBuf, Vec<String>)>> {
-    let program = fs::read("/proc/self/comm").ok()?;
-    let mut idle = Vec::new();
+fn idle_threads(known: &[ThreadId]) -> Option<Vec<(ThreadId, Vec<String>)>> {
+    let others = living_threads()?.into_iter().filter(|it| !it.is_service && !known.contains(&it.id));
+    let idle = |Thread { id, status, .. }| {
+        let call = fs::read_to_string(format!("/proc/self/task/{}/syscall", id.0)).ok()?;
+        let switches = status.lines().filter(|it| it.contains("ctxt_switches")).map(Into::into);
+        is_private(awaited_word(&call)?)?.then(|| (id, switches.collect()))
+    };
+    others.map(idle).collect()
+}
+
+pub(crate) fn has_program_thread() -> bool {
+    // A list can miss a thread that is started by one that then ends.
+    (0..2).any(|_| living_threads().is_none_or(|all| all.iter().any(|it| !it.is_service)))
+}
+
+pub(crate) fn has_service_thread() -> bool {
+    living_threads().is_none_or(|all| all.iter().any(|it| it.is_service))
+}
+
+struct Thread {
+    id: ThreadId,
+    is_service: bool,
+    status: String,
+}
+
+fn living_threads() -> Option<Vec<Thread>> {
+    let (program, mut threads) = (fs::read("/proc/self/comm").ok()?, Vec::new());
     for task in fs::read_dir("/proc/self/task").ok()? {
         let task = task.ok()?.path();
-        let name = fs::read(task.join("comm")).ok()?;
-        if known.contains(&ThreadId::of(&task)?) || (name.starts_with(b"halyard-") && name != program) {
-            continue;
-        }
-        let status = String::from_utf8_lossy(&fs::read(task.join("status")).ok()?).into_owned();
+        let (name, status) = (fs::read(task.join("comm")).ok()?, fs::read(task.join("status")).ok()?);
+        let status = String::from_utf8_lossy(&status).into_owned();
         // A first thread that has ended stays as a zombie.
         if !status.contains("State:\tZ") {
-            let word = awaited_word(&fs::read_to_string(task.join("syscall")).ok()?)?;
-            is_private(word)?.then_some(())?;
+            let is_service = name.starts_with(b"halyard-") && name != program;
+            threads.push(Thread { id: ThreadId::of(&task)?, is_service, status });
         }
-        idle.push((task, status.lines().filter(|it| it.contains("ctxt_switches")).map(Into::into).collect()));
     }
-    Some(idle)
+    Some(threads)
 }
 
 /// The futex that a thread waits for.

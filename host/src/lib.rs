@@ -9,8 +9,10 @@
 //! | [`descriptor`] | Keeping Halyard's descriptors apart from the program's |
 //! | [`library`] | The file that this code was loaded from |
 //! | [`lock`] | A lock that costs a lone thread next to nothing |
+//! | [`thread`] | Threads that the library starts for itself |
 
 pub mod activity;
 pub mod descriptor;
 pub mod library;
 pub mod lock;
+pub mod thread;

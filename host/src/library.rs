@@ -1,9 +1,15 @@
 //! The file that this code was loaded from.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-/// Its name, as the loader has it.
-pub fn name() -> Option<&'static CStr> {
+/// The folder that holds it.
+pub fn folder() -> Option<PathBuf> {
+    Some(Path::new(OsStr::from_bytes(name()?.to_bytes())).canonicalize().ok()?.parent()?.to_owned())
+}
+
+fn name() -> Option<&'static CStr> {
     // SAFETY: a zeroed `Dl_info` is valid, and on success it names this file by a C string that lives as long.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();

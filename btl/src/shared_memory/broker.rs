@@ -187,7 +187,7 @@ impl Broker {
 
     fn start_if_needed(&'static self, state: &mut State) {
         if state.expects_queries && !state.offers.is_empty() && !state.is_resting && !state.has_thread {
-            state.has_thread = crate::spawn_service("halyard-broker", || self.run()).is_ok();
+            state.has_thread = halyard_host::thread::spawn_service("halyard-broker", || self.run()).is_ok();
         }
     }
 

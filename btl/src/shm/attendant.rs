@@ -52,7 +52,7 @@ impl Attendant {
         let mut orders = locked(&self.shared.orders);
         if !orders.has_thread {
             let shared = Arc::clone(&self.shared);
-            crate::spawn_service("halyard-shm", move || serve(shared))
+            halyard_host::thread::spawn_service("halyard-shm", move || serve(shared))
                 .map_err(|error| explain("cannot start a thread", &error))?;
         }
         (orders.regions, orders.has_thread) = (orders.regions + 1, true);

@@ -9,10 +9,11 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use halyard_host::descriptor::{Identity, adopt};
+use halyard_host::thread::spawn_service;
 
 use super::engine::Engine;
 use super::socket::explain;
-use crate::{Error, Sleep, spawn_service};
+use crate::{Error, Sleep};
 
 /// An owner that has not polled for this long is away.
 const TICK: Sleep = Sleep { descriptor: None, limit: Some(Duration::from_millis(1)) };

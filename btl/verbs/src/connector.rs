@@ -15,8 +15,9 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{io, mem};
 
-use halyard_btl::{Btl, Card, Error, Outcome, PeerId, Sink, Sleep, Token, spawn_service};
+use halyard_btl::{Btl, Card, Error, Outcome, PeerId, Sink, Sleep, Token};
 use halyard_host::descriptor::Identity;
+use halyard_host::thread::spawn_service;
 use zerocopy::IntoBytes;
 
 use crate::device::locked_memory_advice;

@@ -1,8 +1,6 @@
 //! Spawning processes and publishing names.
 
-use std::ffi::{CStr, OsStr};
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -191,12 +189,5 @@ fn start_own_launcher() -> Result<Spawner> {
 
 /// `bin/halyard` in the tree that this library was loaded from.
 fn installed_program() -> Option<PathBuf> {
-    let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: on success `info` is filled, and its name is a string that lives as long as this library.
-    let library = unsafe {
-        (libc::dladdr(installed_program as *const _, info.as_mut_ptr()) != 0)
-            .then(|| CStr::from_ptr(info.assume_init().dli_fname))?
-    };
-    let library = Path::new(OsStr::from_bytes(library.to_bytes())).canonicalize().ok()?;
-    Some(library.ancestors().nth(2)?.join("bin/halyard")).filter(|program| program.exists())
+    Some(halyard_host::library::folder()?.parent()?.join("bin/halyard")).filter(|program| program.exists())
 }

@@ -167,15 +167,7 @@ fn load() -> Result<Functions> {
 fn out_of_the_way<T>(start: impl FnOnce() -> T) -> T {
     let opened = std::iter::from_fn(|| std::fs::File::open("/dev/null").ok());
     let _small_numbers: Vec<_> = opened.take_while(|file| file.as_raw_fd() < descriptor::LOWEST).collect();
-    // SAFETY: zeros are a valid set, and both sets outlive the calls.
-    unsafe {
-        let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let result = start();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
-        result
-    }
+    halyard_host::thread::without_signals(start)
 }
 
 fn key_of(text: &str) -> Result<Key> {

@@ -116,6 +116,7 @@ pub(crate) fn finish_sends(matters: impl Fn(PeerId) -> bool) {
 pub(crate) fn rest() {
     lifecycle::process().pmi.announce(false);
     crate::dynamic::close_all_ports();
+    halyard_host::thread::exit_with_last_thread();
     halyard_btl::isolation::set_running(false);
     if HAS_MET_TO_CLOSE.load(Acquire) {
         lifecycle::process().pmi.step_out();

@@ -1,8 +1,6 @@
 //! Opens the modules that the settings allow and the job needs.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use halyard_btl::plugin::{VERBS_FILE, VerbsConfig, VerbsPlugin};
@@ -85,20 +83,14 @@ fn verbs(process: &Process) -> Result<Box<dyn Btl>, Error> {
 fn verbs_file() -> Option<PathBuf> {
     let search_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let named = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
-    let files: Vec<_> = own_folder().into_iter().chain(named).map(|folder| folder.join(VERBS_FILE)).collect();
+    let files: Vec<_> = halyard_host::library::folder()
+        .into_iter()
+        .chain(named)
+        .map(|folder| folder.join(VERBS_FILE))
+        .collect();
     files.iter().find(|file| file.exists()).or(files.first()).cloned()
 }
 
 fn listed(names: &Option<Names>) -> Vec<String> {
     names.clone().map_or_else(Vec::new, |Names(names)| names)
-}
-
-/// The folder of the file that this code was loaded from.
-fn own_folder() -> Option<PathBuf> {
-    // SAFETY: a zeroed `Dl_info` is valid, and on success it names a loaded file by a C string.
-    let name = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(own_folder as *const _, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
-    };
-    Some(Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()?.parent()?.to_owned())
 }
