@@ -55,7 +55,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Equal for processes that can share memory: those of one kernel and one network namespace.
+/// Equal for processes that can share memory: those of one kernel, one network namespace and one user's jobs.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
 )]
@@ -65,7 +65,7 @@ pub struct HostId(pub u64);
 impl HostId {
     /// The host of the calling process.
     pub fn here() -> Self {
-        crate::isolation::host()
+        crate::isolation::for_user(crate::isolation::host(), crate::isolation::user())
     }
 }
 

@@ -41,8 +41,8 @@ impl Surroundings {
             return Self { host, host_without_proc: host, view: 0, is_cut_off: 1 };
         }
         let is_open = socket.is_some() && is_dumpable() && shared_memory::shows_files();
-        // SAFETY: the calls take nothing and cannot fail.
-        let user = unsafe { (libc::geteuid(), libc::getegid()) };
+        // SAFETY: the call takes nothing and cannot fail.
+        let user = (user(), unsafe { libc::getegid() });
         let view = if is_open { hash((pid_namespace(), namespace("user"), user, capabilities())) } else { 0 };
         Self { host: host(), host_without_proc: host_without_proc(network), view, is_cut_off: 0 }
     }
@@ -104,6 +104,17 @@ pub fn serve_memory_unpolled() {
 /// Says whether MPI runs. No thread hands out memory while it does not.
 pub fn set_running(is_running: bool) {
     Broker::get().into_iter().for_each(|broker| broker.set_resting(!is_running));
+}
+
+/// The user that this process runs as.
+pub fn user() -> u64 {
+    // SAFETY: the call takes nothing and cannot fail.
+    unsafe { libc::geteuid() }.into()
+}
+
+/// Shared memory lets a peer write anywhere in a process, so each user's jobs have a `host` of their own.
+pub fn for_user(host: HostId, user: u64) -> HostId {
+    HostId(hash((host, user)))
 }
 
 /// The kernel, and the network namespace within it.

@@ -43,6 +43,19 @@ fn a_child_that_aborts_ends_a_parent_that_was_started_alone() {
 }
 
 #[test]
+fn another_users_job_gets_no_shared_memory() {
+    let (server, port) = server("accept", None, EVERY_BTL);
+    // In a user namespace with no map, a process is nobody.
+    let stranger = |btls| {
+        let job = Job::new("unshare").arg("-U").arg(Mpi::under_test().compile("probes/meeting.c"));
+        job.env("HALYARD_BTL", btls).env("HALYARD_TCP_INTERFACES", "lo").args(["connect", &port]).run()
+    };
+    stranger("self,shm").assert_failed().assert_says("MPI_Comm_connect");
+    stranger(EVERY_BTL).assert_ok();
+    server.finish().assert_ok();
+}
+
+#[test]
 fn jobs_started_apart_meet_through_shared_memory() {
     assert_meet((Some(2), "self,shm"), (Some(3), "self,shm"));
     assert_meet((None, EVERY_BTL), (None, EVERY_BTL));

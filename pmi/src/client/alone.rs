@@ -51,10 +51,6 @@ impl Protocol for Alone {
         -1
     }
 
-    fn hosts(&self) -> Option<Vec<u32>> {
-        Some(vec![0])
-    }
-
     fn finalize(&self) -> Result<()> {
         Ok(())
     }

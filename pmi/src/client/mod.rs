@@ -50,10 +50,13 @@ trait Protocol: Send + Sync {
     /// Never blocks, and is not asked again once it has said yes.
     fn is_barrier_over(&self) -> Result<bool>;
     fn barrier_descriptor(&self) -> RawFd;
-    fn hosts(&self) -> Option<Vec<u32>>;
     fn finalize(&self) -> Result<()>;
     /// Asks for the job to be ended. Must not wait for a call that another thread is in, nor allocate.
     fn abort(&self, code: i32);
+
+    fn hosts(&self) -> Option<Vec<u32>> {
+        None
+    }
 
     /// Says whether MPI is running, if the launcher has a word for that.
     fn announce(&self, _is_running: bool) {}

@@ -1,6 +1,5 @@
 //! PMIx, as Open MPI's launcher and `srun --mpi=pmix` answer it, through their own `libpmix`.
 
-use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -234,30 +233,8 @@ impl Pmix {
         Err(Error::new(format!("cannot {action}: PMIx says {}", name.to_string_lossy())))
     }
 
-    /// What the launcher said of the job at its start. It is not asked for more, since it might wait for a put.
-    fn fact(&self, rank: u32, key: &str) -> Option<Vec<u8>> {
-        self.fetch(rank, key, &[Info::flag("pmix.optional").ok()?]).ok()
-    }
-
     fn number(&self, rank: u32, key: &str) -> Option<u32> {
         Some(u32::from_ne_bytes(self.get(rank, key).ok()?.try_into().ok()?))
-    }
-
-    fn fetch(&self, rank: u32, key: &str, directives: &[Info]) -> Result<Vec<u8>> {
-        let (owner, mut value) = (Proc { rank, ..self.me }, null_mut());
-        let first = directives.first().map_or(null(), std::ptr::from_ref);
-        // SAFETY: the key ends with a zero, the directives are counted, and `value` is writable.
-        let status = unsafe {
-            (self.functions.get)(&owner, key_of(key)?.as_ptr(), first, directives.len(), &mut value)
-        };
-        self.check(status, &format!("get {key} from rank {rank}"))?;
-        // SAFETY: on success the library gave away a value from `malloc`.
-        let bytes = unsafe {
-            let bytes = value.read().into_bytes();
-            libc::free(value.cast());
-            bytes
-        };
-        bytes.ok_or_else(|| Error::new(format!("PMIx gave {key} an unexpected type")))
     }
 }
 
@@ -271,7 +248,17 @@ impl Protocol for Pmix {
     }
 
     fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>> {
-        self.fetch(rank, key, &[])
+        let (owner, mut value) = (Proc { rank, ..self.me }, null_mut());
+        // SAFETY: the key ends with a zero, there are no directives, and `value` is writable.
+        let status = unsafe { (self.functions.get)(&owner, key_of(key)?.as_ptr(), null(), 0, &mut value) };
+        self.check(status, &format!("get {key} from rank {rank}"))?;
+        // SAFETY: on success the library gave away a value from `malloc`.
+        let bytes = unsafe {
+            let bytes = value.read().into_bytes();
+            libc::free(value.cast());
+            bytes
+        };
+        bytes.ok_or_else(|| Error::new(format!("PMIx gave {key} an unexpected type")))
     }
 
     /// Collects what was put. Fetching it on demand is unreliable under Slurm, and the server on each host
@@ -311,12 +298,6 @@ impl Protocol for Pmix {
     }
 
     /// By name, because Slurm up to 24.11 gives every rank the local node's `pmix.nodeid`.
-    fn hosts(&self) -> Option<Vec<u32>> {
-        let mut first_ranks = HashMap::new();
-        let host_of = |rank| Some(*first_ranks.entry(self.fact(rank, "pmix.hname")?).or_insert(rank));
-        (0..self.size).map(host_of).collect()
-    }
-
     fn finalize(&self) -> Result<()> {
         if !self.is_connected.swap(false, AcqRel) {
             return Ok(());

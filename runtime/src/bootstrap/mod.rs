@@ -59,6 +59,8 @@ pub struct Process {
 struct Job {
     id: u64,
     secret: Secret,
+    /// Stands for all ranks, which may each see themselves as another user.
+    user: u64,
 }
 
 /// What starts MPI.
@@ -120,13 +122,14 @@ fn join(model: Model) -> Result<Process> {
     }
     let joins_alone = model == Model::Sessions && pmi.lets_ranks_join_alone();
     let survey = Survey::begin(pmi, joins_alone)?;
-    let Job { id, secret } = agree_on_job(pmi)?;
+    let Job { id, secret, user } = agree_on_job(pmi)?;
     let Layout { host, leaders: host_leaders, neighbours, shares_memory } = survey.finish(id)?;
     let fetch = |rank| {
         let card = pmi.get_when_put(rank, "card");
         Card::decode(&card.map_err(|error| halyard_btl::Error::new(error.to_string()))?)
     };
-    let directory = Directory::new(ProcessName { job: id, rank }, size, host, secret, fetch);
+    let directory =
+        Directory::new(ProcessName { job: id, rank }, size, isolation::for_user(host, user), secret, fetch);
     let oversubscribed = match pmi.placement() {
         Some(placement) => placement.oversubscribed,
         None => neighbours > cores::usable(),
@@ -176,7 +179,7 @@ fn meet_and_take_seat(process: &Process, joins_alone: bool) -> Result {
 
 fn agree_on_job(pmi: &Client) -> Result<Job> {
     let (id, _) = u64::read_from_prefix(&Secret::random()?.0).expect("a secret is longer than an id");
-    let drawn = Job { id, secret: Secret::random()? };
+    let drawn = Job { id, secret: Secret::random()?, user: isolation::user() };
     if pmi.size() == 1 {
         return Ok(drawn);
     }
