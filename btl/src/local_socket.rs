@@ -29,15 +29,18 @@ struct Files {
 
 /// Puts names in the file system from now on. They are removed when the process exits.
 pub fn use_files() {
-    extern "C" fn remove_all() {
-        let files = FILES.get().filter(|files| files.pid == std::process::id());
-        let Some(Ok(names)) = files.map(|files| files.names.lock()) else { return };
-        names.iter().for_each(|name| _ = std::fs::remove_file(path(name)));
-    }
-    if FILES.set(Files { pid: std::process::id(), names: Mutex::default() }).is_ok() {
-        // SAFETY: `dlclose` runs the handler before it unloads it.
-        unsafe { libc::atexit(remove_all) };
-    }
+    FILES.get_or_init(|| Files { pid: std::process::id(), names: Mutex::default() });
+}
+
+/// The lowest number runs last: peers need the names until this process has left its job, in another destructor.
+#[used]
+#[unsafe(link_section = ".fini_array.00101")]
+static REMOVE_ALL: extern "C" fn() = remove_all;
+
+extern "C" fn remove_all() {
+    let files = FILES.get().filter(|files| files.pid == std::process::id());
+    let Some(Ok(names)) = files.map(|files| files.names.lock()) else { return };
+    names.iter().for_each(|name| _ = std::fs::remove_file(path(name)));
 }
 
 fn path(name: &str) -> String {

@@ -63,11 +63,18 @@ fn is_armed(timer: i32) -> bool {
 
 /// Whether any thread but `known` and Halyard's own runs, or waits for something outside the process.
 ///
-/// The workers of an idle pool do neither: they wait, with no time limit, for another thread to wake them.
+/// The workers of an idle pool do neither: they wait, with no time limit, for another thread to wake them. But
+/// a signal handler may post what a thread waits for, so none counts as idle in a program that expects a signal.
 pub fn has_active_thread(known: &[ThreadId]) -> bool {
     // One thread may wake another that has been looked at, and fall asleep before its own turn.
     let first = idle_threads(known);
-    first.is_none() || first != idle_threads(known)
+    first.as_ref().is_none_or(|idle| !idle.is_empty() && expects_signal()) || first != idle_threads(known)
+}
+
+/// Leaves out the signals that ask a program to end, which every Python program handles.
+fn expects_signal() -> bool {
+    let named = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGCHLD, libc::SIGIO];
+    named.into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX()).any(is_handled)
 }
 
 /// Each other thread with its counts of context switches, if all are idle.

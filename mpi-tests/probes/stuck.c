@@ -189,6 +189,12 @@ static void threads_forked(void) {
     with_thread(send_past_gate);
 }
 
+static void threads_sigchld(void) {
+    signal(SIGCHLD, open_gate);
+    if (rank == 0 && fork() == 0) await_file(), _exit(0);
+    with_thread(send_past_gate);
+}
+
 static void *meet_in_session(void *is_late) {
     MPI_Session session;
     MPI_Group group;
@@ -328,7 +334,7 @@ static const struct {
     CASE(ring), CASE(roots), CASE(server), CASE(slow), CASE(small_sends), CASE(threads_blocked),
     CASE(threads_late), CASE(traffic), CASE(two_requests), CASE(undetached), CASE(wrong_comm), CASE(wrong_tag),
     CASE(child_left), CASE(idle_pool), CASE(last_words), CASE(late_session), CASE(threads_alarm), CASE(threads_forked),
-    CASE(threads_idle), CASE(threads_joined), CASE(threads_timer),
+    CASE(threads_idle), CASE(threads_joined), CASE(threads_sigchld), CASE(threads_timer),
 };
 
 int main(int argc, char **argv) {

@@ -129,7 +129,9 @@ fn leave(change: impl FnOnce(&mut Users)) {
     drop(users);
     if is_last {
         RUNNING.store(false, Release);
-        bootstrap::rest();
+        if !process().is_forked_child() {
+            bootstrap::rest();
+        }
     }
 }
 
@@ -188,12 +190,17 @@ pub(crate) fn open_session(session: Arc<Session>, level: ThreadLevel) -> Result 
 
 /// `MPI_Session_finalize`.
 pub fn close_session(session: &Arc<Session>) -> Result {
-    let detached = Owner::from(&**session).detach();
+    let outcome = if process().is_forked_child() { Ok(()) } else { finish_transfers_of(session) };
+    leave(|users| users.sessions.retain(|it| !Arc::ptr_eq(it, session)));
+    outcome
+}
+
+fn finish_transfers_of(session: &Session) -> Result {
+    let detached = Owner::from(session).detach();
     bootstrap::finish_session(session.id);
     if world().is_none() && locked(&USERS).sessions.len() == 1 {
         bootstrap::finish_sends(|_| true);
     }
-    leave(|users| users.sessions.retain(|it| !Arc::ptr_eq(it, session)));
     detached.map(drop)
 }
 

@@ -225,7 +225,7 @@ fn assert_gets_its_chance(case: &str, reason: &str) {
 
 #[test]
 fn a_thread_outside_mpi_gets_a_report_and_its_chance() {
-    for case in ["threads_late", "late_session", "threads_forked"] {
+    for case in ["threads_late", "late_session", "threads_forked", "threads_sigchld"] {
         assert_gets_its_chance(case, "has other threads that may still call MPI");
     }
 }

@@ -1,14 +1,13 @@
 // ranks: 3
 // halyard: other launchers take the closed connection for a failure
 // After MPI_Finalize a program may close every descriptor. The files that take their numbers are its own.
-#include "../check.h"
+#include "guest.h"
 
 #include <sys/stat.h>
 
 enum { FILES = 60 };
 static FILE *files[FILES];
 
-// Registered first, so it runs after the library's own handler.
 static void check_files(void) {
     for (int i = 0; i < FILES; i++) {
         struct stat status;
@@ -19,7 +18,7 @@ static void check_files(void) {
 
 int main(void) {
     int out[3] = {0}, in[3];
-    atexit(check_files);
+    after_destructors(check_files);
     begin();
     for (int round = 0; round < 20; round++) MPI_Alltoall(out, 1, MPI_INT, in, 1, MPI_INT, WORLD);
     MPI_Finalize();

@@ -38,7 +38,7 @@ pub(super) fn check_can_start() -> Result {
 /// Waits, while serving peers, until every rank of the job has come here. It happens once in a process.
 pub(crate) fn meet_to_close() -> Result {
     let process = lifecycle::process();
-    if HAS_MET_TO_CLOSE.swap(true, AcqRel) {
+    if process.is_forked_child() || HAS_MET_TO_CLOSE.swap(true, AcqRel) {
         return Ok(());
     }
     stats::report();
@@ -126,11 +126,16 @@ pub(crate) fn rest() {
     }
 }
 
-/// A handler that the program registered earlier runs later, and may be the one to finalize.
-pub(super) extern "C" fn at_exit() {
+/// A destructor runs after the program's exit handlers, which may still open sessions. The number puts it behind
+/// the destructors of a program that holds Halyard.
+#[used]
+#[unsafe(link_section = ".fini_array.00102")]
+static AT_EXIT: extern "C" fn() = at_exit;
+
+/// The destructor of a library that does not link to this one may run later still, and be the one to finalize.
+extern "C" fn at_exit() {
     IS_EXITING.store(true, Release);
-    let is_forked_child = PROCESS.get().is_none_or(|process| process.pid != std::process::id());
-    if !is_forked_child && !lifecycle::is_running() {
+    if PROCESS.get().is_some_and(|process| !process.is_forked_child()) && !lifecycle::is_running() {
         leave();
     }
 }

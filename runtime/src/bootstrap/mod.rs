@@ -76,6 +76,11 @@ static LAUNCHER: OnceLock<Client> = OnceLock::new();
 static PROCESS: OnceLock<Process> = OnceLock::new();
 
 impl Process {
+    /// Whether the caller is a copy of the rank, made by `fork`. It has no place in the job to give up.
+    pub(crate) fn is_forked_child(&self) -> bool {
+        self.pid != std::process::id()
+    }
+
     /// The host of `peer`. Every process gets the same answer.
     pub fn host_of(&self, peer: PeerId) -> HostId {
         let leader = self.host_leaders.as_ref().and_then(|leaders| leaders.get(peer.index()));
@@ -99,8 +104,6 @@ pub(crate) fn start(level: ThreadLevel, model: Model) -> Result<&'static Process
         None => {
             let process = join(model)?;
             halyard_host::library::keep_loaded();
-            // SAFETY: the handler is a function of this library, which stays loaded.
-            unsafe { libc::atexit(closing::at_exit) };
             PROCESS.get_or_init(|| process)
         }
     };
@@ -115,6 +118,7 @@ fn join(model: Model) -> Result<Process> {
         Some(pmi) => pmi,
         None => Client::from_env().map(|pmi| LAUNCHER.get_or_init(|| pmi))?,
     };
+    engine::bell::open()?;
     let settings = Settings::from_env().map_err(|problems| Error::new(ErrorClass::Other, problems))?;
     let (rank, size) = (pmi.rank(), pmi.size());
     if rank == 0 {
@@ -151,7 +155,7 @@ fn join(model: Model) -> Result<Process> {
     let vigil = Vigil::new(watcher, settings.deadlock.then_some(settings.deadlock_delay));
     let mut engine = Engine::new(pml, vigil, oversubscribed);
     engine.screens_sends = settings.strict || stats::is_on();
-    engine::install(engine)?;
+    engine::install(engine);
     Ok(process)
 }
 

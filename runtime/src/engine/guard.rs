@@ -10,7 +10,7 @@ use std::sync::{Condvar, Once};
 use halyard_host::lock::{BiasedLock, Hold};
 
 use super::Engine;
-use crate::{Result, call, lifecycle};
+use crate::{call, lifecycle};
 
 struct Shared<T>(UnsafeCell<MaybeUninit<T>>);
 
@@ -79,11 +79,9 @@ pub(crate) fn share_between_threads() {
 }
 
 /// Gives the process its engine, unless it has one.
-pub(crate) fn install(engine: Engine) -> Result {
-    super::bell::open()?;
+pub(crate) fn install(engine: Engine) {
     // SAFETY: no guard exists until this has ended.
     INSTALLED.call_once(|| unsafe { _ = (*ENGINE.0.get()).write(engine) });
-    Ok(())
 }
 
 /// Takes the lock back, also if the code that ran without it unwinds.
