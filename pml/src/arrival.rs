@@ -242,11 +242,8 @@ impl Core {
 
     /// Drops the unexpected message of a send that is being cancelled. One that has matched goes on.
     fn withdraw(&mut self, peer: PeerId, send: u32) {
-        let found = self
-            .unexpected
-            .iter()
-            .find(|(.., message)| message.peer == peer && message.waiting == Some(send));
-        let Some((key, ..)) = found else { return };
+        let found = self.unexpected.find_from_ends(|it| it.peer == peer && it.waiting == Some(send));
+        let Some(key) = found else { return };
         self.drop_unexpected(key);
         self.enqueue(peer, Work::Frame(Control::new(wire::CANCELLED, send, 0)));
     }

@@ -198,7 +198,11 @@ impl Pml {
         match (request.state, request.peer) {
             (State::Posted | State::Gathering, _) => self.core.unpost(id),
             (State::Queued, Some(peer)) => {
-                self.core.peer(peer).backlog.retain(|work| work.request() != Some(id));
+                // Programs cancel many sends oldest first or newest first, so the search starts at both ends.
+                let backlog = &mut self.core.peer(peer).backlog;
+                let mut places = (0..backlog.len()).flat_map(|at| [at, backlog.len() - 1 - at]);
+                let place = places.find(|&at| backlog[at].request() == Some(id));
+                place.and_then(|at| backlog.remove(at));
             }
             (State::Offered, Some(peer)) => {
                 request.state = State::Withdrawing;

@@ -93,10 +93,21 @@ impl<T> Unexpected<T> {
         self.keys().map(|key| (key, self.nodes[key as usize].envelope, &self.nodes[key as usize].value))
     }
 
+    /// The key of a message that `is_wanted`. It is soon found if it is among the oldest or the newest.
+    pub fn find_from_ends(&self, mut is_wanted: impl FnMut(&T) -> bool) -> Option<u32> {
+        let pairs = self.keys().zip(self.walk(self.arrival.newer, |neighbours| neighbours.older));
+        let mut keys = pairs.flat_map(<[u32; 2]>::from).take(self.nodes.len());
+        keys.find(|&key| is_wanted(&self.nodes[key as usize].value))
+    }
+
     fn keys(&self) -> impl Iterator<Item = u32> {
+        self.walk(self.arrival.older, |neighbours| neighbours.newer)
+    }
+
+    fn walk(&self, first: u32, next: impl Fn(Ends) -> u32) -> impl Iterator<Item = u32> {
         let live = |node: u32| (node != NIL).then_some(node);
-        std::iter::successors(live(self.arrival.older), move |&node| {
-            live(self.nodes[node as usize].neighbours[ARRIVAL].newer)
+        std::iter::successors(live(first), move |&node| {
+            live(next(self.nodes[node as usize].neighbours[ARRIVAL]))
         })
     }
 
@@ -133,5 +144,25 @@ fn detach<T>(nodes: &mut Slab<Node<T>>, ends: &mut Ends, list: usize, Ends { old
     match newer {
         NIL => ends.newer = older,
         _ => nodes[newer as usize].neighbours[list].older = older,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_from_the_ends_finds_all_and_those_near_an_end_soon() {
+        let mut queue = Unexpected::default();
+        (0..101).for_each(|value| queue.push(Envelope::default(), value));
+        for wanted in 0..101 {
+            let mut looks = 0;
+            let found = queue.find_from_ends(|&value| {
+                looks += 1;
+                value == wanted
+            });
+            assert_eq!(found, Some(wanted));
+            assert!(looks <= 2 * wanted.min(100 - wanted) + 2);
+        }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use halyard_pml::{Buffer, Envelope, Pml, RequestId, SendOptions};
+use halyard_pml::{Buffer, Envelope, Pml, RequestId, SendOptions, is_oversized};
 use hashbrown::HashMap;
 
 use super::Snapshot;
@@ -111,7 +111,11 @@ impl Pool {
 impl Engine {
     /// Frees the buffered sends that have left, whose buffer the program need never detach.
     pub(crate) fn reap_buffered_sends(&mut self) {
-        self.send_buffers.0.values_mut().for_each(|pool| pool.reap(&mut self.pml, true));
+        let pools = &mut self.send_buffers.0;
+        pools.values_mut().for_each(|pool| pool.reap(&mut self.pml, true));
+        if is_oversized(pools.len(), pools.capacity()) {
+            pools.shrink_to_fit();
+        }
     }
 }
 

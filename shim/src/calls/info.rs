@@ -78,9 +78,6 @@ pub fn info_get_nkeys<A: Abi>(info: &SharedInfo, count: IntOut) -> Result {
 
 pub fn info_get_nthkey<A: Abi>(info: &SharedInfo, n: usize, key: TextOut) -> Result {
     let info = info.lock();
-    let nth = info
-        .iter()
-        .nth(n)
-        .ok_or_else(|| error!(Arg, "n is {n}, and there are {} keys", info.iter().len()))?;
-    key.set(nth.0, A::MAX_INFO_KEY).map(drop)
+    let nth = info.key(n).ok_or_else(|| error!(Arg, "n is {n}, and there are {} keys", info.iter().len()))?;
+    key.set(nth, A::MAX_INFO_KEY).map(drop)
 }
