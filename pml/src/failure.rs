@@ -23,12 +23,13 @@ pub(crate) struct KeepAlive {
     pub polls: u32,
     last_round: Instant,
     watched: HashSet<PeerId>,
+    watches_anyone: bool,
     turn: usize,
 }
 
 impl Default for KeepAlive {
     fn default() -> Self {
-        Self { polls: 0, last_round: Instant::now(), watched: HashSet::new(), turn: 0 }
+        Self { polls: 0, last_round: Instant::now(), watched: HashSet::new(), watches_anyone: false, turn: 0 }
     }
 }
 
@@ -53,6 +54,11 @@ impl Pml {
     /// Has the next keep-alive round check `peer`, which is waited for outside any request.
     pub fn watch(&mut self, peer: PeerId) {
         self.keep_alive.watched.insert(peer);
+    }
+
+    /// As [`watch`](Self::watch), for a wait that any peer can end.
+    pub fn watch_anyone(&mut self) {
+        self.keep_alive.watches_anyone = true;
     }
 
     /// Checks `peer` now and makes progress once. A module that can tell at once then reports its loss.
@@ -96,7 +102,8 @@ impl Pml {
         self.core.trim();
         let mut awaited = std::mem::take(&mut self.keep_alive.watched);
         awaited.extend(self.core.requests.pending().filter_map(|(_, request)| request.peer));
-        let awaits_anyone = self.core.requests.pending().any(|(_, request)| request.peer.is_none());
+        let awaits_anyone = std::mem::take(&mut self.keep_alive.watches_anyone)
+            || self.core.requests.pending().any(|(_, request)| request.peer.is_none());
         self.core.watch_pressure(now, &awaited, awaits_anyone);
         awaited.extend(self.core.busy.iter().copied());
         if awaits_anyone {

@@ -112,3 +112,16 @@ fn a_rank_that_waits_only_for_the_sender_needs_no_other_rank_to_raise_the_budget
     job.expect_sent(sends[sends.len() - 1]);
     assert_eq!(job[1].frames().count(), frames, "a token went to the rank that computes");
 }
+
+#[test]
+fn a_rank_that_also_probes_for_anyone_keeps_its_budget_while_a_rank_computes() {
+    let (mut job, sends) = flood_until_blocked(Transport::sim(Capabilities::GET));
+    let start = Instant::now();
+    job.receive(1, exact(0, 1000), 0);
+    job.away.push(2);
+    job.until("a stall that would raise the budget", |job| {
+        job[1].watch_anyone();
+        start.elapsed() > Duration::from_secs(2)
+    });
+    assert!(!job.is_complete(sends[sends.len() - 1]));
+}

@@ -45,10 +45,15 @@ impl Origin<'_> {
                 return Some(Err(recovery::revoked()));
             }
             find(pml, pattern).map(Ok).or_else(|| {
-                from.into_iter().for_each(|peer| pml.watch(peer));
                 let lost = match from {
-                    Some(peer) => pml.has_failed(peer).then_some(peer),
-                    None => self.comm.unacknowledged_failure(pml),
+                    Some(peer) => {
+                        pml.watch(peer);
+                        pml.has_failed(peer).then_some(peer)
+                    }
+                    None => {
+                        pml.watch_anyone();
+                        self.comm.unacknowledged_failure(pml)
+                    }
                 };
                 lost.map(|peer| Err(Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml)))
             })
