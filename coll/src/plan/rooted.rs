@@ -31,7 +31,12 @@ impl Planner<'_> {
         if group.me != root {
             return self.send(root, own.cloned().unwrap_or_else(Buffer::empty));
         }
-        self.receive_each((1..group.size).map(|distance| group.ahead(distance)), |rank| all.get(rank));
+        let others = (1..group.size).map(|distance| group.ahead(distance));
+        if is_regular && own.is_none() && wants_tree(group.size, 0) {
+            // Short blocks would come in bundles, which a root in place could take for blocks.
+            return self.receive_full(others, all);
+        }
+        self.receive_each(others, |rank| all.get(rank));
         if let Some(own) = own {
             self.copy(own.clone(), all.get(root));
         }
@@ -58,6 +63,14 @@ impl Planner<'_> {
     ) {
         for (turn, member) in members.enumerate() {
             self.receive_block(member, block(member));
+            self.pace(turn);
+        }
+    }
+
+    /// As [`receive_each`](Self::receive_each), and each block must fill its room.
+    fn receive_full(&mut self, members: impl Iterator<Item = usize>, all: Blocks<'_>) {
+        for (turn, member) in members.enumerate() {
+            self.push_receive(member, all.get(member), false);
             self.pace(turn);
         }
     }
