@@ -76,6 +76,10 @@ impl Packed {
         // SAFETY: the caller vouches for both sides, and `next` has checked the length.
         unsafe {
             let data = object.buffer(base, count)?;
+            // Other MPIs unpack nothing from an empty buffer, whatever is asked for.
+            if matches!(self, Self { len: 0, position: 0, representation: Representation::Native, .. }) {
+                return Ok(0);
+            }
             let (at, end) = self.next(count, object.datatype())?;
             match self.representation {
                 _ if data.is_empty() => {}

@@ -76,8 +76,10 @@ pub fn cart_get<A: Abi>(
     periods: IntsOut,
     coords: IntsOut,
 ) -> Result {
-    cart_coords::<A>(comm, comm.rank().0 as c_int, room, coords)?;
-    let axes = comm.cartesian()?.axes();
+    // Other MPIs raise no error for too little room.
+    let grid = comm.cartesian()?;
+    let axes = &grid.axes()[..room.min(grid.axes().len())];
+    coords.fill(grid.coordinates(comm.rank()).into_iter().take(room))?;
     dims.fill(axes.iter().map(|axis| axis.len))?;
     periods.fill(axes.iter().map(|axis| axis.periodic))
 }
