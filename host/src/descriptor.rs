@@ -11,14 +11,26 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 /// Programs name the numbers below this one outright, as POSIX lets shell scripts do.
 pub const LOWEST: RawFd = 10;
 
-/// Moves a new file or socket above the numbers that programs name outright. `exec` closes the result.
+/// Moves a new file or socket above the numbers that programs name outright, or if the limit leaves no room there,
+/// above the standard streams. `exec` closes the result.
 pub fn lift<T: Into<OwnedFd> + From<OwnedFd>>(file: T) -> io::Result<T> {
     let file: OwnedFd = file.into();
     if file.as_raw_fd() >= LOWEST {
         return Ok(file.into());
     }
-    // SAFETY: the call takes no pointer, and returns a new descriptor or fails.
-    unsafe { adopt(libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LOWEST)) }
+    let copy_from = |lowest: RawFd| {
+        // SAFETY: the call takes no pointer, and returns a new descriptor or fails.
+        unsafe { own(libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, lowest)) }
+    };
+    match copy_from(LOWEST) {
+        Ok(copy) => Ok(copy.into()),
+        Err(_) if file.as_raw_fd() <= libc::STDERR_FILENO => copy_from(libc::STDERR_FILENO + 1).map(T::from),
+        Err(_) => {
+            // SAFETY: the call takes no pointer.
+            unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) };
+            Ok(file.into())
+        }
+    }
 }
 
 /// Owns and [lifts](lift) the result of a system call that makes a descriptor.
@@ -26,11 +38,18 @@ pub fn lift<T: Into<OwnedFd> + From<OwnedFd>>(file: T) -> io::Result<T> {
 /// # Safety
 /// `result` is a descriptor that nothing else owns, or else negative with `errno` set.
 pub unsafe fn adopt<T: From<OwnedFd>>(result: RawFd) -> io::Result<T> {
+    // SAFETY: the caller's promise.
+    lift(unsafe { own(result) }?).map(T::from)
+}
+
+/// # Safety
+/// As for [`adopt`].
+unsafe fn own(result: RawFd) -> io::Result<OwnedFd> {
     if result < 0 {
         return Err(io::Error::last_os_error());
     }
     // SAFETY: the caller's promise.
-    lift(unsafe { OwnedFd::from_raw_fd(result) }).map(T::from)
+    Ok(unsafe { OwnedFd::from_raw_fd(result) })
 }
 
 /// A descriptor and the file that it named, to tell later whether the program has closed or reused it.
