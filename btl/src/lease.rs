@@ -49,14 +49,19 @@ struct Entry {
     users: usize,
 }
 
+impl Entry {
+    /// A bound on its length. Entries are searched by this, so that a long one does not widen the search for others.
+    fn reach(&self) -> usize {
+        (self.end - self.start).next_power_of_two()
+    }
+}
+
 /// The counted registrations of one module.
 #[derive(Default)]
 pub struct Leases {
     entries: Slab<Entry>,
-    /// The entries that outlive their users, by start address.
-    kept: BTreeMap<(usize, usize), Access>,
-    /// Bounds how far below an address a kept entry that holds it can start.
-    longest_kept: usize,
+    /// The entries that outlive their users, by [reach](Entry::reach) and then by start address.
+    kept: BTreeMap<usize, BTreeMap<(usize, usize), Access>>,
     made: u64,
 }
 
@@ -86,8 +91,7 @@ impl Leases {
         self.made += 1;
         let entry = self.entries.insert(Entry { start, end, region, users: 1 });
         if retention == Retention::NoDereg {
-            self.kept.insert((start, entry), access);
-            self.longest_kept = self.longest_kept.max(len);
+            self.kept.entry(self.entries[entry].reach()).or_default().insert((start, entry), access);
         }
         Ok(Lease { entry, region })
     }
@@ -104,7 +108,8 @@ impl Leases {
         let near = self.kept_near(start, start.saturating_add(len.saturating_sub(1)));
         let overlapping: Vec<_> = near.filter(|&(entry, _)| self.entries[entry].end > start).collect();
         for (entry, _) in overlapping {
-            self.kept.remove(&(self.entries[entry].start, entry));
+            let (reach, start) = (self.entries[entry].reach(), self.entries[entry].start);
+            self.kept.entry(reach).or_default().remove(&(start, entry));
             self.deregister_if_unused(btl, entry);
         }
     }
@@ -114,16 +119,46 @@ impl Leases {
         Registrations { made: self.made, live: self.entries.len() as u64 }
     }
 
-    /// The kept entries that start by `last` and could reach `first`, nearest first.
+    /// The kept entries that start by `last` and could reach `first`.
     fn kept_near(&self, first: usize, last: usize) -> impl Iterator<Item = (usize, Access)> {
-        let range = (first.saturating_sub(self.longest_kept), 0)..=(last, usize::MAX);
-        self.kept.range(range).rev().map(|(&(_, entry), &access)| (entry, access))
+        self.kept.iter().flat_map(move |(&reach, kept)| {
+            let range = (first.saturating_sub(reach), 0)..=(last, usize::MAX);
+            kept.range(range).rev().map(|(&(_, entry), &access)| (entry, access))
+        })
     }
 
     fn deregister_if_unused(&mut self, btl: &mut dyn Btl, entry: usize) {
-        let Entry { start, users, .. } = self.entries[entry];
-        if users == 0 && !self.kept.contains_key(&(start, entry)) {
+        let it = &self.entries[entry];
+        if it.users == 0
+            && !self.kept.get(&it.reach()).is_some_and(|kept| kept.contains_key(&(it.start, entry)))
+        {
             btl.deregister(self.entries.remove(entry).region);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Directory, HostId, Loopback, ProcessName, Secret};
+
+    #[test]
+    fn a_long_registration_does_not_widen_the_search_for_short_ones() {
+        let me = ProcessName { job: 1, rank: 0 };
+        let directory = Directory::new(me, 1, HostId(0), Secret([0; 32]), |_| Err(Error::new("none")));
+        let (mut btl, mut leases, mut memory) =
+            (Loopback::new(&directory), Leases::default(), vec![0; 1 << 20]);
+        let (long, short) = memory.split_at_mut(1 << 19);
+        let (inside_long, end) = (&raw mut long[1 << 18], short.as_ptr_range().end.addr());
+        for block in short.chunks_mut(64).chain([long]) {
+            // SAFETY: the memory outlives the leases' use.
+            let lease = unsafe {
+                leases.acquire(&mut btl, block.as_mut_ptr(), block.len(), Access::all(), Retention::NoDereg)
+            };
+            leases.release(&mut btl, lease.unwrap());
+        }
+        assert!(leases.kept_near(end, end).count() <= 2);
+        leases.forget(&mut btl, inside_long, 1);
+        assert_eq!(leases.registrations().live, leases.registrations().made - 1);
     }
 }
