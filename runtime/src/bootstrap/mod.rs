@@ -16,6 +16,8 @@ use halyard_settings::Settings;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub(crate) use closing::{finish_sends, finish_session, meet_to_close, rest};
+#[cfg(feature = "fuzzing")]
+pub use survey::fuzz_layout;
 
 use self::survey::{Layout, Survey};
 use crate::engine::{self, Engine};

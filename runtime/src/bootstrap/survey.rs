@@ -209,6 +209,14 @@ fn decode(bytes: &[u8], size: u32) -> Option<(Findings, Vec<u32>)> {
         .then_some((findings, leaders))
 }
 
+/// Panics if `bytes` give a layout that a rank of a job of this `size` cannot use.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn fuzz_layout(bytes: &[u8], size: u16) {
+    if let Some((_, leaders)) = decode(bytes, size.into()) {
+        assert!(leaders.len() == size.into() && leaders.iter().all(|&leader| leader < size.into()));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use quickcheck::quickcheck;
@@ -243,9 +251,9 @@ mod tests {
     }
 
     quickcheck! {
-        fn any_bytes_give_a_whole_layout_or_none(words: Vec<u32>, size: u8) -> bool {
+        fn any_bytes_give_a_whole_layout_or_none(words: Vec<u32>, size: u8) -> () {
             let bytes = [&[0; size_of::<Findings>()], words.iter().map(|word| word % 9).collect::<Vec<_>>().as_bytes()].concat();
-            decode(&bytes, size.into()).is_none_or(|(_, leaders)| leaders.len() == usize::from(size))
+            fuzz_layout(&bytes, size.into())
         }
 
         fn any_layout_reads_back(hosts: Vec<u8>) -> bool {
