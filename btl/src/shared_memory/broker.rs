@@ -232,7 +232,7 @@ pub fn is_bound(name: &str) -> bool {
 }
 
 /// Whether this process has left the network namespace of its job. Its new sockets find no name, not even its own.
-pub fn is_sandboxed() -> bool {
+fn is_sandboxed() -> bool {
     Broker::get().is_some_and(|broker| !local_socket::is_bound(&socket_name(broker.name)))
 }
 

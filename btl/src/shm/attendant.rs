@@ -9,15 +9,12 @@ use std::time::{Duration, Instant};
 
 use super::Shm;
 use super::doorbell::Doorbell;
-use crate::shared_memory::broker::{self, Broker};
+use crate::shared_memory::broker::Broker;
 use crate::shared_memory::explain;
 use crate::{Btl, Error, PeerId, SharedHandle, Sink, Sleep, Token};
 
 /// How long the thread outlives the last region, for programs that make and free windows in a loop.
 const LINGER: Duration = Duration::from_millis(100);
-
-/// The longest sleep of a thread whose doorbell nobody can reach.
-const NAP: Duration = Duration::from_millis(2);
 
 pub struct Attendant {
     pub segment: SharedHandle,
@@ -28,7 +25,6 @@ struct Shared {
     /// The thread holds this lock while it runs.
     shm: Mutex<Shm>,
     orders: Mutex<Orders>,
-    nap: Sleep,
 }
 
 struct Orders {
@@ -41,11 +37,7 @@ struct Orders {
 impl Attendant {
     pub fn new(shm: Shm) -> Self {
         let orders = Mutex::new(Orders { regions: 0, end: Instant::now(), has_thread: false });
-        let nap = Sleep { descriptor: None, limit: broker::is_sandboxed().then_some(NAP) };
-        Self {
-            segment: shm.intake.home.handle(),
-            shared: Arc::new(Shared { shm: Mutex::new(shm), orders, nap }),
-        }
+        Self { segment: shm.intake.home.handle(), shared: Arc::new(Shared { shm: Mutex::new(shm), orders }) }
     }
 
     pub fn add_region(&self) -> Result<(), Error> {
@@ -96,7 +88,7 @@ fn serve(shared: Arc<Shared>) {
         if !shm.poll(&mut Deaf) {
             // An origin that has lost its right to look into this process asks for its memory.
             let queries = Broker::get().filter(|broker| broker.serve()).map(Broker::sleep);
-            Sleep::wait(&[sleep, orders, shared.nap, queries.unwrap_or_default()]);
+            Sleep::wait(&[sleep, orders, queries.unwrap_or_default()]);
         }
         if shm.ports.doorbell.is_intact() {
             shm.disarm();

@@ -91,6 +91,7 @@ pub struct Shm {
     ports: Ports,
     intake: Intake,
     service: Service,
+    /// `None` in the attendant's own module.
     attendant: Option<Attendant>,
     nap: Duration,
     polls_to_look: u8,
@@ -102,7 +103,12 @@ impl Shm {
     pub fn new(directory: Arc<Directory>, config: ShmConfig) -> Result<Self, Error> {
         sync::join_fences();
         config.ancestor.into_iter().for_each(kernel::allow);
-        Self::open(directory, config.large_copy, false)
+        let mut shm = Self::open(directory.clone(), config.large_copy, false)?;
+        // By the first window, limits or a sandbox may deny the attendant a segment or a doorbell that peers reach.
+        let attendant = Attendant::new(Self::open(directory, LargeCopy::Ring, true)?);
+        shm.intake.home.set_attendant(attendant.segment);
+        shm.attendant = Some(attendant);
+        Ok(shm)
     }
 
     fn open(directory: Arc<Directory>, large_copy: LargeCopy, is_attendant: bool) -> Result<Self, Error> {
@@ -268,17 +274,8 @@ impl Btl for Shm {
     }
 
     unsafe fn register(&mut self, _base: *mut u8, _len: usize, access: Access) -> Result<Region, Error> {
-        if !access.contains(Access::UNATTENDED) {
+        let Some(attendant) = self.attendant.as_ref().filter(|_| access.contains(Access::UNATTENDED)) else {
             return Ok(Region::default());
-        }
-        let attendant = match &self.attendant {
-            Some(attendant) => attendant,
-            None => {
-                let attendant =
-                    Attendant::new(Self::open(self.ports.directory.clone(), LargeCopy::Ring, true)?);
-                self.intake.home.set_attendant(attendant.segment);
-                self.attendant.insert(attendant)
-            }
         };
         attendant.add_region()?;
         Ok(Region { key: UNATTENDED_KEY, ..Region::default() })

@@ -216,7 +216,7 @@ impl Ports {
         let mut request = port.request.take().unwrap_or_else(|| Request::new(port.segment));
         let mut memory = request.advance(Duration::ZERO)?;
         if memory.is_none() && is_new {
-            if !Segment::is_held(&port.segment, id == id.attendant()) {
+            if !Segment::is_held(&port.segment) {
                 return Err(ended());
             }
             // A peer whose broker has no thread answers as it wakes.
@@ -343,7 +343,7 @@ impl Ports {
     pub fn has_ended(&mut self, peer: PeerId) -> bool {
         self.get(PortId::of(peer)).is_some_and(|port| {
             port.link.as_ref().is_some_and(|link| link.segment.is_closed())
-                || !Segment::is_held(&port.segment, false)
+                || !Segment::is_held(&port.segment)
         })
     }
 

@@ -31,7 +31,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn lives(self) -> bool {
-        Segment::is_held(&self.segment, self.is_attendant)
+        Segment::is_held(&self.segment)
     }
 }
 
@@ -133,10 +133,8 @@ impl Segment {
     }
 
     /// Whether the owner of `segment` still has it. This holds no descriptor for it. In doubt the answer is yes.
-    ///
-    /// An attendant lasts as long as its process needs it, and may have started where its doorbell is out of reach.
-    pub fn is_held(segment: &SharedHandle, is_attendant: bool) -> bool {
-        segment.is_visible() || (segment.has_living_creator() && (is_attendant || Doorbell::exists(segment)))
+    pub fn is_held(segment: &SharedHandle) -> bool {
+        segment.is_visible() || (segment.has_living_creator() && Doorbell::exists(segment))
     }
 
     #[cfg(test)]
