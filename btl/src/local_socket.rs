@@ -3,9 +3,11 @@
 //!
 //! No call here blocks or raises `SIGPIPE`.
 
+use std::fs::Permissions;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixDatagram;
 use std::sync::{Mutex, OnceLock};
 
@@ -63,6 +65,8 @@ pub fn bind(name: &str) -> io::Result<UnixDatagram> {
     net::bind(&socket, &address(name)?)?;
     if let Some(Ok(mut names)) = FILES.get().map(|files| files.names.lock()) {
         names.push(name.into());
+        // As open as an abstract name, whatever the umask, and whichever user a peer becomes.
+        std::fs::set_permissions(path(name), Permissions::from_mode(0o666))?;
     }
     Ok(socket)
 }

@@ -50,6 +50,7 @@ fn ranks_with_namespaces_of_their_own_share_memory() {
 fn ranks_that_a_network_namespace_cuts_off_share_memory() {
     assert_three_say("unshare -Urnpf \"$0\" absent", SHARED);
     assert_three_say("unshare -Urn \"$0\" absent session", SHARED);
+    assert_three_say("umask 777; unshare -Un \"$0\" absent", SHARED);
     assert_three_say("[ $PMI_RANK != 1 ] || exec unshare -Urn \"$0\" absent; \"$0\" absent", SHARED);
 }
 
@@ -105,8 +106,14 @@ fn ranks_that_cannot_share_memory_use_tcp() {
 }
 
 #[test]
+fn isolated_ranks_reach_windows_that_they_make_under_a_late_limit() {
+    let program = Mpi::under_test().compile("probes/late_file_limit.c");
+    Mpi::under_test().mpiexec(2).args(["unshare", "-Uri"]).arg(program).run().assert_ok();
+}
+
+#[test]
 fn modest_limits_are_enough() {
-    for limit in ["-f 0", "-Sf 0", "-f 4096", "-n 32", "-v 500000"] {
+    for limit in ["-f 0", "-Sf 0", "-f 4096", "-n 16", "-v 500000"] {
         assert_three_say(&format!("ulimit {limit}; \"$0\" absent"), SHARED);
     }
 }
