@@ -178,10 +178,14 @@ impl SharedMemory {
             return Ok(Some(Self { base, handle: *handle, source: None }));
         }
         let Some(path) = handle.visible_path() else { return Ok(None) };
-        let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
-        match OpenOptions::new().read(true).write(true).custom_flags(flags).open(path) {
-            Ok(file) => Self::attach_file(handle, &file).map(Some),
-            Err(_) => Ok(None),
+        let attach = || {
+            let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+            let file = OpenOptions::new().read(true).write(true).custom_flags(flags).open(&path);
+            file.map(|file| Self::attach_file(handle, &file))
+        };
+        match attach() {
+            Err(error) if error.raw_os_error() == Some(libc::EMFILE) => with_empty_table(attach).transpose(),
+            opened => opened.ok().transpose(),
         }
     }
 
@@ -244,6 +248,19 @@ impl Drop for SharedMemory {
         // SAFETY: the mapping is this value's, and is unmapped only here.
         unsafe { libc::munmap(self.base.cast(), self.handle.mapped_len()) };
     }
+}
+
+/// Runs `work` on a thread that has an empty table of descriptors to itself, for a process whose table is full.
+fn with_empty_table<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> Option<T> {
+    let run = || {
+        // SAFETY: the call leaves the table that the other threads use as it is.
+        let result = unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+        (result == 0).then(work)?.ok()
+    };
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("halyard-open".into());
+        halyard_host::thread::without_signals(|| builder.spawn_scoped(scope, run)).ok()?.join().ok()?
+    })
 }
 
 /// The size of the longest file that this process may make.

@@ -189,8 +189,9 @@ fn running_out_of_memory_or_descriptors_names_the_remedy() {
         .assert_failed()
         .assert_says("MPI_Irecv: out of memory")
         .assert_says("ulimit -v");
-    for btls in ["self,shm", "self,tcp"] {
-        stuck(2, &[], "no_descriptors")
+    // Shared memory takes a descriptor only between isolated ranks.
+    for (btls, wrapper) in [("self,shm", &["unshare", "-Ur"][..]), ("self,tcp", &[])] {
+        stuck(2, wrapper, "no_descriptors")
             .env("HALYARD_BTL", btls)
             .run()
             .assert_failed()

@@ -3,9 +3,11 @@
 //! The parent waits in `fork` until the child has made the copy, so that its later stores stay out of it.
 
 use std::cell::Cell;
+use std::ffi::c_void;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::mem::ManuallyDrop;
 use std::sync::MutexGuard;
+use std::time::Duration;
 
 use halyard_host::descriptor::lift;
 use halyard_osc::snapshot;
@@ -13,11 +15,62 @@ use halyard_osc::snapshot;
 use super::memory::{LENT, Lent};
 use crate::locked;
 
+const NAP: Duration = Duration::from_micros(200);
+
 /// A fork that is under way.
 struct Fork {
     lent: MutexGuard<'static, Lent>,
-    /// The child writes to it when it has its copy. It closes if there is no child, or the child dies.
-    pipe: Option<(PipeReader, PipeWriter)>,
+    latch: Option<Latch>,
+}
+
+/// Holds the parent until the child opens it. It also opens if there is no child, or the child dies.
+enum Latch {
+    Pipe(PipeReader, PipeWriter),
+    /// For a process that is out of descriptors: a System V segment, whose mappings the kernel counts.
+    Segment {
+        id: i32,
+        base: *mut c_void,
+    },
+}
+
+impl Latch {
+    fn new() -> Option<Self> {
+        let pipe = io::pipe().and_then(|(reader, writer)| Ok(Self::Pipe(lift(reader)?, lift(writer)?)));
+        pipe.ok().or_else(|| {
+            // SAFETY: a new mapping at an address of the kernel's choice disturbs no memory.
+            unsafe {
+                let id = libc::shmget(libc::IPC_PRIVATE, 1, libc::IPC_CREAT | 0o600);
+                let base = libc::shmat(id, std::ptr::null(), 0);
+                libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut());
+                (base as isize != -1).then_some(Self::Segment { id, base })
+            }
+        })
+    }
+
+    fn wait(self) {
+        match self {
+            Self::Pipe(mut reader, writer) => {
+                drop(writer);
+                _ = reader.read_exact(&mut [0]);
+            }
+            // SAFETY: the call writes one `shmid_ds`, all zeros is one too, and nothing uses the mapping.
+            Self::Segment { id, base } => unsafe {
+                let mut status: libc::shmid_ds = std::mem::zeroed();
+                while libc::shmctl(id, libc::IPC_STAT, &mut status) == 0 && status.shm_nattch > 1 {
+                    std::thread::sleep(NAP);
+                }
+                libc::shmdt(base);
+            },
+        }
+    }
+
+    fn open(self) {
+        match self {
+            Self::Pipe(_reader, mut writer) => _ = writer.write_all(&[0]),
+            // SAFETY: nothing uses the mapping.
+            Self::Segment { base, .. } => _ = unsafe { libc::shmdt(base) },
+        }
+    }
 }
 
 thread_local! {
@@ -40,29 +93,19 @@ extern "C" fn install() {
 
 extern "C" fn prepare() {
     let lent = locked(&LENT);
-    let pipe = lent.ranges().next().and_then(|_| pipe().ok());
-    FORK.set(Some(ManuallyDrop::new(Fork { lent, pipe })));
-}
-
-fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
-    let (reader, writer) = io::pipe()?;
-    Ok((lift(reader)?, lift(writer)?))
+    let latch = lent.ranges().next().and_then(|_| Latch::new());
+    FORK.set(Some(ManuallyDrop::new(Fork { lent, latch })));
 }
 
 extern "C" fn in_parent() {
-    let Some(Fork { lent: _lent, pipe }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
-    if let Some((mut reader, writer)) = pipe {
-        drop(writer);
-        _ = reader.read_exact(&mut [0]);
-    }
+    let Some(Fork { lent: _lent, latch }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
+    latch.into_iter().for_each(Latch::wait);
 }
 
 extern "C" fn in_child() {
-    let Some(Fork { mut lent, pipe }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
+    let Some(Fork { mut lent, latch }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
     // SAFETY: a new child has one thread, and the ranges stay mapped while they are listed.
     unsafe { snapshot::make_private(lent.ranges()) };
     lent.inherit();
-    if let Some((_reader, mut writer)) = pipe {
-        _ = writer.write_all(&[0]);
-    }
+    latch.into_iter().for_each(Latch::open);
 }
