@@ -72,6 +72,14 @@ impl Module {
             shm.wake(peer);
         }
     }
+
+    /// Does the upkeep that is too slow for a poll. Call it a few times a second.
+    #[doc(hidden)]
+    pub fn review(&mut self) {
+        if let Kind::Shm(shm) = &mut self.0 {
+            shm.review();
+        }
+    }
 }
 
 impl Deref for Module {

@@ -100,6 +100,7 @@ impl Pml {
         self.keep_alive.last_round = now;
         self.core.has_news = true;
         self.core.trim();
+        self.lanes.iter_mut().for_each(|lane| lane.module.review());
         let mut awaited = std::mem::take(&mut self.keep_alive.watched);
         awaited.extend(self.core.requests.pending().filter_map(|(_, request)| request.peer));
         let awaits_anyone = std::mem::take(&mut self.keep_alive.watches_anyone)

@@ -85,6 +85,11 @@ impl Jobs {
         Self { jobs, generation: 0, large_copy, sources, idle_since: None, heard }
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
     /// Whether a poll could move something without the peers.
     pub fn has_work(&self) -> bool {
         self.jobs.iter().any(|(_, job)| matches!(job.step, Step::Pull(_) | Step::Push(_)))

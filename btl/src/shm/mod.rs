@@ -52,7 +52,7 @@ const MAX_EAGER: usize = 192 << 10;
 const UNATTENDED_KEY: u64 = 1;
 /// The bounds of a sleep that waits for room in a ring. It doubles while the wait lasts.
 const NAP: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(20));
-/// Polls between looks at the clock, and the time between [reviews](Shm::review).
+/// Polls between looks at the clock, and the time between reviews of the transfers.
 const POLLS_PER_LOOK: u8 = 64;
 const REVIEW_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -134,9 +134,8 @@ impl Shm {
 
     #[inline(always)]
     pub(crate) fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
-        self.polls_to_look -= 1;
-        if self.polls_to_look == 0 {
-            self.review();
+        if !self.service.jobs.is_empty() {
+            self.watch_transfers();
         }
         let moved = self.intake.poll(&mut self.ports, &mut self.service, sink);
         if !moved && !self.ports.unprepared.is_empty() {
@@ -150,17 +149,25 @@ impl Shm {
         self.ports.wake(PortId::of(peer));
     }
 
-    /// Sees now and then to what no frame announces.
-    #[cold]
-    fn review(&mut self) {
+    /// Sees to what no frame announces. A few times a second is enough.
+    pub(crate) fn review(&mut self) {
+        self.ports.check_departing();
+        broker::serve();
+    }
+
+    /// Notices now and then that the other side of a transfer has left.
+    #[inline(never)]
+    fn watch_transfers(&mut self) {
+        self.polls_to_look -= 1;
+        if self.polls_to_look > 0 {
+            return;
+        }
         self.polls_to_look = POLLS_PER_LOOK;
         self.service.jobs.reclaim(&self.intake.home, &mut self.ports);
         let now = Instant::now();
         if now >= self.next_review {
             self.next_review = now + REVIEW_INTERVAL;
             self.service.jobs.review();
-            self.ports.check_departing();
-            broker::serve();
         }
     }
 

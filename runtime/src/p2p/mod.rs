@@ -137,7 +137,8 @@ impl Origin<'_> {
     #[inline(always)]
     pub fn receive(self, buffer: Buffer) -> Status {
         let mut engine = engine::lock();
-        self.begin(&mut engine, buffer).map_or(Status::FROM_NOBODY, |id| engine.finish_transfer(id))
+        let Some(id) = self.begin(&mut engine, buffer) else { return Status::FROM_NOBODY };
+        engine.finish_transfer(id)
     }
 
     /// Starts a receive.
