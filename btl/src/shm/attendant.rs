@@ -32,11 +32,14 @@ struct Orders {
     /// When to end, if there is no region by then.
     end: Instant,
     has_thread: bool,
+    /// Whether the thread sleeps with no limit, and so would miss its end.
+    sleeps_for_good: bool,
 }
 
 impl Attendant {
     pub fn new(shm: Shm) -> Self {
-        let orders = Mutex::new(Orders { regions: 0, end: Instant::now(), has_thread: false });
+        let orders =
+            Mutex::new(Orders { regions: 0, end: Instant::now(), has_thread: false, sleeps_for_good: false });
         Self { segment: shm.intake.home.handle(), shared: Arc::new(Shared { shm: Mutex::new(shm), orders }) }
     }
 
@@ -54,7 +57,7 @@ impl Attendant {
     pub fn remove_region(&self, doorbell: &Doorbell) {
         let mut orders = locked(&self.shared.orders);
         (orders.regions, orders.end) = (orders.regions - 1, Instant::now() + LINGER);
-        if orders.regions == 0 {
+        if orders.regions == 0 && std::mem::take(&mut orders.sleeps_for_good) {
             doorbell.ring(&self.segment);
         }
     }
@@ -74,7 +77,7 @@ impl Shared {
     fn next_sleep(&self) -> Option<Sleep> {
         let mut orders = locked(&self.orders);
         let limit = (orders.regions == 0).then(|| orders.end.saturating_duration_since(Instant::now()));
-        orders.has_thread = limit != Some(Duration::ZERO);
+        (orders.has_thread, orders.sleeps_for_good) = (limit != Some(Duration::ZERO), limit.is_none());
         orders.has_thread.then_some(Sleep { descriptor: None, limit })
     }
 }
