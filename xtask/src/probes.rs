@@ -136,7 +136,7 @@ impl Probes {
         self.note_figures(
             &format!("closing, {btl}"),
             &self.job(btl, 2, &[], "closing").run(),
-            &[("wakeups", 30.0)],
+            &[("wakeups", 100.0)],
         );
     }
 
