@@ -3,7 +3,7 @@
 use crate::conformance::{Cards, Events};
 use crate::shm::ports::PortId;
 use crate::shm::ring::MAX_SENDERS;
-use crate::shm::{REVIEW_INTERVAL, Shm, ShmConfig};
+use crate::shm::{Shm, ShmConfig};
 use crate::{Btl, Outcome, PeerId};
 
 fn open() -> Shm {
@@ -37,7 +37,7 @@ fn the_memory_of_a_guest_is_let_go_once_it_has_left() {
     while host.poll(&mut events) {}
     assert!(host.ports.link(PortId::of(visitor)).is_some());
     drop(guest);
-    std::thread::sleep(REVIEW_INTERVAL);
-    (0..1000).for_each(|_| _ = host.poll(&mut events));
+    host.review();
+    while host.poll(&mut events) {}
     assert!(host.ports.link(PortId::of(visitor)).is_none() && events.losses.is_empty());
 }
