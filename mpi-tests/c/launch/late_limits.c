@@ -3,30 +3,15 @@
 // only: shm
 #include "workout.h"
 
+#include "../refuse_copies.h"
+
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <stddef.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/time.h>
 
 static void ignore(int signal) {
     (void)signal;
-}
-
-static void refuse_copies(int error) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-    };
-    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules}), 0);
 }
 
 int main(void) {
@@ -38,7 +23,7 @@ int main(void) {
     pass_messages();
     EXPECT(setrlimit(RLIMIT_FSIZE, &limit), 0);
     for (int i = 0; i < LENGTH(errors); i++) {
-        refuse_copies(errors[i]);
+        EXPECT(refuse_copies(errors[i]), 0);
         EXPECT(work_out(), size);
     }
     return end();
