@@ -153,7 +153,7 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         Ok(())
     }
 
-    /// As [`get`](Self::get), for a handle that is valid and has been used before, in a call without threads.
+    /// As [`get`](Self::get), for a handle that is valid and has been used before, in a call that never waits.
     #[inline(always)]
     pub fn known<'call, T: Object<Kind = K>>(self) -> Option<&'call T> {
         // SAFETY: the table keeps the object alive until its handle is freed.

@@ -10,7 +10,7 @@
 //! overhears a query cannot have the answer sent elsewhere. A query with a wrong seal is dropped unopened.
 //!
 //! There is one broker in a process, as there is one table of descriptors. It gets a thread only once there is
-//! reason to expect queries. Until then the `shm` module looks for them as it polls.
+//! reason to expect queries. Until then the `shm` module looks for them when it wakes, and in each review.
 //!
 //! The socket's name also shows that the process lives, so a forked child closes its copy.
 

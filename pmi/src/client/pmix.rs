@@ -297,7 +297,6 @@ impl Protocol for Pmix {
         self.fence_reports.descriptor()
     }
 
-    /// By name, because Slurm up to 24.11 gives every rank the local node's `pmix.nodeid`.
     fn finalize(&self) -> Result<()> {
         if !self.is_connected.swap(false, AcqRel) {
             return Ok(());
