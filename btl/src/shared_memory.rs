@@ -19,7 +19,8 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
-use halyard_host::descriptor::adopt;
+use halyard_host::descriptor::{self, adopt};
+use halyard_host::system::page_size;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use self::broker::{Broker, Key};
@@ -302,20 +303,13 @@ fn map(file: &File, handle: &SharedHandle) -> io::Result<*mut u8> {
     if base == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(base.cast()) }
 }
 
-fn page_size() -> usize {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
 fn errno() -> Option<i32> {
     io::Error::last_os_error().raw_os_error()
 }
 
 /// The inode of the file that `descriptor` names, if it is open.
 fn inode_of(descriptor: RawFd) -> Option<u64> {
-    let mut status = MaybeUninit::<libc::stat>::uninit();
-    // SAFETY: the call fills `status` if it succeeds, and only then is that read.
-    unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init().st_ino) }
+    descriptor::status(descriptor).map(|status| status.st_ino)
 }
 
 /// Adds the remedy for the causes that have one.

@@ -52,6 +52,13 @@ unsafe fn own(result: RawFd) -> io::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(result) })
 }
 
+/// What `descriptor` names, if it is open. This needs no `/proc`, which is empty once the first thread ends.
+pub fn status(descriptor: RawFd) -> Option<libc::stat> {
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: the call fills `status` if it succeeds, and only then is that read.
+    unsafe { (libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }
+}
+
 /// A descriptor and the file that it named, to tell later whether the program has closed or reused it.
 ///
 /// Sockets, pipes and memory files each have an inode of their own. Event and epoll descriptors all share one.
@@ -64,10 +71,8 @@ pub struct Identity {
 impl Identity {
     /// What `descriptor` names now.
     pub fn of(descriptor: &impl AsRawFd) -> Self {
-        let (number, mut status) = (descriptor.as_raw_fd(), MaybeUninit::uninit());
-        // SAFETY: the call fills `status` if it succeeds, and only then is that read.
-        let status = unsafe { (libc::fstat(number, status.as_mut_ptr()) == 0).then(|| status.assume_init()) };
-        Self { number, file: status.map(|it: libc::stat| (it.st_dev, it.st_ino)) }
+        let number = descriptor.as_raw_fd();
+        Self { number, file: status(number).map(|it| (it.st_dev, it.st_ino)) }
     }
 
     /// Whether the descriptor still names the same file.

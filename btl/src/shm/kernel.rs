@@ -3,6 +3,8 @@
 use std::io;
 use std::path::Path;
 
+use halyard_host::system::parent_of;
+
 use crate::isolation;
 
 /// Why the kernel did not copy. Either way the processes can copy through a ring, if they live.
@@ -62,11 +64,7 @@ pub fn allow(ancestor: u32) {
 }
 
 fn is_ancestor(pid: u32) -> bool {
-    let parent_of = |child: &u32| {
-        let status = std::fs::read_to_string(format!("/proc/{child}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of);
+    let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), |&it| parent_of(it));
     ancestors.take_while(|&ancestor| ancestor != 0).any(|ancestor| ancestor == pid)
 }
 

@@ -151,8 +151,7 @@ unsafe impl Send for Pages {}
 
 impl Pages {
     fn new(len: usize) -> io::Result<Self> {
-        // SAFETY: it takes no pointer.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let page = halyard_host::system::page_size();
         let layout = Layout::from_size_align(len.max(1), page).map_err(io::Error::other)?.pad_to_align();
         // SAFETY: the size is not zero.
         let base = unsafe { alloc::alloc(layout) };

@@ -6,6 +6,8 @@ use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use halyard_host::system::parent_of;
+
 use super::check;
 use super::signal::{self, Dispositions};
 
@@ -132,10 +134,6 @@ pub fn end_descendants() {
 }
 
 fn children() -> impl Iterator<Item = u32> {
-    let parent_of = |pid: u32| {
-        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-        String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
-    };
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     pids.filter(move |&pid| parent_of(pid) == Some(std::process::id()))

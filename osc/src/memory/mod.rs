@@ -14,18 +14,14 @@ pub mod snapshot;
 
 use std::ops::Range;
 
+use halyard_host::system::page_size;
+
 pub use heap::{Heap, Mappable};
 pub use peers::PeerHeaps;
 pub(crate) use segment::Segment;
 
 /// The smallest size of a page.
 pub(crate) const PAGE: usize = 4096;
-
-/// The size of a page on this host.
-fn page_size() -> usize {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
 
 /// The pages that hold some of `range`.
 fn pages_around(range: Range<usize>) -> Range<usize> {

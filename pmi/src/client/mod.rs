@@ -234,12 +234,7 @@ impl Client {
     }
 }
 
-/// The `S_IF` constant for what `descriptor` names. `/proc` may be missing, and is empty once the first thread ends.
+/// The `S_IF` constant for what `descriptor` names.
 fn file_kind(descriptor: RawFd) -> Option<libc::mode_t> {
-    let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
-    // SAFETY: the call fills `status` if it succeeds, and only then is that read.
-    unsafe {
-        (libc::fstat(descriptor, status.as_mut_ptr()) == 0)
-            .then(|| status.assume_init().st_mode & libc::S_IFMT)
-    }
+    halyard_host::descriptor::status(descriptor).map(|status| status.st_mode & libc::S_IFMT)
 }

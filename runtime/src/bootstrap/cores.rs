@@ -1,5 +1,7 @@
 //! How many cores this host's ranks share, when the launcher does not say.
 
+use halyard_host::system::parent_of;
+
 /// The variables that tell a process which rank it is. A wrapper has them too, and the launcher does not.
 const RANK_VARIABLES: [&[u8]; 3] = [b"PMI_RANK=", b"PMI_ID=", b"PMIX_RANK="];
 
@@ -34,11 +36,6 @@ fn launcher_from(mut pid: u32) -> u32 {
 fn has_rank(pid: u32) -> bool {
     let variables = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
     variables.split(|&byte| byte == 0).any(|entry| RANK_VARIABLES.iter().any(|name| entry.starts_with(name)))
-}
-
-fn parent_of(pid: u32) -> Option<u32> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
 }
 
 #[cfg(test)]

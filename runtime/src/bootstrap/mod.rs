@@ -207,8 +207,7 @@ pub(crate) fn open_network() -> Result {
 pub(crate) fn make_room_for(cards: &[Card]) {
     let Process { directory, host_leaders, rank, .. } = lifecycle::process();
     let is_guest = |card: &&Card| card.host == directory.host() && card.name.job != directory.me().job;
-    let own =
-        host_leaders.as_ref().map_or(1, |all| all.iter().filter(|&&it| it == all[*rank as usize]).count());
+    let own = host_leaders.as_ref().map_or(1, |all| survey::neighbours(all, *rank));
     if own + cards.iter().filter(is_guest).count() > cores::usable() {
         engine::lock().share_cores();
     }

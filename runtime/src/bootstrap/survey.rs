@@ -160,7 +160,8 @@ impl Survey {
     }
 }
 
-fn neighbours(leaders: &[u32], rank: u32) -> usize {
+/// How many ranks are on the host of `rank`.
+pub(super) fn neighbours(leaders: &[u32], rank: u32) -> usize {
     leaders.iter().filter(|&&leader| leader == leaders[rank as usize]).count()
 }
 
