@@ -3,29 +3,15 @@
 // usage: patterns MILLISECONDS PATTERN:BYTES...
 // Times each pattern for about that long and prints "PATTERN BYTES MICROSECONDS".
 // Two ranks add the hand-off time before and after.
-#include <fcntl.h>
-#include <mpi.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "hand_off.h"
+#include "job.h"
 
-#define WORLD MPI_COMM_WORLD
 enum { WINDOW = 64, BATCHES = 7 };
 
-static int rank, size, peer, bytes;
+static int peer, bytes;
 static char *out, *in;
 static MPI_Datatype strided;
 static MPI_Win window = MPI_WIN_NULL;
-
-static void fail(const char *problem, const char *subject) {
-    fprintf(stderr, "patterns: %s: %s\n", subject, problem);
-    MPI_Abort(WORLD, 1);
-}
 
 static void round_trip(int count, MPI_Datatype type) {
     if (rank == 0) MPI_Send(out, count, type, peer, 0, WORLD);
@@ -132,11 +118,6 @@ static double batch(const Pattern *pattern, long steps) {
     return seconds;
 }
 
-static int ascending(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 // Warms up while it finds a batch that takes a tenth of the time allowed, then gives the median batch's step.
 static double seconds_per_step(const Pattern *pattern, double allowed) {
     double samples[BATCHES], spent = 0;
@@ -192,34 +173,10 @@ static const Pattern *parse(char *argument) {
     return NULL;
 }
 
-// Memory that two ranks share with no MPI in the way: an open window would slow some of them down.
-static Flag *shared_flags(void) {
-    char path[] = "/dev/shm/patterns-XXXXXX";
-    int file = rank == 0 ? mkstemp(path) : -1;
-    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, WORLD);
-    if (rank == 1) {
-        file = open(path, O_RDWR);
-        unlink(path);
-    }
-    Flag *flags = mmap(NULL, 2 * sizeof *flags, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (flags == MAP_FAILED || ftruncate(file, 2 * sizeof *flags)) fail("cannot be shared", path);
-    close(file);
-    MPI_Barrier(WORLD);
-    return flags;
-}
-
 int main(int argc, char **argv) {
-    char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length;
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &size);
+    begin_job(&argc, &argv);
     peer = rank ^ 1;
-    MPI_Get_library_version(version, &length);
-    char *remark = strstr(version, " (");
-    if (remark) *remark = 0;
-    if (rank == 0) printf("# %.*s\n", (int)strcspn(version, ",\n"), version);
-    Flag *flags = size == 2 ? shared_flags() : NULL;
+    Flag *flags = size == 2 ? shared_memory(2 * sizeof *flags) : NULL;
     for (int i = 2; i < argc; i++) {
         const Pattern *pattern = parse(argv[i]);
         double before = flags ? hand_off(flags, rank) : 0;
@@ -227,11 +184,7 @@ int main(int argc, char **argv) {
         // A rank that leaves MPI for the flags must owe the other nothing.
         MPI_Barrier(WORLD);
         double after = flags ? hand_off(flags, rank) : 0;
-        if (rank != 0) continue;
-        printf("%s %d %.5f", pattern->name, bytes, seconds * 1e6);
-        if (flags) printf(" %.5f %.5f", before, after);
-        puts("");
-        fflush(stdout);
+        print_figure(pattern->name, bytes, seconds, before, after);
     }
     MPI_Finalize();
     return 0;

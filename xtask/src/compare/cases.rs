@@ -5,12 +5,17 @@ const M: usize = 1 << 20;
 
 /// Our time over the best peer's, for every figure that has no target of its own.
 pub const USUAL_TARGET: f64 = 1.05;
+/// The same for a file case, and what the geometric mean of all their ratios aims at.
+pub const FILE_TARGET: f64 = 1.1;
+pub const FILE_MEAN_TARGET: f64 = 0.6;
 
 /// The program that gives a case's figures.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     /// A pattern of `mpi-tests/bench/patterns.c`.
     Pattern(&'static str),
+    /// A case of `mpi-tests/bench/files.c`.
+    File(&'static str),
     /// A ready-built OSU benchmark, which only MPIs with the MPICH ABI can run.
     Osu(&'static str),
     /// The wall time of a job that only starts and finishes.
@@ -30,11 +35,14 @@ pub struct Case {
     pub sizes: Vec<usize>,
     /// The sizes that have a target of their own.
     pub targets: Vec<(usize, f64)>,
+    /// A size whose target is this many times the floor, if that is the stricter one.
+    pub floor_target: Option<(usize, f64)>,
 }
 
 impl Case {
     fn new(name: &'static str, about: &'static str, source: Source, sizes: &[usize]) -> Case {
-        Case { name, about, source, ranks: 2, tcp: false, sizes: sizes.to_vec(), targets: Vec::new() }
+        let sizes = sizes.to_vec();
+        Case { name, about, source, ranks: 2, tcp: false, sizes, targets: Vec::new(), floor_target: None }
     }
 
     fn on(self, ranks: usize) -> Case {
@@ -57,9 +65,64 @@ impl Case {
     pub fn own_target(&self, size: usize) -> Option<f64> {
         self.targets.iter().find(|(bytes, _)| *bytes == size).map(|(_, target)| *target)
     }
+
+    pub fn target(&self, size: usize) -> f64 {
+        self.own_target(size).unwrap_or(if self.is_file() { FILE_TARGET } else { USUAL_TARGET })
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.source, Source::File(_))
+    }
+
+    /// What `patterns.c` or `files.c` calls it, if one of them measures it.
+    pub fn pattern(&self) -> Option<&'static str> {
+        match self.source {
+            Source::Pattern(name) | Source::File(name) => Some(name),
+            _ => None,
+        }
+    }
 }
 
 pub fn all() -> Vec<Case> {
+    let on_six = |case: Case| {
+        let name = format!("{}-6", case.name).leak();
+        Case::new(name, "6 ranks", case.source, &case.sizes).on(6)
+    };
+    messages().into_iter().chain(files()).chain(files().into_iter().map(on_six)).collect()
+}
+
+/// Sizes are per rank.
+fn files() -> Vec<Case> {
+    let file = |name: &'static str, about, sizes: &[usize]| {
+        Case::new(name, about, Source::File(name.trim_start_matches("file-")), sizes)
+    };
+    vec![
+        Case {
+            floor_target: Some((8 * M, 1.1)),
+            ..file("file-write", "a collective overwrite, one piece a rank", &[K, 8 * M])
+        },
+        file("file-write-new", "the same into an empty file", &[8 * M]),
+        file("file-rows", "a collective overwrite of interleaved rows of 800 B", &[4000, 8 * M])
+            .aiming(&[(8 * M, 0.5)]),
+        file("file-rows-new", "the same into an empty file", &[8 * M]),
+        file("file-rows-read", "a collective read of such rows", &[8 * M]).aiming(&[(8 * M, 0.7)]),
+        file("file-doubles", "a collective overwrite of doubles, interleaved one by one", &[M])
+            .aiming(&[(M, 0.2)]),
+        file("file-cube", "a collective overwrite of a 3-D array, from blocks with ghost cells", &[2 * M]),
+        file("file-cube-read", "a collective read of that array", &[2 * M]),
+        file("file-gaps", "an independent overwrite of interleaved rows of 800 B", &[M]).matching(),
+        file("file-gaps-new", "the same into an empty file", &[M]),
+        file("file-gaps-read", "an independent read of such rows", &[M]),
+        file("file-iwrite", "MPI_File_iwrite_at of one piece, and its wait", &[M]),
+        file("file-iwrite-rows", "MPI_File_iwrite_at_all of interleaved rows, and its wait", &[M]),
+        file("file-shared", "writes of 80 B through the shared pointer", &[8000]).aiming(&[(8000, 0.8)]),
+        file("file-ordered", "ordered writes of 80 B", &[800]),
+        file("file-open", "open and close", &[0]).matching(),
+        file("file-view", "set a view of interleaved rows", &[M]),
+    ]
+}
+
+fn messages() -> Vec<Case> {
     const EVERY: &[usize] = &[
         1,
         8,

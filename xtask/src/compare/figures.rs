@@ -27,6 +27,10 @@ impl Samples {
         Samples(distances).median()
     }
 
+    pub fn rounds(&self) -> usize {
+        self.0.len()
+    }
+
     fn fastest(&self) -> f64 {
         self.0[0]
     }
@@ -84,9 +88,11 @@ impl Figures {
 
     pub fn contest(&self, case: &Case, size: usize) -> Option<Contest<'_>> {
         let (ours, (best_peer, theirs)) = (self.get(case, size, HALYARD)?, self.best_peer(case, size)?);
-        let (ratio, target) =
-            (ours.median() / theirs.median(), case.own_target(size).unwrap_or(USUAL_TARGET));
         let floor = self.get(case, size, FLOOR).map_or(0.0, Samples::median);
+        let (ratio, mut target) = (ours.median() / theirs.median(), case.target(size));
+        if let Some((_, factor)) = case.floor_target.filter(|&(bytes, _)| bytes == size && floor > 0.0) {
+            target = target.min(factor * floor / theirs.median());
+        }
         let verdict = if ratio <= target {
             Verdict::Met
         } else if target * theirs.median() < floor && ours.median() <= FLOOR_MARGIN * floor {
@@ -149,6 +155,14 @@ mod tests {
             figures.contest(&latency(), 8).unwrap().verdict
         };
         assert_eq!([verdict(0.71), verdict(0.69)], [Verdict::AtFloor, Verdict::Missed]);
+    }
+
+    #[test]
+    fn a_target_can_be_a_multiple_of_the_floor() {
+        let case = Case { floor_target: Some((8, 1.25)), ..latency() };
+        let figures = figures(&[(8, HALYARD, &[2.6]), (8, "a", &[4.0]), (8, FLOOR, &[2.0])]);
+        let contest = figures.contest(&case, 8).unwrap();
+        assert_eq!((contest.target, contest.verdict), (0.625, Verdict::Missed));
     }
 
     #[test]

@@ -49,11 +49,12 @@ impl<'a> Bench<'a> {
             Command::new("cc").arg("-O2").arg(sources.join("floor.c")).arg("-o").arg(directory.join(FLOOR)),
         )?;
         for setup in setups {
-            setup.compile(&sources.join("patterns.c"), &directory.join(&setup.name))?;
+            for name in cases.iter().map(program_of).collect::<BTreeSet<_>>() {
+                setup.compile(&sources.join(format!("{name}.c")), &binary(directory, name, setup))?;
+            }
         }
-        let is_pattern = |case: &Case| matches!(case.source, Source::Pattern(_));
-        let together =
-            |a: &Case, b: &Case| is_pattern(a) && is_pattern(b) && (a.ranks, a.tcp) == (b.ranks, b.tcp);
+        let launch = |case: &Case| case.pattern().map(|_| (program_of(case), case.ranks, case.tcp));
+        let together = |a: &Case, b: &Case| launch(a).is_some() && launch(a) == launch(b);
         let needs_osu = cases.iter().any(|case| matches!(case.source, Source::Osu(_)));
         Ok(Bench {
             setups,
@@ -87,6 +88,9 @@ impl<'a> Bench<'a> {
             for setup in &setups {
                 self.launch(setup, &cases);
             }
+            if case.is_file() {
+                self.measure_plain_calls(&cases);
+            }
             for setup in setups {
                 if case.ranks > setup::cores() && self.is_outclassed(setup, &cases) {
                     self.outclassed.insert((&setup.name, case.ranks));
@@ -104,22 +108,40 @@ impl<'a> Bench<'a> {
         };
         let ratios: Vec<_> =
             cases.iter().flat_map(|case| case.sizes.iter().filter_map(|&size| ratio(case, size))).collect();
-        let is_pattern = matches!(cases[0].source, Source::Pattern(_));
-        is_pattern
+        cases[0].pattern().is_some()
             && !setup.is_halyard()
             && 2 * ratios.iter().filter(|&&ratio| ratio > OUTCLASSED).count() > ratios.len()
     }
 
     fn measure_floor(&mut self) {
         let shared_memory_pair = |cases: &&Vec<&Case>| cases[0].ranks == 2 && !cases[0].tcp;
-        let cases: Vec<&'a Case> =
-            self.launches.iter().filter(shared_memory_pair).flatten().copied().collect();
+        let launches = self.launches.iter().filter(shared_memory_pair);
+        let cases: Vec<&'a Case> = launches.flatten().copied().filter(|case| !case.is_file()).collect();
         if cases.iter().any(|case| {
             matches!(case.source, Source::Pattern("latency" | "stream" | "barrier" | "allreduce"))
         }) {
             let outcome = Job::new(self.directory.join(FLOOR)).limit(LIMIT).run();
             self.read_patterns(FLOOR, &cases, &outcome.stdout, [0.0; 2]);
         }
+    }
+
+    /// The floor of the file cases. Halyard only starts the ranks.
+    fn measure_plain_calls(&mut self, cases: &[&'a Case]) {
+        let Some(setup) = self.setups.iter().find(|setup| setup.is_halyard() && !setup.tcp) else { return };
+        let (outcome, hand_offs) =
+            self.run(self.program(setup, cases[0]).arg("--plain").args(self.points(setup, cases)));
+        if !outcome.succeeded() {
+            eprintln!("the plain calls failed:\n{outcome}");
+            self.failures += 1;
+        }
+        self.read_patterns(FLOOR, cases, &outcome.stdout, hand_offs);
+    }
+
+    /// Also gives the hand-off times before and after the job.
+    fn run(&self, job: Job) -> (Outcome, [f64; 2]) {
+        let before = self.hand_off();
+        let outcome = job.limit(LIMIT).run();
+        (outcome, [before, self.hand_off()])
     }
 
     /// Zero on a single core.
@@ -136,16 +158,16 @@ impl<'a> Bench<'a> {
     fn launch(&mut self, setup: &Setup, cases: &[&'a Case]) {
         let case = cases[0];
         let Some(job) = self.job(setup, cases) else { return };
-        let before = self.hand_off();
-        let outcome = job.limit(LIMIT).run();
-        let hand_offs = [before, self.hand_off()];
+        let (outcome, hand_offs) = self.run(job);
         if !outcome.succeeded() {
             eprintln!("{} failed in {}:\n{outcome}", setup.name, case.name);
             self.failures += usize::from(setup.is_halyard());
         }
         let who = if setup.is_halyard() { HALYARD } else { setup.name.trim_end_matches("-tcp") };
         match case.source {
-            Source::Pattern(_) => self.read_patterns(who, cases, &outcome.stdout, hand_offs),
+            Source::Pattern(_) | Source::File(_) => {
+                self.read_patterns(who, cases, &outcome.stdout, hand_offs)
+            }
             _ if !outcome.succeeded() => {}
             _ => {
                 for (size, time) in read_single(case, &outcome) {
@@ -158,16 +180,10 @@ impl<'a> Bench<'a> {
     /// None if this MPI cannot run the program.
     fn job(&self, setup: &Setup, cases: &[&Case]) -> Option<Job> {
         let case = cases[0];
-        let patterns = || setup.mpiexec(case.ranks).arg(self.directory.join(&setup.name));
         match case.source {
-            Source::StartUp => Some(patterns()),
-            Source::Pattern(_) => {
-                // Ranks that share cores need several of the scheduler's time slices.
-                let milliseconds = if case.ranks > setup::cores() { "60" } else { "8" };
-                let points = cases
-                    .iter()
-                    .flat_map(|case| case.sizes.iter().map(|size| format!("{}:{size}", pattern_of(case))));
-                Some(patterns().arg(milliseconds).args(points))
+            Source::StartUp => Some(self.program(setup, case)),
+            Source::Pattern(_) | Source::File(_) => {
+                Some(self.program(setup, case).args(self.points(setup, cases)))
             }
             _ if setup.mpich_abi_library().is_none() => None,
             Source::Osu(name) => {
@@ -177,15 +193,46 @@ impl<'a> Bench<'a> {
         }
     }
 
+    fn program(&self, setup: &Setup, case: &Case) -> Job {
+        setup.mpiexec(case.ranks).arg(binary(self.directory, program_of(case), setup))
+    }
+
+    /// The arguments of either program: the time for each figure, and the figures.
+    fn points(&self, setup: &Setup, cases: &[&Case]) -> Vec<String> {
+        // Ranks that share cores need several of the scheduler's time slices.
+        let milliseconds = match (cases[0].is_file(), cases[0].ranks > setup::cores()) {
+            (false, false) => 8,
+            (false, true) => 60,
+            (true, false) => 20,
+            (true, true) => 30,
+        };
+        let mut arguments = vec![milliseconds.to_string()];
+        for case in cases {
+            let sizes = case.sizes.iter().filter(|&&size| !self.is_hopeless(setup, case, size, milliseconds));
+            arguments.extend(sizes.filter_map(|size| Some(format!("{}:{size}", case.pattern()?))));
+        }
+        arguments
+    }
+
+    /// Whether a peer was outclassed at a file figure in its first round, and overran the time with each step.
+    fn is_hopeless(&self, setup: &Setup, case: &Case, size: usize, milliseconds: u32) -> bool {
+        let both = self.figures.get(case, size, &setup.name).zip(self.figures.best_peer(case, size));
+        both.is_some_and(|(theirs, (_, best))| {
+            let bound = (OUTCLASSED * best.median()).max(1e3 * f64::from(milliseconds));
+            case.is_file() && !setup.is_halyard() && theirs.rounds() == 1 && theirs.median() > bound
+        })
+    }
+
     /// A line with no hand-off times of its own gets those from `around` the launch.
     fn read_patterns(&mut self, who: &str, cases: &[&'a Case], output: &str, around: [f64; 2]) {
         for line in output.lines() {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
+                ["#", ..] if who == FLOOR => {}
                 ["#", ref version @ ..] => drop(self.versions.insert(who.into(), version.join(" "))),
                 [pattern, size, time, ref own @ ..] => {
                     let own: Vec<f64> = own.iter().filter_map(|time| time.parse().ok()).collect();
                     let hand_offs = own.try_into().unwrap_or(around);
-                    let case = cases.iter().find(|case| pattern_of(case) == pattern);
+                    let case = cases.iter().find(|case| case.pattern() == Some(pattern));
                     if let (Some(case), Ok(size), Ok(time)) = (case, size.parse(), time.parse()) {
                         self.record(Reading { case, size, who: who.into(), time, hand_offs });
                     }
@@ -196,8 +243,12 @@ impl<'a> Bench<'a> {
     }
 }
 
-fn pattern_of(case: &Case) -> &'static str {
-    if let Source::Pattern(pattern) = case.source { pattern } else { "" }
+fn program_of(case: &Case) -> &'static str {
+    if case.is_file() { "files" } else { "patterns" }
+}
+
+fn binary(directory: &Path, program: &str, setup: &Setup) -> PathBuf {
+    directory.join(format!("{program}-{}", setup.name))
 }
 
 /// Sizes go up by the largest factor that visits all of the case's, with fewer iterations as they grow.

@@ -30,12 +30,13 @@ const USAGE: &str = "\
 usage: cargo xtask compare [OPTION]... [CASE[:BYTES,...]]...
 
 Measures Halyard beside other MPIs, which are fetched on first use. Run it on an idle machine.
-A case may end in *, as in 'osu*'. The table and the curves are also written to target/compare.
+A case may end in *, as in 'osu*' or 'file*'. The table and the curves are also written to
+target/compare. The file cases work in $TMPDIR.
 
   --peer NAME      compare with this peer only; may be repeated. NAME=PREFIX is any installed MPI,
                    and `none` is no peer at all
   --rounds N       how often each figure is measured (default 5)
-  --seconds N      begin no launch after this long, once the first round is complete (default 220)
+  --seconds N      begin no launch after this long, once the first round is complete (default 340)
   --quick          two rounds
   --prefix DIR     use this installation of Halyard instead of building one
   --lammps FILE    the LAMMPS binary; without it those cases are not run";
@@ -52,7 +53,7 @@ struct Options {
 pub fn run(arguments: &[String]) -> Result {
     if arguments.iter().any(|argument| argument == "-h" || argument == "--help") {
         println!("{USAGE}\n\nPeers: {}\n\nCases:", PEERS.join(" "));
-        cases::all().iter().for_each(|case| println!("  {:17}{}", case.name, case.about));
+        cases::all().iter().for_each(|case| println!("  {:20}{}", case.name, case.about));
         return Ok(());
     }
     let Options { cases, peers, rounds, time, prefix, lammps } = parse(arguments)?;
@@ -99,7 +100,7 @@ pub fn run(arguments: &[String]) -> Result {
 }
 
 fn parse(arguments: &[String]) -> Result<Options> {
-    let time = Duration::from_secs(220);
+    let time = Duration::from_secs(340);
     let mut options =
         Options { cases: Vec::new(), peers: Vec::new(), rounds: 5, time, prefix: None, lammps: None };
     let mut filters = Vec::new();

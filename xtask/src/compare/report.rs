@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
 
-use super::cases::Case;
+use super::cases::{Case, FILE_MEAN_TARGET, FILE_TARGET};
 use super::figures::{FLOOR, Figures, HALYARD, Samples, Verdict};
 use super::placement::Placement;
 use crate::{setup, table};
+
+const OTHERS: &str = "Every other size and pattern";
+const TARGETS: &str = "Targets";
+const FILES: &str = "Files";
 
 pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
     let mut text =
@@ -23,9 +27,9 @@ pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
 pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
     let points = || cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
     let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
-    for (title, own_target) in [("Every other size and pattern", false), ("Targets", true)] {
+    for title in [OTHERS, TARGETS, FILES] {
         let mut rows = vec![heading(peers)];
-        let chosen = points().filter(|(case, size)| case.own_target(*size).is_some() == own_target);
+        let chosen = points().filter(|(case, size)| table_of(case, *size) == title);
         rows.extend(chosen.map(|(case, size)| row(figures, case, size, peers)));
         if rows.len() > 1 {
             let _ = write!(text, "\n### {title}\n\n{}", table::markdown(&rows));
@@ -46,7 +50,32 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
             let _ = writeln!(text, "In {}, {} is slower than {}.", case.name, bytes(size), bytes(larger));
         }
     }
-    text
+    text + &file_summary(figures, cases).unwrap_or_default()
+}
+
+fn table_of(case: &Case, size: usize) -> &'static str {
+    match case.own_target(size) {
+        _ if case.is_file() => FILES,
+        Some(_) => TARGETS,
+        None => OTHERS,
+    }
+}
+
+/// None if no file case has a ratio.
+fn file_summary(figures: &Figures, cases: &[Case]) -> Option<String> {
+    let files = cases.iter().filter(|case| case.is_file());
+    let points = files.flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
+    let ratio = |(case, size)| Some((figures.contest(case, size)?.ratio, case.name, size));
+    let ratios: Vec<_> = points.clone().filter_map(ratio).collect();
+    let &(worst, name, size) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let mean = (ratios.iter().map(|(ratio, ..)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    let size = if size == 0 { String::new() } else { format!(" at {}", bytes(size)) };
+    Some(format!(
+        "{} of {} file figures have a ratio. Their geometric mean is {mean:.2} (target {FILE_MEAN_TARGET}), \
+         and the worst is {worst:.2} (target {FILE_TARGET}), in {name}{size}.\n",
+        ratios.len(),
+        points.count(),
+    ))
 }
 
 fn heading(peers: &[&str]) -> Vec<String> {
@@ -69,7 +98,7 @@ fn row(figures: &Figures, case: &Case, size: usize, peers: &[&str]) -> Vec<Strin
         [
             contest.best_peer.into(),
             format!("{:.2}", contest.ratio),
-            contest.target.to_string(),
+            format!("{:.2}", contest.target),
             verdict.into(),
         ]
     }));
@@ -94,4 +123,23 @@ fn processor() -> String {
     let description = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = description.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
     model.map_or(std::env::consts::ARCH, |(_, name)| name).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_file_summary_counts_only_file_cases_that_have_a_ratio() {
+        let mut cases = super::super::cases::all();
+        cases.retain(|case| ["barrier", "file-gaps", "file-open", "file-view"].contains(&case.name));
+        let mut figures = Figures::default();
+        for (case, ours) in cases.iter().zip([9.0, 2.0, 0.125]) {
+            figures.record(case, case.sizes[0], HALYARD, ours);
+            figures.record(case, case.sizes[0], "a", 1.0);
+        }
+        let summary = file_summary(&figures, &cases).unwrap();
+        assert!(summary.starts_with("2 of 3 file figures have a ratio. Their geometric mean is 0.50 "));
+        assert!(summary.ends_with("the worst is 2.00 (target 1.1), in file-gaps at 1 MiB.\n"));
+    }
 }
