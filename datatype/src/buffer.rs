@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::bytes::{PAGE, copy_bytes, move_bytes};
 use crate::datatype::packed_len;
-use crate::plan::{Pack, Runs, Unpack, Visitor};
+use crate::plan::{Count, Pack, Runs, Unpack, Visitor};
 use crate::type_map::TypeMap;
 use crate::{Datatype, Error};
 
@@ -173,6 +173,27 @@ impl Buffer {
             None if len == 0 => {}
             None => visit(self.base.wrapping_add(offset), len),
             Some(map) => self.walk(map, offset, len, &mut Runs(&mut visit)),
+        }
+    }
+
+    /// How many runs [`for_each_run`](Self::for_each_run) would visit. Evenly spaced ones are counted at once.
+    #[doc(hidden)]
+    pub fn count_runs(&self, offset: usize, len: usize) -> usize {
+        let Some(map) = &self.layout else { return len.min(1) };
+        let mut count = Count(0);
+        self.walk(map, offset, len, &mut count);
+        count.0
+    }
+
+    /// The same layout, `distance` bytes further on.
+    ///
+    /// # Safety
+    /// As for [`typed`](Self::typed), at the new place.
+    #[doc(hidden)]
+    pub unsafe fn shifted(&self, distance: isize) -> Self {
+        Self {
+            base: std::ptr::with_exposed_provenance_mut(self.base.addr().wrapping_add_signed(distance)),
+            ..self.clone()
         }
     }
 

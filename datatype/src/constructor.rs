@@ -54,10 +54,10 @@ pub enum Constructor {
     F90Complex { precision: i32, range: i32 },
 }
 
-impl Constructor {
-    /// The types this one is made of, in the order they were given.
-    pub fn parts(&self) -> impl Iterator<Item = &Datatype> {
-        let (inner, fields) = match self {
+/// A constructor's one inner type or its fields, borrowed as the constructor is.
+macro_rules! parts {
+    ($constructor:expr) => {
+        match $constructor {
             Self::Dup { inner }
             | Self::Contiguous { inner, .. }
             | Self::Vector { inner, .. }
@@ -68,11 +68,23 @@ impl Constructor {
             | Self::HindexedBlock { inner, .. }
             | Self::Subarray { inner, .. }
             | Self::Darray { inner, .. }
-            | Self::Resized { inner, .. } => (Some(inner), &[][..]),
-            Self::Struct { fields } => (None, &fields[..]),
-            Self::F90Integer { .. } | Self::F90Real { .. } | Self::F90Complex { .. } => (None, &[][..]),
-        };
-        inner.into_iter().chain(fields.iter().map(|field| &field.datatype))
+            | Self::Resized { inner, .. } => (Some(inner), None),
+            Self::Struct { fields } => (None, Some(fields)),
+            Self::F90Integer { .. } | Self::F90Real { .. } | Self::F90Complex { .. } => (None, None),
+        }
+    };
+}
+
+impl Constructor {
+    /// The types this one is made of, in the order they were given.
+    pub fn parts(&self) -> impl Iterator<Item = &Datatype> {
+        let (inner, fields) = parts!(self);
+        inner.into_iter().chain(fields.into_iter().flatten().map(|field| &field.datatype))
+    }
+
+    pub(crate) fn parts_mut(&mut self) -> impl Iterator<Item = &mut Datatype> {
+        let (inner, fields) = parts!(self);
+        inner.into_iter().chain(fields.into_iter().flatten().map(|field| &mut field.datatype))
     }
 
     pub(crate) fn compile(&self) -> Result<TypeMap, Error> {

@@ -131,6 +131,19 @@ impl Datatype {
             || (self.map().plan.as_run() == Some(0) && self.extent() == self.size() as isize)
     }
 
+    /// Whether each byte of one instance lies above the one before, as in a file's view.
+    #[doc(hidden)]
+    pub fn is_ascending(&self) -> bool {
+        self.map().plan.ascent().is_some()
+    }
+
+    /// Calls `visit` with the type and length of each stretch of like elements in `len` packed bytes of whole
+    /// instances. Pairs are taken apart.
+    #[doc(hidden)]
+    pub fn for_each_stretch(&self, len: usize, mut visit: impl FnMut(Predefined, usize)) {
+        self.map().signature.iter().for_each(|signature| signature.for_each_stretch(len, &mut visit));
+    }
+
     /// The one named type that all the data has. `None` if there is no data, or of several types.
     #[inline]
     pub fn basic(&self) -> Option<Predefined> {

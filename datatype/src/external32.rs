@@ -1,6 +1,7 @@
 //! The portable representation: big-endian, with sizes that MPI fixes.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
@@ -25,17 +26,9 @@ impl Datatype {
     /// # Safety
     /// `data` must have been made with this type, and `dst` be writable for all its instances.
     pub unsafe fn pack_external32(&self, data: &Buffer, mut dst: *mut u8) {
-        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
-        let stage = stage.as_mut_ptr().cast();
-        self.for_each_piece(data.len(), |format, offset, len| {
-            // SAFETY: the piece lies within `data` and fits the stage; `dst` has room for each value.
-            unsafe {
-                data.pack(offset, stage, len);
-                for at in (0..len).step_by(format.size) {
-                    format.encode(stage.add(at), dst);
-                    dst = dst.add(format.external);
-                }
-            }
+        self.for_each_stretch_of(data, |basic, bytes| {
+            // SAFETY: the stretch lies within `data`, and `dst` has room for it.
+            dst = unsafe { basic.pack_external32(data, bytes, dst) };
         });
     }
 
@@ -44,9 +37,58 @@ impl Datatype {
     /// # Safety
     /// `data` must have been made with this type and be writable, and `src` hold all its instances.
     pub unsafe fn unpack_external32(&self, data: &Buffer, mut src: *const u8) {
-        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+        self.for_each_stretch_of(data, |basic, bytes| {
+            // SAFETY: the stretch lies within `data`, and `src` holds it.
+            src = unsafe { basic.unpack_external32(data, bytes, src) };
+        });
+    }
+
+    fn for_each_stretch_of(&self, data: &Buffer, mut visit: impl FnMut(Predefined, Range<usize>)) {
+        let mut offset = 0;
+        self.for_each_stretch(data.len(), |basic, len| {
+            visit(basic, offset..offset + len);
+            offset += len;
+        });
+    }
+}
+
+#[doc(hidden)]
+impl Predefined {
+    /// Writes these `bytes` of the packed form of `data` to `dst` in external32, and returns their end there.
+    ///
+    /// # Safety
+    /// The bytes must be whole elements of this type, which is no pair, and `dst` be writable for them.
+    pub unsafe fn pack_external32(self, data: &Buffer, bytes: Range<usize>, mut dst: *mut u8) -> *mut u8 {
+        let (format, mut stage) = (Format::of(self), MaybeUninit::<[u8; STAGE]>::uninit());
+        let stage = stage.as_mut_ptr().cast();
+        for offset in bytes.clone().step_by(STAGE) {
+            let len = STAGE.min(bytes.end - offset);
+            // SAFETY: the piece lies within `data` and fits the stage; `dst` has room for each value.
+            unsafe {
+                data.pack(offset, stage, len);
+                for at in (0..len).step_by(format.size) {
+                    format.encode(stage.add(at), dst);
+                    dst = dst.add(format.external);
+                }
+            }
+        }
+        dst
+    }
+
+    /// The inverse of [`pack_external32`](Self::pack_external32).
+    ///
+    /// # Safety
+    /// The bytes must be whole elements of this type, which is no pair, and be writable. `src` must hold them.
+    pub unsafe fn unpack_external32(
+        self,
+        data: &Buffer,
+        bytes: Range<usize>,
+        mut src: *const u8,
+    ) -> *const u8 {
+        let (format, mut stage) = (Format::of(self), MaybeUninit::<[u8; STAGE]>::uninit());
         let stage = stage.as_mut_ptr().cast::<u8>();
-        self.for_each_piece(data.len(), |format, offset, len| {
+        for offset in bytes.clone().step_by(STAGE) {
+            let len = STAGE.min(bytes.end - offset);
             // SAFETY: the piece lies within `data` and fits the stage; `src` holds each value.
             unsafe {
                 for at in (0..len).step_by(format.size) {
@@ -55,19 +97,8 @@ impl Datatype {
                 }
                 data.unpack(offset, stage, len);
             }
-        });
-    }
-
-    /// Cuts `total` packed bytes into `(format, offset, len)` pieces that fit a stage.
-    fn for_each_piece(&self, total: usize, mut visit: impl FnMut(Format, usize, usize)) {
-        let Some(signature) = &self.map().signature else { return };
-        let mut offset = 0;
-        signature.for_each_stretch(total, &mut |basic, bytes| {
-            for done in (0..bytes).step_by(STAGE) {
-                visit(Format::of(basic), offset + done, STAGE.min(bytes - done));
-            }
-            offset += bytes;
-        });
+        }
+        src
     }
 }
 

@@ -15,7 +15,8 @@
 //! | `bounds` | Where a type starts and ends |
 //! | `signature` | The order of the basic types in the packed stream |
 //! | `plan` | Where the bytes are, and the loops that move them |
-//! | `external32` | The portable representation |
+//! | `strides` | A buffer's addresses, for another process |
+//! | `external32`, `scaled` | The portable representation; a type's layout where its elements have other sizes |
 //! | `reduce` | The predefined operations, and their kernels |
 //! | `error` | Why a datatype or a buffer was refused |
 
@@ -30,7 +31,10 @@ mod external32;
 mod plan;
 mod predefined;
 mod reduce;
+mod scaled;
 mod signature;
+#[doc(hidden)]
+pub mod strides;
 mod type_map;
 
 pub use array::{Dimension, Distribution, Order, Slice};

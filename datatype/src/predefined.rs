@@ -232,7 +232,8 @@ impl Predefined {
     }
 
     /// Bytes in the external32 representation.
-    pub(crate) const fn external_size(self) -> usize {
+    #[doc(hidden)]
+    pub const fn external_size(self) -> usize {
         match (self, self.pair()) {
             (P::Long | P::UnsignedLong, _) => 4,
             (P::Wchar, _) => 2,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use halyard_datatype::{Buffer, Kernel, Op};
+use halyard_datatype::{Buffer, Kernel, Op, strides};
 
 use crate::control::{ACCUMULATE_LOCK, WORD};
 use crate::errand::{ERRAND_LEN, Order};
@@ -17,7 +17,7 @@ use crate::lock::mutex::{CLAIMANT, HOLDER, Mutex, name_of};
 use crate::place::Site;
 use crate::region::Region;
 use crate::transfer::{SMALL, STAGE_LEN};
-use crate::{Driver, Place, Window, strides};
+use crate::{Driver, Place, Window};
 
 /// The largest basic value.
 pub(crate) const VALUE_LEN: usize = 32;

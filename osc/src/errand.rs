@@ -17,6 +17,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use halyard_btl::AtomicOp;
+use halyard_datatype::strides::{self, Stride};
 use halyard_datatype::{Buffer, Kernel, Op, Predefined};
 use halyard_pml::{ContextId, Envelope, Pml, Rank, RequestId, SendOptions, Tag};
 use hashbrown::HashMap;
@@ -26,7 +27,6 @@ use crate::accumulate::{Action, Engagement};
 use crate::error::Result;
 use crate::memory::PAGE;
 use crate::region::{self, Region};
-use crate::strides::{self, Stride};
 use crate::traffic::Direction;
 use crate::{Driver, Flavor, Window, locked};
 

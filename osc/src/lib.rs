@@ -13,7 +13,7 @@
 //! | `control`, `region` | Each member's block of locks and flags; memory as peers name it |
 //! | `place`, `dynamic` | Checking where an operation goes; attached memory |
 //! | `transfer`, `accumulate` | Put and get; the atomic operations |
-//! | `strides`, `traffic`, `bounce` | Lists of addresses; what is in flight to a target; buffers that cannot be registered |
+//! | `traffic`, `bounce` | What is in flight to a target; buffers that cannot be registered |
 //! | `errand`, `dispatch` | Work that a target does for an origin if it happens to be in MPI; how it finds its window |
 //! | `epoch` | Fence, post and start, lock and flush |
 //! | `lock` | The algorithms of `MPI_Win_lock`, and of the lock that makes accumulates atomic |
@@ -34,7 +34,6 @@ mod lock;
 mod memory;
 mod place;
 mod region;
-mod strides;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -48,7 +47,7 @@ pub use driver::{Driver, Team};
 pub use epoch::Assertion;
 pub use error::{Error, Fault};
 pub use lock::LockKind;
-pub use memory::{Heap, Mappable, PeerHeaps, snapshot};
+pub use memory::{Heap, Mappable, PeerBlock, PeerHeaps, snapshot};
 pub use place::Place;
 pub use traffic::Ticket;
 pub use window::{Part, Window};

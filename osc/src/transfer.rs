@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use halyard_datatype::Buffer;
+use halyard_datatype::strides::{self, Stride};
 
 use crate::accumulate::Action;
 use crate::errand::{ERRAND_LEN, Order};
 use crate::error::Result;
 use crate::place::Site;
 use crate::region::{self, Region};
-use crate::strides::{self, Stride};
 use crate::traffic::{Direction, Flight, Landing};
 use crate::{Driver, Place, Window};
 

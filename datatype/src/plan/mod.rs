@@ -10,10 +10,12 @@
 mod copy;
 mod walk;
 
+use std::mem::replace;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use copy::{Pack, Unpack};
-pub(crate) use walk::{Runs, Visitor};
+pub(crate) use walk::{Count, Runs, Visitor};
 
 /// The places of `size` packed bytes, relative to an origin.
 #[derive(Clone, Debug, Default)]
@@ -114,6 +116,24 @@ impl Plan {
         Self { offset: 0, size, shape }
     }
 
+    /// From the first byte to just past the last, if each lies above the one before.
+    pub(crate) fn ascent(&self) -> Option<Range<isize>> {
+        let run = |offset: isize, len: usize| Some(offset..offset.wrapping_add_unsigned(len));
+        let within = match &self.shape {
+            Shape::Run => run(0, self.size)?,
+            Shape::Strided { count, stride, inner } => {
+                let first = inner.ascent().filter(|first| first.len() as isize <= *stride)?;
+                first.start..first.end.wrapping_add(stride.wrapping_mul(*count as isize - 1))
+            }
+            Shape::Scattered { offsets, len } => chain(offsets.iter().map(|&at| run(at, *len)))?,
+            Shape::Runs(runs) => {
+                chain(runs.iter().scan(0, |start, it| Some(run(it.offset, it.end - replace(start, it.end)))))?
+            }
+            Shape::Sequence(parts) => chain(parts.iter().map(|(part, _)| part.ascent()))?,
+        };
+        Some(within.start.wrapping_add(self.offset)..within.end.wrapping_add(self.offset))
+    }
+
     fn is_continued_by(&self, next: &Self) -> bool {
         self.as_run().is_some_and(|start| next.as_run() == Some(start.wrapping_add_unsigned(self.size)))
     }
@@ -134,4 +154,10 @@ impl Plan {
                 _ => false,
             }
     }
+}
+
+/// The whole of `parts`, if all ascend and each starts no lower than the one before ends.
+fn chain(mut parts: impl Iterator<Item = Option<Range<isize>>>) -> Option<Range<isize>> {
+    let first = parts.next()??;
+    parts.try_fold(first, |whole, part| part.filter(|it| it.start >= whole.end).map(|it| whole.start..it.end))
 }

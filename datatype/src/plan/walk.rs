@@ -44,6 +44,23 @@ impl Visitor for Runs<'_> {
     }
 }
 
+/// Counts runs.
+pub(crate) struct Count(pub(crate) usize);
+
+impl Visitor for Count {
+    fn run(&mut self, _: *mut u8, _: usize) {
+        self.0 += 1;
+    }
+
+    fn equal_runs(&mut self, count: usize, _: usize, _: impl Fn(usize) -> *mut u8) {
+        self.0 += count;
+    }
+
+    fn records(&mut self, _: *mut u8, _: isize, count: usize, _: usize, fields: impl Fields) {
+        self.0 += count * fields.count();
+    }
+}
+
 /// A range of bytes over units of equal size: the end of one unit, whole units, the start of another.
 struct Cut {
     /// The unit that the range starts in, and the bytes of it to skip and to take.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use halyard_btl::SharedHandle;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{PAGE, Segment, page_size, pages_around, pages_within};
 use crate::error::Result;
@@ -18,7 +19,8 @@ const CACHE: Range<usize> = 8 << 20..64 << 20;
 const UNMAPPED_BY_FREE: Range<usize> = 128 << 10..32 << 20;
 
 /// How another process can map a block.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub struct Mappable {
     pub(crate) handle: SharedHandle,
     pub(crate) offset: usize,

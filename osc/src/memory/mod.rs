@@ -17,7 +17,7 @@ use std::ops::Range;
 use halyard_host::system::page_size;
 
 pub use heap::{Heap, Mappable};
-pub use peers::PeerHeaps;
+pub use peers::{PeerBlock, PeerHeaps};
 pub(crate) use segment::Segment;
 
 /// The smallest size of a page.

@@ -6,17 +6,35 @@ use std::sync::{Arc, Mutex, Weak};
 use halyard_btl::SharedHandle;
 use zerocopy::IntoBytes;
 
-use super::Segment;
+use super::{Mappable, Segment};
 use crate::locked;
 
 /// The arenas that a process's windows have mapped. One is unmapped with its last window.
 #[derive(Default)]
 pub struct PeerHeaps(Mutex<BTreeMap<Vec<u8>, Weak<Segment>>>);
 
+/// A block of another process's heap. It stays mapped while this lives.
+pub struct PeerBlock {
+    arena: Arc<Segment>,
+    offset: usize,
+}
+
+impl PeerBlock {
+    /// Its first byte.
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.arena.as_ptr().wrapping_add(self.offset)
+    }
+}
+
 impl PeerHeaps {
     /// None yet.
     pub const fn new() -> Self {
         Self(Mutex::new(BTreeMap::new()))
+    }
+
+    /// Maps one block. `None` if the system refuses.
+    pub fn block(&self, block: &Mappable) -> Option<PeerBlock> {
+        Some(PeerBlock { arena: self.map(&block.handle)?, offset: block.offset })
     }
 
     /// `None` if the system refuses.

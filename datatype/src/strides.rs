@@ -1,12 +1,13 @@
-//! The addresses that an operation touches in its target, in a form that can travel.
+//! The addresses of a buffer's bytes, in a form that can travel.
 
-use halyard_datatype::Buffer;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::Buffer;
 
 /// Runs of equal length at equal distances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C, packed)]
-pub(crate) struct Stride {
+pub struct Stride {
     address: u64,
     step: u64,
     len: u32,
@@ -14,7 +15,7 @@ pub(crate) struct Stride {
 }
 
 /// Where `len` bytes (below 4 GiB) of the packed form of `buffer` are, from `offset` on.
-pub(crate) fn of(buffer: &Buffer, offset: usize, len: usize) -> Vec<Stride> {
+pub fn of(buffer: &Buffer, offset: usize, len: usize) -> Vec<Stride> {
     let mut strides = Vec::<Stride>::new();
     buffer.for_each_run(offset, len, |at, len| {
         let (address, len) = (at.addr() as u64, len as u32);
@@ -36,16 +37,16 @@ impl Stride {
 }
 
 /// The address and length of each run, in order.
-pub(crate) fn runs(strides: &[Stride]) -> impl Iterator<Item = (u64, usize)> + Clone {
+pub fn runs(strides: &[Stride]) -> impl Iterator<Item = (u64, usize)> + Clone {
     strides.iter().flat_map(|stride| (0..stride.count).map(|index| (stride.nth(index), stride.len as usize)))
 }
 
 /// The bytes in all the runs.
-pub(crate) fn len(strides: &[Stride]) -> usize {
+pub fn len(strides: &[Stride]) -> usize {
     strides.iter().map(|stride| stride.len as usize * stride.count as usize).sum()
 }
 
 /// How many runs there are.
-pub(crate) fn count(strides: &[Stride]) -> u32 {
+pub fn count(strides: &[Stride]) -> u32 {
     strides.iter().map(|stride| stride.count).sum()
 }
