@@ -12,8 +12,20 @@ use halyard_layout::Abi;
 use halyard_layout::build::{Build, read};
 
 /// What the libraries are built from, below the top of the workspace.
-const SOURCES: [&str; 10] =
-    ["Cargo.toml", "btl", "coll", "datatype", "osc", "pmi", "pml", "runtime", "settings", "shim"];
+const SOURCES: [&str; 12] = [
+    "Cargo.toml",
+    "btl",
+    "coll",
+    "datatype",
+    "host",
+    "io",
+    "osc",
+    "pmi",
+    "pml",
+    "runtime",
+    "settings",
+    "shim",
+];
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build.rs");

@@ -1,0 +1,157 @@
+//! Writing many small runs.
+//!
+//! Reading a range, changing it and writing it back would undo what others write into the gaps meanwhile, and
+//! no lock stops a writer that takes none. So on a local file system, runs that lie close are copied into a
+//! shared mapping of the file. The kernel does the copy, since a store to a page that it cannot supply would raise
+//! `SIGBUS`. Whatever it refuses is written run by run, which tells the cause.
+
+use std::ops::Range;
+use std::ptr;
+
+use halyard_host::system::page_size;
+
+use crate::view::len;
+use crate::{Direction, Outcome, Storage};
+
+/// The most runs that one system call takes.
+const BATCH: usize = libc::UIO_MAXIOV as usize;
+/// Fewer runs do not pay for a mapping.
+const FEWEST_MAPPED: usize = 16;
+/// Nor do runs that are further apart, on average, since each then costs a page fault.
+const WIDEST_PERIOD: usize = 4 << 10;
+/// How much of the file is mapped at a time. A batch fits twice.
+const MAPPING: u64 = 2 * (BATCH * WIDEST_PERIOD) as u64;
+
+/// Writes consecutive bytes of memory to the runs that it is given. It stops at the first error.
+pub(crate) struct Scatter<'a> {
+    storage: &'a Storage,
+    source: *mut u8,
+    batch: Vec<Range<u64>>,
+    mapping: Option<Mapping>,
+    may_map: bool,
+    outcome: Outcome,
+    reached: u64,
+}
+
+impl<'a> Scatter<'a> {
+    /// # Safety
+    /// `source` must hold the bytes of each run by the time it is pushed, and keep them until the end.
+    pub unsafe fn new(storage: &'a Storage, source: *mut u8) -> Self {
+        let may_map = storage.is_local();
+        Self {
+            storage,
+            source,
+            batch: Vec::new(),
+            mapping: None,
+            may_map,
+            outcome: Outcome::default(),
+            reached: 0,
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.outcome.error.is_some()
+    }
+
+    #[inline]
+    pub fn push(&mut self, run: Range<u64>) {
+        let is_full = self.batch.len() == BATCH;
+        match self.batch.last_mut() {
+            Some(last) if last.end == run.start => last.end = run.end,
+            Some(last) if last.end > run.start || is_full => self.begin_batch(run),
+            _ => self.batch.push(run),
+        }
+    }
+
+    /// The outcome, and after an error the first offset that was not written.
+    pub fn finish(mut self) -> (Outcome, u64) {
+        self.flush();
+        (self.outcome, self.reached)
+    }
+
+    fn begin_batch(&mut self, run: Range<u64>) {
+        self.flush();
+        self.batch.push(run);
+    }
+
+    fn flush(&mut self) {
+        let mut batch = std::mem::take(&mut self.batch);
+        if !self.has_failed() && self.copy_to_mapping(&batch).is_none() {
+            for run in &batch {
+                // SAFETY: `new` was promised the bytes.
+                let written =
+                    unsafe { self.storage.transfer(Direction::Write, run.start, self.next(), len(run)) };
+                self.reached = run.start + written.len as u64;
+                if !self.outcome.add(written, len(run)) {
+                    break;
+                }
+            }
+        }
+        batch.clear();
+        self.batch = batch;
+    }
+
+    fn next(&self) -> *mut u8 {
+        self.source.wrapping_add(self.outcome.len)
+    }
+
+    fn copy_to_mapping(&mut self, batch: &[Range<u64>]) -> Option<()> {
+        let span = batch.first()?.start..batch.last()?.end;
+        (self.may_map && batch.len() >= FEWEST_MAPPED && len(&span) <= batch.len() * WIDEST_PERIOD)
+            .then_some(())?;
+        // Unless all goes well, it is not tried again.
+        self.may_map = false;
+        let total: usize = batch.iter().map(len).sum();
+        // A mapping cannot extend the file. Unlike `ftruncate`, a write cannot shorten it either.
+        // SAFETY: `new` was promised the bytes.
+        let last =
+            unsafe { self.storage.transfer(Direction::Write, span.end - 1, self.next().add(total - 1), 1) };
+        last.error.is_none().then_some(())?;
+        let kept =
+            self.mapping.take().filter(|it| it.offsets.start <= span.start && span.end <= it.offsets.end);
+        let mapping = kept.or_else(|| Mapping::new(self.storage, span.start))?;
+        let targets: Vec<_> = batch.iter().map(|run| mapping.place(run)).collect();
+        let source = libc::iovec { iov_base: self.next().cast(), iov_len: total };
+        // SAFETY: the targets lie in the mapping, which only this writes. The thread's id names this process
+        // even after its first thread has ended.
+        let copied = unsafe {
+            libc::process_vm_readv(libc::gettid(), targets.as_ptr(), targets.len() as _, &source, 1, 0)
+        };
+        (copied == total as isize).then_some(())?;
+        (self.mapping, self.may_map) = (Some(mapping), true);
+        self.outcome.len += total;
+        Some(())
+    }
+}
+
+/// A part of the file, which may reach past its end. Only the kernel touches it.
+struct Mapping {
+    base: *mut libc::c_void,
+    offsets: Range<u64>,
+}
+
+impl Mapping {
+    fn new(storage: &Storage, from: u64) -> Option<Self> {
+        let start = from - from % page_size() as u64;
+        let (offsets, file) = (start..start + MAPPING, storage.descriptor());
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs no memory.
+        let base = unsafe {
+            libc::mmap(ptr::null_mut(), len(&offsets), libc::PROT_WRITE, libc::MAP_SHARED, file, start as i64)
+        };
+        (base != libc::MAP_FAILED).then(|| Self { base, offsets })
+    }
+
+    fn place(&self, run: &Range<u64>) -> libc::iovec {
+        libc::iovec {
+            iov_base: self.base.wrapping_byte_add(len(&(self.offsets.start..run.start))),
+            iov_len: len(run),
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: nothing else owns the mapping.
+        unsafe { libc::munmap(self.base, len(&self.offsets)) };
+    }
+}

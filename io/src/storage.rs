@@ -1,0 +1,234 @@
+//! An open file, and the system calls on it. All go through the C library, where profilers look for them.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use halyard_host::descriptor::lift;
+
+use crate::{Direction, FileSystem, Geometry, Outcome};
+
+/// What ROMIO lets a name begin with to choose its driver.
+const PREFIXES: [&str; 13] = [
+    "ufs:", "nfs:", "xfs:", "lustre:", "gpfs:", "beegfs:", "panfs:", "pvfs:", "pvfs2:", "ime:", "daos:",
+    "quobyte:", "testfs:",
+];
+
+/// A file's name without any prefix of ROMIO's. The file system itself says what it is.
+pub fn without_prefix(name: &[u8]) -> &[u8] {
+    let strip = |prefix: &&str| {
+        let (start, rest) = name.split_at_checked(prefix.len())?;
+        start.eq_ignore_ascii_case(prefix.as_bytes()).then_some(rest)
+    };
+    PREFIXES.iter().find_map(strip).unwrap_or(name)
+}
+
+/// Whether opening a file makes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Creation {
+    /// It must exist.
+    Never,
+    /// If it is missing.
+    Allowed,
+    /// It must not exist.
+    Required,
+}
+
+/// How to open a file.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Whether it is to be read.
+    pub reads: bool,
+    /// Whether it is to be written.
+    pub writes: bool,
+    /// Whether to make it.
+    pub creation: Creation,
+    /// Whether processes on other hosts may use it meanwhile.
+    pub spans_hosts: bool,
+}
+
+/// One process's descriptor of a file.
+#[derive(Debug)]
+pub struct Storage {
+    file: File,
+    writes: bool,
+    /// What it lies on.
+    pub geometry: Geometry,
+    /// Its device and inode.
+    pub identity: [u64; 2],
+}
+
+impl Storage {
+    /// Opens the file at `path`.
+    pub fn open(path: &Path, options: Options) -> io::Result<Self> {
+        let file = lift(open_file(path, options)?)?;
+        let status = file.metadata()?;
+        if status.is_dir() {
+            return Err(io::Error::from_raw_os_error(libc::EISDIR));
+        }
+        let file_system = FileSystem::of(file.as_raw_fd())?;
+        if file_system == FileSystem::CloseToOpen && options.spans_hosts && options.writes && status.is_file()
+        {
+            // A cached page would be written back whole, over what another host has put into it.
+            // SAFETY: the call takes no pointer.
+            retry(|| unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) })?;
+        }
+        let geometry = Geometry { file_system, block: status.blksize().max(1) };
+        Ok(Self { file, writes: options.writes, geometry, identity: [status.dev(), status.ino()] })
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.geometry.file_system == FileSystem::Local
+    }
+
+    pub(crate) fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+
+    /// Moves `len` bytes, or as many as it can, however the kernel cuts them up.
+    ///
+    /// # Safety
+    /// `memory` must be valid for them, and writable for a read.
+    pub(crate) unsafe fn transfer(
+        &self,
+        direction: Direction,
+        offset: u64,
+        memory: *mut u8,
+        len: usize,
+    ) -> Outcome {
+        let mut done = 0;
+        while done < len {
+            let (at, offset) = (memory.wrapping_add(done).cast(), (offset + done as u64) as i64);
+            // SAFETY: the caller's promise.
+            let moved = retry(|| unsafe {
+                match direction {
+                    Direction::Read => libc::pread(self.descriptor(), at, len - done, offset),
+                    Direction::Write => libc::pwrite(self.descriptor(), at, len - done, offset),
+                }
+            });
+            let error = match moved {
+                Ok(0) if direction == Direction::Read => break,
+                Ok(0) => io::Error::from_raw_os_error(libc::ENOSPC),
+                Ok(moved) => {
+                    done += moved as usize;
+                    continue;
+                }
+                Err(error) => error,
+            };
+            return Outcome { len: done, error: Some(error) };
+        }
+        Outcome::of(done)
+    }
+
+    /// The size in bytes, from the server if there is one.
+    pub fn size(&self) -> io::Result<u64> {
+        if self.is_local() {
+            return Ok(self.file.metadata()?.len());
+        }
+        let mut status = MaybeUninit::<libc::statx>::zeroed();
+        let (flags, wanted) = (libc::AT_EMPTY_PATH | libc::AT_STATX_FORCE_SYNC, libc::STATX_BASIC_STATS);
+        // SAFETY: both pointers are valid, and all zero is a valid value.
+        unsafe {
+            retry(|| libc::statx(self.descriptor(), c"".as_ptr(), flags, wanted, status.as_mut_ptr()))?;
+            Ok(status.assume_init().stx_size)
+        }
+    }
+
+    /// Cuts or extends it.
+    pub fn set_size(&self, size: u64) -> io::Result<()> {
+        self.file.set_len(size)
+    }
+
+    /// Reserves room for its first `size` bytes. Nobody may write meanwhile, since the C library rewrites
+    /// bytes where the file system cannot reserve.
+    pub fn preallocate(&self, size: u64) -> io::Result<()> {
+        loop {
+            // SAFETY: the call takes no pointer.
+            match if size == 0 {
+                0
+            } else {
+                unsafe { libc::posix_fallocate(self.descriptor(), 0, size as i64) }
+            } {
+                0 => return Ok(()),
+                libc::EINTR => {}
+                number => return Err(io::Error::from_raw_os_error(number)),
+            }
+        }
+    }
+
+    /// Waits until what this process wrote is on the device.
+    pub fn sync(&self) -> io::Result<()> {
+        match if self.writes { self.file.sync_all() } else { Ok(()) } {
+            // A device such as `/dev/null` has nothing to sync.
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Forgets what this host has cached, so that reads see what other hosts have synced.
+    pub fn refresh(&self) -> io::Result<()> {
+        if self.is_local() {
+            return Ok(());
+        }
+        // SAFETY: the call takes no pointer. It is advice, and the new attributes outdate the cache too.
+        unsafe { libc::posix_fadvise(self.descriptor(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+        self.size().map(drop)
+    }
+
+    /// Makes what this process wrote visible to all, and closes it whatever the outcome.
+    pub fn close(self) -> io::Result<()> {
+        let synced = if self.is_local() { Ok(()) } else { self.sync() };
+        // SAFETY: the descriptor is this file's own. Linux closes it even if the call is interrupted.
+        let error = (unsafe { libc::close(self.file.into_raw_fd()) } != 0).then(io::Error::last_os_error);
+        synced.and(error.filter(|it| it.kind() != ErrorKind::Interrupted).map_or(Ok(()), Err))
+    }
+}
+
+fn open_file(path: &Path, options: Options) -> io::Result<File> {
+    let open = |reads| {
+        let mut wish = OpenOptions::new();
+        wish.read(reads).write(options.writes).custom_flags(libc::O_NOCTTY);
+        wish.create(options.creation == Creation::Allowed).create_new(options.creation == Creation::Required);
+        wish.open(path)
+    };
+    // A mapping needs the right to read, though it is only written.
+    match open(true) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && !options.reads => open(false),
+        // NFS remembers that a name was missing until its folder is opened again.
+        Err(error) if error.kind() == ErrorKind::NotFound && options.spans_hosts => {
+            let folder = path.parent().map(|it| Path::new(".").join(it));
+            if folder.is_some_and(|it| it.read_dir().is_ok()) { open(true) } else { Err(error) }
+        }
+        outcome => outcome,
+    }
+}
+
+/// The result of a system call that sets `errno`, repeated while a signal interrupts it.
+pub(crate) fn retry<T: Copy + PartialOrd + Default>(mut call: impl FnMut() -> T) -> io::Result<T> {
+    loop {
+        let result = call();
+        if result >= T::default() {
+            return Ok(result);
+        }
+        let error = io::Error::last_os_error();
+        if error.kind() != ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_known_prefix_leaves_a_name() {
+        assert_eq!(without_prefix(b"ufs:/tmp/a"), b"/tmp/a");
+        assert_eq!(without_prefix(b"LUSTRE:a:b"), b"a:b");
+        assert_eq!(without_prefix(b"run-12:30.dat"), b"run-12:30.dat");
+        assert_eq!(without_prefix(b"ufs"), b"ufs");
+    }
+}
