@@ -48,6 +48,19 @@ impl Errhandler {
         }
         Ok(())
     }
+
+    /// The same for the private communicator of the window or file whose handle is `owner`.
+    pub(crate) fn relayed_for(self: Arc<Self>, owner: u32) -> Arc<Self> {
+        if !matches!(*self, Self::User(..)) {
+            return self;
+        }
+        let relay = move |_, code| {
+            if let Self::User(_, function) = &*self {
+                function(owner, code);
+            }
+        };
+        Arc::new(Self::User(ObjectKind::Comm, Box::new(relay)))
+    }
 }
 
 /// The error handler of one object.

@@ -21,6 +21,7 @@
 //! | `dynamic` | Spawning, ports and published names |
 //! | `session` | Sessions and their process sets |
 //! | `window` | Windows for one-sided communication, and `MPI_Alloc_mem` |
+//! | `file` | Files, their views and their pointers |
 //! | `topology` | Grids and graphs of processes |
 //! | `environment`, `hardware` | The host, its clock, and the resources this process is bound to |
 
@@ -36,6 +37,7 @@ pub mod environment;
 mod errhandler;
 mod error;
 mod error_class;
+pub mod file;
 mod group;
 pub mod hardware;
 mod info;

@@ -1,6 +1,5 @@
 //! Handles as C passes them, and their conversion to and from objects.
 
-use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -13,6 +12,8 @@ use crate::{Abi, Param, hold};
 
 /// One of C's handle types.
 pub trait Kind: Copy + 'static {
+    /// What C has for a handle.
+    type Word<A: Abi>: Copy + Eq + From<u32> + Into<u64> + Send + Sync;
     /// What messages call such an object.
     const NOUN: &'static str;
     /// The name of the null handle.
@@ -26,7 +27,7 @@ pub trait Kind: Copy + 'static {
 }
 
 macro_rules! kinds {
-    ($($kind:ident $noun:literal $null:ident $class:ident $bits:literal,)+) => {
+    ($($kind:ident $noun:literal $null:ident $class:ident $bits:literal $word:ty,)+) => {
         /// A marker for each of C's handle types.
         pub mod kind {
             $(
@@ -35,6 +36,7 @@ macro_rules! kinds {
                 pub struct $kind;
 
                 impl super::Kind for $kind {
+                    type Word<A: super::Abi> = $word;
                     const NOUN: &'static str = $noun;
                     const NULL_NAME: &'static str = concat!("MPI_", stringify!($null));
                     const CLASS: super::ErrorClass = super::ErrorClass::$class;
@@ -50,16 +52,17 @@ macro_rules! kinds {
 }
 
 kinds! {
-    Comm "communicator" COMM_NULL Comm 1,
-    Group "group" GROUP_NULL Group 2,
-    Datatype "datatype" DATATYPE_NULL Type 3,
-    Errhandler "error handler" ERRHANDLER_NULL Errhandler 5,
-    Op "operation" OP_NULL Op 6,
-    Info "info object" INFO_NULL Info 7,
-    Win "window" WIN_NULL Win 8,
-    Request "request" REQUEST_NULL Request 11,
-    Message "message" MESSAGE_NULL Request 12,
-    Session "session" SESSION_NULL Session 14,
+    Comm "communicator" COMM_NULL Comm 1 A::Word,
+    Group "group" GROUP_NULL Group 2 A::Word,
+    Datatype "datatype" DATATYPE_NULL Type 3 A::Word,
+    File "file" FILE_NULL File 4 u64,
+    Errhandler "error handler" ERRHANDLER_NULL Errhandler 5 A::Word,
+    Op "operation" OP_NULL Op 6 A::Word,
+    Info "info object" INFO_NULL Info 7 A::Word,
+    Win "window" WIN_NULL Win 8 A::Word,
+    Request "request" REQUEST_NULL Request 11 A::Word,
+    Message "message" MESSAGE_NULL Request 12 A::Word,
+    Session "session" SESSION_NULL Session 14 A::Word,
 }
 
 /// A type of the runtime that programs hold by handle. A call then takes it as `&T` or `Arc<T>`.
@@ -89,13 +92,13 @@ pub trait Object: Send + Sync + Sized + 'static {
 /// A handle of the kind `K`, unchecked. It has the layout of the C type.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Handle<A: Abi, K>(A::Word, PhantomData<K>);
+pub struct Handle<A: Abi, K: Kind>(K::Word<A>);
 
 impl<A: Abi, K: Kind> Handle<A, K> {
     /// The handle with the value `bits`, such as `A::COMM_WORLD`.
     #[inline(always)]
     pub fn new(bits: u32) -> Self {
-        Self(bits.into(), PhantomData)
+        Self(bits.into())
     }
 
     /// The null handle.
@@ -125,6 +128,16 @@ impl<A: Abi, K: Kind> Handle<A, K> {
     /// Gives the program a handle to `object`, which it must free. An object has one handle at a time.
     pub fn issue<T: Object<Kind = K>>(object: Arc<T>) -> Result<Self> {
         object.constant::<A>().map_or_else(|| T::table().issue(object, K::BITS, None), Ok).map(Self::new)
+    }
+
+    /// Runs a function of the program that needs a handle to `object`, though the program may have freed its own.
+    pub fn lend<T: Object<Kind = K>, R>(object: &Arc<T>, call: impl FnOnce(Self) -> R) -> R {
+        let handle = Self::issue(object.clone()).unwrap_or_else(|_| Self::null());
+        let result = call(handle);
+        if !is_predefined(handle.bits() as u32) {
+            T::table().release(handle.bits() as u32);
+        }
+        result
     }
 
     /// The handle that `object` has now, or the null handle.
@@ -238,7 +251,7 @@ impl<A: Abi, K: Kind> HandleOut<A, K> {
     }
 }
 
-impl<A: Abi, K> Param<A, Self> for Handle<A, K> {
+impl<A: Abi, K: Kind> Param<A, Self> for Handle<A, K> {
     #[inline(always)]
     unsafe fn read(handle: Self, _: &'static str) -> Result<Self> {
         Ok(handle)

@@ -2,18 +2,15 @@
 
 use std::ffi::c_int;
 use std::fmt::{self, Display};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use halyard_runtime::call::CallName;
-use halyard_runtime::{Comm, Errhandler, ErrhandlerSlot, Error, ObjectKind, Session, comm, lifecycle};
+use halyard_runtime::file::{DEFAULT_ERRHANDLER, File};
+use halyard_runtime::{Comm, Errhandler, Error, ObjectKind, Session, comm, lifecycle};
 
 use crate::codes::Codes;
 use crate::handle::Object;
 use crate::{Abi, Handle, kind};
-
-/// The handler of `MPI_FILE_NULL`, which is the only file.
-pub(crate) static FILE_ERRHANDLER: LazyLock<ErrhandlerSlot> =
-    LazyLock::new(|| ErrhandlerSlot::new(ObjectKind::File, Arc::new(Errhandler::Return)));
 
 /// A handler, and the handle it is to be given.
 pub(crate) struct Recipient(pub Arc<Errhandler>, pub u32);
@@ -114,11 +111,12 @@ pub fn with_handler<A: Abi>(error: Error, call: CallName, handler: Handle<A, kin
     deliver::<A>(error, call, recipient)
 }
 
-/// Raises `error` on `MPI_FILE_NULL`.
+/// Raises `error` on `file`, or on `MPI_FILE_NULL` if there is none or it is invalid.
 #[cold]
 #[inline(never)]
-pub fn on_files<A: Abi>(error: Error, call: CallName) -> c_int {
-    deliver::<A>(error, call, Some(Recipient(FILE_ERRHANDLER.get(), A::FILE_NULL as u32)))
+pub fn on_file<A: Abi>(error: Error, call: CallName, file: Option<&Handle<A, kind::File>>) -> c_int {
+    let own = file.and_then(|&file| Recipient::of::<A, File>(file));
+    deliver::<A>(error, call, own.or_else(|| Some(Recipient(DEFAULT_ERRHANDLER.get(), A::FILE_NULL))))
 }
 
 /// Raises an error that belongs to no object.

@@ -41,6 +41,7 @@ pub(crate) fn meet_to_close() -> Result {
     if process.is_forked_child() || HAS_MET_TO_CLOSE.swap(true, AcqRel) {
         return Ok(());
     }
+    crate::file::finish_all();
     stats::report();
     // Other jobs are not at the barrier, so it does not hold this process until they have its messages.
     if process.directory.foreign_peers().next().is_some() {

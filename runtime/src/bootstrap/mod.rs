@@ -83,6 +83,16 @@ impl Process {
         self.pid != std::process::id()
     }
 
+    /// Whether its job has several hosts, or may have.
+    pub(crate) fn job_spans_hosts(&self) -> bool {
+        self.host_leaders.as_ref().is_none_or(|leaders| leaders.iter().any(|&leader| leader != 0))
+    }
+
+    /// Whether it may work with a process on another host.
+    pub(crate) fn may_span_hosts(&self) -> bool {
+        self.job_spans_hosts() || self.directory.foreign_peers().next().is_some()
+    }
+
     /// The host of `peer`. Every process gets the same answer.
     pub fn host_of(&self, peer: PeerId) -> HostId {
         let leader = self.host_leaders.as_ref().and_then(|leaders| leaders.get(peer.index()));

@@ -20,8 +20,7 @@ pub(super) fn open(process: &Process, shares_memory: bool) -> Result<Vec<Module>
         // Shared windows remain.
         isolation::serve_memory_unpolled();
     }
-    let spans_hosts =
-        process.host_leaders.as_ref().is_none_or(|leaders| leaders.iter().any(|&leader| leader != 0));
+    let spans_hosts = process.job_spans_hosts();
     if spans_hosts || allowed.is_restricted() {
         modules.extend(network(process)?);
     }

@@ -15,16 +15,22 @@ use crate::{Comm, Error, Result};
 /// A communicator, on which a collective is to become a request of this form.
 pub struct Deferred(pub Arc<Comm>, pub Form);
 
-impl Deferred {
+impl Comm {
+    /// Plans its next collective of this `form`.
+    ///
     /// # Safety
     ///
     /// As for [`Launcher::launch`].
-    unsafe fn plan(&self, kind: Kind, collective: Collective<'_>) -> Result<Box<Schedule>> {
-        let Self(comm, form) = self;
-        let mut collectives = comm.collectives()?;
+    pub(crate) unsafe fn plan(
+        &self,
+        kind: Kind,
+        form: Form,
+        collective: Collective<'_>,
+    ) -> Result<Box<Schedule>> {
+        let mut collectives = self.collectives()?;
         let mut schedule = engine::lock().collectives.lend();
         // SAFETY: the caller's promise.
-        unsafe { collectives.plan(&**comm, &CONFIG, &Call { kind, form: *form, collective }, &mut schedule) };
+        unsafe { collectives.plan(self, &CONFIG, &Call { kind, form, collective }, &mut schedule) };
         Ok(schedule)
     }
 }
@@ -44,7 +50,7 @@ impl Launcher for Deferred {
         reducer: Option<&Reducer>,
     ) -> Result<Request> {
         // SAFETY: the caller's promise.
-        let schedule = Some(unsafe { self.plan(kind, collective) }?);
+        let schedule = Some(unsafe { self.0.plan(kind, self.1, collective) }?);
         let user = reducer.filter(|it| matches!(it, Reducer::User(_))).cloned();
         let is_persistent = self.1 == Form::Persistent;
         let operation = Box::new(Running { comm: self.0, schedule, user, is_persistent });
@@ -55,7 +61,9 @@ impl Launcher for Deferred {
     #[cold]
     fn withdraw(self, kind: Kind, has_user_operation: bool, error: Error) -> Error {
         // SAFETY: it has no buffers.
-        if let Ok(mut schedule) = unsafe { self.plan(kind, Collective::Withdrawn { has_user_operation }) } {
+        if let Ok(mut schedule) =
+            unsafe { self.0.plan(kind, self.1, Collective::Withdrawn { has_user_operation }) }
+        {
             let _withdrawn = self.0.advance(&mut schedule, &mut engine::lock().pml);
         }
         error

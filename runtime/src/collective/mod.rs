@@ -58,7 +58,7 @@ pub trait Launcher {
 /// Gives the failure of a collective on `comm` its class.
 #[cold]
 #[inline(never)]
-fn explain(error: halyard_coll::Error, comm: &Comm, pml: &Pml) -> Error {
+pub(crate) fn explain(error: halyard_coll::Error, comm: &Comm, pml: &Pml) -> Error {
     use halyard_coll::Error::*;
     let class = match error {
         Lost(member) => {

@@ -25,7 +25,7 @@ const TURN_NAP: Duration = Duration::from_micros(100);
 
 pub(super) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     let process = lifecycle::process();
-    let has_shm = engine::lock().pml.modules().any(|(name, _)| name == "shm");
+    let has_shm = engine::lock().shares_memory();
     Config {
         strict: process.settings.strict,
         crowded: process.oversubscribed,
@@ -116,7 +116,7 @@ impl Comm {
 
     /// Takes every step of one of its collectives that needs no waiting.
     #[inline]
-    pub(super) fn advance(&self, schedule: &mut Schedule, pml: &mut Pml) -> Status {
+    pub(crate) fn advance(&self, schedule: &mut Schedule, pml: &mut Pml) -> Status {
         if self.are_collectives_revoked() {
             schedule.fail(halyard_coll::Error::Revoked);
         }
@@ -200,7 +200,7 @@ impl Shared {
     }
 
     /// Takes back a schedule that is not running.
-    pub(super) fn take_back(&mut self, mut schedule: Box<Schedule>) {
+    pub(crate) fn take_back(&mut self, mut schedule: Box<Schedule>) {
         if self.spares.len() < MAX_SPARES {
             schedule.clear();
             self.spares.push(schedule);

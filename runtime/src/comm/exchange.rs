@@ -12,25 +12,25 @@ use crate::datatype::{Buffer, Datatype};
 use crate::{ContextId, Error, Group, Rank, Result, engine, ensure, error, lifecycle};
 
 /// A buffer that is only read.
-fn source(bytes: &[u8]) -> Buffer {
-    // SAFETY: each function here ends its transfers before it returns.
+pub(crate) fn source(bytes: &[u8]) -> Buffer {
+    // SAFETY: each caller ends its transfers while it has the bytes.
     unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) }
 }
 
-fn sink(bytes: &mut [u8]) -> Buffer {
+pub(crate) fn sink(bytes: &mut [u8]) -> Buffer {
     // SAFETY: as in `source`.
     unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) }
 }
 
 /// `values` with a block for each.
-fn one_each<T: FromBytes + IntoBytes>(values: &mut [T]) -> Result<Blocks<'static>> {
+pub(crate) fn one_each<T: FromBytes + IntoBytes>(values: &mut [T]) -> Result<Blocks<'static>> {
     static BYTE: Datatype = Datatype::BYTE;
     let bytes = values.as_mut_bytes();
     // SAFETY: as in `source`.
     Ok(Blocks::Regular(unsafe { Array::new(bytes.as_mut_ptr(), bytes.len(), &BYTE) }?, size_of::<T>()))
 }
 
-fn zeroed<T: FromBytes>(len: usize) -> Result<Vec<T>> {
+pub(crate) fn zeroed<T: FromBytes>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     values
         .try_reserve_exact(len)

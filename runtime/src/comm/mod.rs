@@ -13,7 +13,7 @@
 mod bridge;
 mod context;
 mod create;
-mod exchange;
+pub(crate) mod exchange;
 mod freed;
 mod hints;
 mod split;

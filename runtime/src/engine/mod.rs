@@ -33,6 +33,7 @@ pub struct Engine {
     /// Whether sends must keep off the shortest path: in strict mode, for statistics, or after a revocation.
     pub(crate) screens_sends: bool,
     pub(crate) windows: Windows,
+    pub(crate) file_waits: crate::file::Waits,
     /// Whether there may be a window, or an operation that progress has to advance.
     pub(crate) has_chores: bool,
     waiting: Waiting,
@@ -49,9 +50,15 @@ impl Engine {
             recovery: Recovery::default(),
             screens_sends: false,
             windows: Windows::default(),
+            file_waits: Default::default(),
             has_chores: false,
             waiting: Waiting::new(oversubscribed),
         }
+    }
+
+    /// Whether this rank's transports reach its host through shared memory.
+    pub(crate) fn shares_memory(&self) -> bool {
+        self.pml.modules().any(|(name, _)| name == "shm")
     }
 }
 

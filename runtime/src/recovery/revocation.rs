@@ -25,14 +25,22 @@ impl Comm {
     /// `MPIX_Comm_revoke`. It returns once the news has left, as the program may then compute for long.
     pub fn revoke(&self) {
         let mut engine = engine::lock();
-        if engine.revoke_here(self.context()) {
-            engine.tell_members(self);
+        if engine.revoke(self) {
             engine.wait_until(|engine| (!engine.pml.has_backlog()).then_some(()));
         }
     }
 }
 
 impl Engine {
+    /// Revokes `comm` here and starts to tell its members. True if it was not revoked before.
+    pub(crate) fn revoke(&mut self, comm: &Comm) -> bool {
+        let is_news = self.revoke_here(comm.context());
+        if is_news {
+            self.tell_members(comm);
+        }
+        is_news
+    }
+
     /// True if it was not revoked before.
     fn revoke_here(&mut self, context: ContextId) -> bool {
         if !locked(&REVOKED).insert(context) {

@@ -118,11 +118,13 @@ impl Request {
 
     /// Waits for the request, for the runtime's own use.
     pub fn wait(self) -> Result<Status> {
+        self.settled_status()?.checked()
+    }
+
+    /// As [`wait`](Self::wait), and leaves the request's own error in its status.
+    pub(crate) fn settled_status(self) -> Result<Status> {
         let mut engine = engine::lock();
-        match engine.settle(self)? {
-            State::Inactive => Ok(Status::EMPTY),
-            _ => engine.collect(self).0.checked(),
-        }
+        Ok(if engine.settle(self)? == State::Inactive { Status::EMPTY } else { engine.collect(self).0 })
     }
 }
 

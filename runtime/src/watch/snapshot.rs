@@ -11,7 +11,7 @@ use super::vigil::{Awaited, RETRYING};
 use crate::comm::{self, Lineage, Plane};
 use crate::engine::{Engine, Guard};
 use crate::p2p::partitioned;
-use crate::{ContextId, PeerId, call, lifecycle};
+use crate::{ContextId, PeerId, call, file, lifecycle};
 
 pub(super) fn name(peer: PeerId) -> Name {
     let name = lifecycle::process().directory.name(peer);
@@ -49,9 +49,11 @@ impl Engine {
         if waits.is_empty() {
             waits.push(self.wait(call::current(), Awaited::Unknown, self.vigil.is_retrying()));
         }
+        // Before the activity is read, so that a job which ends in between shows in that.
+        let is_at_rest = self.pml.is_at_rest() && self.file_waits.are_all_stalled(self.pml.activity());
         let (activity, (balance, other_jobs)) = (self.activity(), self.account());
         Snapshot {
-            is_stuck: is_waiting && activity != RETRYING && self.pml.is_at_rest(),
+            is_stuck: is_waiting && activity != RETRYING && is_at_rest,
             activity,
             balance,
             doubt: self.doubt(),
@@ -63,13 +65,12 @@ impl Engine {
 
     fn wait(&self, call: &str, awaited: Awaited, is_blocking: bool) -> Wait {
         let describe = |it: Outstanding| {
-            transfer(
-                if it.is_receive { Role::Receive } else { Role::Send },
-                it.peer,
-                it.pattern,
-                it.len,
-                call,
-            )
+            let role = if it.is_receive { Role::Receive } else { Role::Send };
+            let transfer = transfer(role, it.peer, it.pattern, it.len, call);
+            match self.file_waits.call_in(ContextId(transfer.context)) {
+                Some(&call) => Transfer { role: Role::Part { of: call.into() }, ..transfer },
+                None => transfer,
+            }
         };
         let takes_lists = !is_blocking || ["MPI_Wait", "MPI_Sendrecv"].iter().any(|it| call.starts_with(it));
         let empties_buffer = call.starts_with("MPI_Buffer_") || call.ends_with("_buffer");
@@ -95,6 +96,7 @@ impl Engine {
                 unlisted = pending.count() as u32;
                 transfers.extend(self.direct_waits().filter(|_| !takes_lists).take(MAX_LISTED));
                 transfers.extend(self.partitioned_waits().filter(|_| takes_lists).take(MAX_LISTED));
+                transfers.extend(self.disk_waits().take(MAX_LISTED));
             }
         }
         Wait { call: call.into(), is_blocking, transfers, unlisted }
@@ -104,6 +106,21 @@ impl Engine {
         self.operations.pending().filter_map(partitioned::describe).map(|it| {
             let role = if it.is_receive { Role::Receive } else { Role::Send };
             transfer(role, Some(it.peer), it.pattern, it.len, "")
+        })
+    }
+
+    /// Nonblocking file calls that wait for no other rank.
+    fn disk_waits(&self) -> impl Iterator<Item = Transfer> {
+        let pending = self.operations.pending().filter_map(file::describe);
+        pending.filter(|&(context, _)| self.file_waits.call_in(context).is_none()).map(|(context, &call)| {
+            Transfer {
+                role: Role::Part { of: call.into() },
+                peer: None,
+                tag: None,
+                context: context.0,
+                comm: comm_name(context),
+                bytes: 0,
+            }
         })
     }
 

@@ -14,7 +14,7 @@ use slab::Slab;
 
 use crate::call::{self, CallName};
 use crate::engine::Engine;
-use crate::{PeerId, lifecycle};
+use crate::{PeerId, file, lifecycle};
 
 /// A survey that the waiting threads have not answered by then finds them busy.
 const BUSY_AFTER: Duration = Duration::from_millis(300);
@@ -118,7 +118,11 @@ impl Vigil {
 
 impl Engine {
     pub(super) fn activity(&self) -> u64 {
-        if self.vigil.is_retrying() { RETRYING } else { self.vigil.changes + self.pml.traffic() }
+        if self.vigil.is_retrying() {
+            RETRYING
+        } else {
+            self.vigil.changes + self.pml.traffic() + file::finished_jobs()
+        }
     }
 
     /// For a thread that has found a window's lock taken `round` times. It polls, and never sleeps for long.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use halyard_osc::{Heap, Mappable};
+use halyard_osc::{Heap, Mappable, PeerHeaps};
 
 use super::hints;
 use crate::{Info, Result, engine, ensure, error, locked};
@@ -18,6 +18,9 @@ pub(super) struct Lent {
 
 /// A fork waits for this lock, so its holder must wait for nothing else.
 pub(super) static LENT: Mutex<Lent> = Mutex::new(Lent { heap: Heap::new(), parts: BTreeMap::new() });
+
+/// The neighbours' heaps that this process has mapped.
+pub(crate) static PEER_HEAPS: PeerHeaps = PeerHeaps::new();
 
 impl Lent {
     pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
@@ -79,6 +82,6 @@ pub fn free(base: *mut u8) -> Result {
     Ok(())
 }
 
-pub(super) fn mappable(base: *mut u8, len: usize) -> Option<Mappable> {
+pub(crate) fn mappable(base: *mut u8, len: usize) -> Option<Mappable> {
     locked(&LENT).heap.mappable(base, len)
 }

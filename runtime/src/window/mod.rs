@@ -133,9 +133,14 @@ impl Window {
         self.core.require_no_epoch()?;
         let (quiet, met) = (self.core.quiesce(), self.comm.barrier());
         retire()?;
+        self.dissolve();
+        quiet.map_err(Error::from).and(met).map_err(|error| error.outliving(&self.comm))
+    }
+
+    /// Ends this member's part without waiting for the others.
+    pub(crate) fn dissolve(&self) {
         service::discharge(&self.core);
         self.core.close();
-        quiet.map_err(Error::from).and(met).map_err(|error| error.outliving(&self.comm))
     }
 
     /// Its members.
@@ -157,17 +162,7 @@ impl Window {
     pub fn set_errhandler(&self, owner: u32, handler: Arc<Errhandler>) -> Result {
         self.errhandler.set(handler.clone())?;
         // The errors of its requests and barriers go to its communicator's handler.
-        self.comm.errhandler.set(match *handler {
-            Errhandler::User(..) => {
-                let relay = move |_, code| {
-                    if let Errhandler::User(_, function) = &*handler {
-                        function(owner, code);
-                    }
-                };
-                Arc::new(Errhandler::User(ObjectKind::Comm, Box::new(relay)))
-            }
-            _ => handler,
-        })
+        self.comm.errhandler.set(handler.relayed_for(owner))
     }
 
     /// The hints in force.
@@ -279,12 +274,11 @@ impl Team for Members<'_> {
     }
 
     fn shares_memory(&self) -> bool {
-        engine::lock().pml.modules().any(|(name, _)| name == "shm")
+        engine::lock().shares_memory()
     }
 
     fn peer_heaps(&self) -> &PeerHeaps {
-        static PEER_HEAPS: PeerHeaps = PeerHeaps::new();
-        &PEER_HEAPS
+        &memory::PEER_HEAPS
     }
 
     fn open_windows(&self) -> usize {

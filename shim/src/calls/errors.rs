@@ -4,7 +4,7 @@ use halyard_runtime::{Errhandler, ErrhandlerSlot, ObjectKind, Session, call};
 
 use crate::codes::Codes;
 use crate::prelude::*;
-use crate::raise::{FILE_ERRHANDLER, Recipient, located};
+use crate::raise::{Recipient, located};
 
 type ErrhandlerOut<A> = HandleOut<A, kind::Errhandler>;
 
@@ -105,26 +105,4 @@ pub fn session_set_errhandler<A: Abi>(session: &Session, errhandler: Arc<Errhand
 
 pub fn session_call_errhandler<A: Abi>(session: Handle<A, kind::Session>, code: c_int) -> Result {
     call_errhandler::<A>(&session.get::<Session>()?.errhandler, session.bits(), code)
-}
-
-/// No file can be opened, so only `MPI_FILE_NULL` has a handler.
-fn file_errhandler<A: Abi>(file: usize) -> Result<&'static ErrhandlerSlot> {
-    ensure!(file as isize == A::FILE_NULL, File, "{file:#x} is not a valid file");
-    Ok(&FILE_ERRHANDLER)
-}
-
-pub fn file_create_errhandler<A: Abi>(function: Callback, errhandler: ErrhandlerOut<A>) -> Result {
-    create_errhandler(ObjectKind::File, function, errhandler)
-}
-
-pub fn file_get_errhandler<A: Abi>(file: usize, errhandler: ErrhandlerOut<A>) -> Result {
-    errhandler.issue(file_errhandler::<A>(file)?.get())
-}
-
-pub fn file_set_errhandler<A: Abi>(file: usize, errhandler: Arc<Errhandler>) -> Result {
-    file_errhandler::<A>(file)?.set(errhandler)
-}
-
-pub fn file_call_errhandler<A: Abi>(file: usize, code: c_int) -> Result {
-    call_errhandler::<A>(file_errhandler::<A>(file)?, file as u64, code)
 }

@@ -9,11 +9,3 @@ pub fn handle_to_int<A: Abi, K: Kind>(handle: Handle<A, K>) -> c_int {
 pub fn handle_from_int<A: Abi, K: Kind>(int: c_int) -> Handle<A, K> {
     Handle::new(int as u32)
 }
-
-pub fn file_to_int<A: Abi>(file: usize) -> c_int {
-    file as c_int
-}
-
-pub fn file_from_int<A: Abi>(int: c_int) -> usize {
-    int as u32 as usize
-}

@@ -27,21 +27,15 @@ fn user_function<A: Abi, N: TryFrom<usize> + 'static>(
     let function = unsafe { callback.function::<CFunction<A, N>>() };
     let function = function.ok_or_else(|| error!(Arg, "user_fn is a null pointer"))?;
     Ok(Arc::new(move |input, inout, count, datatype| {
-        // The program may have freed its handle since a nonblocking reduction began.
-        let handle = Handle::<A, _>::issue(datatype.clone()).unwrap_or_else(|_| Handle::null());
-        for done in (0..count).step_by(most) {
-            let Ok(mut len) = N::try_from(most.min(count - done)) else { unreachable!("`most` fits") };
-            let offset = datatype.datatype().extent().wrapping_mul(done as isize);
-            // SAFETY: the caller of `Reducer::apply` vouches for the arrays, and the program for its function.
-            unsafe {
-                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), &mut len, &mut {
-                    handle
-                })
-            };
-        }
-        if datatype.datatype().as_predefined().is_none() {
-            Type::table().release(handle.bits() as u32);
-        }
+        Handle::<A, _>::lend(datatype, |handle| {
+            for done in (0..count).step_by(most) {
+                let Ok(mut len) = N::try_from(most.min(count - done)) else { unreachable!("`most` fits") };
+                let offset = datatype.datatype().extent().wrapping_mul(done as isize);
+                let (input, inout) = (input.wrapping_offset(offset), inout.wrapping_offset(offset));
+                // SAFETY: the caller of `Reducer::apply` vouches for the arrays, and the program for its function.
+                unsafe { function(input, inout, &mut len, &mut { handle }) };
+            }
+        });
     }))
 }
 

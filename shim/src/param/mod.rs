@@ -10,6 +10,7 @@
 //! | `const char *`, `char *` | `String`, [`TextOut`] |
 //! | A function | [`Callback`] |
 //! | Any pointer | Itself |
+//! | Anything | A `Result` of its view, to handle a bad one itself |
 //!
 //! The views have safe methods because only [`Param::read`] makes them, whose caller vouches for the pointers.
 
@@ -54,6 +55,14 @@ infallible! {
     Callback => Callback: From::from;
     c_int => bool: |flag| flag != 0;
     *mut c_void => *mut u8: <*mut c_void>::cast;
+}
+
+/// A bad argument of a call that must still meet the other ranks.
+impl<A, C, T: Param<A, C>> Param<A, C> for Result<T> {
+    unsafe fn read(argument: C, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        Ok(unsafe { T::read(argument, name) })
+    }
 }
 
 impl<A, T> Param<A, Self> for *mut T {

@@ -41,6 +41,7 @@ fn item(constant: &Constant) -> Item {
     let rust_type = match constant.ctype.0 {
         "int" => "c_int",
         "Offset" => "i64",
+        "File" => "u32",
         _ if constant.ctype.is_handle() => "u32",
         _address => "isize",
     };

@@ -1,6 +1,6 @@
 //! The C types that the tables name.
 
-/// The handles that stand for an object of the shim. `MPI_File` is not one: no file is ever opened.
+/// The handles that are integers in MPICH's interface. `MPI_File` is a pointer in both.
 pub(crate) const HANDLES: [&str; 10] =
     ["Comm", "Datatype", "Errhandler", "Group", "Info", "Message", "Op", "Request", "Session", "Win"];
 
@@ -52,7 +52,7 @@ impl CType {
             "char" => "c_char".into(),
             "double" => "f64".into(),
             "Status" | "F08_status" => "RawStatus<A>".into(),
-            handle if HANDLES.contains(&handle) => format!("Handle<A, kind::{handle}>"),
+            handle if handle == "File" || HANDLES.contains(&handle) => format!("Handle<A, kind::{handle}>"),
             _opaque_pointer => "usize".into(),
         };
         let pointer = if self.is_const() { "*const " } else { "*mut " };

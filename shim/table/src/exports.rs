@@ -97,7 +97,12 @@ match outcome {{ Ok(()) => 0, Err(error) => {} }}",
 fn raise(call: &Call) -> String {
     let name = &call.name;
     if name.starts_with("MPI_File_") || name.starts_with("MPI_Register_datarep") {
-        return format!("raise::on_files::<A>(error, &\"{name}\")");
+        let file = match call.parameters[0] {
+            first if first.ctype.0 == "File" => format!("Some(&{})", first.name),
+            first if first.ctype.0 == "File*" => format!("{}.as_ref()", first.name),
+            _ => "None".into(),
+        };
+        return format!("raise::on_file::<A>(error, &\"{name}\", {file})");
     }
     let by_value = ["Win", "Comm", "Session", "Errhandler"].into_iter().find_map(|object| {
         let parameter = call.parameters.iter().find(|it| it.ctype.0 == object)?;

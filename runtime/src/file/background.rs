@@ -1,0 +1,221 @@
+//! The threads that run nonblocking calls, so that those go on while the program computes.
+//!
+//! A job is the blocking call's own code. Its thread never runs a function of the program, so where it waits for
+//! other ranks it polls the PML alone, and advances no other request.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use halyard_host::thread::spawn_service;
+use slab::Slab;
+
+use crate::call::CallName;
+use crate::engine::{self, Engine, bell};
+use crate::request::{Operation, Request, Status, Step};
+use crate::{Comm, ContextId, locked};
+
+/// How long a thread stays for another job.
+const LINGER: Duration = Duration::from_millis(200);
+/// How long a job only yields between polls. Then it naps, for a quarter of the time that it has waited.
+const AWAKE: Duration = Duration::from_micros(400);
+const LONGEST_NAP: Duration = Duration::from_millis(2);
+
+/// The lanes that have a job.
+static BUSY_LANES: AtomicUsize = AtomicUsize::new(0);
+static FINISHED_JOBS: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static IS_LANE: Cell<bool> = const { Cell::new(false) };
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Runs jobs in order, on a thread that exists while there are any.
+#[derive(Default)]
+pub(super) struct Lane(Arc<Queue>);
+
+#[derive(Default)]
+struct Queue {
+    /// Those that wait, and whether there is a thread.
+    jobs: Mutex<(VecDeque<Job>, bool)>,
+    arrival: Condvar,
+    /// With the one that runs.
+    unfinished: AtomicUsize,
+}
+
+impl Lane {
+    /// A request for `work`, which is `call` on the file with this `comm`.
+    pub fn start(
+        &self,
+        comm: Arc<Comm>,
+        call: CallName,
+        work: impl FnOnce() -> Status + Send + 'static,
+    ) -> Request {
+        let status = Arc::new(Mutex::new(None));
+        let operation = Box::new(Pending { status: status.clone(), comm, call });
+        self.push(Box::new(move || {
+            let outcome = work();
+            *locked(&status) = Some(outcome);
+        }));
+        engine::lock().submit(operation)
+    }
+
+    fn push(&self, job: Job) {
+        if self.0.unfinished.fetch_add(1, SeqCst) == 0 {
+            BUSY_LANES.fetch_add(1, SeqCst);
+        }
+        let had_thread = {
+            let (jobs, has_thread) = &mut *locked(&self.0.jobs);
+            jobs.push_back(job);
+            std::mem::replace(has_thread, true)
+        };
+        if had_thread {
+            return self.0.arrival.notify_one();
+        }
+        let queue = self.0.clone();
+        let serve = move || {
+            IS_LANE.set(true);
+            queue.serve(LINGER);
+        };
+        if spawn_service("halyard-file", serve).is_err() {
+            self.0.serve(Duration::ZERO);
+        }
+    }
+
+    /// Waits for all its jobs.
+    pub fn drain(&self) {
+        let is_idle = || self.0.unfinished.load(SeqCst) == 0;
+        if !is_idle() {
+            engine::wait_until(|_| is_idle().then_some(()));
+        }
+    }
+}
+
+impl Queue {
+    fn serve(&self, linger: Duration) {
+        while let Some(job) = self.next(linger) {
+            job();
+            FINISHED_JOBS.fetch_add(1, SeqCst);
+            if self.unfinished.fetch_sub(1, SeqCst) == 1 {
+                BUSY_LANES.fetch_sub(1, SeqCst);
+            }
+            bell::ring();
+        }
+    }
+
+    fn next(&self, linger: Duration) -> Option<Job> {
+        let waited = self.arrival.wait_timeout_while(locked(&self.jobs), linger, |(jobs, _)| jobs.is_empty());
+        let (jobs, has_thread) = &mut *waited.unwrap_or_else(PoisonError::into_inner).0;
+        *has_thread = !jobs.is_empty();
+        jobs.pop_front()
+    }
+}
+
+/// Whether the caller is a lane's thread.
+pub(super) fn is_this_thread() -> bool {
+    IS_LANE.get()
+}
+
+/// How many jobs have ended. No message shows that they have.
+pub(crate) fn finished_jobs() -> u64 {
+    FINISHED_JOBS.load(SeqCst)
+}
+
+/// Waits for every file's jobs, since the program may have freed their requests and left the file open.
+pub(crate) fn finish_all() {
+    engine::wait_until(|_| (BUSY_LANES.load(SeqCst) == 0).then_some(()));
+}
+
+/// The request of a nonblocking call.
+struct Pending {
+    status: Arc<Mutex<Option<Status>>>,
+    /// Its handler gets the errors.
+    comm: Arc<Comm>,
+    call: CallName,
+}
+
+impl Operation for Pending {
+    fn advance(&mut self, _: &mut Engine) -> Step {
+        let Some(status) = locked(&self.status).take() else { return Step::Waiting };
+        Step::Done(Status { error: status.error.map(|it| it.in_context(self.comm.context())), ..status })
+    }
+
+    /// The standard lets a cancellation come too late.
+    fn cancel(&mut self, _: &mut Engine) -> crate::Result {
+        Ok(())
+    }
+
+    fn is_driven(&self) -> bool {
+        false
+    }
+}
+
+/// A request for a call that has ended with `status`.
+pub(super) fn finished(comm: Arc<Comm>, call: CallName, status: Status) -> Request {
+    engine::lock().submit(Box::new(Pending { status: Arc::new(Mutex::new(Some(status))), comm, call }))
+}
+
+/// The context of the file and the call, if `operation` is a file's and has yet to end.
+pub(crate) fn describe(operation: &(dyn Operation + 'static)) -> Option<(ContextId, CallName)> {
+    let pending: &Pending = (operation as &dyn Any).downcast_ref()?;
+    locked(&pending.status).is_none().then(|| (pending.comm.context(), pending.call))
+}
+
+/// The file calls that wait for other ranks. It lives in the engine.
+#[derive(Default)]
+pub(crate) struct Waits(Slab<Wait>);
+
+struct Wait {
+    context: ContextId,
+    call: CallName,
+    /// For a lane's thread, the PML's activity when it last found that it has to wait.
+    stalled_at: Option<u64>,
+}
+
+impl Waits {
+    /// The call that waits on the file whose communicator has this `context`.
+    pub fn call_in(&self, context: ContextId) -> Option<CallName> {
+        self.0.iter().find(|(_, wait)| wait.context == context).map(|(_, wait)| wait.call)
+    }
+
+    /// Whether every job waits for other ranks, and none for a disk, at this `activity` of the PML.
+    pub fn are_all_stalled(&self, activity: u64) -> bool {
+        self.0.iter().filter(|(_, wait)| wait.stalled_at == Some(activity)).count() == BUSY_LANES.load(SeqCst)
+    }
+}
+
+/// Makes progress until `check` has a result, for `call` on the file whose communicator has this `context`.
+pub(super) fn wait<T>(
+    context: ContextId,
+    call: CallName,
+    is_in_background: bool,
+    mut check: impl FnMut(&mut Engine) -> Option<T>,
+) -> T {
+    let mut engine = engine::lock();
+    let key = engine.file_waits.0.insert(Wait { context, call, stalled_at: None });
+    let result = if is_in_background {
+        let began = Instant::now();
+        loop {
+            let moved = engine.pml.progress();
+            if let Some(result) = check(&mut engine) {
+                break result;
+            }
+            engine.file_waits.0[key].stalled_at = Some(engine.pml.activity());
+            engine.unlocked(|| match began.elapsed() {
+                _ if moved => {}
+                waited if waited < AWAKE => std::thread::yield_now(),
+                waited => std::thread::sleep(LONGEST_NAP.min(waited / 4)),
+            });
+            engine.pml.tick();
+        }
+    } else {
+        engine.wait_until(check)
+    };
+    engine.file_waits.0.remove(key);
+    result
+}

@@ -1,0 +1,80 @@
+//! Access modes.
+
+#![allow(missing_docs, reason = "the flags are MPI's")]
+
+use halyard_io::{Creation, Direction, Options};
+
+use crate::{Result, ensure};
+
+bitflags::bitflags! {
+    /// MPI's `amode`, with bits of our own.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Mode: u64 {
+        const READ_ONLY = 1;
+        const READ_WRITE = 1 << 1;
+        const WRITE_ONLY = 1 << 2;
+        const CREATE = 1 << 3;
+        const EXCLUSIVE = 1 << 4;
+        const DELETE_ON_CLOSE = 1 << 5;
+        const UNIQUE_OPEN = 1 << 6;
+        const SEQUENTIAL = 1 << 7;
+        const APPEND = 1 << 8;
+    }
+}
+
+impl Mode {
+    pub(super) fn check(self) -> Result {
+        ensure!(
+            (self & (Self::READ_ONLY | Self::READ_WRITE | Self::WRITE_ONLY)).iter().count() == 1,
+            Amode,
+            "amode must have exactly one of MPI_MODE_RDONLY, MPI_MODE_RDWR and MPI_MODE_WRONLY"
+        );
+        ensure!(
+            !(self.contains(Self::READ_ONLY) && self.intersects(Self::CREATE | Self::EXCLUSIVE)),
+            Amode,
+            "MPI_MODE_RDONLY does not go with MPI_MODE_CREATE or MPI_MODE_EXCL"
+        );
+        ensure!(
+            !self.contains(Self::READ_WRITE | Self::SEQUENTIAL),
+            Amode,
+            "MPI_MODE_SEQUENTIAL does not go with MPI_MODE_RDWR"
+        );
+        Ok(())
+    }
+
+    /// Only the first rank makes the file.
+    pub(super) fn options(self, is_first: bool, spans_hosts: bool) -> Options {
+        let creation = match (is_first && self.contains(Self::CREATE), self.contains(Self::EXCLUSIVE)) {
+            (false, _) => Creation::Never,
+            (true, false) => Creation::Allowed,
+            (true, true) => Creation::Required,
+        };
+        Options {
+            reads: !self.contains(Self::WRITE_ONLY),
+            writes: !self.contains(Self::READ_ONLY),
+            creation,
+            spans_hosts,
+        }
+    }
+
+    pub(super) fn require(self, direction: Direction) -> Result {
+        match direction {
+            Direction::Read => {
+                ensure!(!self.contains(Self::WRITE_ONLY), Access, "the file was opened with MPI_MODE_WRONLY")
+            }
+            Direction::Write => {
+                ensure!(!self.contains(Self::READ_ONLY), ReadOnly, "the file was opened with MPI_MODE_RDONLY")
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn require_random_access(self) -> Result {
+        ensure!(
+            !self.contains(Self::SEQUENTIAL),
+            UnsupportedOperation,
+            "the file was opened with MPI_MODE_SEQUENTIAL, which allows only the shared and ordered calls"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! Opening, closing and deleting.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use halyard_io::{Collective, FileSystem, Geometry, Hints, Storage, Team, without_prefix};
+use halyard_osc::Mappable;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::counters::{Counters, Home};
+use super::failure::{explain, quoted};
+use super::team::Members;
+use super::{DEFAULT_ERRHANDLER, File, Mode, State, View, hints};
+use crate::{Comm, ErrhandlerSlot, Info, ObjectKind, Result, ensure, error, lifecycle, locked};
+
+/// What the first rank tells the others once it has opened the file.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Card {
+    /// Zero if it could not.
+    block: u64,
+    is_local: u64,
+    identity: [u64; 2],
+    /// Where both file pointers start.
+    start: u64,
+    hints: [u64; 3],
+    counters: Mappable,
+}
+
+fn path_of(name: &[u8]) -> PathBuf {
+    OsStr::from_bytes(without_prefix(name)).into()
+}
+
+/// `MPI_File_delete`.
+pub fn delete(name: &[u8]) -> Result {
+    remove(&path_of(name))
+}
+
+fn remove(path: &Path) -> Result {
+    std::fs::remove_file(path).map_err(|cause| explain("delete", path, &cause))
+}
+
+impl File {
+    /// `MPI_File_open`. It fails at all ranks or at none, also if only one has bad `arguments`: the name, the mode
+    /// and the hints.
+    pub fn open(parent: &Comm, arguments: Result<(Vec<u8>, Mode, Info)>) -> Result<Arc<Self>> {
+        parent.require_intra()?;
+        let comm = parent.sibling()?;
+        let members = Members::in_foreground(&comm);
+        let arguments = arguments.and_then(|(name, mode, info)| {
+            let path = path_of(&name);
+            comm.name.set(&format!("the file {}", quoted(&path)));
+            ensure!(!path.as_os_str().is_empty(), BadFile, "the file's name is empty");
+            mode.check().map(|()| (path, mode, hints::updated(Hints::default(), &info)))
+        });
+        // This also keeps the first rank from the file until all are done with what they did before.
+        let (path, mode, hints) =
+            members.agree_on("amode", arguments.as_ref().map_or(0, |it| it.1.bits()), arguments)?;
+
+        let is_first = members.rank() == 0;
+        let options = mode.options(is_first, lifecycle::process().may_span_hosts());
+        let open = || Storage::open(&path, options).map_err(|cause| explain("open", &path, &cause));
+        let first = is_first.then(|| {
+            let storage = open()?;
+            let end = || storage.size().map_err(|cause| explain("open", &path, &cause));
+            let (start, home) = (if mode.contains(Mode::APPEND) { end()? } else { 0 }, Home::new(&members));
+            let card = Card {
+                block: storage.geometry.block,
+                is_local: (storage.geometry.file_system == FileSystem::Local).into(),
+                identity: storage.identity,
+                start,
+                hints: hints::to_words(hints),
+                counters: home.as_ref().map(Home::address).unwrap_or_default(),
+            };
+            Ok((storage, card, home))
+        });
+        let card = members.broadcast(first.iter().flatten().map(|it| it.1).next().unwrap_or_default())?;
+        let (storage, home) = match first {
+            Some(first) => {
+                first.map_or_else(|error| (Err(error), None), |(storage, _, home)| (Ok(storage), home))
+            }
+            None if card.block == 0 => (Err(error!(Io, "the first rank says why")), None),
+            None => (open().and_then(|storage| check_same(&members, &card, &path, storage)), None),
+        };
+        let counters = Counters::new(&comm, home, card.counters);
+        let started = if card.start > 0 { members.at_first(|| counters.set(0, card.start)) } else { Ok(()) };
+        let storage = members.agree(started.and(storage)).inspect_err(|_| counters.close(true))?;
+
+        let hints = hints::from_words(card.hints);
+        let file_system = if card.is_local != 0 { FileSystem::Local } else { FileSystem::Parallel };
+        let geometry = Geometry { file_system, block: card.block };
+        let view = Arc::new(View::of_bytes());
+        let state =
+            State { view, pointer: card.start, shared_pointer: 0, is_atomic: false, hints, split: None };
+        let is_doomed = is_first && mode.contains(Mode::DELETE_ON_CLOSE);
+        Ok(Arc::new(Self {
+            doomed: is_doomed.then(|| std::path::absolute(&path).unwrap_or_else(|_| path.clone())),
+            path,
+            mode,
+            comm,
+            storage: RwLock::new(Some(storage)),
+            collective: Mutex::new(Collective::new(geometry, hints)),
+            geometry,
+            counters,
+            state: Mutex::new(state),
+            independent_lane: Default::default(),
+            collective_lane: Default::default(),
+            errhandler: ErrhandlerSlot::new(ObjectKind::File, DEFAULT_ERRHANDLER.get()),
+        }))
+    }
+
+    /// `MPI_File_close`. The file is closed whatever the outcome, and `retire` then frees its handle.
+    pub fn close(&self, retire: impl FnOnce() -> Result) -> Result {
+        let split = locked(&self.state).split.take();
+        let ended = split.map_or(Ok(()), |(_, request)| request.wait().map(drop));
+        let members = self.members();
+        let storage = self.storage.write().unwrap_or_else(PoisonError::into_inner).take();
+        let closed =
+            storage.map_or(Ok(()), Storage::close).map_err(|cause| explain("close", &self.path, &cause));
+        let mut outcome = members.agree(ended.and(closed));
+        self.counters.close(!members.has_failed());
+        if self.mode.contains(Mode::DELETE_ON_CLOSE) {
+            outcome = outcome.and(members.agree(self.doomed.as_deref().map_or(Ok(()), remove)));
+        }
+        retire()?;
+        outcome.map_err(|error| error.outliving(&self.comm))
+    }
+}
+
+/// Aggregators would mix the files up. Other hosts number theirs differently, so only the first rank's can tell.
+fn check_same(members: &Members<'_>, card: &Card, path: &Path, storage: Storage) -> Result<Storage> {
+    let ([device, inode], [first_device, first_inode]) = (storage.identity, card.identity);
+    ensure!(
+        device != first_device || inode == first_inode || members.host(0) != members.host(members.rank()),
+        NotSame,
+        "{} is not the file that rank 0 has opened; open a file for each rank with MPI_COMM_SELF",
+        quoted(path)
+    );
+    Ok(storage)
+}
