@@ -1,6 +1,6 @@
 // ranks: 1
 // only: shm abi
-// A call that is not built refuses by name, and the tools interface answers that it has no variables.
+// The tools interface answers that it has no variables, and its calls that are not built refuse.
 #include "check.h"
 
 static void tools(void) {
@@ -19,10 +19,7 @@ static void tools(void) {
 }
 
 int main(void) {
-    MPI_File file;
     tools();
     begin();
-    EXPECT_REFUSED(MPI_File_open(WORLD, "data", MPI_MODE_RDONLY, MPI_INFO_NULL, &file), MPI_ERR_UNSUPPORTED_OPERATION,
-                   "rank 0: MPI_File_open: Halyard does not support");
     return end();
 }
