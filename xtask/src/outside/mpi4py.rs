@@ -115,8 +115,6 @@ impl<'a> Verdicts<'a> {
     }
 
     fn summary(&self) -> String {
-        ["passed", "failed", "skipped", "need MPI-IO"]
-            .map(|verdict| format!("{} {verdict}", self.count(verdict)))
-            .join(", ")
+        ["passed", "failed", "skipped"].map(|verdict| format!("{} {verdict}", self.count(verdict))).join(", ")
     }
 }
