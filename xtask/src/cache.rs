@@ -39,11 +39,10 @@ pub fn quietly(command: &mut Command) -> Result {
     Err(format!("{command:?} failed:\n{stdout}{stderr}").into())
 }
 
-/// A conda-forge package, in an environment of its own.
-pub fn conda(directory: &Path, package: &str) -> Result {
-    quietly(
-        Command::new("micromamba").args(["create", "-qy", "-c", "conda-forge", package, "-p"]).arg(directory),
-    )
+/// conda-forge packages, in an environment of their own.
+pub fn conda(directory: &Path, packages: &[&str]) -> Result {
+    let create = ["create", "-qy", "-c", "conda-forge", "-p"];
+    quietly(Command::new("micromamba").args(create).arg(directory).args(packages))
 }
 
 /// PyPI packages, in a new virtual environment.

@@ -94,6 +94,15 @@ impl Setup {
         self.launcher(ranks, false)
     }
 
+    /// The launcher for a program that an rpath ties to an MPICH of its own.
+    pub fn mpiexec_swapping_in(&self, ranks: usize) -> Result<Job> {
+        if self.is_halyard() {
+            return Ok(self.mpiexec(ranks).arg("--swap-in"));
+        }
+        let library = self.mpich_abi_library().ok_or("this MPI does not have the MPICH ABI")?;
+        Ok(self.mpiexec(ranks).args(["env", &format!("LD_PRELOAD={}", library.display())]))
+    }
+
     fn launcher(&self, ranks: usize, pins: bool) -> Job {
         let bind = if pins { "core" } else { "none" };
         let mut path = self.prefix.join("bin").into_os_string();
@@ -147,9 +156,9 @@ pub fn cores() -> usize {
 
 fn fetch(package: &str) -> Result<PathBuf> {
     let prefix = cache::entry(package, "bin/mpiexec", |directory| match package {
-        "mpich" => cache::conda(directory, "mpich=5.0.2"),
-        "mvapich" => cache::conda(directory, "mvapich=4.1"),
-        "openmpi" => cache::conda(directory, "openmpi=5.0.11"),
+        "mpich" => cache::conda(directory, &["mpich=5.0.2"]),
+        "mvapich" => cache::conda(directory, &["mvapich=4.1"]),
+        "openmpi" => cache::conda(directory, &["openmpi=5.0.11"]),
         _ => cache::pip(directory, &["impi-rt", "impi-devel"]),
     })?;
     // The MPICH ABI goes by several names, and no peer answers to all of them.

@@ -5,8 +5,10 @@
 //! - `melt`: LAMMPS, against a peer.
 //! - `mpi_crate`: the examples of the `mpi` crate.
 //! - `mpi4py`: its own tests, and its process pool.
+//! - `h5py`: parallel HDF5.
 //! - `surroundings`: other MPIs' launchers, and build systems.
 
+mod h5py;
 mod melt;
 mod mpi4py;
 mod mpi_crate;
@@ -27,7 +29,7 @@ const USAGE: &str = "\
 usage: cargo xtask outside [OPTION]... [SUITE]...
 
 Runs other people's programs on Halyard and prints a table. Programs are fetched on first use.
-Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py launchers build-systems (default: all)
+Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py h5py launchers build-systems (default: all)
 
   --only TEXT      only the runs whose label holds TEXT, such as osu_bw or \"-n 2\"
   --prefix DIR     use this installation of Halyard instead of building one
@@ -36,7 +38,7 @@ Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py launchers build-system
 
 type Suite = fn(&mut Runner) -> Result;
 
-const SUITES: [(&str, Suite); 9] = [
+const SUITES: [(&str, Suite); 10] = [
     ("osu", osu::run),
     ("imb", ready_built::imb),
     ("netpipe", ready_built::netpipe),
@@ -44,6 +46,7 @@ const SUITES: [(&str, Suite); 9] = [
     ("lammps", melt::run),
     ("mpi-crate", mpi_crate::run),
     ("mpi4py", mpi4py::run),
+    ("h5py", h5py::run),
     ("launchers", surroundings::launchers),
     ("build-systems", surroundings::build_systems),
 ];
