@@ -4,6 +4,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
 
+use crate::Direction;
+
 /// How a file system keeps the caches of its users alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileSystem {
@@ -47,6 +49,11 @@ impl FileSystem {
     /// keep a server busy.
     pub(crate) fn stage(self) -> usize {
         if self == Self::Local { 256 << 10 } else { 4 << 20 }
+    }
+
+    /// Runs from this length on gain nothing from being joined. Writers lose more, since they contend for the file.
+    pub(crate) fn large_run(self, direction: Direction) -> usize {
+        if direction == Direction::Write { self.stage() } else { 4 * self.call_cost() }
     }
 
     /// About as many bytes as move in the time that a system call takes to begin.

@@ -67,6 +67,9 @@ impl Storage {
     unsafe fn write_runs(&self, view: &View, positions: Range<u64>, memory: *mut u8) -> Outcome {
         // SAFETY: the caller's promise.
         let mut scatter = unsafe { Scatter::new(self, memory) };
+        if view.is_ascending() {
+            scatter.expect(view.span(positions.clone()), view.count_runs(positions.clone()));
+        }
         // A walk cannot be left, so it goes in pieces.
         let piece = self.geometry.file_system.stage();
         for start in positions.clone().step_by(piece) {

@@ -17,10 +17,18 @@ use crate::{Direction, Outcome, Storage};
 const BATCH: usize = libc::UIO_MAXIOV as usize;
 /// Fewer runs do not pay for a mapping.
 const FEWEST_MAPPED: usize = 16;
-/// Nor do runs that are further apart, on average, since each then costs a page fault.
-const WIDEST_PERIOD: usize = 4 << 10;
-/// How much of the file is mapped at a time. A batch fits twice.
+/// Nor do runs that are further apart, on average, since their gaps get pages and blocks too.
+const WIDEST_PERIOD: usize = 16 << 10;
+/// How much of the file is mapped at a time. A dense batch fits.
 const MAPPING: u64 = 2 * (BATCH * WIDEST_PERIOD) as u64;
+/// The size of the page cache's huge pages, on most systems.
+const HUGE_PAGE: u64 = 2 << 20;
+/// Less is not worth a huge page, which is read and written back whole.
+const LEAST_HUGE: usize = 64 << 10;
+
+fn is_dense(span: &Range<u64>, runs: usize) -> bool {
+    len(span) / WIDEST_PERIOD <= runs
+}
 
 /// Writes consecutive bytes of memory to the runs that it is given. It stops at the first error.
 pub(crate) struct Scatter<'a> {
@@ -29,6 +37,10 @@ pub(crate) struct Scatter<'a> {
     batch: Vec<Range<u64>>,
     mapping: Option<Mapping>,
     may_map: bool,
+    /// The offsets of all runs, if they are known to lie close.
+    dense: Range<u64>,
+    /// The file has at least so many bytes.
+    known_size: u64,
     outcome: Outcome,
     reached: u64,
 }
@@ -37,15 +49,23 @@ impl<'a> Scatter<'a> {
     /// # Safety
     /// `source` must hold the bytes of each run by the time it is pushed, and keep them until the end.
     pub unsafe fn new(storage: &'a Storage, source: *mut u8) -> Self {
-        let may_map = storage.is_local();
         Self {
             storage,
             source,
             batch: Vec::new(),
             mapping: None,
-            may_map,
+            may_map: storage.is_local(),
+            dense: 0..0,
+            known_size: 0,
             outcome: Outcome::default(),
             reached: 0,
+        }
+    }
+
+    /// Tells that so many ascending `runs` are to come, within `span`.
+    pub fn expect(&mut self, span: Range<u64>, runs: usize) {
+        if is_dense(&span, runs) {
+            self.dense = span;
         }
     }
 
@@ -97,19 +117,23 @@ impl<'a> Scatter<'a> {
 
     fn copy_to_mapping(&mut self, batch: &[Range<u64>]) -> Option<()> {
         let span = batch.first()?.start..batch.last()?.end;
-        (self.may_map && batch.len() >= FEWEST_MAPPED && len(&span) <= batch.len() * WIDEST_PERIOD)
-            .then_some(())?;
+        (self.may_map && batch.len() >= FEWEST_MAPPED && is_dense(&span, batch.len())).then_some(())?;
         // Unless all goes well, it is not tried again.
         self.may_map = false;
+        let covers = |it: &Mapping| it.offsets.start <= span.start && span.end <= it.offsets.end;
+        let (mapping, is_new) = match self.mapping.take().filter(covers) {
+            Some(kept) => (kept, false),
+            None => (Mapping::new(self.storage, span.start)?, true),
+        };
+        let ahead = span.start..span.end.max(self.dense.end.min(mapping.offsets.end));
+        if self.known_size < span.end {
+            self.storage.extend(ahead.clone()).ok()?;
+            self.known_size = ahead.end;
+        }
+        if is_new && !self.dense.is_empty() {
+            mapping.prepare(ahead);
+        }
         let total: usize = batch.iter().map(len).sum();
-        // A mapping cannot extend the file. Unlike `ftruncate`, a write cannot shorten it either.
-        // SAFETY: `new` was promised the bytes.
-        let last =
-            unsafe { self.storage.transfer(Direction::Write, span.end - 1, self.next().add(total - 1), 1) };
-        last.error.is_none().then_some(())?;
-        let kept =
-            self.mapping.take().filter(|it| it.offsets.start <= span.start && span.end <= it.offsets.end);
-        let mapping = kept.or_else(|| Mapping::new(self.storage, span.start))?;
         let targets: Vec<_> = batch.iter().map(|run| mapping.place(run)).collect();
         let source = libc::iovec { iov_base: self.next().cast(), iov_len: total };
         // SAFETY: the targets lie in the mapping, which only this writes. The thread's id names this process
@@ -139,6 +163,21 @@ impl Mapping {
             libc::mmap(ptr::null_mut(), len(&offsets), libc::PROT_WRITE, libc::MAP_SHARED, file, start as i64)
         };
         (base != libc::MAP_FAILED).then(|| Self { base, offsets })
+    }
+
+    /// Asks for huge pages at `offsets`, which makes new parts of a file three times as fast.
+    ///
+    /// One small page in its range denies a huge one. So the range that an earlier write has begun is left out, and
+    /// the others are filled before the kernel reads ahead into them.
+    fn prepare(&self, offsets: Range<u64>) {
+        let aligned = offsets.start.saturating_sub(WIDEST_PERIOD as u64).next_multiple_of(HUGE_PAGE);
+        let huge = self.place(&(aligned.max(self.offsets.start)..offsets.end));
+        if huge.iov_len >= LEAST_HUGE {
+            for advice in [libc::MADV_HUGEPAGE, libc::MADV_POPULATE_WRITE] {
+                // SAFETY: the range lies in the mapping, whose bytes this leaves as they are.
+                unsafe { libc::madvise(huge.iov_base, huge.iov_len, advice) };
+            }
+        }
     }
 
     fn place(&self, run: &Range<u64>) -> libc::iovec {

@@ -3,12 +3,14 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use halyard_host::descriptor::lift;
 
+use crate::view::len;
 use crate::{Direction, FileSystem, Geometry, Outcome};
 
 /// What ROMIO lets a name begin with to choose its driver.
@@ -55,6 +57,8 @@ pub struct Options {
 pub struct Storage {
     file: File,
     writes: bool,
+    /// Whether other processes see a write at once, with no sync.
+    pub is_coherent: bool,
     /// What it lies on.
     pub geometry: Geometry,
     /// Its device and inode.
@@ -70,14 +74,21 @@ impl Storage {
             return Err(io::Error::from_raw_os_error(libc::EISDIR));
         }
         let file_system = FileSystem::of(file.as_raw_fd())?;
-        if file_system == FileSystem::CloseToOpen && options.spans_hosts && options.writes && status.is_file()
-        {
+        let is_shared = options.spans_hosts && options.writes && status.is_file();
+        if is_shared && file_system == FileSystem::CloseToOpen {
             // A cached page would be written back whole, over what another host has put into it.
             // SAFETY: the call takes no pointer.
             retry(|| unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) })?;
         }
         let geometry = Geometry { file_system, block: status.blksize().max(1) };
-        Ok(Self { file, writes: options.writes, geometry, identity: [status.dev(), status.ino()] })
+        let is_coherent = !is_shared || file_system != FileSystem::Parallel;
+        Ok(Self {
+            file,
+            writes: options.writes,
+            is_coherent,
+            geometry,
+            identity: [status.dev(), status.ino()],
+        })
     }
 
     pub(crate) fn is_local(&self) -> bool {
@@ -140,6 +151,17 @@ impl Storage {
     /// Cuts or extends it.
     pub fn set_size(&self, size: u64) -> io::Result<()> {
         self.file.set_len(size)
+    }
+
+    /// Makes it hold `offsets`, and changes no byte. Unlike a new size, this cannot undo another writer's growth.
+    pub(crate) fn extend(&self, offsets: Range<u64>) -> io::Result<()> {
+        if self.size()? < offsets.end {
+            // SAFETY: the call takes no pointer.
+            retry(|| unsafe {
+                libc::fallocate(self.descriptor(), 0, offsets.start as i64, len(&offsets) as i64)
+            })?;
+        }
+        Ok(())
     }
 
     /// Reserves room for its first `size` bytes. Nobody may write meanwhile, since the C library rewrites

@@ -54,7 +54,9 @@ impl Collective {
         let patterns = team.gather(Pattern::of(&access))?;
         let choose = || Aggregation::new(&team.hosts(), self.hints, self.geometry);
         let aggregation = self.aggregation.get_or_insert_with(choose);
-        let Some(plan) = Plan::new(&patterns, aggregation) else { return Ok(storage.access(access)) };
+        let Some(plan) = Plan::new(&patterns, aggregation, access.direction) else {
+            return Ok(storage.access(access));
+        };
         let buffers = self.buffers.take().map_or_else(|| Buffers::new(team, aggregation), Ok)?;
         let outcome = TwoPhase::new(team, storage, aggregation, &plan, &buffers, access).run()?;
         if outcome.error.is_some() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::view::len;
-use crate::{Access, FileSystem, Geometry};
+use crate::{Access, Direction, FileSystem, Geometry};
 
 /// Aggregators of one host on a local file system. More would only queue for the file's lock.
 const LOCAL_AGGREGATORS: usize = 4;
@@ -33,8 +33,7 @@ pub struct Aggregation {
     pub unit: u64,
     /// The size of a chunk.
     pub chunk: u64,
-    /// Runs from this length on gain nothing from being joined.
-    large_run: u64,
+    file_system: FileSystem,
 }
 
 impl Aggregation {
@@ -56,7 +55,7 @@ impl Aggregation {
         let per_host = if file_system == FileSystem::Local { LOCAL_AGGREGATORS } else { 1 };
         let count = or(hints.nodes, ranks.partition_point(|&(place, _)| place < per_host) as u64);
         let aggregators = ranks.into_iter().take(count as usize).map(|(_, rank)| rank).collect();
-        Self { aggregators, unit, chunk, large_run: 8 * file_system.call_cost() as u64 }
+        Self { aggregators, unit, chunk, file_system }
     }
 
     /// The hints that come to this.
@@ -118,8 +117,9 @@ pub struct Plan {
 impl Plan {
     /// `None` if every rank goes straight: its runs are large, or its range is apart from those of the rest, or
     /// they are so far apart that a round would join hardly any.
-    pub fn new(patterns: &[Pattern], aggregation: &Aggregation) -> Option<Self> {
-        let is_small = |it: &Pattern| it.bytes > 0 && it.bytes / it.runs < aggregation.large_run;
+    pub fn new(patterns: &[Pattern], aggregation: &Aggregation, direction: Direction) -> Option<Self> {
+        let large_run = aggregation.file_system.large_run(direction) as u64;
+        let is_small = |it: &Pattern| it.bytes > 0 && it.bytes / it.runs < large_run;
         if !patterns.iter().any(|it| is_small(it) && it.runs > 1) {
             return None;
         }
@@ -140,7 +140,7 @@ impl Plan {
             let most_runs = group.iter().map(|&rank| patterns[rank].runs).max().unwrap_or(0);
             let rounds = (end - start).div_ceil(len(&aggregation.round(0)) as u64);
             // A buffer that the program has made tiny does not call off the joining.
-            let is_dense = rounds < most_runs || (end - start) / most_runs < aggregation.large_run;
+            let is_dense = rounds < most_runs || (end - start) / most_runs < large_run;
             if group.len() > 1 && most_runs > 1 && is_dense {
                 group.iter().for_each(|&rank| spans[rank] = patterns[rank].start..patterns[rank].end);
                 span.get_or_insert(start..end).end = end;

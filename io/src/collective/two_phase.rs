@@ -87,58 +87,56 @@ impl<'a, T: Team> TwoPhase<'a, T> {
     }
 
     pub fn run(mut self) -> Result<Outcome, T::Error> {
-        let (mut number, mut first) = (0, self.plan.span.start);
-        while first != NONE {
-            let round = Round { number, first, offsets: self.aggregation.round(first) };
-            first = match self.access.direction {
-                Direction::Write => self.write(&round)?,
-                Direction::Read => self.read(&round)?,
-            };
-            number += 1;
-        }
-        if self.access.direction == Direction::Write {
-            self.meet(NONE)?;
+        let first = Some(self.round(0, self.plan.span.start));
+        match self.access.direction {
+            Direction::Write => self.write(first)?,
+            Direction::Read => self.read(first)?,
         }
         let moved = self.access.view.within(self.positions.clone(), 0..self.stop);
         let error = (self.errno != NONE).then(|| io::Error::from_raw_os_error(self.errno as i32));
         Ok(Outcome { len: len(&moved), error })
     }
 
-    /// Returns the first offset of the next round.
-    fn write(&mut self, round: &Round) -> Result<u64, T::Error> {
-        self.exchange(round)?;
-        let next = self.meet(round.offsets.end)?;
-        if let Some(duty) = self.duty(round).filter(|_| self.stop == NONE) {
-            self.write_out(&duty, self.wanted(round, &duty));
-        }
-        Ok(next)
+    fn round(&self, number: usize, first: u64) -> Round {
+        Round { number, first, offsets: self.aggregation.round(first) }
     }
 
-    /// Returns the first offset of the next round.
-    fn read(&mut self, round: &Round) -> Result<u64, T::Error> {
-        if let Some(duty) = self.duty(round) {
-            let wanted = self.wanted(round, &duty);
-            let image = duty.slot.image.wrapping_add(duty.indices(wanted.clone()).start);
-            // SAFETY: the bytes lie in the buffer, which everybody left before the last meeting.
-            let read = unsafe { self.storage.transfer(Direction::Read, wanted.start, image, len(&wanted)) };
-            if read.len < len(&wanted) {
-                self.stop_at(wanted.start + read.len as u64, read.error);
+    fn write(&mut self, mut next: Option<Round>) -> Result<(), T::Error> {
+        // Writers of one file take turns. So every other one fills the next buffers first, while the rest write.
+        let writes_late = self.index.is_some_and(|index| index % 2 == 1);
+        let mut filled = None;
+        while let Some(round) = next {
+            self.exchange(&round)?;
+            self.write_out(filled.take());
+            next = self.meet(&round)?;
+            filled = Some(round);
+            if !writes_late {
+                self.write_out(filled.take());
             }
         }
-        let next = self.meet(round.offsets.end)?;
-        self.exchange(round)?;
-        Ok(next)
+        self.write_out(filled);
+        [self.stop, self.errno] = self.team.least([self.stop, self.errno])?;
+        Ok(())
     }
 
-    /// Waits for all, and returns the lowest offset from `from` on that any has, unless the access has stopped.
-    fn meet(&mut self, from: u64) -> Result<u64, T::Error> {
-        let rest = self.access.view.within(self.positions.clone(), from..NONE);
+    fn read(&mut self, mut next: Option<Round>) -> Result<(), T::Error> {
+        while let Some(round) = next {
+            self.read_in(&round);
+            next = self.meet(&round)?;
+            self.exchange(&round)?;
+        }
+        Ok(())
+    }
+
+    /// Waits for all, and returns the round after this one, unless the access has ended or stopped.
+    fn meet(&mut self, round: &Round) -> Result<Option<Round>, T::Error> {
+        let rest = self.access.view.within(self.positions.clone(), round.offsets.end..NONE);
         let mut next = if rest.is_empty() { NONE } else { self.access.view.offset(rest.start) };
         // The team's messages need not order this host's stores to the buffers.
         fence(SeqCst);
         [next, self.stop, self.errno] = self.team.least([next, self.stop, self.errno])?;
         fence(SeqCst);
-        Ok(if self.stop == NONE { next } else { NONE })
+        Ok((next != NONE && self.stop == NONE).then(|| self.round(round.number + 1, next)))
     }
 
     fn stop_at(&mut self, offset: u64, error: Option<io::Error>) {
@@ -298,9 +296,22 @@ impl<'a, T: Team> TwoPhase<'a, T> {
         self.team.finish(self.team.send(rank, Tag::Reply, reply)).map(drop)
     }
 
+    fn read_in(&mut self, round: &Round) {
+        let Some(duty) = self.duty(round) else { return };
+        let wanted = self.wanted(round, &duty);
+        let image = duty.slot.image.wrapping_add(duty.indices(wanted.clone()).start);
+        // SAFETY: the bytes lie in the buffer, which everybody left before the last meeting.
+        let read = unsafe { self.storage.transfer(Direction::Read, wanted.start, image, len(&wanted)) };
+        if read.len < len(&wanted) {
+            self.stop_at(wanted.start + read.len as u64, read.error);
+        }
+    }
+
     /// Writes the bytes of a buffer that are marked. Those behind a hole move up first, to lie in a row.
-    fn write_out(&mut self, duty: &Duty<'_>, wanted: Range<u64>) {
-        let (indices, mut packed) = (duty.indices(wanted.clone()), 0);
+    fn write_out(&mut self, round: Option<Round>) {
+        let Some(round) = round.filter(|_| self.stop == NONE) else { return };
+        let Some(duty) = self.duty(&round) else { return };
+        let (indices, mut packed) = (duty.indices(self.wanted(&round, &duty)), 0);
         let row = duty.slot.image.wrapping_add(indices.start);
         // SAFETY: each run is moved to the row before it is pushed, and later ones go behind it.
         let mut scatter = unsafe { Scatter::new(self.storage, row) };
