@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use halyard_btl::Sleep;
 
 use super::{Engine, Guard, bell};
-use crate::seating;
 use crate::watch::{Awaited, Waiter};
+use crate::{file, seating};
 
 /// Fruitless polls between two looks at the clock: some tens of microseconds.
 const SPINS: u32 = 4096;
@@ -112,7 +112,14 @@ impl Guard {
 
     #[inline(always)]
     fn spins(&self) -> u32 {
+        if file::has_jobs() {
+            return 1;
+        }
         if self.is_alone() { self.waiting.spins } else { self.waiting.spins.min(SPINS_AMONG_THREADS) }
+    }
+
+    fn shares_core(&self) -> bool {
+        self.waiting.oversubscribed || file::has_jobs()
     }
 
     /// Makes progress once, for a call that programs repeat in a loop.
@@ -125,7 +132,7 @@ impl Guard {
         if self.waiting.idle_polls.is_multiple_of(IDLE_POLLS_PER_TICK) {
             self.pml.tick();
         }
-        if self.waiting.oversubscribed || Self::is_contended() {
+        if self.shares_core() || Self::is_contended() {
             self.quietly_unlocked(seating::give_way);
         }
     }
@@ -203,8 +210,7 @@ impl Guard {
         if is_late {
             patience.drowsy_from.get_or_insert_with(|| Instant::now() + AWAKE);
         }
-        let shares_core = self.waiting.oversubscribed && !moved;
-        if is_late || shares_core || Self::is_contended() || (!moved && self.is_alone()) {
+        if is_late || Self::is_contended() || (!moved && (self.shares_core() || self.is_alone())) {
             self.quietly_unlocked(seating::give_way);
         }
     }

@@ -121,6 +121,12 @@ pub(super) fn is_this_thread() -> bool {
     IS_LANE.get()
 }
 
+/// Whether any job is under way. Its thread may share a core with the program's.
+#[inline(always)]
+pub(crate) fn has_jobs() -> bool {
+    BUSY_LANES.load(SeqCst) > 0
+}
+
 /// How many jobs have ended. No message shows that they have.
 pub(crate) fn finished_jobs() -> u64 {
     FINISHED_JOBS.load(SeqCst)
@@ -128,7 +134,7 @@ pub(crate) fn finished_jobs() -> u64 {
 
 /// Waits for every file's jobs, since the program may have freed their requests and left the file open.
 pub(crate) fn finish_all() {
-    engine::wait_until(|_| (BUSY_LANES.load(SeqCst) == 0).then_some(()));
+    engine::wait_until(|_| (!has_jobs()).then_some(()));
 }
 
 /// The request of a nonblocking call.

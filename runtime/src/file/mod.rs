@@ -28,7 +28,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock};
 
-pub(crate) use background::{Waits, describe, finish_all, finished_jobs};
+pub(crate) use background::{Waits, describe, finish_all, finished_jobs, has_jobs};
 pub use halyard_io::Direction;
 use halyard_io::{Collective, Geometry, Hints, Storage};
 pub use mode::Mode;
