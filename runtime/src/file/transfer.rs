@@ -1,9 +1,10 @@
 //! Reads and writes, in all their forms. Each is placed in the view when it is called, and then runs in the
 //! calling thread or in a lane.
 
+use std::io;
 use std::sync::Arc;
 
-use halyard_io::{Access, Direction, Outcome, Team};
+use halyard_io::{Access, Direction, Outcome, Storage, Team};
 
 use super::representation::Representation;
 use super::team::Members;
@@ -177,7 +178,9 @@ impl File {
             })
         };
         let mut status = if placed.is_atomic && !data.buffer.is_empty() {
-            self.counters.exclusively(members, direction, transfer).unwrap_or_else(|error| Err(error).into())
+            self.counters
+                .exclusively(members, direction, || self.coherently(direction, transfer))
+                .unwrap_or_else(|error| Err(error).into())
         } else {
             transfer()
         };
@@ -190,6 +193,19 @@ impl File {
         };
         let lost = keep_company().err();
         Status { error: status.error.or(lost), ..status }
+    }
+
+    /// Makes a transfer that sees, and is seen by, those of other hosts with no sync by the program.
+    fn coherently(&self, direction: Direction, transfer: impl FnOnce() -> Status) -> Status {
+        let unless_coherent = |call: fn(&Storage) -> io::Result<()>| {
+            self.attempt("sync", |storage| if storage.is_coherent { Ok(()) } else { call(storage) })
+        };
+        if let Err(error) = unless_coherent(Storage::refresh) {
+            return Err(error).into();
+        }
+        let status = transfer();
+        let synced = if direction == Direction::Write { unless_coherent(Storage::sync) } else { Ok(()) };
+        Status { error: status.error.or(synced.err()), ..status }
     }
 
     /// Moves `bytes`, which start so far into the transfer.
