@@ -42,8 +42,9 @@ impl Aggregation {
         let or = |hint: u64, default: u64| if hint == 0 { default } else { hint };
         let unit = or(hints.striping_unit, block).min(LARGEST_CHUNK);
         let most = or(hints.buffer_size, unit.max(file_system.stage() as u64)).min(LARGEST_CHUNK);
-        // A chunk is whole stripes, or else a stripe is whole chunks.
-        let parts = (unit.div_ceil(most)..).take(1 << 12).find(|parts| unit.is_multiple_of(*parts));
+        // A chunk is whole stripes, or else a stripe is whole chunks, if those fill half the buffer.
+        let fewest = unit.div_ceil(most);
+        let parts = (fewest..2 * fewest - 1).take(1 << 12).find(|parts| unit.is_multiple_of(*parts));
         let chunk = if most >= unit { most - most % unit } else { parts.map_or(most, |parts| unit / parts) };
 
         // Each host's first rank comes before any host's second.
