@@ -73,7 +73,8 @@ impl View {
         if start < end && self.offset(end - 1) < offset {
             return end;
         }
-        if start < end {
+        // Offsets rise at least as fast as positions, unless the view repeats bytes.
+        if start < end && self.is_ascending {
             end = end.min(start.saturating_add(offset.saturating_sub(self.offset(start))));
         }
         while start < end {
