@@ -167,13 +167,12 @@ impl Storage {
     /// Reserves room for its first `size` bytes. Nobody may write meanwhile, since the C library rewrites
     /// bytes where the file system cannot reserve.
     pub fn preallocate(&self, size: u64) -> io::Result<()> {
+        if size == 0 {
+            return Ok(());
+        }
         loop {
             // SAFETY: the call takes no pointer.
-            match if size == 0 {
-                0
-            } else {
-                unsafe { libc::posix_fallocate(self.descriptor(), 0, size as i64) }
-            } {
+            match unsafe { libc::posix_fallocate(self.descriptor(), 0, size as i64) } {
                 0 => return Ok(()),
                 libc::EINTR => {}
                 number => return Err(io::Error::from_raw_os_error(number)),
