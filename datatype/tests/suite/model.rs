@@ -7,6 +7,8 @@ use quickcheck::{Arbitrary, Gen};
 
 /// One end of a type or of a part of it, and whether a marker put it there.
 type Edge = (isize, bool);
+/// The size of each basic type in another representation.
+type Sizes = Option<fn(P) -> usize>;
 
 #[derive(Default)]
 pub struct Model {
@@ -22,9 +24,14 @@ fn outermost(edges: &[Edge], pick: fn(isize, isize) -> isize) -> Option<Edge> {
 
 impl Model {
     pub fn of(datatype: &Datatype) -> Self {
+        Self::scaled(datatype, None)
+    }
+
+    /// With `size_of`, each element is that many bytes, and needs no alignment.
+    pub fn scaled(datatype: &Datatype, size_of: Sizes) -> Self {
         let mut model = match datatype.constructor() {
-            None => Self::named(datatype.as_predefined().unwrap()),
-            Some(constructor) => Self::derived(constructor),
+            None => Self::named(datatype.as_predefined().unwrap(), size_of),
+            Some(constructor) => Self::derived(constructor, size_of),
         };
         let (lower, mut upper) = (outermost(&model.lowers, isize::min), outermost(&model.uppers, isize::max));
         let alignment = model.elements.iter().map(|element| element.1.size()).max().unwrap_or(1) as isize;
@@ -52,19 +59,23 @@ impl Model {
         copies.elements.iter().flat_map(|&(at, basic)| at..at + basic.size() as isize).collect()
     }
 
-    fn named(named: P) -> Self {
-        let elements = match (named, named.pair()) {
+    fn named(named: P, size_of: Sizes) -> Self {
+        let mut elements = match (named, named.pair()) {
             (P::Lb | P::Ub, _) => vec![],
             (_, Some((value, index))) => vec![(0, value), (value.size().max(index.size()) as isize, index)],
             _ => vec![(0, named)],
         };
+        if let Some(size_of) = size_of {
+            let len: usize = elements.iter().map(|element| size_of(element.1)).sum();
+            elements = (0..len as isize).map(|at| (at, P::Byte)).collect();
+        }
         let end = elements.last().map_or(0, |&(at, basic)| at + basic.size() as isize);
         Self { elements, lowers: vec![(0, named == P::Lb)], uppers: vec![(end, named == P::Ub)] }
     }
 
-    fn derived(constructor: &Constructor) -> Self {
-        let mut model = Self::default();
-        let inner = &constructor.parts().next().map(Self::of).unwrap_or_default();
+    fn derived(constructor: &Constructor, size_of: Sizes) -> Self {
+        let (mut model, of) = (Self::default(), |datatype| Self::scaled(datatype, size_of));
+        let inner = &constructor.parts().next().map(of).unwrap_or_default();
         let unit = inner.extent();
         let mut add = |at, len| model.add(inner, at, len);
         match constructor {
@@ -85,9 +96,7 @@ impl Model {
                 displacements.iter().for_each(|&at| add(at, *block_len));
             }
             Constructor::Struct { fields } => {
-                fields
-                    .iter()
-                    .for_each(|field| model.add(&Self::of(&field.datatype), field.offset, field.len));
+                fields.iter().for_each(|field| model.add(&of(&field.datatype), field.offset, field.len));
             }
             Constructor::Resized { lower_bound, extent, .. } => {
                 add(0, 1);

@@ -1,6 +1,6 @@
 //! Random types behave as their type maps, written out in full, say they should.
 
-use halyard_datatype::{Buffer, Datatype, Predefined};
+use halyard_datatype::{Buffer, Datatype, Error, Predefined};
 use quickcheck::{Arbitrary, Gen};
 
 use crate::model::{Model, below, random_type};
@@ -147,6 +147,53 @@ fn runs_cover_exactly_the_bytes_asked_for_in_order() {
             });
             assert!(places == memory.places[offset..][..len], "{len} from {offset} of {datatype:?}");
         }
+    });
+}
+
+#[test]
+fn runs_are_counted_as_they_are_visited() {
+    for_random_types(|g, datatype, model| {
+        let memory = some_instances(g, datatype, model);
+        for (offset, len) in memory.ranges(g) {
+            let (counted, mut visited) = (memory.buffer.count_runs(offset, len), 0);
+            memory.buffer.for_each_run(offset, len, |_, _| visited += 1);
+            let fewest = memory.places[offset..][..len].chunk_by(|a, b| a + 1 == *b).count();
+            assert!(counted == visited && counted >= fewest, "{len} from {offset} of {datatype:?}");
+        }
+    });
+}
+
+#[test]
+fn a_type_ascends_if_each_byte_lies_above_the_one_before() {
+    for_random_types(|_, datatype, model| {
+        assert_eq!(datatype.is_ascending(), model.bytes(1).is_sorted_by(|a, b| a < b), "{datatype:?}");
+    });
+}
+
+#[test]
+fn a_scaled_type_is_its_description_over_elements_of_other_sizes() {
+    let sizes: [fn(Predefined) -> usize; 3] =
+        [Predefined::external_size, |_| 1, |basic| 2 * basic.size() + 1];
+    for_random_types(|g, datatype, _| {
+        let size_of = *g.choose(&sizes).unwrap();
+        let scaled = datatype.scaled(&mut |basic| Ok::<_, Error>(size_of(basic))).unwrap();
+        let (found, expected) = (Model::of(&scaled), Model::scaled(datatype, Some(size_of)));
+        assert!(found.bytes(2) == expected.bytes(2), "{datatype:?}");
+        assert_eq!(
+            (scaled.size(), scaled.lower_bound(), scaled.extent()),
+            (expected.bytes(1).len(), expected.lower_bound(), expected.extent()),
+            "{datatype:?}"
+        );
+    });
+}
+
+#[test]
+fn scaling_fails_if_an_element_has_no_size_or_the_whole_overflows() {
+    for_random_types(|_, datatype, model| {
+        let refused = datatype.scaled(&mut |_| Err(Error::Overflow));
+        let huge = datatype.scaled(&mut |_| Ok::<_, Error>(1 << 62));
+        assert!(model.elements.is_empty() || refused.is_err(), "{datatype:?}");
+        assert!(model.elements.len() < 2 || huge.is_err(), "{datatype:?}");
     });
 }
 
