@@ -167,16 +167,16 @@ impl Mapping {
 
     /// Asks for huge pages at `offsets`, which makes new parts of a file three times as fast.
     ///
-    /// One small page in its range denies a huge one. So the range that an earlier write has begun is left out, and
-    /// the others are filled before the kernel reads ahead into them.
+    /// One small page in its range denies a huge one, and reading ahead makes small ones. So the range that an
+    /// earlier write has begun is left out, the next is filled before that one, and the rest do not read ahead.
     fn prepare(&self, offsets: Range<u64>) {
         let aligned = offsets.start.saturating_sub(WIDEST_PERIOD as u64).next_multiple_of(HUGE_PAGE);
         let huge = self.place(&(aligned.max(self.offsets.start)..offsets.end));
-        if huge.iov_len >= LEAST_HUGE {
-            for advice in [libc::MADV_HUGEPAGE, libc::MADV_POPULATE_WRITE] {
-                // SAFETY: the range lies in the mapping, whose bytes this leaves as they are.
-                unsafe { libc::madvise(huge.iov_base, huge.iov_len, advice) };
-            }
+        // SAFETY: the range lies in the mapping, whose bytes this leaves as they are.
+        let advise = |advice, len| unsafe { libc::madvise(huge.iov_base, len, advice) } == 0;
+        if huge.iov_len >= LEAST_HUGE && advise(libc::MADV_HUGEPAGE, huge.iov_len) {
+            advise(libc::MADV_RANDOM, huge.iov_len);
+            advise(libc::MADV_POPULATE_WRITE, 1);
         }
     }
 
