@@ -120,7 +120,7 @@ impl File {
     fn resize(&self, size: i64, action: &str, resize: fn(&Storage, u64) -> io::Result<()>) -> Result {
         let check = || {
             ensure!(size >= 0, Arg, "size is {size}, and must not be negative");
-            self.mode.require_random_access().and(self.mode.require(Direction::Write))
+            self.require_random_access().and(self.require(Direction::Write))
         };
         let members = self.members();
         members.agree_on("size", size as u64, check())?;

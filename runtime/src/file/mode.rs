@@ -4,6 +4,7 @@
 
 use halyard_io::{Creation, Direction, Options};
 
+use super::File;
 use crate::{Result, ensure};
 
 bitflags::bitflags! {
@@ -56,24 +57,28 @@ impl Mode {
             spans_hosts,
         }
     }
+}
 
-    pub(super) fn require(self, direction: Direction) -> Result {
+impl File {
+    pub(super) fn require(&self, direction: Direction) -> Result {
+        let Self { mode, comm, .. } = self;
         match direction {
             Direction::Read => {
-                ensure!(!self.contains(Self::WRITE_ONLY), Access, "the file was opened with MPI_MODE_WRONLY")
+                ensure!(!mode.contains(Mode::WRITE_ONLY), Access, "{comm} was opened with MPI_MODE_WRONLY")
             }
             Direction::Write => {
-                ensure!(!self.contains(Self::READ_ONLY), ReadOnly, "the file was opened with MPI_MODE_RDONLY")
+                ensure!(!mode.contains(Mode::READ_ONLY), ReadOnly, "{comm} was opened with MPI_MODE_RDONLY")
             }
         }
         Ok(())
     }
 
-    pub(super) fn require_random_access(self) -> Result {
+    pub(super) fn require_random_access(&self) -> Result {
         ensure!(
-            !self.contains(Self::SEQUENTIAL),
+            !self.mode.contains(Mode::SEQUENTIAL),
             UnsupportedOperation,
-            "the file was opened with MPI_MODE_SEQUENTIAL, which allows only the shared and ordered calls"
+            "{} was opened with MPI_MODE_SEQUENTIAL, which allows only the shared and ordered calls",
+            self.comm
         );
         Ok(())
     }

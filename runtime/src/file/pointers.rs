@@ -27,7 +27,7 @@ impl State {
 impl File {
     /// `MPI_File_get_position`.
     pub fn position(&self) -> Result<u64> {
-        self.mode.require_random_access()?;
+        self.require_random_access()?;
         Ok(locked(&self.state).pointer)
     }
 
@@ -56,7 +56,7 @@ impl File {
     }
 
     fn target(&self, offset: i64, whence: Whence, current: fn(&Self) -> Result<u64>) -> Result<u64> {
-        self.mode.require_random_access()?;
+        self.require_random_access()?;
         let origin = match whence {
             Whence::Start => 0,
             Whence::Current => current(self)?,

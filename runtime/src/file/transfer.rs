@@ -128,9 +128,9 @@ impl File {
             (state.view.clone(), state.is_atomic)
         };
         let sized = data.and_then(|data| {
-            self.mode.require(direction)?;
+            self.require(direction)?;
             if !matches!(position, Position::Shared) {
-                self.mode.require_random_access()?;
+                self.require_random_access()?;
             }
             let len = view.representation.len_of(&data)? as u64;
             ensure!(

@@ -112,7 +112,7 @@ impl File {
     /// `MPI_File_set_view`.
     pub fn set_view(&self, arguments: Result<ViewArguments<'_>>) -> Result {
         let members = self.members();
-        let is_sequential = self.mode.require_random_access().is_err();
+        let is_sequential = self.require_random_access().is_err();
         if is_sequential {
             // Every rank has moved the shared pointer for the last time.
             members.agree(Ok(()))?;
@@ -131,7 +131,7 @@ impl File {
                     ));
                 }
             };
-            let view = View::new(displacement, &arguments, self.mode.require(Direction::Write).is_ok())?;
+            let view = View::new(displacement, &arguments, self.require(Direction::Write).is_ok())?;
             self.prepare_shared_pointer(&members, 0)?;
             Ok((view, arguments.info))
         });
