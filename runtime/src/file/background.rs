@@ -17,7 +17,7 @@ use slab::Slab;
 use crate::call::CallName;
 use crate::engine::{self, Engine, bell};
 use crate::request::{Operation, Request, Status, Step};
-use crate::{Comm, ContextId, locked};
+use crate::{Comm, ContextId, Error, Result, locked};
 
 /// How long a thread stays for another job.
 const LINGER: Duration = Duration::from_millis(200);
@@ -46,6 +46,8 @@ struct Queue {
     arrival: Condvar,
     /// With the one that runs.
     unfinished: AtomicUsize,
+    /// The first error of a call whose request the program has freed.
+    unclaimed: Mutex<Option<Error>>,
 }
 
 impl Lane {
@@ -56,13 +58,29 @@ impl Lane {
         call: CallName,
         work: impl FnOnce() -> Status + Send + 'static,
     ) -> Request {
-        let status = Arc::new(Mutex::new(None));
-        let operation = Box::new(Pending { status: status.clone(), comm, call });
+        let ending = self.ending(None);
+        let operation = Box::new(Pending { ending: ending.clone(), comm, call });
         self.push(Box::new(move || {
-            let outcome = work();
-            *locked(&status) = Some(outcome);
+            let status = work();
+            let ending = &mut *locked(&ending);
+            ending.status = Some(status);
+            ending.keep_unclaimed_error();
         }));
         engine::lock().submit(operation)
+    }
+
+    /// A request for a call that has ended with `status`.
+    pub fn finished(&self, comm: Arc<Comm>, call: CallName, status: Status) -> Request {
+        engine::lock().submit(Box::new(Pending { ending: self.ending(Some(status)), comm, call }))
+    }
+
+    fn ending(&self, status: Option<Status>) -> Arc<Mutex<Ending>> {
+        Arc::new(Mutex::new(Ending { status, is_abandoned: false, queue: self.0.clone() }))
+    }
+
+    /// Fails once if a call has failed whose request the program freed.
+    pub fn claim_error(&self) -> Result {
+        locked(&self.0.unclaimed).take().map_or(Ok(()), Err)
     }
 
     fn push(&self, job: Job) {
@@ -137,9 +155,24 @@ pub(crate) fn finish_all() {
     engine::wait_until(|_| (!has_jobs()).then_some(()));
 }
 
+/// What a job and its request share.
+struct Ending {
+    status: Option<Status>,
+    is_abandoned: bool,
+    queue: Arc<Queue>,
+}
+
+impl Ending {
+    fn keep_unclaimed_error(&self) {
+        if let (true, Some(Status { error: Some(error), .. })) = (self.is_abandoned, &self.status) {
+            locked(&self.queue.unclaimed).get_or_insert_with(|| error.clone());
+        }
+    }
+}
+
 /// The request of a nonblocking call.
 struct Pending {
-    status: Arc<Mutex<Option<Status>>>,
+    ending: Arc<Mutex<Ending>>,
     /// Its handler gets the errors.
     comm: Arc<Comm>,
     call: CallName,
@@ -147,7 +180,7 @@ struct Pending {
 
 impl Operation for Pending {
     fn advance(&mut self, _: &mut Engine) -> Step {
-        let Some(status) = locked(&self.status).take() else { return Step::Waiting };
+        let Some(status) = locked(&self.ending).status.clone() else { return Step::Waiting };
         Step::Done(Status { error: status.error.map(|it| it.in_context(self.comm.context())), ..status })
     }
 
@@ -156,20 +189,21 @@ impl Operation for Pending {
         Ok(())
     }
 
+    fn abandon(&mut self) {
+        let ending = &mut *locked(&self.ending);
+        ending.is_abandoned = true;
+        ending.keep_unclaimed_error();
+    }
+
     fn is_driven(&self) -> bool {
         false
     }
 }
 
-/// A request for a call that has ended with `status`.
-pub(super) fn finished(comm: Arc<Comm>, call: CallName, status: Status) -> Request {
-    engine::lock().submit(Box::new(Pending { status: Arc::new(Mutex::new(Some(status))), comm, call }))
-}
-
 /// The context of the file and the call, if `operation` is a file's and has yet to end.
 pub(crate) fn describe(operation: &(dyn Operation + 'static)) -> Option<(ContextId, CallName)> {
     let pending: &Pending = (operation as &dyn Any).downcast_ref()?;
-    locked(&pending.status).is_none().then(|| (pending.comm.context(), pending.call))
+    locked(&pending.ending).status.is_none().then(|| (pending.comm.context(), pending.call))
 }
 
 /// The file calls that wait for other ranks. It lives in the engine.

@@ -130,7 +130,8 @@ impl File {
 
     /// `MPI_File_sync`. Every rank then sees what any wrote before it.
     pub fn sync(&self) -> Result {
-        self.members().agree(self.attempt("sync", Storage::sync))?;
+        let members = self.members();
+        members.agree(self.claim_errors().and(self.attempt("sync", Storage::sync)))?;
         self.attempt("sync", Storage::refresh)
     }
 
@@ -152,6 +153,11 @@ impl File {
         self.independent_lane.drain();
         self.collective_lane.drain();
         Members::in_foreground(&self.comm)
+    }
+
+    /// The error of a call whose request the program freed, which only a sync or close can still report.
+    fn claim_errors(&self) -> Result {
+        self.independent_lane.claim_error().and(self.collective_lane.claim_error())
     }
 
     fn with_storage<T>(&self, work: impl FnOnce(&Storage) -> Result<T>) -> Result<T> {

@@ -119,7 +119,7 @@ impl File {
         let storage = self.storage.write().unwrap_or_else(PoisonError::into_inner).take();
         let closed =
             storage.map_or(Ok(()), Storage::close).map_err(|cause| explain("close", &self.path, &cause));
-        let mut outcome = members.agree(ended.and(closed));
+        let mut outcome = members.agree(ended.and(self.claim_errors()).and(closed));
         self.counters.close(!members.has_failed());
         if self.mode.contains(Mode::DELETE_ON_CLOSE) {
             outcome = outcome.and(members.agree(self.doomed.as_deref().map_or(Ok(()), remove)));

@@ -8,7 +8,7 @@ use halyard_io::{Access, Direction, Outcome, Storage, Team};
 
 use super::representation::Representation;
 use super::team::Members;
-use super::{File, View, background, failure};
+use super::{File, View, failure};
 use crate::datatype::{Buffer, Datatype, Type};
 use crate::request::{Request, Status};
 use crate::{Error, Result, call, ensure, error, locked};
@@ -94,7 +94,7 @@ impl File {
         let ((placed, refusal), call, comm) =
             (self.place(transfer, true), call::current(), self.comm.clone());
         let request = if placed.needs_program_thread() {
-            background::finished(comm, call, self.run(&Members::in_foreground(&self.comm), &placed))
+            self.independent_lane.finished(comm, call, self.run(&Members::in_foreground(&self.comm), &placed))
         } else {
             let (lane, file) =
                 (if placed.is_joint { &self.collective_lane } else { &self.independent_lane }, self.clone());

@@ -47,6 +47,9 @@ pub trait Operation: Any + Send {
         Err(error!(Request, "only sends, receives and generalized requests can be cancelled"))
     }
 
+    /// Hears that the program has freed its request, so that no wait will report an error.
+    fn abandon(&mut self) {}
+
     /// The program's functions, if it is a generalized request.
     fn callbacks(&self) -> Option<Arc<dyn Callbacks>> {
         None
@@ -346,7 +349,9 @@ impl Guard {
     }
 
     pub(super) fn free_operation(&mut self, key: usize) -> Result {
-        if self.operation_state(key)? != State::Pending {
+        let state = self.operation_state(key)?;
+        self.lend(key, |operation, _| operation.abandon());
+        if state != State::Pending {
             return self.remove(key);
         }
         self.operations.slots[key].is_freed = true;
