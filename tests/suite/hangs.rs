@@ -26,7 +26,7 @@ fn assert_lines(outcome: &Outcome, lines: &[&str]) {
 }
 
 #[track_caller]
-fn assert_deadlock(job: Job, lines: &[&str]) {
+pub fn assert_deadlock(job: Job, lines: &[&str]) {
     let outcome = job.run();
     assert_lines(outcome.assert_failed().assert_says("mpiexec: deadlock").assert_left_nothing(), lines);
 }

@@ -7,8 +7,8 @@ use halyard_harness::{Job, Mpi, Outcome};
 
 const SHARED: &str = "3 share memory, no port";
 /// Makes odd ranks see another kernel's id, as if they ran on a second host.
-const ON_TWO_HOSTS: &str = "unshare -Urm sh -c 'echo $((PMI_RANK % 2)) >id$PMI_RANK && \
-                            mount --bind id$PMI_RANK /proc/sys/kernel/random/boot_id && exec \"$0\"' \"$0\"";
+pub const ON_TWO_HOSTS: &str = "unshare -Urm sh -c 'echo $((PMI_RANK % 2)) >id$PMI_RANK && \
+                                mount --bind id$PMI_RANK /proc/sys/kernel/random/boot_id && exec \"$0\"' \"$0\"";
 
 fn program() -> PathBuf {
     Mpi::under_test().compile("probes/isolated.c")
