@@ -1,5 +1,7 @@
 // ranks: 3
+// halyard: MPICH and Open MPI let a reader see part of a write
 // In atomic mode a reader sees all of a write or none of it, and needs no sync to see one that has ended.
+#include "disk.h"
 #include "forms.h"
 
 enum { CELLS = 6000, ROUNDS = 40 };
@@ -32,6 +34,8 @@ static void compete(MPI_File file, int run) {
     MPI_Barrier(WORLD);
     EXPECT(read_all_cells(file, AT), -run);
     MPI_Barrier(WORLD);
+    // Pauses in the middle of each transfer invite the others in.
+    disk = (struct disk){.most = sizeof cells / 3, .delay_us = 100};
     for (int round = 0; round < ROUNDS; round++) {
         enum form form = round / 2 % AT_ALL;
         if ((round + rank) % 2) write_all_cells(file, form, round * size + rank);
@@ -44,6 +48,7 @@ static void compete(MPI_File file, int run) {
         MPI_Barrier(WORLD);
         EXPECT(read_all_cells(file, form) / size, form);
     }
+    EXPECT_FAULTS();
 }
 
 int main(void) {
