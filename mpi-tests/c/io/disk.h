@@ -48,8 +48,10 @@ static inline int is_on_disk(int fd) {
     return opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
+static inline void count_fault(void) { faults++; }
+
 static inline int fail_with(int error) {
-    faults++;
+    count_fault();
     errno = error;
     return -1;
 }
@@ -60,11 +62,12 @@ static inline int is_interrupted(void) {
 }
 
 static inline void dawdle(void) {
-    if (disk.delay_us) faults += 1, usleep(disk.delay_us);
+    if (disk.delay_us) count_fault(), usleep(disk.delay_us);
 }
 
 static inline ssize_t move_samples(long call, int fd, char *data, size_t bytes, off_t offset) {
-    if (bytes > MOST_AT_ONCE) faults += 1, bytes = MOST_AT_ONCE;
+    if (bytes > MOST_AT_ONCE) count_fault(), bytes = MOST_AT_ONCE;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM); // Reading ahead would fill the cache with holes.
     for (size_t i = (disk.sampling - offset % disk.sampling) % disk.sampling; i < bytes; i += disk.sampling)
         if (syscall(call, fd, data + i, 1, offset + i) != 1) return i;
     return bytes;
@@ -77,7 +80,7 @@ static inline ssize_t move_bytes(long call, int fd, void *data, size_t bytes, of
     if (is_interrupted()) return fail_with(EINTR);
     if (disk.error && offset >= disk.limit) return fail_with(disk.error);
     if (disk.error && offset + (off_t)bytes > disk.limit) bytes = disk.limit - offset;
-    if (disk.most && bytes > disk.most) faults += 1, bytes = disk.most;
+    if (disk.most && bytes > disk.most) count_fault(), bytes = disk.most;
     return disk.sampling ? move_samples(call, fd, data, bytes, offset) : syscall(call, fd, data, bytes, offset);
 }
 
