@@ -97,7 +97,7 @@ ssize_t pwrite64(int fd, const void *data, size_t bytes, off_t offset) { return 
 // A process copies to itself to write through a mapping. On a failing disk that meets a bad page.
 ssize_t process_vm_readv(pid_t process, const struct iovec *to, unsigned long to_count, const struct iovec *from,
                          unsigned long from_count, unsigned long flags) {
-    if (disk.error && process == getpid()) return errno = EFAULT, -1;
+    if (disk.error && (process == getpid() || process == syscall(SYS_gettid))) return errno = EFAULT, -1;
     return syscall(SYS_process_vm_readv, process, to, to_count, from, from_count, flags);
 }
 
