@@ -61,9 +61,8 @@ impl Launcher for Deferred {
     #[cold]
     fn withdraw(self, kind: Kind, has_user_operation: bool, error: Error) -> Error {
         // SAFETY: it has no buffers.
-        if let Ok(mut schedule) =
-            unsafe { self.0.plan(kind, self.1, Collective::Withdrawn { has_user_operation }) }
-        {
+        let planned = unsafe { self.0.plan(kind, self.1, Collective::Withdrawn { has_user_operation }) };
+        if let Ok(mut schedule) = planned {
             let _withdrawn = self.0.advance(&mut schedule, &mut engine::lock().pml);
         }
         error

@@ -159,10 +159,10 @@ impl File {
         };
         let mut placed = Placed { direction, view, position: start, data, is_atomic, is_joint: false };
         // Ordered ranges are apart. A nonblocking call that runs at once must not wait for other ranks.
-        placed.is_joint = coordination == Coordination::Collective
-            && !matches!(position, Position::Shared)
-            && !is_atomic
-            && !(is_nonblocking && placed.needs_program_thread());
+        let goes_alone = matches!(position, Position::Shared)
+            || is_atomic
+            || (is_nonblocking && placed.needs_program_thread());
+        placed.is_joint = coordination == Coordination::Collective && !goes_alone;
         (placed, refusal)
     }
 
