@@ -140,8 +140,14 @@ impl Plan {
             (group, rest) = rest.split_at(rest.iter().take_while(overlaps).count());
             let most_runs = group.iter().map(|&rank| patterns[rank].runs).max().unwrap_or(0);
             let rounds = (end - start).div_ceil(len(&aggregation.round(0)) as u64);
-            // A buffer that the program has made tiny does not call off the joining.
-            let is_dense = rounds < most_runs || (end - start) / most_runs < large_run;
+            let is_dense = match direction {
+                // A buffer that the program has made tiny does not call off the joining.
+                Direction::Write => rounds < most_runs || (end - start) / most_runs < large_run,
+                // Aggregators read the gaps too.
+                Direction::Read => {
+                    (end - start) / group.iter().map(|&it| patterns[it].runs).sum::<u64>() < large_run
+                }
+            };
             if group.len() > 1 && most_runs > 1 && is_dense {
                 group.iter().for_each(|&rank| spans[rank] = patterns[rank].start..patterns[rank].end);
                 span.get_or_insert(start..end).end = end;

@@ -116,6 +116,13 @@ fn writers_join_longer_runs_than_readers() {
 }
 
 #[test]
+fn aggregators_do_not_read_a_whole_file_for_a_few_bytes() {
+    let aggregation = Aggregation::new(&[0, 0], Hints::default(), geometry(FileSystem::Local));
+    let patterns = [0, 8].map(|start| cyclic(start, 8, 400 << 10, 1000));
+    assert!(Plan::new(&patterns, &aggregation, Direction::Read).is_none());
+}
+
+#[test]
 fn each_rank_of_a_mixed_call_goes_its_own_way() {
     for_aggregations(|size, aggregation| {
         // Of each five, two interleave, one is large and covers them, one is apart and one has nothing.
