@@ -56,6 +56,8 @@ pub struct BiasedLock {
     owner: AtomicPtr<Bias>,
     mutex: Mutex<Turns>,
     contenders: AtomicU32,
+    /// Those of them that are not the library's own threads.
+    program_contenders: AtomicU32,
 }
 
 /// Proof that this thread holds a [`BiasedLock`]. No other exists for the same lock.
@@ -81,7 +83,12 @@ impl BiasedLock {
     pub const fn new() -> Self {
         let turns = Turns { last_thread: 0, missing: 0, biases: BTreeMap::new() };
         let owner = AtomicPtr::new(std::ptr::from_ref(&NOBODY).cast_mut());
-        Self { owner, mutex: Mutex::new(turns), contenders: AtomicU32::new(0) }
+        Self {
+            owner,
+            mutex: Mutex::new(turns),
+            contenders: AtomicU32::new(0),
+            program_contenders: AtomicU32::new(0),
+        }
     }
 
     #[inline(always)]
@@ -129,9 +136,17 @@ impl BiasedLock {
         self.contenders.load(Relaxed) > 0
     }
 
+    /// Whether a thread of the program waits for the lock.
+    pub fn is_wanted_by_program(&self) -> bool {
+        self.program_contenders.load(Relaxed) > 0
+    }
+
     fn contend<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let of_program = u32::from(!crate::thread::is_service());
         self.contenders.fetch_add(1, SeqCst);
+        self.program_contenders.fetch_add(of_program, SeqCst);
         let result = wait();
+        self.program_contenders.fetch_sub(of_program, Relaxed);
         self.contenders.fetch_sub(1, Relaxed);
         result
     }

@@ -1,5 +1,6 @@
 //! Threads that the library starts for itself.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
@@ -15,9 +16,22 @@ const FAULTS: [libc::c_int; 6] =
 /// Between two looks at whether the program's threads have all ended.
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
+thread_local! {
+    static IS_SERVICE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether [`spawn_service`] started the calling thread.
+pub(crate) fn is_service() -> bool {
+    IS_SERVICE.get()
+}
+
 /// Starts a thread that takes no signal but its own faults, so that the program's threads get the rest.
 /// Its `name` begins with `halyard-`.
 pub fn spawn_service(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let run = || {
+        IS_SERVICE.set(true);
+        run();
+    };
     without_signals(|| Builder::new().name(name.into()).spawn(run))
 }
 

@@ -126,6 +126,11 @@ impl Guard {
     pub(crate) fn is_contended() -> bool {
         LOCK.is_contended()
     }
+
+    /// Whether a thread of the program does. A file's thread keeps taking the lock even while it is stuck.
+    pub(crate) fn is_wanted_by_program() -> bool {
+        LOCK.is_wanted_by_program()
+    }
 }
 
 impl Drop for Guard {

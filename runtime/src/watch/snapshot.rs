@@ -186,7 +186,7 @@ impl Engine {
             "has a generalized request, which a thread or a signal handler may complete"
         } else if activity::has_timer() {
             "has a timer that has yet to expire"
-        } else if activity::has_active_thread(&known) || Guard::is_contended() {
+        } else if activity::has_active_thread(&known) || Guard::is_wanted_by_program() {
             "has other threads that may still call MPI"
         } else {
             return None;
