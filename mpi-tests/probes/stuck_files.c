@@ -2,7 +2,8 @@
 #include "../c/io/disk.h"
 #include "../c/io/forms.h"
 
-enum { MINE = 1000, PAUSE_US = 700000 };
+// The pause is 20 of the tests' deadlock delays. After 60, mpiexec remarks on any transfer that has not ended.
+enum { MINE = 1000, PAUSE_US = 400000 };
 
 static int data[MINE];
 static MPI_File file;
