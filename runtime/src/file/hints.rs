@@ -31,7 +31,6 @@ impl File {
         let (hosts, hints) = (Members::in_foreground(&self.comm).hosts(), locked(&self.state).hints);
         let in_force = Aggregation::new(&hosts, hints, self.geometry).hints();
         let mut info: Info = KEYS.into_iter().zip(to_words(in_force)).collect();
-        info.set("filename", self.path.display());
         info.set("mpi_memory_alloc_kinds", MEMORY_KINDS);
         info
     }

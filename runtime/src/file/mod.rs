@@ -85,6 +85,11 @@ struct State {
 }
 
 impl File {
+    /// As the program gave it, without any prefix.
+    pub fn name(&self) -> &[u8] {
+        self.path.as_os_str().as_encoded_bytes()
+    }
+
     /// Those who have opened it.
     pub fn group(&self) -> &Group {
         self.comm.group()

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use halyard_io::{Collective, FileSystem, Geometry, Hints, Storage, Team, without_prefix};
+use halyard_io::{Collective, FileSystem, Geometry, Hints, Options, Storage, Team, without_prefix};
 use halyard_osc::Mappable;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -13,7 +13,7 @@ use super::counters::{Counters, Home};
 use super::failure::{explain, quoted};
 use super::team::Members;
 use super::{DEFAULT_ERRHANDLER, File, Mode, State, View, hints};
-use crate::{Comm, ErrhandlerSlot, Info, ObjectKind, Result, ensure, error, lifecycle, locked};
+use crate::{Comm, ErrhandlerSlot, ErrorClass, Info, ObjectKind, Result, ensure, error, lifecycle, locked};
 
 /// What the first rank tells the others once it has opened the file.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
@@ -42,6 +42,11 @@ fn remove(path: &Path) -> Result {
     std::fs::remove_file(path).map_err(|cause| explain("delete", path, &cause))
 }
 
+/// The program, or another handle of the same file, may have deleted it first.
+fn remove_if_there(path: &Path) -> Result {
+    remove(path).or_else(|error| if error.class() == ErrorClass::NoSuchFile { Ok(()) } else { Err(error) })
+}
+
 impl File {
     /// `MPI_File_open`. It fails at all ranks or at none, also if only one has bad `arguments`: the name, the mode
     /// and the hints.
@@ -61,28 +66,14 @@ impl File {
 
         let is_first = members.rank() == 0;
         let options = mode.options(is_first, lifecycle::process().may_span_hosts());
-        let open = || Storage::open(&path, options).map_err(|cause| explain("open", &path, &cause));
-        let first = is_first.then(|| {
-            let storage = open()?;
-            let end = || storage.size().map_err(|cause| explain("open", &path, &cause));
-            let (start, home) = (if mode.contains(Mode::APPEND) { end()? } else { 0 }, Home::new(&members));
-            let card = Card {
-                block: storage.geometry.block,
-                is_local: (storage.geometry.file_system == FileSystem::Local).into(),
-                identity: storage.identity,
-                start,
-                hints: hints::to_words(hints),
-                counters: home.as_ref().map(Home::address).unwrap_or_default(),
-            };
-            Ok((storage, card, home))
-        });
-        let card = members.broadcast(first.iter().flatten().map(|it| it.1).next().unwrap_or_default())?;
-        let (storage, home) = match first {
-            Some(first) => {
-                first.map_or_else(|error| (Err(error), None), |(storage, _, home)| (Ok(storage), home))
+        let (storage, card, home) = if is_first {
+            match open_first(&members, &path, options, mode, hints) {
+                Ok((storage, card, home)) => (Ok(storage), members.broadcast(card)?, home),
+                Err(error) => (Err(error), members.broadcast(Card::default())?, None),
             }
-            None if card.block == 0 => (Err(error!(Io, "the first rank says why")), None),
-            None => (open().and_then(|storage| check_same(&members, &card, &path, storage)), None),
+        } else {
+            let card = members.broadcast(Card::default())?;
+            (open_after_first(&members, &path, options, &card), card, None)
         };
         let counters = Counters::new(&comm, home, card.counters);
         let started = if card.start > 0 { members.at_first(|| counters.set(0, card.start)) } else { Ok(()) };
@@ -122,20 +113,52 @@ impl File {
         let mut outcome = members.agree(ended.and(self.claim_errors()).and(closed));
         self.counters.close(!members.has_failed());
         if self.mode.contains(Mode::DELETE_ON_CLOSE) {
-            outcome = outcome.and(members.agree(self.doomed.as_deref().map_or(Ok(()), remove)));
+            outcome = outcome.and(members.agree(self.doomed.as_deref().map_or(Ok(()), remove_if_there)));
         }
         retire()?;
         outcome.map_err(|error| error.outliving(&self.comm))
     }
 }
 
-/// Aggregators would mix the files up. Other hosts number theirs differently, so only the first rank's can tell.
-fn check_same(members: &Members<'_>, card: &Card, path: &Path, storage: Storage) -> Result<Storage> {
+/// Opens the file at the first rank, and makes the words that the others will share.
+fn open_first(
+    members: &Members<'_>,
+    path: &Path,
+    options: Options,
+    mode: Mode,
+    hints: Hints,
+) -> Result<(Storage, Card, Option<Home>)> {
+    let failed = |cause| explain("open", path, &cause);
+    let storage = Storage::open(path, options).map_err(failed)?;
+    let start = if mode.contains(Mode::APPEND) { storage.size().map_err(failed)? } else { 0 };
+    let home = Home::new(members);
+    let card = Card {
+        block: storage.geometry.block,
+        is_local: (storage.geometry.file_system == FileSystem::Local).into(),
+        identity: storage.identity,
+        start,
+        hints: hints::to_words(hints),
+        counters: home.as_ref().map(Home::address).unwrap_or_default(),
+    };
+    Ok((storage, card, home))
+}
+
+/// Opens the file of the first rank's `card` at another rank.
+fn open_after_first(members: &Members<'_>, path: &Path, options: Options, card: &Card) -> Result<Storage> {
+    const REMEDY: &str = "open a file for each rank with MPI_COMM_SELF";
+    ensure!(card.block != 0, Io, "the first rank says why");
+    let storage = Storage::open(path, options).map_err(|cause| match explain("open", path, &cause) {
+        error if error.class() == ErrorClass::NoSuchFile => {
+            error!(NoSuchFile, "{error}; all ranks must name and see the file of rank 0, or else {REMEDY}")
+        }
+        error => error,
+    })?;
+    // Aggregators would mix two files up. Other hosts number theirs differently, so only the first rank's can tell.
     let ([device, inode], [first_device, first_inode]) = (storage.identity, card.identity);
     ensure!(
         device != first_device || inode == first_inode || members.host(0) != members.host(members.rank()),
         NotSame,
-        "{} is not the file that rank 0 has opened; open a file for each rank with MPI_COMM_SELF",
+        "{} is not the file that rank 0 has opened; {REMEDY}",
         quoted(path)
     );
     Ok(storage)

@@ -149,7 +149,9 @@ impl Representation {
                 }
                 Ok(())
             };
-            outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| add());
+            if outcome.is_ok() {
+                outcome = add();
+            }
         });
         let outcome =
             outcome.and_then(|()| if piece.stretches.is_empty() { Ok(()) } else { flush(&mut piece) });

@@ -139,7 +139,9 @@ impl File {
                 "{len} bytes are not whole etypes, which have {}",
                 view.unit
             );
-            Ok((data, len))
+            // A view of nothing is at the end of the file.
+            let is_at_end = direction == Direction::Read && view.filetype.size() == 0;
+            Ok(if is_at_end { (Data::empty(), 0) } else { (data, len) })
         });
         let len = sized.as_ref().map_or(0, |(_, len)| *len);
         let (etypes, place) = (len / view.unit, |start| view.position(start, len as usize));
@@ -210,10 +212,10 @@ impl File {
 
     /// Moves `bytes`, which start so far into the transfer.
     fn access(&self, members: &Members<'_>, placed: &Placed, done: usize, bytes: &Buffer) -> Status {
+        let position = placed.position + done as u64;
+        let layout = placed.view.layout_for(position, bytes.len());
         // SAFETY: the program vouches for its data, and `place` has checked the view.
-        let access = unsafe {
-            Access::new(placed.direction, &placed.view.layout, placed.position + done as u64, bytes)
-        };
+        let access = unsafe { Access::new(placed.direction, layout, position, bytes) };
         let outcome = self.with_storage(|storage| {
             if placed.is_joint {
                 locked(&self.collective).access(members, storage, access)

@@ -7,7 +7,7 @@ use halyard_io::Direction;
 use super::File;
 use super::representation::Representation;
 use crate::comm::Lineage;
-use crate::datatype::{Datatype, Type};
+use crate::datatype::{Constructor, Datatype, Type};
 use crate::{Info, Result, ensure, error, locked};
 
 /// Where a view starts.
@@ -43,6 +43,9 @@ pub struct View {
     /// The size of an etype in the file.
     pub(super) unit: u64,
     pub(super) layout: halyard_io::View,
+    /// If copies of the filetype reach into each other, a layout that starts alike and ascends, and how many bytes
+    /// the two have in common.
+    first_copy: Option<(halyard_io::View, u64)>,
 }
 
 impl View {
@@ -56,6 +59,7 @@ impl View {
             representation: Representation::Native,
             unit: 1,
             layout: halyard_io::View::whole(),
+            first_copy: None,
         }
     }
 
@@ -79,7 +83,17 @@ impl View {
             error!(Type, "the filetype reaches below the start of the file, or past the largest offset")
         })?;
         let (name, unit) = (arguments.representation.clone(), unit.max(1) as u64);
-        Ok(Self { displacement, etype, filetype, name, representation, unit, layout })
+        let first_copy = spread_out(&in_file)
+            .and_then(|it| Some((halyard_io::View::new(displacement, &it)?, it.size() as u64)));
+        Ok(Self { displacement, etype, filetype, name, representation, unit, layout, first_copy })
+    }
+
+    /// The best layout for `len` bytes at `position`. Only one that ascends is sieved or joined with other ranks'.
+    pub(super) fn layout_for(&self, position: u64, len: usize) -> &halyard_io::View {
+        match &self.first_copy {
+            Some((layout, size)) if position + len as u64 <= *size => layout,
+            _ => &self.layout,
+        }
     }
 
     /// The position in `layout` of `len` bytes that start so many etypes in.
@@ -101,6 +115,14 @@ impl View {
     pub fn extent_of(&self, datatype: &Type) -> Result<isize> {
         Ok(self.representation.scale(datatype.datatype())?.extent())
     }
+}
+
+/// `filetype` with an extent that covers its data, if its own does not. That happens to a struct that has a subarray
+/// among its parts, since it takes the subarray's bounds.
+fn spread_out(filetype: &Datatype) -> Option<Datatype> {
+    let (lower_bound, extent) = (filetype.true_lower_bound(), filetype.true_extent());
+    (filetype.extent() < extent).then_some(())?;
+    Datatype::new(Constructor::Resized { lower_bound, extent, inner: filetype.clone() }).ok()
 }
 
 impl File {

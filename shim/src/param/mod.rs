@@ -23,7 +23,7 @@ use std::ffi::{c_int, c_void};
 pub use array::{Array, ArrayOut, Ints, IntsOut};
 use halyard_runtime::{Error, ErrorClass, Result, error};
 pub use out::{IntOut, Out};
-pub use text::{TextOut, c_bytes};
+pub use text::{TextOut, c_bytes, from_c_bytes};
 
 /// A view of an argument of the C type `C`, in the interface `A`.
 pub trait Param<A, C>: Sized {

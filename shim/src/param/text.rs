@@ -9,7 +9,8 @@ use super::{IntOut, Param, null};
 /// The character that stands for the byte 0. Only the bytes from 0x80 can need one.
 const ESCAPES: u32 = 0x10_ff00;
 
-fn decode(bytes: &[u8]) -> String {
+/// The text whose [`c_bytes`] are `bytes`.
+pub fn from_c_bytes(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text += chunk.valid();
@@ -36,7 +37,7 @@ impl<A> Param<A, *const c_char> for String {
             return Err(null(name));
         }
         // SAFETY: the caller vouches for a terminated string.
-        Ok(decode(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
+        Ok(from_c_bytes(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
     }
 }
 

@@ -12,7 +12,7 @@ pub use transfers::*;
 
 use super::errors;
 use crate::objects::handled_as;
-use crate::param::c_bytes;
+use crate::param::{c_bytes, from_c_bytes};
 use crate::prelude::*;
 
 type FileHandle<A> = Handle<A, kind::File>;
@@ -107,7 +107,12 @@ pub fn file_set_info<A: Abi>(file: &File, info: InfoHandle<A>) -> Result {
 }
 
 pub fn file_get_info<A: Abi>(file: &File, info: HandleOut<A, kind::Info>) -> Result {
-    info.issue_info(file.info())
+    let mut hints = file.info();
+    // Programs copy hints through buffers of the longest value, and a part of a name would be another file's.
+    if file.name().len() < A::MAX_INFO_VAL as usize {
+        hints.set("filename", from_c_bytes(file.name()));
+    }
+    info.issue_info(hints)
 }
 
 pub fn file_set_view<A: Abi>(
