@@ -12,7 +12,7 @@ use crate::comm::{self, Plane};
 use crate::engine::{self, Engine, bell};
 use crate::session::SessionId;
 use crate::watch::{self, Awaited, stats};
-use crate::{PeerId, Result, ensure, lifecycle};
+use crate::{PeerId, Result, ensure, file, lifecycle};
 
 /// How long an exiting process tries to get its last frames out.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -41,7 +41,7 @@ pub(crate) fn meet_to_close() -> Result {
     if process.is_forked_child() || HAS_MET_TO_CLOSE.swap(true, AcqRel) {
         return Ok(());
     }
-    crate::file::finish_all();
+    file::finish_all();
     stats::report();
     // Other jobs are not at the barrier, so it does not hold this process until they have its messages.
     if process.directory.foreign_peers().next().is_some() {
@@ -91,6 +91,10 @@ fn await_everyone(process: &Process) -> Result {
 
 /// Waits for the transfers of `session`, freed ones included, since the program takes their buffers back.
 pub(crate) fn finish_session(session: SessionId) {
+    engine::wait_until(|engine| {
+        let mut file_calls = engine.operations.pending().filter_map(file::describe);
+        file_calls.all(|(context, _)| comm::session_of(context) != Some(session)).then_some(())
+    });
     let is_awaited = |pml: &Pml, it: &Outstanding| {
         let is_programs =
             [Plane::User, Plane::Partitioned].iter().any(|plane| plane.holds(it.pattern.context()));
