@@ -3,7 +3,7 @@
 #include "../c/io/forms.h"
 
 // The pause is 20 of the tests' deadlock delays. After 60, mpiexec remarks on any transfer that has not ended.
-enum { MINE = 1000, PAUSE_US = 400000 };
+enum { MINE = 1000, PAUSE_US = 400000, STALL_US = 100000000 };
 
 static int data[MINE];
 static MPI_File file;
@@ -48,6 +48,28 @@ static void slow_atomic(void) {
     EXPECT_FAULTS();
 }
 
+// The disk outlasts any time limit. Rank 0 writes, and the others wait for it.
+static void stalled_nonblocking(void) {
+    view_plain(file, MPI_INT);
+    disk.delay_us = STALL_US;
+    if (rank == 0) write_data(I_AT);
+    MPI_Barrier(WORLD);
+}
+
+// Rank 0 comes first, and holds the lock.
+static void stalled_atomic(void) {
+    OK(MPI_File_set_atomicity(file, 1));
+    view_plain(file, MPI_INT);
+    disk.delay_us = STALL_US;
+    if (rank != 0) usleep(PAUSE_US);
+    write_data(AT);
+}
+
+static void mixed_calls(void) {
+    if (rank == 0) MPI_File_sync(file);
+    else write_data(AT_ALL);
+}
+
 // Rank 1 waits for a message in place of joining in.
 static void missed(enum form form) {
     if (rank == 1) MPI_Recv(data, 1, MPI_INT, 0, 7, WORLD, NO_STATUS);
@@ -71,9 +93,9 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    CASE(after_requests), CASE(missed_blocking), CASE(missed_close), CASE(missed_nonblocking), CASE(slow_atomic),
-    CASE(slow_blocking), CASE(slow_collective), CASE(slow_nonblocking), CASE(slow_nonblocking_collective),
-    CASE(slow_sync),
+    CASE(after_requests), CASE(missed_blocking), CASE(missed_close), CASE(missed_nonblocking), CASE(mixed_calls),
+    CASE(slow_atomic), CASE(slow_blocking), CASE(slow_collective), CASE(slow_nonblocking),
+    CASE(slow_nonblocking_collective), CASE(slow_sync), CASE(stalled_atomic), CASE(stalled_nonblocking),
 };
 
 int main(int argc, char **argv) {

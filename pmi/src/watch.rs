@@ -114,6 +114,10 @@ crate::wire! {
         Receive,
         /// Part of this collective or one-sided call, by name.
         Part { of: String },
+        /// This call on a file, while it needs only the file system.
+        Disk { of: String },
+        /// This call on a file, while it waits for the atomic mode's lock.
+        Lock { of: String },
     }
 }
 

@@ -2,7 +2,7 @@
 
 use halyard_harness::{Job, Mpi};
 
-use crate::hangs::assert_deadlock;
+use crate::hangs::{assert_deadlock, assert_times_out};
 use crate::isolation::ON_TWO_HOSTS;
 
 const TRANSPORTS: [&str; 2] = ["self,shm", "self,tcp"];
@@ -103,6 +103,31 @@ fn a_slow_disk_raises_no_alarm() {
     for job in cases.map(|case| stuck(&[], &format!("slow_{case}")).spawn()) {
         job.finish().assert_ok().assert_never_says("mpiexec");
     }
+}
+
+#[test]
+fn a_timeout_shows_a_blocking_call_at_the_disk_and_those_at_its_lock() {
+    let lines = [
+        r#"rank 0 MPI_File_write_at on the file "data", waiting for the file system"#,
+        r#"ranks 1-2 MPI_File_write_at on the file "data", waiting for the atomic mode's lock"#,
+    ];
+    assert_times_out(|seconds| stuck(&["--timeout", seconds], "stalled_atomic"), &lines);
+}
+
+#[test]
+fn a_warning_blames_the_disk_for_a_nonblocking_call() {
+    let lines = [
+        r#"rank 0 MPI_Wait: MPI_File_iwrite_at on the file "data", waiting for the file system"#,
+        "ranks 1-2 MPI_Barrier",
+        "the job runs on, because rank 0 waits for the file system",
+    ];
+    assert_times_out(|seconds| stuck(&["--timeout", seconds], "stalled_nonblocking"), &lines);
+}
+
+#[test]
+fn different_collective_calls_are_named_as_the_program_made_them() {
+    let clue = r#"on the file "data": rank 0 in MPI_File_sync, ranks 1-2 in MPI_File_write_at_all"#;
+    stuck(&[], "mixed_calls").run().assert_failed().assert_says(clue).assert_never_says("MPI_All");
 }
 
 #[test]

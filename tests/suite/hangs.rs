@@ -34,7 +34,7 @@ pub fn assert_deadlock(job: Job, lines: &[&str]) {
 /// The job with a time limit in seconds runs out of it, and prints `lines`. A table shows the ranks as they
 /// are at that moment, so on a machine too slow to get them there the limit is raised.
 #[track_caller]
-fn assert_times_out(job: impl Fn(&str) -> Job, lines: &[&str]) {
+pub fn assert_times_out(job: impl Fn(&str) -> Job, lines: &[&str]) {
     for (seconds, is_last) in [("3", false), ("12", false), ("48", true)] {
         let outcome = job(seconds).run();
         assert_eq!(outcome.status.and_then(|status| status.code()), Some(124), "{outcome}");

@@ -223,6 +223,11 @@ impl Waits {
         self.0.iter().find(|(_, wait)| wait.context == context).map(|(_, wait)| wait.call)
     }
 
+    /// Whether `call` is among those that wait on it.
+    pub fn has(&self, context: ContextId, call: CallName) -> bool {
+        self.0.iter().any(|(_, wait)| wait.context == context && wait.call == call)
+    }
+
     /// Whether every job waits for other ranks, and none for a disk, at this `activity` of the PML.
     pub fn are_all_stalled(&self, activity: u64) -> bool {
         self.0.iter().filter(|(_, wait)| wait.stalled_at == Some(activity)).count() == BUSY_LANES.load(SeqCst)
@@ -233,12 +238,11 @@ impl Waits {
 pub(super) fn wait<T>(
     context: ContextId,
     call: CallName,
-    is_in_background: bool,
     mut check: impl FnMut(&mut Engine) -> Option<T>,
 ) -> T {
     let mut engine = engine::lock();
     let key = engine.file_waits.0.insert(Wait { context, call, stalled_at: None });
-    let result = if is_in_background {
+    let result = if is_this_thread() {
         let began = Instant::now();
         loop {
             let moved = engine.pml.progress();

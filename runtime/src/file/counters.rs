@@ -138,7 +138,15 @@ impl Counters {
     ) -> Result<T> {
         let (weight, awaited) =
             if direction == Direction::Write { (WRITER, u64::MAX) } else { (1, !(WRITER - 1)) };
-        let (ticket, mut looks) = (self.add(REQUESTS, weight)?, 0_u32);
+        let ticket = self.add(REQUESTS, weight)?;
+        members.await_lock(|| self.await_turn(members, ticket, awaited))?;
+        let outcome = access();
+        self.add(COMPLETIONS, weight).map(|_| outcome)
+    }
+
+    /// Waits until the completions agree with `ticket` in the `awaited` bits.
+    fn await_turn(&self, members: &Members<'_>, ticket: u64, awaited: u64) -> Result {
+        let mut looks = 0_u32;
         while (self.add(COMPLETIONS, 0)? ^ ticket) & awaited != 0 {
             engine::poll();
             looks = looks.saturating_add(1);
@@ -147,8 +155,7 @@ impl Counters {
                 std::thread::sleep(NAP);
             }
         }
-        let outcome = access();
-        self.add(COMPLETIONS, weight).map(|_| outcome)
+        Ok(())
     }
 
     /// Unless `all_have_left`, the first rank keeps its words for good: another may still add to them.

@@ -16,22 +16,24 @@ use crate::comm::exchange::{one_each, sink, source, zeroed};
 use crate::datatype::{Datatype, Predefined};
 use crate::engine::{self, Engine};
 use crate::op::{Kernel, Op};
+use crate::watch::Visit;
 use crate::{Comm, Error, ErrorClass, Rank, Result, collective, ensure, error, lifecycle, recovery};
 
 /// What a rank that has nothing to say puts into a minimum.
 const SILENT: u64 = u64::MAX;
 
 /// The ranks of a file, for the length of one call.
-#[derive(Clone, Copy)]
 pub(super) struct Members<'a> {
     comm: &'a Comm,
     call: CallName,
-    is_in_background: bool,
+    /// `None` in a lane's thread.
+    visit: Option<Visit>,
 }
 
 /// A message on its way.
 pub(super) struct Message<'a> {
-    members: Members<'a>,
+    comm: &'a Comm,
+    call: CallName,
     /// `None` once it is complete.
     request: Result<Option<RequestId>>,
     bytes: Vec<u8>,
@@ -40,12 +42,16 @@ pub(super) struct Message<'a> {
 impl<'a> Members<'a> {
     /// For a thread of the program.
     pub fn in_foreground(comm: &'a Comm) -> Self {
-        Self { comm, call: call::current(), is_in_background: false }
+        Self::for_job(comm, call::current())
     }
 
     /// For whichever thread runs the nonblocking `call`.
     pub fn for_job(comm: &'a Comm, call: CallName) -> Self {
-        Self { comm, call, is_in_background: background::is_this_thread() }
+        Self {
+            comm,
+            call,
+            visit: (!background::is_this_thread()).then(|| Visit::begin(call, comm.context())),
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -59,6 +65,14 @@ impl<'a> Members<'a> {
     /// Whether they can no longer talk.
     pub fn has_failed(&self) -> bool {
         recovery::is_revoked(self.comm.context())
+    }
+
+    /// Runs `wait`, which the hang report shows as one for the atomic mode's lock.
+    pub fn await_lock<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.visit.iter().for_each(|visit| visit.set_awaits_lock(true));
+        let outcome = wait();
+        self.visit.iter().for_each(|visit| visit.set_awaits_lock(false));
+        outcome
     }
 
     /// For a wait that any rank may have to end.
@@ -142,7 +156,7 @@ impl<'a> Members<'a> {
     }
 
     fn wait<T>(&self, check: impl FnMut(&mut Engine) -> Option<T>) -> T {
-        background::wait(self.comm.context(), self.call, self.is_in_background, check)
+        background::wait(self.comm.context(), self.call, check)
     }
 
     #[cold]
@@ -151,7 +165,10 @@ impl<'a> Members<'a> {
         self.wait(|engine| (!engine.pml.has_backlog()).then_some(()));
         match error.class() {
             ErrorClass::Revoked | ErrorClass::Other => {
-                error!(ProcFailed, "a rank that has opened {} is lost; close it", self.comm)
+                error!(
+                    ProcFailed,
+                    "a rank that has opened {} is lost, or has made another call; close it", self.comm
+                )
             }
             _ => error,
         }
@@ -203,7 +220,7 @@ impl<'a> Team for Members<'a> {
             // SAFETY: the message keeps its bytes until the request has ended.
             Ok(unsafe { pml.send(peer, envelope, source(&bytes), Default::default()) })
         };
-        Message { members: *self, request, bytes }
+        Message { comm: self.comm, call: self.call, request, bytes }
     }
 
     fn receive(&self, from: usize, tag: Tag, len: usize) -> Message<'a> {
@@ -212,7 +229,7 @@ impl<'a> Team for Members<'a> {
         // SAFETY: as in `send`.
         let request =
             unsafe { engine::lock().pml.receive(pattern, Some(peer), sink(&mut bytes), Default::default()) };
-        Message { members: *self, request: Ok(Some(request)), bytes }
+        Message { comm: self.comm, call: self.call, request: Ok(Some(request)), bytes }
     }
 
     fn finish(&self, mut message: Message<'a>) -> Result<Vec<u8>> {
@@ -224,7 +241,9 @@ impl<'a> Team for Members<'a> {
 impl Message<'_> {
     fn settle(&mut self) -> Result {
         let Some(request) = std::mem::replace(&mut self.request, Ok(None))? else { return Ok(()) };
-        self.members.wait(|engine| engine.take_transfer(request)).checked().map(drop)
+        background::wait(self.comm.context(), self.call, |engine| engine.take_transfer(request))
+            .checked()
+            .map(drop)
     }
 }
 

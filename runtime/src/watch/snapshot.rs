@@ -7,6 +7,7 @@ use halyard_host::activity::{self, ThreadId};
 use halyard_pmi::watch::{MAX_LISTED, Name, Role, Snapshot, Transfer, Wait};
 use halyard_pml::{Outstanding, Pattern, Probed};
 
+use super::sentry::{self, FileCall};
 use super::vigil::{Awaited, RETRYING};
 use crate::comm::{self, Lineage, Plane};
 use crate::engine::{Engine, Guard};
@@ -22,7 +23,7 @@ pub(super) fn name(peer: PeerId) -> Name {
 pub(super) fn comm_name(context: ContextId) -> String {
     let number = context.0 >> 48;
     match comm::find(context).map(|comm| (comm.name.get(), comm.size())) {
-        Some((name, _)) if !name.is_empty() => name.escape_debug().to_string(),
+        Some((name, _)) if !name.is_empty() => name.escape_debug().to_string().replace("\\\"", "\""),
         Some((_, size)) => format!("communicator {number:04x} (size {size})"),
         None => format!("communicator {number:04x}"),
     }
@@ -41,11 +42,16 @@ fn transfer(role: Role, peer: Option<PeerId>, pattern: Pattern, len: usize, call
     Transfer { role, peer, tag, context: Lineage(context.0).context().0, comm, bytes: len as u64 }
 }
 
+fn on_file(role: Role, context: ContextId) -> Transfer {
+    Transfer { role, peer: None, tag: None, context: context.0, comm: comm_name(context), bytes: 0 }
+}
+
 impl Engine {
     /// `is_waiting` says that every thread in a long wait has just found it not over.
     pub(super) fn snapshot(&self, is_waiting: bool) -> Snapshot {
         let waiters = self.vigil.waiters.iter().take(MAX_LISTED);
         let mut waits: Vec<_> = waiters.map(|(_, (it, _))| self.wait(it.call, it.awaited, true)).collect();
+        waits.extend(self.file_calls().take(MAX_LISTED - waits.len()));
         if waits.is_empty() {
             waits.push(self.wait(call::current(), Awaited::Unknown, self.vigil.is_retrying()));
         }
@@ -109,19 +115,29 @@ impl Engine {
         })
     }
 
+    /// Blocking file calls that are in no wait of the engine's.
+    fn file_calls(&self) -> impl Iterator<Item = Wait> {
+        let is_waiter = |name| self.vigil.waiters.iter().any(|(_, (waiter, _))| waiter.call == name);
+        let is_shown = move |it: &FileCall| !self.file_waits.has(it.context, it.name) && !is_waiter(it.name);
+        sentry::file_calls().into_iter().filter(is_shown).map(
+            |FileCall { name: &name, context, awaits_lock }| {
+                let role =
+                    if awaits_lock { Role::Lock { of: name.into() } } else { Role::Disk { of: name.into() } };
+                Wait {
+                    call: name.into(),
+                    is_blocking: true,
+                    transfers: vec![on_file(role, context)],
+                    unlisted: 0,
+                }
+            },
+        )
+    }
+
     /// Nonblocking file calls that wait for no other rank.
     fn disk_waits(&self) -> impl Iterator<Item = Transfer> {
         let pending = self.operations.pending().filter_map(file::describe);
-        pending.filter(|&(context, _)| self.file_waits.call_in(context).is_none()).map(|(context, &call)| {
-            Transfer {
-                role: Role::Part { of: call.into() },
-                peer: None,
-                tag: None,
-                context: context.0,
-                comm: comm_name(context),
-                bytes: 0,
-            }
-        })
+        let at_disk = pending.filter(|&(context, call)| !self.file_waits.has(context, call));
+        at_disk.map(|(context, &call)| on_file(Role::Disk { of: call.into() }, context))
     }
 
     fn direct_waits(&self) -> impl Iterator<Item = Transfer> {
@@ -140,6 +156,8 @@ impl Engine {
         let mut seen = hashbrown::HashSet::new();
         let is_shown = |&Probed { envelope, .. }: &Probed| {
             let is_data = Plane::Collective.holds(envelope.context) && Kind::of_tag(envelope.tag).is_some();
+            // Which collectives make up a file's call would mean nothing to the user.
+            let is_data = is_data && self.file_waits.call_in(Lineage(envelope.context.0).context()).is_none();
             (is_data || Plane::User.holds(envelope.context)) && seen.insert(envelope)
         };
         let describe =

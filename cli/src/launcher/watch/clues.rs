@@ -72,7 +72,7 @@ fn show_cycle(scene: &Scene, ranks: &[Who]) -> String {
         role if roles.iter().any(|&other| other != role) => "",
         Role::Send => "; a send may wait for its receive, so post that first or use MPI_Sendrecv",
         Role::Part { .. } => "; HALYARD_STRICT=on checks that ranks agree on a collective's root and size",
-        Role::Receive => "",
+        Role::Receive | Role::Disk { .. } | Role::Lock { .. } => "",
     };
     format!("cycle: {}{remark}", steps.join(" -> "))
 }

@@ -238,7 +238,10 @@ impl Launcher {
         let delay = self.settings.deadlock_delay.max(MIN_DELAY);
         let stalled = self.watch.stalled_since.get_or_insert_with(Instant::now).elapsed() + delay;
         let (delays, doubt) = match doubt {
-            Doubt::Traffic => (DELAYS_FOR_TRAFFIC, "messages are still in flight".into()),
+            Doubt::Traffic => match scene.at_disk() {
+                Some(who) => (DELAYS_FOR_TRAFFIC, format!("{who} waits for the file system")),
+                None => (DELAYS_FOR_TRAFFIC, "messages are still in flight".into()),
+            },
             Doubt::Outside(reason) => (DELAYS_BEFORE_WARNING, reason),
         };
         let patience = delay.saturating_mul(delays << (4 * self.watch.warnings).min(24));

@@ -120,6 +120,12 @@ impl Scene {
         outside.map(Doubt::Outside).or(is_moving.then_some(Doubt::Traffic))
     }
 
+    /// The first rank that waits for a file system.
+    pub fn at_disk(&self) -> Option<Who> {
+        let is_at_disk = |wait: &Wait| wait.transfers.iter().any(|it| matches!(it.role, Role::Disk { .. }));
+        self.snapshots().find(|(_, snapshot)| snapshot.waits.iter().any(is_at_disk)).map(|(who, _)| who)
+    }
+
     /// The table and the clues, as indented lines.
     pub fn explain(&self) -> String {
         let mut rows: Vec<_> = self.fold().into_iter().map(|(ranks, text)| (list(&ranks), text)).collect();
@@ -206,6 +212,8 @@ impl Scene {
             Role::Send => format!("send of {bytes} bytes to {peer}, {}, on {comm}", tag(transfer)),
             Role::Receive => format!("receive from {peer}, {}, on {comm}", tag(transfer)),
             Role::Part { of } => format!("{of} on {comm}"),
+            Role::Disk { of } => format!("{of} on {comm}, waiting for the file system"),
+            Role::Lock { of } => format!("{of} on {comm}, waiting for the atomic mode's lock"),
         }
     }
 }
