@@ -82,13 +82,18 @@ impl Storage {
         }
         let geometry = Geometry { file_system, block: status.blksize().max(1) };
         let is_coherent = !is_shared || file_system != FileSystem::Parallel;
-        Ok(Self {
+        let storage = Self {
             file,
             writes: options.writes,
             is_coherent,
             geometry,
             identity: [status.dev(), status.ino()],
-        })
+        };
+        if options.spans_hosts && file_system == FileSystem::CloseToOpen {
+            // Opening keeps old pages if this host has a writer, or if the server's clock has not ticked since.
+            storage.refresh()?;
+        }
+        Ok(storage)
     }
 
     pub(crate) fn is_local(&self) -> bool {
@@ -194,7 +199,7 @@ impl Storage {
         if self.is_local() {
             return Ok(());
         }
-        // SAFETY: the call takes no pointer. It is advice, and the new attributes outdate the cache too.
+        // SAFETY: the call takes no pointer. New attributes alone drop no page while this host has a writer.
         unsafe { libc::posix_fadvise(self.descriptor(), 0, 0, libc::POSIX_FADV_DONTNEED) };
         self.size().map(drop)
     }
