@@ -155,6 +155,8 @@ impl Storage {
 
     /// Cuts or extends it.
     pub fn set_size(&self, size: u64) -> io::Result<()> {
+        // NFS skips a change to the size that it has cached.
+        self.refresh()?;
         self.file.set_len(size)
     }
 
@@ -175,6 +177,8 @@ impl Storage {
         if size == 0 {
             return Ok(());
         }
+        // It writes zeros past what it takes for the end.
+        self.refresh()?;
         loop {
             // SAFETY: the call takes no pointer.
             match unsafe { libc::posix_fallocate(self.descriptor(), 0, size as i64) } {
