@@ -1,5 +1,6 @@
 //! An open file, and the system calls on it. All go through the C library, where profilers look for them.
 
+use std::ffi::{CStr, c_int};
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
@@ -57,6 +58,8 @@ pub struct Options {
 pub struct Storage {
     file: File,
     writes: bool,
+    /// Whether it bypasses this host's cache.
+    is_direct: bool,
     /// Whether other processes see a write at once, with no sync.
     pub is_coherent: bool,
     /// What it lies on.
@@ -75,7 +78,8 @@ impl Storage {
         }
         let file_system = FileSystem::of(file.as_raw_fd())?;
         let is_shared = options.spans_hosts && options.writes && status.is_file();
-        if is_shared && file_system == FileSystem::CloseToOpen {
+        let is_direct = is_shared && file_system == FileSystem::CloseToOpen;
+        if is_direct {
             // A cached page would be written back whole, over what another host has put into it.
             // SAFETY: the call takes no pointer.
             retry(|| unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) })?;
@@ -85,6 +89,7 @@ impl Storage {
         let storage = Self {
             file,
             writes: options.writes,
+            is_direct,
             is_coherent,
             geometry,
             identity: [status.dev(), status.ino()],
@@ -115,6 +120,13 @@ impl Storage {
         memory: *mut u8,
         len: usize,
     ) -> Outcome {
+        let len = match direction {
+            Direction::Read if self.is_direct => match self.available(offset, len) {
+                Ok(len) => len,
+                Err(error) => return Outcome { len: 0, error: Some(error) },
+            },
+            _ => len,
+        };
         let mut done = 0;
         while done < len {
             let (at, offset) = (memory.wrapping_add(done).cast(), (offset + done as u64) as i64);
@@ -139,18 +151,20 @@ impl Storage {
         Outcome::of(done)
     }
 
+    /// How many of these bytes the file has. A direct read past its end gets the padding of NFS's reply too.
+    fn available(&self, offset: u64, len: usize) -> io::Result<usize> {
+        if offset + len as u64 <= status(self.descriptor(), c"", libc::AT_STATX_DONT_SYNC)?.stx_size {
+            return Ok(len);
+        }
+        Ok(self.size()?.saturating_sub(offset).min(len as u64) as usize)
+    }
+
     /// The size in bytes, from the server if there is one.
     pub fn size(&self) -> io::Result<u64> {
         if self.is_local() {
             return Ok(self.file.metadata()?.len());
         }
-        let mut status = MaybeUninit::<libc::statx>::zeroed();
-        let (flags, wanted) = (libc::AT_EMPTY_PATH | libc::AT_STATX_FORCE_SYNC, libc::STATX_BASIC_STATS);
-        // SAFETY: both pointers are valid, and all zero is a valid value.
-        unsafe {
-            retry(|| libc::statx(self.descriptor(), c"".as_ptr(), flags, wanted, status.as_mut_ptr()))?;
-            Ok(status.assume_init().stx_size)
-        }
+        Ok(status(self.descriptor(), c"", libc::AT_STATX_FORCE_SYNC)?.stx_size)
     }
 
     /// Cuts or extends it.
@@ -233,6 +247,17 @@ fn open_file(path: &Path, options: Options) -> io::Result<File> {
             if folder.is_some_and(|it| it.read_dir().is_ok()) { open(true) } else { Err(error) }
         }
         outcome => outcome,
+    }
+}
+
+/// The status of `path` within `descriptor`, or of that itself if the path is empty.
+pub(crate) fn status(descriptor: RawFd, path: &CStr, freshness: c_int) -> io::Result<libc::statx> {
+    let mut status = MaybeUninit::<libc::statx>::zeroed();
+    let (flags, wanted) = (libc::AT_EMPTY_PATH | freshness, libc::STATX_BASIC_STATS);
+    // SAFETY: both pointers are valid, and all zero is a valid value.
+    unsafe {
+        retry(|| libc::statx(descriptor, path.as_ptr(), flags, wanted, status.as_mut_ptr()))?;
+        Ok(status.assume_init())
     }
 }
 
