@@ -12,11 +12,13 @@
 //! | `scatter` | Writing many small runs |
 //! | `collective` | Accesses that ranks make together |
 //! | `storage` | An open file, and the system calls on it |
+//! | `folder` | Names that other hosts have changed |
 //! | `file_system` | What differs between file systems |
 
 mod access;
 pub mod collective;
 mod file_system;
+mod folder;
 mod independent;
 mod scatter;
 mod storage;
@@ -25,5 +27,6 @@ mod view;
 pub use access::{Access, Direction, Outcome};
 pub use collective::{Collective, Hints, Team};
 pub use file_system::{FileSystem, Geometry};
+pub use folder::remove;
 pub use storage::{Creation, Options, Storage, without_prefix};
 pub use view::View;

@@ -12,7 +12,7 @@ use std::path::Path;
 use halyard_host::descriptor::lift;
 
 use crate::view::len;
-use crate::{Direction, FileSystem, Geometry, Outcome};
+use crate::{Direction, FileSystem, Geometry, Outcome, folder};
 
 /// What ROMIO lets a name begin with to choose its driver.
 const PREFIXES: [&str; 13] = [
@@ -38,6 +38,11 @@ pub enum Creation {
     Allowed,
     /// It must not exist.
     Required,
+    /// Another process has just made it, if it was missing.
+    Done {
+        /// As that process sees it.
+        inode: u64,
+    },
 }
 
 /// How to open a file.
@@ -232,21 +237,30 @@ impl Storage {
 }
 
 fn open_file(path: &Path, options: Options) -> io::Result<File> {
-    let open = |reads| {
+    let open = |creation| {
         let mut wish = OpenOptions::new();
-        wish.read(reads).write(options.writes).custom_flags(libc::O_NOCTTY);
-        wish.create(options.creation == Creation::Allowed).create_new(options.creation == Creation::Required);
-        wish.open(path)
-    };
-    // A mapping needs the right to read, though it is only written.
-    match open(true) {
-        Err(error) if error.kind() == ErrorKind::PermissionDenied && !options.reads => open(false),
-        // NFS remembers that a name was missing until its folder is opened again.
-        Err(error) if error.kind() == ErrorKind::NotFound && options.spans_hosts => {
-            let folder = path.parent().map(|it| Path::new(".").join(it));
-            if folder.is_some_and(|it| it.read_dir().is_ok()) { open(true) } else { Err(error) }
+        wish.write(options.writes).custom_flags(libc::O_NOCTTY);
+        wish.create(creation == Creation::Allowed).create_new(creation == Creation::Required);
+        // A mapping needs the right to read, though it is only written.
+        match wish.read(true).open(path) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && !options.reads => {
+                wish.read(false).open(path)
+            }
+            outcome => outcome,
         }
-        outcome => outcome,
+    };
+    if options.spans_hosts {
+        folder::refresh(path);
+    }
+    match (open(options.creation), options.creation) {
+        // The folder may have changed twice in one tick of the server's clock. Only creating then asks the server.
+        (Err(error), Creation::Done { inode })
+            if error.kind() == ErrorKind::NotFound && folder::may_be_stale(path) =>
+        {
+            let file = open(Creation::Allowed)?;
+            if file.metadata()?.ino() == inode { Ok(file) } else { Err(error) }
+        }
+        (outcome, _) => outcome,
     }
 }
 

@@ -43,12 +43,13 @@ impl Mode {
         Ok(())
     }
 
-    /// Only the first rank makes the file.
-    pub(super) fn options(self, is_first: bool, spans_hosts: bool) -> Options {
-        let creation = match (is_first && self.contains(Self::CREATE), self.contains(Self::EXCLUSIVE)) {
-            (false, _) => Creation::Never,
-            (true, false) => Creation::Allowed,
-            (true, true) => Creation::Required,
+    /// Only the first rank makes the file. The others know the `inode` that it has opened.
+    pub(super) fn options(self, inode: Option<u64>, spans_hosts: bool) -> Options {
+        let creation = match inode {
+            _ if !self.contains(Self::CREATE) => Creation::Never,
+            Some(inode) => Creation::Done { inode },
+            None if self.contains(Self::EXCLUSIVE) => Creation::Required,
+            None => Creation::Allowed,
         };
         Options {
             reads: !self.contains(Self::WRITE_ONLY),

@@ -39,7 +39,7 @@ pub fn delete(name: &[u8]) -> Result {
 }
 
 fn remove(path: &Path) -> Result {
-    std::fs::remove_file(path).map_err(|cause| explain("delete", path, &cause))
+    halyard_io::remove(path).map_err(|cause| explain("delete", path, &cause))
 }
 
 /// The program, or another handle of the same file, may have deleted it first.
@@ -65,15 +65,15 @@ impl File {
             members.agree_on("amode", arguments.as_ref().map_or(0, |it| it.1.bits()), arguments)?;
 
         let is_first = members.rank() == 0;
-        let options = mode.options(is_first, lifecycle::process().may_span_hosts());
+        let options = |inode| mode.options(inode, lifecycle::process().may_span_hosts());
         let (storage, card, home) = if is_first {
-            match open_first(&members, &path, options, mode, hints) {
+            match open_first(&members, &path, options(None), mode, hints) {
                 Ok((storage, card, home)) => (Ok(storage), members.broadcast(card)?, home),
                 Err(error) => (Err(error), members.broadcast(Card::default())?, None),
             }
         } else {
             let card = members.broadcast(Card::default())?;
-            (open_after_first(&members, &path, options, &card), card, None)
+            (open_after_first(&members, &path, options(Some(card.identity[1])), &card), card, None)
         };
         let counters = Counters::new(&comm, home, card.counters);
         let started = if card.start > 0 { members.at_first(|| counters.set(0, card.start)) } else { Ok(()) };
