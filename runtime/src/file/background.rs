@@ -41,13 +41,20 @@ pub(super) struct Lane(Arc<Queue>);
 
 #[derive(Default)]
 struct Queue {
-    /// Those that wait, and whether there is a thread.
-    jobs: Mutex<(VecDeque<Job>, bool)>,
+    jobs: Mutex<Jobs>,
     arrival: Condvar,
     /// With the one that runs.
     unfinished: AtomicUsize,
     /// The first error of a call whose request the program has freed.
     unclaimed: Mutex<Option<Error>>,
+}
+
+#[derive(Default)]
+struct Jobs {
+    waiting: VecDeque<Job>,
+    has_thread: bool,
+    /// No more will come.
+    is_closed: bool,
 }
 
 impl Lane {
@@ -88,9 +95,9 @@ impl Lane {
             BUSY_LANES.fetch_add(1, SeqCst);
         }
         let had_thread = {
-            let (jobs, has_thread) = &mut *locked(&self.0.jobs);
-            jobs.push_back(job);
-            std::mem::replace(has_thread, true)
+            let jobs = &mut *locked(&self.0.jobs);
+            jobs.waiting.push_back(job);
+            std::mem::replace(&mut jobs.has_thread, true)
         };
         if had_thread {
             return self.0.arrival.notify_one();
@@ -114,6 +121,16 @@ impl Lane {
     }
 }
 
+impl Drop for Lane {
+    fn drop(&mut self) {
+        let jobs = &mut *locked(&self.0.jobs);
+        jobs.is_closed = true;
+        if jobs.has_thread {
+            self.0.arrival.notify_one();
+        }
+    }
+}
+
 impl Queue {
     fn serve(&self, linger: Duration) {
         while let Some(job) = self.next(linger) {
@@ -127,10 +144,11 @@ impl Queue {
     }
 
     fn next(&self, linger: Duration) -> Option<Job> {
-        let waited = self.arrival.wait_timeout_while(locked(&self.jobs), linger, |(jobs, _)| jobs.is_empty());
-        let (jobs, has_thread) = &mut *waited.unwrap_or_else(PoisonError::into_inner).0;
-        *has_thread = !jobs.is_empty();
-        jobs.pop_front()
+        let is_idle = |jobs: &mut Jobs| jobs.waiting.is_empty() && !jobs.is_closed;
+        let waited = self.arrival.wait_timeout_while(locked(&self.jobs), linger, is_idle);
+        let jobs = &mut *waited.unwrap_or_else(PoisonError::into_inner).0;
+        jobs.has_thread = !jobs.waiting.is_empty();
+        jobs.waiting.pop_front()
     }
 }
 
