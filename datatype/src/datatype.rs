@@ -137,6 +137,12 @@ impl Datatype {
         self.map().plan.ascent().is_some()
     }
 
+    /// Every run of any number of instances starts and ends on a multiple of two to this power.
+    #[doc(hidden)]
+    pub fn run_alignment(&self) -> u32 {
+        (self.map().plan.boundary_bits() | self.extent() as usize).trailing_zeros()
+    }
+
     /// Calls `visit` with the type and length of each stretch of like elements in `len` packed bytes of whole
     /// instances. Pairs are taken apart.
     #[doc(hidden)]

@@ -25,6 +25,8 @@ const MAPPING: u64 = 2 * (BATCH * WIDEST_PERIOD) as u64;
 const HUGE_PAGE: u64 = 2 << 20;
 /// Less is not worth a huge page, which is read and written back whole.
 const LEAST_HUGE: usize = 64 << 10;
+/// Its multiples spread consecutive numbers evenly over the range of a `u32`.
+const GOLDEN_FRACTION: u32 = 0x9e37_79b9;
 
 fn is_dense(span: &Range<u64>, runs: usize) -> bool {
     len(span) / WIDEST_PERIOD <= runs
@@ -133,17 +135,8 @@ impl<'a> Scatter<'a> {
         if is_new && !self.dense.is_empty() {
             mapping.prepare(ahead);
         }
-        let total: usize = batch.iter().map(len).sum();
-        let targets: Vec<_> = batch.iter().map(|run| mapping.place(run)).collect();
-        let source = libc::iovec { iov_base: self.next().cast(), iov_len: total };
-        // SAFETY: the targets lie in the mapping, which only this writes. The thread's id names this process
-        // even after its first thread has ended.
-        let copied = unsafe {
-            libc::process_vm_readv(libc::gettid(), targets.as_ptr(), targets.len() as _, &source, 1, 0)
-        };
-        (copied == total as isize).then_some(())?;
+        self.outcome.len += mapping.copy_in(batch, self.next())?;
         (self.mapping, self.may_map) = (Some(mapping), true);
-        self.outcome.len += total;
         Some(())
     }
 }
@@ -178,6 +171,24 @@ impl Mapping {
             advise(libc::MADV_RANDOM, huge.iov_len);
             advise(libc::MADV_POPULATE_WRITE, 1);
         }
+    }
+
+    /// Has the kernel copy the bytes at `source` to `runs`. Their length, if it took all.
+    fn copy_in(&self, runs: &[Range<u64>], source: *mut u8) -> Option<usize> {
+        // SAFETY: the call takes nothing. A thread's id names this process even after its first thread has ended.
+        let thread = unsafe { libc::gettid() };
+        // Ranks that fault on the same pages in step put each other to sleep. So each starts at a place of its own.
+        let fraction = (thread as u32).wrapping_mul(GOLDEN_FRACTION) as usize;
+        let (front, back) = runs.split_at((fraction * runs.len()) >> u32::BITS);
+        let [front_len, back_len] = [front, back].map(|runs| runs.iter().map(len).sum::<usize>());
+        let targets: Vec<_> = back.iter().chain(front).map(|run| self.place(run)).collect();
+        let sources = [(front_len, back_len), (0, front_len)]
+            .map(|(at, iov_len)| libc::iovec { iov_base: source.wrapping_add(at).cast(), iov_len });
+        // SAFETY: the targets lie in the mapping, which only this writes. The kernel checks the sources.
+        let copied = unsafe {
+            libc::process_vm_readv(thread, targets.as_ptr(), targets.len() as _, sources.as_ptr(), 2, 0)
+        };
+        Some(front_len + back_len).filter(|&total| copied == total as isize)
     }
 
     fn place(&self, run: &Range<u64>) -> libc::iovec {

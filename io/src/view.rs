@@ -15,6 +15,8 @@ pub struct View {
     layout: Buffer,
     /// Whether offsets rise with positions. Only then can a view be searched.
     is_ascending: bool,
+    /// Its runs start and end on multiples of two to this power.
+    alignment: u32,
 }
 
 impl View {
@@ -37,8 +39,9 @@ impl View {
         let base = std::ptr::without_provenance_mut(displacement as usize);
         // SAFETY: nothing is read or written through it until it is shifted to real memory.
         let layout = unsafe { Buffer::typed(base, copies as usize, filetype) }.ok()?;
+        let alignment = filetype.run_alignment().min(displacement.trailing_zeros());
         let is_apart = copies <= 1 || filetype.true_extent() as i128 <= extent;
-        Some(Self { layout, is_ascending: is_apart && filetype.is_ascending() })
+        Some(Self { layout, is_ascending: is_apart && filetype.is_ascending(), alignment })
     }
 
     /// The view of every byte.
@@ -65,6 +68,10 @@ impl View {
 
     pub(crate) fn is_ascending(&self) -> bool {
         self.is_ascending
+    }
+
+    pub(crate) fn alignment(&self) -> u32 {
+        self.alignment
     }
 
     /// The first of `positions` whose offset is at least `offset`, or else their end.

@@ -134,6 +134,19 @@ impl Plan {
         Some(within.start.wrapping_add(self.offset)..within.end.wrapping_add(self.offset))
     }
 
+    /// A number whose trailing zero bits every start and length of a run has too.
+    pub(crate) fn boundary_bits(&self) -> usize {
+        let join = |bits: usize, more: usize| bits | more;
+        self.offset as usize
+            | match &self.shape {
+                Shape::Run => self.size,
+                Shape::Strided { stride, inner, .. } => *stride as usize | inner.boundary_bits(),
+                Shape::Scattered { offsets, len } => offsets.iter().map(|&at| at as usize).fold(*len, join),
+                Shape::Runs(runs) => runs.iter().map(|run| run.offset as usize | run.end).fold(0, join),
+                Shape::Sequence(parts) => parts.iter().map(|(part, _)| part.boundary_bits()).fold(0, join),
+            }
+    }
+
     fn is_continued_by(&self, next: &Self) -> bool {
         self.as_run().is_some_and(|start| next.as_run() == Some(start.wrapping_add_unsigned(self.size)))
     }

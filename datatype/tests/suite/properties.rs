@@ -171,6 +171,17 @@ fn a_type_ascends_if_each_byte_lies_above_the_one_before() {
 }
 
 #[test]
+fn runs_start_and_end_on_their_alignment() {
+    for_random_types(|_, datatype, model| {
+        let bytes = model.bytes(2);
+        let inner =
+            bytes.windows(2).filter(|pair| pair[0] + 1 != pair[1]).flat_map(|pair| [pair[0] + 1, pair[1]]);
+        let mut edges = inner.chain(bytes.first().copied()).chain(bytes.last().map(|last| last + 1));
+        assert!(edges.all(|edge| edge.trailing_zeros() >= datatype.run_alignment()), "{datatype:?}");
+    });
+}
+
+#[test]
 fn a_scaled_type_is_its_description_over_elements_of_other_sizes() {
     let sizes: [fn(Predefined) -> usize; 3] =
         [Predefined::external_size, |_| 1, |basic| 2 * basic.size() + 1];

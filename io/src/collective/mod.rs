@@ -51,9 +51,11 @@ impl Collective {
         storage: &Storage,
         access: Access<'_>,
     ) -> Result<Outcome, T::Error> {
-        let patterns = team.gather(Pattern::of(&access))?;
         let choose = || Aggregation::new(&team.hosts(), self.hints, self.geometry);
         let aggregation = self.aggregation.get_or_insert_with(choose);
+        let offered =
+            Some(Pattern::of(&access)).filter(|it| !aggregation.is_better_alone(it, access.direction));
+        let patterns = team.gather(offered.unwrap_or_default())?;
         let Some(plan) = Plan::new(&patterns, aggregation, access.direction) else {
             return Ok(storage.access(access));
         };

@@ -10,6 +10,8 @@ use crate::{Access, Direction, FileSystem, Geometry};
 
 /// Aggregators of one host on a local file system. More would only queue for the file's lock.
 const LOCAL_AGGREGATORS: usize = 4;
+/// A reader sieves up to so many times its bytes by itself.
+const SIEVED_SPAN: u64 = 4;
 /// A larger `cb_buffer_size` or `striping_unit` counts as this.
 const LARGEST_CHUNK: u64 = 1 << 30;
 
@@ -34,6 +36,8 @@ pub struct Aggregation {
     /// The size of a chunk.
     pub chunk: u64,
     file_system: FileSystem,
+    /// Whether the program has left every choice open.
+    is_default: bool,
 }
 
 impl Aggregation {
@@ -56,12 +60,22 @@ impl Aggregation {
         let per_host = if file_system == FileSystem::Local { LOCAL_AGGREGATORS } else { 1 };
         let count = or(hints.nodes, ranks.partition_point(|&(place, _)| place < per_host) as u64);
         let aggregators = ranks.into_iter().take(count as usize).map(|(_, rank)| rank).collect();
-        Self { aggregators, unit, chunk, file_system }
+        Self { aggregators, unit, chunk, file_system, is_default: hints == Hints::default() }
     }
 
     /// The hints that come to this.
     pub fn hints(&self) -> Hints {
         Hints { nodes: self.aggregators.len() as u64, buffer_size: self.chunk, striping_unit: self.unit }
+    }
+
+    /// Whether a rank had better make its access alone, whatever the others do. Where all read from one cache, a
+    /// few times its own bytes cost less than fetching those from another core.
+    pub fn is_better_alone(&self, pattern: &Pattern, direction: Direction) -> bool {
+        let has_few_gaps = (pattern.end - pattern.start) / SIEVED_SPAN <= pattern.bytes;
+        direction == Direction::Read
+            && self.file_system == FileSystem::Local
+            && self.is_default
+            && has_few_gaps
     }
 
     /// The offsets of the round that begins with the chunk that holds `offset`: a chunk for each aggregator.
@@ -91,6 +105,8 @@ pub struct Pattern {
     pub bytes: u64,
     /// How many runs they lie in.
     pub runs: u64,
+    /// Those start and end on multiples of two to this power.
+    pub alignment: u64,
 }
 
 impl Pattern {
@@ -102,7 +118,9 @@ impl Pattern {
         }
         let (span, bytes) = (view.span(positions.clone()), len(&positions));
         let runs = if len(&span) == bytes { 1 } else { view.count_runs(positions) };
-        Self { start: span.start, end: span.end, bytes: bytes as u64, runs: runs as u64 }
+        let ends = (span.start | span.end).trailing_zeros();
+        let alignment = if runs == 1 { ends } else { ends.min(view.alignment()) }.into();
+        Self { start: span.start, end: span.end, bytes: bytes as u64, runs: runs as u64, alignment }
     }
 }
 
@@ -113,6 +131,8 @@ pub struct Plan {
     pub spans: Vec<Range<u64>>,
     /// Those of all together.
     pub span: Range<u64>,
+    /// Their runs and the chunks start and end on multiples of two to this power.
+    pub alignment: u32,
 }
 
 impl Plan {
@@ -153,7 +173,12 @@ impl Plan {
                 span.get_or_insert(start..end).end = end;
             }
         }
-        Some(Self { spans, span: span? })
+        let alignments = ranks.iter().map(|&rank| patterns[rank].alignment as u32);
+        Some(Self {
+            spans,
+            span: span?,
+            alignment: alignments.fold(aggregation.chunk.trailing_zeros(), u32::min),
+        })
     }
 }
 

@@ -55,7 +55,13 @@ fn for_odd_sizes(check: impl Fn(Hints, &Aggregation)) {
 }
 
 fn cyclic(start: u64, len: u64, period: u64, runs: u64) -> Pattern {
-    Pattern { start, end: start + (runs - 1) * period + len, bytes: runs * len, runs }
+    Pattern {
+        start,
+        end: start + (runs - 1) * period + len,
+        bytes: runs * len,
+        runs,
+        alignment: (start | len | period).trailing_zeros().into(),
+    }
 }
 
 /// The ranks that go through two phases, for patterns that leave no doubt in either direction.
@@ -113,6 +119,20 @@ fn writers_join_longer_runs_than_readers() {
     let patterns = [0, 1].map(|rank| cyclic(rank << 16, 1 << 16, 2 << 16, 100));
     assert!(Plan::new(&patterns, &aggregation, Direction::Write).is_some());
     assert!(Plan::new(&patterns, &aggregation, Direction::Read).is_none());
+}
+
+#[test]
+fn only_a_local_reader_with_few_gaps_and_no_hints_is_better_alone() {
+    let is_alone = |period, direction, nodes, file_system| {
+        let aggregation =
+            Aggregation::new(&[0, 0], Hints { nodes, ..Hints::default() }, geometry(file_system));
+        aggregation.is_better_alone(&cyclic(0, 800, period, 1000), direction)
+    };
+    assert!(is_alone(1600, Direction::Read, 0, FileSystem::Local));
+    assert!(!is_alone(4800, Direction::Read, 0, FileSystem::Local));
+    assert!(!is_alone(1600, Direction::Write, 0, FileSystem::Local));
+    assert!(!is_alone(1600, Direction::Read, 1, FileSystem::Local));
+    assert!(!is_alone(1600, Direction::Read, 0, FileSystem::Parallel));
 }
 
 #[test]
@@ -234,6 +254,9 @@ fn a_pattern_has_the_ends_bytes_and_runs_of_its_access() {
         assert!(offsets.is_sorted_by(|a, b| a < b));
         assert_eq!((pattern.start, pattern.end), (offsets[0], offsets[offsets.len() - 1] + 1));
         assert_eq!(pattern.bytes, offsets.len() as u64);
+        let mut edges =
+            offsets.windows(2).filter(|pair| pair[0] + 1 != pair[1]).flat_map(|pair| [pair[0] + 1, pair[1]]);
+        assert!(edges.all(|edge| u64::from(edge.trailing_zeros()) >= pattern.alignment), "{pattern:?}");
         // Runs that touch may be counted apart, unless they all do.
         let runs = 1 + offsets.windows(2).filter(|pair| pair[0] + 1 != pair[1]).count() as u64;
         assert!(

@@ -106,7 +106,7 @@ impl<T: Team> TwoPhase<'_, T> {
             }
         }
         if direction == Direction::Write {
-            let mut marker = Marker::new(duty.slot.coverage);
+            let mut marker = Marker::new(duty.slot.coverage, self.plan.alignment);
             view.for_each_run(positions, |run| marker.mark(duty.indices(run)));
         }
     }
@@ -139,7 +139,7 @@ impl<T: Team> TwoPhase<'_, T> {
         let (strides, mut data) = <[Stride]>::ref_from_prefix_with_elems(&request, count).expect("they fit");
         let runs = strides::runs(strides).map(|(offset, len)| duty.indices(offset..offset + len as u64));
         if self.access.direction == Direction::Write {
-            let mut marker = Marker::new(duty.slot.coverage);
+            let mut marker = Marker::new(duty.slot.coverage, self.plan.alignment);
             for run in runs {
                 let bytes = data.split_off(..run.len()).expect("the request has data for its runs");
                 // SAFETY: the run lies in the buffer.

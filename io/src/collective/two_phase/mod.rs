@@ -174,7 +174,7 @@ impl<'a, T: Team> TwoPhase<'a, T> {
         let row = duty.slot.image.wrapping_add(indices.start);
         // SAFETY: each run is moved to the row before it is pushed, and later ones go behind it.
         let mut scatter = unsafe { Scatter::new(self.storage, row) };
-        take_runs(duty.slot.coverage, indices.clone(), |run| {
+        take_runs(duty.slot.coverage, self.plan.alignment, indices.clone(), |run| {
             if run.start != indices.start + packed {
                 // SAFETY: both ranges lie in the buffer, which nobody else uses until the next meeting.
                 unsafe { move_bytes(duty.slot.image.add(run.start), row.add(packed), run.len()) };
