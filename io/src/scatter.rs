@@ -128,12 +128,12 @@ impl<'a> Scatter<'a> {
             None => (Mapping::new(self.storage, span.start)?, true),
         };
         let ahead = span.start..span.end.max(self.dense.end.min(mapping.offsets.end));
+        if is_new && !self.dense.is_empty() {
+            mapping.prepare(self.storage, ahead.clone());
+        }
         if self.known_size < span.end {
             self.storage.extend(ahead.clone()).ok()?;
             self.known_size = ahead.end;
-        }
-        if is_new && !self.dense.is_empty() {
-            mapping.prepare(ahead);
         }
         self.outcome.len += mapping.copy_in(batch, self.next())?;
         (self.mapping, self.may_map) = (Some(mapping), true);
@@ -142,6 +142,8 @@ impl<'a> Scatter<'a> {
 }
 
 /// A part of the file, which may reach past its end. Only the kernel touches it.
+///
+/// It and its parts begin and end on huge pages. One that they cut would be dirtied anew for each small page in it.
 struct Mapping {
     base: *mut libc::c_void,
     offsets: Range<u64>,
@@ -149,7 +151,7 @@ struct Mapping {
 
 impl Mapping {
     fn new(storage: &Storage, from: u64) -> Option<Self> {
-        let start = from - from % page_size() as u64;
+        let start = from - from % HUGE_PAGE;
         let (offsets, file) = (start..start + MAPPING, storage.descriptor());
         // SAFETY: a new mapping at an address of the kernel's choice disturbs no memory.
         let base = unsafe {
@@ -160,14 +162,18 @@ impl Mapping {
 
     /// Asks for huge pages at `offsets`, which makes new parts of a file three times as fast.
     ///
-    /// One small page in its range denies a huge one, and reading ahead makes small ones. So the range that an
-    /// earlier write has begun is left out, the next is filled before that one, and the rest do not read ahead.
-    fn prepare(&self, offsets: Range<u64>) {
-        let aligned = offsets.start.saturating_sub(WIDEST_PERIOD as u64).next_multiple_of(HUGE_PAGE);
-        let huge = self.place(&(aligned.max(self.offsets.start)..offsets.end));
+    /// One small page in its range denies a huge one. Earlier writes leave such, and so do reading ahead and growing
+    /// a file that ends inside a page. So this takes whole, untouched pages, and fills the first before all else.
+    fn prepare(&self, storage: &Storage, offsets: Range<u64>) {
+        let start = offsets.start.saturating_sub(WIDEST_PERIOD as u64).next_multiple_of(HUGE_PAGE);
+        let end = offsets.end - offsets.end % page_size() as u64;
+        let huge = self.place(&(start.max(self.offsets.start)..self.offsets.end));
         // SAFETY: the range lies in the mapping, whose bytes this leaves as they are.
         let advise = |advice, len| unsafe { libc::madvise(huge.iov_base, len, advice) } == 0;
-        if huge.iov_len >= LEAST_HUGE && advise(libc::MADV_HUGEPAGE, huge.iov_len) {
+        if len(&(start..end)) >= LEAST_HUGE
+            && advise(libc::MADV_HUGEPAGE, huge.iov_len)
+            && storage.extend(offsets.start..end).is_ok()
+        {
             advise(libc::MADV_RANDOM, huge.iov_len);
             advise(libc::MADV_POPULATE_WRITE, 1);
         }
