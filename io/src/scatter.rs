@@ -128,10 +128,17 @@ impl<'a> Scatter<'a> {
             None => (Mapping::new(self.storage, span.start)?, true),
         };
         let ahead = span.start..span.end.max(self.dense.end.min(mapping.offsets.end));
-        if is_new && !self.dense.is_empty() {
-            mapping.prepare(self.storage, ahead.clone());
-        }
         if self.known_size < span.end {
+            self.known_size = self.storage.size().ok()?;
+        }
+        let grows = self.known_size < ahead.end;
+        let huge = (is_new && !self.dense.is_empty()).then(|| mapping.ask_for_huge_pages(&ahead)).flatten();
+        // Growing a file that ends inside a page caches that page, which would deny the huge one around it.
+        if let Some(huge) = huge.filter(|_| grows) {
+            self.storage.extend(ahead.start..huge.end).ok()?;
+            mapping.advise(huge.start..huge.start + 1, libc::MADV_POPULATE_WRITE);
+        }
+        if grows {
             self.storage.extend(ahead.clone()).ok()?;
             self.known_size = ahead.end;
         }
@@ -160,23 +167,26 @@ impl Mapping {
         (base != libc::MAP_FAILED).then(|| Self { base, offsets })
     }
 
-    /// Asks for huge pages at `offsets`, which makes new parts of a file three times as fast.
+    /// Huge pages make new parts of a file three times as fast. Returns the whole pages of `offsets` that may get them.
     ///
-    /// One small page in its range denies a huge one. Earlier writes leave such, and so do reading ahead and growing
-    /// a file that ends inside a page. So this takes whole, untouched pages, and fills the first before all else.
-    fn prepare(&self, storage: &Storage, offsets: Range<u64>) {
-        let start = offsets.start.saturating_sub(WIDEST_PERIOD as u64).next_multiple_of(HUGE_PAGE);
-        let end = offsets.end - offsets.end % page_size() as u64;
-        let huge = self.place(&(start.max(self.offsets.start)..self.offsets.end));
-        // SAFETY: the range lies in the mapping, whose bytes this leaves as they are.
-        let advise = |advice, len| unsafe { libc::madvise(huge.iov_base, len, advice) } == 0;
-        if len(&(start..end)) >= LEAST_HUGE
-            && advise(libc::MADV_HUGEPAGE, huge.iov_len)
-            && storage.extend(offsets.start..end).is_ok()
-        {
-            advise(libc::MADV_RANDOM, huge.iov_len);
-            advise(libc::MADV_POPULATE_WRITE, 1);
-        }
+    /// One small page in its range denies a huge one. So the range that an earlier write has begun is left out, and
+    /// the rest does not read ahead.
+    fn ask_for_huge_pages(&self, offsets: &Range<u64>) -> Option<Range<u64>> {
+        let start = offsets
+            .start
+            .saturating_sub(WIDEST_PERIOD as u64)
+            .next_multiple_of(HUGE_PAGE)
+            .max(self.offsets.start);
+        let huge = start..offsets.end - offsets.end % page_size() as u64;
+        let advise = |advice| self.advise(start..self.offsets.end, advice);
+        (len(&huge) >= LEAST_HUGE && advise(libc::MADV_HUGEPAGE) && advise(libc::MADV_RANDOM)).then_some(huge)
+    }
+
+    /// True if the kernel takes the `advice`, which must change no byte.
+    fn advise(&self, offsets: Range<u64>, advice: libc::c_int) -> bool {
+        let part = self.place(&offsets);
+        // SAFETY: the part lies in the mapping, whose bytes this leaves as they are.
+        unsafe { libc::madvise(part.iov_base, part.iov_len, advice) == 0 }
     }
 
     /// Has the kernel copy the bytes at `source` to `runs`. Their length, if it took all.

@@ -181,13 +181,9 @@ impl Storage {
 
     /// Makes it hold `offsets`, and changes no byte. Unlike a new size, this cannot undo another writer's growth.
     pub(crate) fn extend(&self, offsets: Range<u64>) -> io::Result<()> {
-        if self.size()? < offsets.end {
-            // SAFETY: the call takes no pointer.
-            retry(|| unsafe {
-                libc::fallocate(self.descriptor(), 0, offsets.start as i64, len(&offsets) as i64)
-            })?;
-        }
-        Ok(())
+        // SAFETY: the call takes no pointer.
+        retry(|| unsafe { libc::fallocate(self.descriptor(), 0, offsets.start as i64, len(&offsets) as i64) })
+            .map(drop)
     }
 
     /// Reserves room for its first `size` bytes. Nobody may write meanwhile, since the C library rewrites
