@@ -118,8 +118,8 @@ impl Pattern {
         }
         let (span, bytes) = (view.span(positions.clone()), len(&positions));
         let runs = if len(&span) == bytes { 1 } else { view.count_runs(positions) };
-        let ends = (span.start | span.end).trailing_zeros();
-        let alignment = if runs == 1 { ends } else { ends.min(view.alignment()) }.into();
+        // Even a single run may be visited in pieces, which are only as aligned as the view.
+        let alignment = (span.start | span.end).trailing_zeros().min(view.alignment()).into();
         Self { start: span.start, end: span.end, bytes: bytes as u64, runs: runs as u64, alignment }
     }
 }

@@ -2,13 +2,13 @@
 
 use halyard_btl::sim::SimConfig;
 use halyard_io::collective::Aggregation;
-use halyard_io::{Direction, Hints};
+use halyard_io::{Direction, FileSystem, Hints};
 use quickcheck::Gen;
 
 use crate::file::TestFile;
 use crate::job::{Hosts, Job};
 use crate::model::below;
-use crate::part::{Layout, Part};
+use crate::part::{Layout, Memory, Part, bytes, spaced};
 use crate::{FILE_SYSTEMS, for_seeds, pick};
 
 const DIRECTIONS: [Direction; 2] = [Direction::Write, Direction::Read];
@@ -141,4 +141,20 @@ fn seeded_schedules_with_a_write_that_fails_count_only_what_is_there_and_spoil_n
         file.assert_matches();
         reports[0].meetings > 0 && reports.iter().all(|it| it.outcomes[0].error.is_some())
     });
+}
+
+#[test]
+fn a_run_that_spans_two_copies_of_a_filetype_is_written_whole() {
+    // Its ends are multiples of 8, as all of the other rank's are, but its pieces meet at a multiple of 4.
+    let layouts = [Layout::new(504, &spaced(2, 8, bytes(4))), Layout::cyclic(504, 8, 16)];
+    let part = |rank: usize, position, len| {
+        Part::new(Direction::Write, &layouts[rank], position, Memory::dense(len), 0)
+    };
+    for hosts in [Hosts::One, Hosts::Blocks(1)] {
+        let mut file = TestFile::on_disk(FileSystem::Local).with(0..1000, 1000);
+        let job = Job::new(2, hosts, true, Hints::default());
+        for parts in [vec![part(0, 4, 8), part(1, 0, 16)], vec![part(1, 0, 16), part(0, 4, 8)]] {
+            assert!(job.check(&mut file, &[parts])[0].meetings > 0);
+        }
+    }
 }
