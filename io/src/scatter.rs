@@ -129,7 +129,7 @@ impl<'a> Scatter<'a> {
         };
         let ahead = span.start..span.end.max(self.dense.end.min(mapping.offsets.end));
         if self.known_size < span.end {
-            self.known_size = self.storage.size().ok()?;
+            self.known_size = self.storage.settled_size().ok()?;
         }
         let grows = self.known_size < ahead.end;
         let huge = (is_new && !self.dense.is_empty()).then(|| mapping.ask_for_huge_pages(&ahead)).flatten();

@@ -172,6 +172,17 @@ impl Storage {
         Ok(status(self.descriptor(), c"", libc::AT_STATX_FORCE_SYNC)?.stx_size)
     }
 
+    /// A size below which bytes that are written through a mapping stay.
+    ///
+    /// When a writer grows the file, ext4 may show the new size before it has zeroed the rest of the old last page.
+    /// It holds the inode's lock throughout, and a search for data waits for that lock.
+    pub(crate) fn settled_size(&self) -> io::Result<u64> {
+        let size = self.size()?;
+        // SAFETY: the call takes no pointer. It finds nothing so far out, and so moves nothing.
+        unsafe { libc::lseek(self.descriptor(), i64::MAX, libc::SEEK_DATA) };
+        Ok(size)
+    }
+
     /// Cuts or extends it.
     pub fn set_size(&self, size: u64) -> io::Result<()> {
         // NFS skips a change to the size that it has cached.
