@@ -153,10 +153,13 @@ fn open_after_first(members: &Members<'_>, path: &Path, options: Options, card: 
         }
         error => error,
     })?;
-    // Aggregators would mix two files up. Other hosts number theirs differently, so only the first rank's can tell.
+    // Aggregators would mix two files up. Other hosts number theirs differently, as may two mounts of one server.
     let ([device, inode], [first_device, first_inode]) = (storage.identity, card.identity);
+    let are_local = card.is_local != 0 && storage.geometry.file_system == FileSystem::Local;
+    let are_comparable =
+        (device == first_device || are_local) && members.host(0) == members.host(members.rank());
     ensure!(
-        device != first_device || inode == first_inode || members.host(0) != members.host(members.rank()),
+        inode == first_inode || !are_comparable,
         NotSame,
         "{} is not the file that rank 0 has opened; {REMEDY}",
         quoted(path)
