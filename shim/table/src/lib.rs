@@ -27,15 +27,18 @@
 
 mod abi_trait;
 mod bindings;
+mod build_script;
 mod call;
 mod constant;
 mod ctype;
 mod exports;
+pub mod fortran;
 mod header;
 mod manual;
 
 pub use abi_trait::abi_trait;
 pub use bindings::bindings;
+pub use build_script::{link_beside, write_generated};
 pub use call::{Call, Parameter, Support, calls};
 pub use constant::{Constant, Value, constants};
 pub use ctype::CType;
@@ -66,13 +69,14 @@ impl Abi {
             Self::Standard => "libmpi_abi.so.1",
         }
     }
-}
 
-/// For build scripts: writes `source` to the file `name` in Cargo's output directory.
-pub fn write_generated(name: &str, source: &str) -> std::io::Result<()> {
-    println!("cargo::rerun-if-changed=build.rs");
-    let directory = std::env::var_os("OUT_DIR").ok_or(std::io::ErrorKind::NotFound)?;
-    std::fs::write(std::path::Path::new(&directory).join(name), source)
+    /// The name under which programs load the Fortran library.
+    pub fn fortran_soname(self) -> &'static str {
+        match self {
+            Self::Mpich => "libmpifort.so.12",
+            Self::Standard => "libmpifort_abi.so.1",
+        }
+    }
 }
 
 /// The tables leave out the prefix `MPI_`, but spell out `MPIX_` and `MPIR_`.
