@@ -50,21 +50,16 @@ fn bundle(workspace: &Path, output: &Path) -> Result<String> {
     let (host, target) = (env::var("HOST")?, env::var("TARGET")?);
     let triple = (target != host).then_some(target.as_str());
     let build = Build { workspace, output: &output.join("libraries"), profile: "release", triple };
-    let libraries = build.libraries(&Abi::ALL)?;
-    let verbs = build.verbs_plugin();
-    if let Err(why) = &verbs {
-        println!("cargo::warning=Leaving the verbs transport out: {why}");
+    let mut parts = build.libraries(&Abi::ALL)?;
+    match build.verbs_plugin() {
+        Ok(plugin) => parts.push(plugin),
+        Err(why) => println!("cargo::warning=Leaving the verbs transport out: {why}"),
     }
 
-    let mut hasher = DefaultHasher::new();
-    for file in libraries.iter().chain(&verbs) {
+    let (mut hasher, mut list) = (DefaultHasher::new(), String::new());
+    for (name, file) in &parts {
         read(file)?.hash(&mut hasher);
+        list += &format!("({name:?}, include_bytes!({file:?})), ");
     }
-    let include = |file: &PathBuf| format!("include_bytes!({file:?})");
-    Ok(format!(
-        "Bundle {{ hash: {}, libraries: [{}], verbs: {} }}",
-        hasher.finish(),
-        libraries.iter().map(include).collect::<Vec<_>>().join(", "),
-        verbs.as_ref().map_or("None".into(), |file| format!("Some({})", include(file)))
-    ))
+    Ok(format!("Bundle {{ hash: {}, parts: &[{list}] }}", hasher.finish()))
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 
+use crate::compiler::modules;
 use crate::{Usage, bench, completions, doctor, info, installation, manual, mpiexec};
 
 pub struct Command {
@@ -47,10 +48,17 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: "install",
-        summary: "Write mpiexec, mpicc, the header and the libraries to a directory",
+        summary: "Write the commands, the headers and the libraries to a directory",
         help: Some(installation::HELP),
         words: "--prefix",
         run: installation::main,
+    },
+    Command {
+        name: "modules",
+        summary: "Compile the Fortran modules in the prefix, for pkg-config",
+        help: Some(modules::HELP),
+        words: "",
+        run: modules::main,
     },
     Command {
         name: "completions",

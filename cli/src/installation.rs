@@ -8,25 +8,24 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
-use halyard_layout::build::read;
-use halyard_layout::{Abi, Parts, Tree};
+use halyard_layout::{Abi, Part, Tree};
 
 use crate::{Usage, VERSION, print};
 
 pub const HELP: &str = "\
 Usage: halyard install --prefix DIR
 
-Writes bin/, include/, lib/ and share/ under DIR: mpiexec, mpicc, mpi.h, the
-libraries and their pkg-config files. The tree can be moved.
+Writes bin/, include/, lib/ and share/ under DIR: mpiexec, mpicc, mpifort, the
+headers, the libraries and their pkg-config files. It then runs `halyard
+modules`, and succeeds even if there is no Fortran compiler. The tree can be
+moved.
 ";
 
 /// The compiled parts that `build.rs` put inside this program.
 struct Bundle {
     /// Of their contents.
     hash: u64,
-    /// In the order of `Abi::ALL`.
-    libraries: [&'static [u8]; 2],
-    verbs: Option<&'static [u8]>,
+    parts: &'static [Part<&'static [u8]>],
 }
 
 static BUNDLE: Option<Bundle> = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
@@ -60,8 +59,9 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
     let tree = Tree::new(&std::path::absolute(prefix)?);
     match &BUNDLE {
         Some(bundle) => bundle.lay_down(&tree)?,
-        None => copy(&find()?, &tree)?,
+        None => find().and_then(|from| tree.lay_down_files(&from.program(), &from.parts()))?,
     }
+    tree.compile_modules()?;
     print(&format!("Installed Halyard in {0}; its commands are in {0}/bin\n", tree.prefix().display()))
 }
 
@@ -69,29 +69,27 @@ fn own_program() -> Result<PathBuf> {
     env::current_exe().context("cannot find Halyard's own program")
 }
 
-fn copy(from: &Tree, to: &Tree) -> Result<()> {
-    let abis: Vec<_> = Abi::ALL.into_iter().filter(|&abi| from.library(abi).exists()).collect();
-    let libraries: Vec<_> = abis.iter().map(|&abi| (abi, from.library(abi))).collect();
-    let verbs = Some(from.verbs_plugin()).filter(|plugin| plugin.exists());
-    to.lay_down_files(&from.program(), &libraries, verbs.as_deref())
-}
-
 impl Bundle {
-    /// A newer program may have been put into an older tree.
+    /// A newer program may have been put into an older tree. Every command asks, so only one library is read.
     fn is_in(&self, tree: &Tree) -> bool {
-        fs::read(tree.library(Abi::Mpich)).is_ok_and(|library| library == self.libraries[Abi::Mpich as usize])
+        self.parts.iter().all(|&(name, contents)| {
+            let file = tree.libraries().join(name);
+            match name == Abi::Mpich.soname() {
+                true => fs::read(file).is_ok_and(|library| library == contents),
+                false => file.metadata().map_or(true, |file| file.len() == contents.len() as u64),
+            }
+        })
     }
 
     fn lay_down(&self, tree: &Tree) -> Result<()> {
-        let libraries = Abi::ALL.into_iter().zip(self.libraries).collect();
-        tree.lay_down(&Parts { program: &read(&own_program()?)?, libraries, verbs: self.verbs })
+        tree.lay_down(&own_program()?, self.parts)
     }
 
     fn unpack_to_cache(&self) -> Result<Tree> {
         let remedy = "set XDG_CACHE_HOME to a writable directory, or use `halyard install --prefix DIR`";
         let cache =
             cache().with_context(|| format!("there is no home directory to unpack into; {remedy}"))?;
-        let tree = Tree::new(&cache.join(format!("halyard/{VERSION}-{:016x}", self.hash)));
+        let tree = Tree::new(&cache.join(format!("{VERSION}-{:016x}", self.hash)));
         if !tree.is_installed() {
             // Ranks may do this at once: each file appears whole, and they all write the same.
             self.lay_down(&tree).map_err(|error| anyhow!("{error:#}; {remedy}"))?;
@@ -100,7 +98,9 @@ impl Bundle {
     }
 }
 
-fn cache() -> Option<PathBuf> {
+/// Halyard's directory in the user's cache.
+pub fn cache() -> Option<PathBuf> {
     let named = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    named.or_else(|| Some(env::home_dir()?.join(".cache")).filter(|path| path.is_absolute()))
+    let top = named.or_else(|| Some(env::home_dir()?.join(".cache")).filter(|path| path.is_absolute()));
+    Some(top?.join("halyard"))
 }

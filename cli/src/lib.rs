@@ -1,4 +1,4 @@
-//! Halyard's command line: one program that is also `mpiexec`, `mpirun`, `mpicc` and `mpicxx`.
+//! Halyard's command line: one program that is also `mpiexec`, `mpirun`, `mpicc`, `mpicxx` and `mpifort`.
 //!
 //! The commands and [`macro@test`] are supported; the Rust items hidden from this page are internal. The launcher knows
 //! nothing of MPI's objects: to it, a rank is a process that speaks PMI.
@@ -10,7 +10,7 @@
 //! | `launcher` | The process that knows the whole job |
 //! | `helper` | The process on each host that starts its ranks |
 //! | `link` | What those two say to each other |
-//! | `compiler` | `mpicc` and `mpicxx` |
+//! | `compiler` | `mpicc`, `mpicxx` and `mpifort`, and compiling the Fortran modules |
 //! | `bench`, `info`, `doctor` | The subcommands of those names |
 //! | `transports`, `text` | Trying the transports of this host; paragraphs and sizes |
 //! | `manual`, `completions` | Help and the man page; scripts for shells |
@@ -106,6 +106,9 @@ fn status() -> u8 {
         ("mpiexec" | "mpirun", _) => mpiexec::main(&arguments),
         ("mpicc", _) => compiler::main(Language::C, &arguments),
         ("mpicxx" | "mpic++", _) => compiler::main(Language::Cxx, &arguments),
+        (name, _) if halyard_layout::FORTRAN_WRAPPERS.contains(&name) => {
+            compiler::main(Language::Fortran, &arguments)
+        }
         _ => commands::main(&arguments),
     };
     result.unwrap_or_else(|error| {

@@ -1,4 +1,4 @@
-//! The program `halyard`, which is also `mpiexec`, `mpirun`, `mpicc` and `mpicxx`.
+//! The program `halyard`, which is also `mpiexec`, `mpirun`, `mpicc`, `mpicxx` and `mpifort`.
 
 fn main() -> std::process::ExitCode {
     halyard::main()

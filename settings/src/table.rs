@@ -21,4 +21,5 @@ crate::declare! {
     HALYARD_SIGNAL_GRACE signal_grace: Duration = "3", "How long the ranks get to exit after `mpiexec` passes them SIGINT, SIGTERM or SIGHUP, before they are killed.";
     HALYARD_CC cc: String = "cc", "The compiler that `mpicc` runs.";
     HALYARD_CXX cxx: String = "c++", "The compiler that `mpicxx` runs.";
+    HALYARD_FC fc: String = "gfortran", "The compiler that `mpifort` runs. Unset, `MPICH_FC` comes before the default.";
 }

@@ -13,7 +13,7 @@ Usage: cargo xtask install --prefix DIR [OPTION]...
 Writes bin/, include/, lib/ and share/ under DIR. The tree can be moved.
 
   --profile NAME     The cargo profile: release, unless this says otherwise
-  --abi mpich|all    Whether to build libmpi_abi too. The default is all, but mpich for dev
+  --abi mpich|all    Whether to build the standard ABI too. The default is all, but mpich for dev
   --verbs            Fail unless the verbs plug-in builds
   --no-verbs         Leave it out. By default it is built if its headers are there, but not for dev";
 
@@ -69,19 +69,16 @@ pub fn install(prefix: &Path, options: &Options) -> Result {
     let build =
         Build { workspace: &workspace()?, output: &cargo_output()?, profile: &options.profile, triple: None };
     let explain = |error| format!("{error:#}");
-    let (program, libraries) = build.program_and_libraries(&options.abis).map_err(explain)?;
-    let verbs = match (options.verbs != Some(false)).then(|| build.verbs_plugin()).transpose() {
-        Ok(plugin) => plugin,
+    let (program, mut parts) = build.program_and_libraries(&options.abis).map_err(explain)?;
+    match (options.verbs != Some(false)).then(|| build.verbs_plugin()).transpose() {
+        Ok(plugin) => parts.extend(plugin),
         Err(why) if options.verbs.is_some() => {
             return Err(format!("cannot build the verbs transport: {why}").into());
         }
-        Err(why) => {
-            eprintln!("Leaving the verbs transport out: {why}");
-            None
-        }
-    };
-    let libraries: Vec<_> = options.abis.iter().copied().zip(libraries).collect();
-    Ok(Tree::new(prefix).lay_down_files(&program, &libraries, verbs.as_deref()).map_err(explain)?)
+        Err(why) => eprintln!("Leaving the verbs transport out: {why}"),
+    }
+    let tree = Tree::new(prefix);
+    Ok(tree.lay_down_files(&program, &parts).and_then(|()| tree.compile_modules()).map_err(explain)?)
 }
 
 /// Asked at run time, because a build directory that is shared may hold a program from other sources.

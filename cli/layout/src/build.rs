@@ -1,14 +1,14 @@
 //! Having cargo build the compiled parts of an installation from Halyard's sources.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Abi, link_name};
+use crate::{Abi, LIBRARIES, Library, Part, VERBS_PLUGIN, replace};
 
-/// One way to build the workspace. Each method returns the file that it built.
+/// One way to build the workspace. Each method returns the files that it built.
 pub struct Build<'a> {
     /// The top of the sources.
     pub workspace: &'a Path,
@@ -21,20 +21,19 @@ pub struct Build<'a> {
 }
 
 impl Build<'_> {
-    /// The program `halyard`, without the libraries inside, and the library for each of `abis`.
-    pub fn program_and_libraries(&self, abis: &[Abi]) -> Result<(PathBuf, Vec<PathBuf>)> {
-        let packages: Vec<_> = abis.iter().map(package).chain(["halyard"]).collect();
-        let built = self.cargo(&packages)?;
-        Ok((built.join("halyard"), libraries_in(&built, abis)))
+    /// The program `halyard`, without the libraries inside, and the libraries for each of `abis`.
+    pub fn program_and_libraries(&self, abis: &[Abi]) -> Result<(PathBuf, Vec<Part<PathBuf>>)> {
+        let built = self.cargo(&[packages(abis), vec!["halyard"]].concat())?;
+        Ok((built.join("halyard"), with_aliases(&built, abis)?))
     }
 
-    /// The library for each of `abis`.
-    pub fn libraries(&self, abis: &[Abi]) -> Result<Vec<PathBuf>> {
-        Ok(libraries_in(&self.cargo(&abis.iter().map(package).collect::<Vec<_>>())?, abis))
+    /// The libraries for each of `abis`.
+    pub fn libraries(&self, abis: &[Abi]) -> Result<Vec<Part<PathBuf>>> {
+        with_aliases(&self.cargo(&packages(abis))?, abis)
     }
 
     /// The verbs plug-in. It is built apart, so that its failure need not stop the rest.
-    pub fn verbs_plugin(&self) -> Result<PathBuf> {
+    pub fn verbs_plugin(&self) -> Result<Part<PathBuf>> {
         let remedy = "it needs libibverbs-dev, librdmacm-dev, libclang-dev and pkg-config";
         let probe = Command::new("pkg-config").args(["--exists", "libibverbs", "librdmacm"]).status();
         ensure!(
@@ -42,12 +41,12 @@ impl Build<'_> {
             "pkg-config finds no libibverbs and librdmacm; {remedy}"
         );
         let built = self.cargo(&["halyard-verbs"]).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}"))?;
-        Ok(built.join("libhalyard_verbs.so"))
+        Ok((VERBS_PLUGIN, built.join("libhalyard_verbs.so")))
     }
 
     /// Returns the directory that the products are in.
     fn cargo(&self, packages: &[&str]) -> Result<PathBuf> {
-        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo.args(["build", "--no-default-features", "--profile", self.profile]);
         cargo.arg("--manifest-path").arg(self.workspace.join("Cargo.toml"));
         cargo.arg("--target-dir").arg(self.output);
@@ -66,13 +65,34 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn package(abi: &Abi) -> &'static str {
-    match abi {
-        Abi::Mpich => "halyard-mpich",
-        Abi::Standard => "halyard-abi",
-    }
+fn libraries_of(abis: &[Abi]) -> impl Iterator<Item = &Library> {
+    LIBRARIES.iter().filter(|library| abis.contains(&library.abi))
 }
 
-fn libraries_in(directory: &Path, abis: &[Abi]) -> Vec<PathBuf> {
-    abis.iter().map(|&abi| directory.join(format!("lib{}.so", link_name(abi)))).collect()
+fn packages(abis: &[Abi]) -> Vec<&str> {
+    libraries_of(abis).map(|library| library.package).collect()
+}
+
+/// The libraries that cargo has put in `directory`, and their aliases, which this links.
+fn with_aliases(directory: &Path, abis: &[Abi]) -> Result<Vec<Part<PathBuf>>> {
+    let mut parts = Vec::new();
+    for library in libraries_of(abis) {
+        let real = directory.join(format!("lib{}.so", library.link_names[0]));
+        parts.push((library.soname, real.clone()));
+        for &alias in library.aliases {
+            // Cargo puts `directory` on the search path of the tests, which must not find this there.
+            let file = directory.join("aliases").join(alias);
+            replace(&file, |new| link_alias(alias, &real, new))?;
+            parts.push((alias, file));
+        }
+    }
+    Ok(parts)
+}
+
+/// Links an empty library called `soname` that loads `real` from its own directory.
+fn link_alias(soname: &str, real: &Path, output: &Path) -> io::Result<()> {
+    let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
+    linker.arg(format!("-Wl,-soname,{soname},--enable-new-dtags,-rpath,$ORIGIN,--no-as-needed"));
+    linker.arg(real).args(["-shared", "-nostdlib", "-xc", "/dev/null", "-o"]).arg(output);
+    linker.status()?.success().then_some(()).ok_or_else(|| io::Error::other(format!("{linker:?} failed")))
 }

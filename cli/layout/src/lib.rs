@@ -1,19 +1,29 @@
 //! Where the files of an installation go, and putting them there.
 //!
 //! Internal to Halyard: not a supported interface, and any release may change it.
-//! No file records the prefix, so the tree can be moved. `build` has cargo make the
-//! compiled parts.
+//! No file records the prefix, so the tree can be moved. `library` lists the libraries, `build` has cargo
+//! make them, and `pkg_config` describes them.
 
 pub mod build;
+mod library;
+mod pkg_config;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use build::read;
+use halyard_table::fortran;
 pub use halyard_table::{Abi, MPI_VERSION};
+pub use library::{LIBRARIES, Library, fortran_link_name, link_name};
+
+/// The names of the Fortran compiler's wrapper.
+pub const FORTRAN_WRAPPERS: [&str; 3] = ["mpifort", "mpif90", "mpif77"];
+/// What follows `-l` to link the archive that lies beside compiled Fortran modules.
+pub const MODULES_LINK_NAME: &str = "mpi_modules";
+const VERBS_PLUGIN: &str = "halyard/libhalyard_verbs.so";
 
 /// An installation.
 #[derive(Clone, Debug)]
@@ -21,23 +31,8 @@ pub struct Tree {
     prefix: PathBuf,
 }
 
-/// The compiled parts of an installation.
-pub struct Parts<'a> {
-    /// The program `halyard`.
-    pub program: &'a [u8],
-    /// The shared library for each ABI, MPICH's first.
-    pub libraries: Vec<(Abi, &'a [u8])>,
-    /// The verbs plug-in, if it could be built.
-    pub verbs: Option<&'a [u8]>,
-}
-
-/// What follows `-l` to link for `abi`.
-pub fn link_name(abi: Abi) -> &'static str {
-    match abi {
-        Abi::Mpich => "mpi",
-        Abi::Standard => "mpi_abi",
-    }
-}
+/// A compiled part of an installation: its path below `lib`, and its contents or the file that has them.
+pub type Part<Contents> = (&'static str, Contents);
 
 impl Tree {
     /// The installation in `prefix`.
@@ -65,43 +60,66 @@ impl Tree {
         self.libraries().join(abi.soname())
     }
 
-    /// The directory of the `mpi.h` for `abi`.
+    /// The directory of the `mpi.h` and `mpif.h` for `abi`.
     pub fn headers(&self, abi: Abi) -> PathBuf {
         self.prefix.join(header_directory(abi))
     }
 
-    /// The verbs plug-in.
-    pub fn verbs_plugin(&self) -> PathBuf {
-        self.libraries().join("halyard/libhalyard_verbs.so")
+    /// The source of the Fortran modules for `abi`.
+    pub fn modules_source(&self, abi: Abi) -> PathBuf {
+        self.headers(abi).join("mpi_modules.f90")
     }
 
-    /// Writes the whole tree. Jobs that run from an earlier one keep the files they have open.
-    pub fn lay_down(&self, parts: &Parts) -> Result<()> {
-        write(&self.program(), parts.program, 0o755)?;
-        for name in ["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++"] {
+    /// The directory that has a directory of compiled Fortran modules for each compiler.
+    pub fn modules(&self) -> PathBuf {
+        self.libraries().join("halyard/modules")
+    }
+
+    /// The verbs plug-in.
+    pub fn verbs_plugin(&self) -> PathBuf {
+        self.libraries().join(VERBS_PLUGIN)
+    }
+
+    /// The compiled parts that are there.
+    pub fn parts(&self) -> Vec<Part<PathBuf>> {
+        let names = LIBRARIES.iter().flat_map(Library::sonames).chain([VERBS_PLUGIN]);
+        names.map(|name| (name, self.libraries().join(name))).filter(|(_, file)| file.exists()).collect()
+    }
+
+    /// Writes the whole tree, with the program `halyard`. Jobs that run from an earlier one keep the files
+    /// they have open.
+    pub fn lay_down(&self, program: &Path, parts: &[Part<impl AsRef<[u8]>>]) -> Result<()> {
+        write(&self.program(), &read(program)?, 0o755)?;
+        for name in ["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++"].into_iter().chain(FORTRAN_WRAPPERS) {
             self.link(&format!("bin/{name}"), "halyard")?;
         }
         self.lay_down_manual()?;
-        match parts.verbs {
-            Some(plugin) => write(&self.verbs_plugin(), plugin, 0o755)?,
+        for (name, contents) in parts {
+            write(&self.libraries().join(name), contents.as_ref(), 0o755)?;
+        }
+        let has = |wanted| parts.iter().any(|&(name, _)| name == wanted);
+        if !has(VERBS_PLUGIN) {
             // A plug-in fits only the build that it came from.
-            None => drop(fs::remove_file(self.verbs_plugin())),
+            drop(fs::remove_file(self.verbs_plugin()));
+        }
+        for Library { soname, link_names, .. } in LIBRARIES.iter().filter(|library| has(library.soname)) {
+            link_names.iter().try_for_each(|name| self.link(&format!("lib/lib{name}.so"), soname))?;
         }
         // MPICH's ABI goes last, because `is_installed` looks for one of its files.
-        parts.libraries.iter().rev().try_for_each(|&(abi, library)| self.lay_down_abi(abi, library))
+        Abi::ALL.into_iter().rev().filter(|abi| has(abi.soname())).try_for_each(|abi| self.lay_down_abi(abi))
     }
 
     /// [`Tree::lay_down`], for parts that are in files.
-    pub fn lay_down_files(
-        &self,
-        program: &Path,
-        libraries: &[(Abi, PathBuf)],
-        verbs: Option<&Path>,
-    ) -> Result<()> {
-        let contents: Vec<_> = libraries.iter().map(|(_, file)| read(file)).collect::<Result<_>>()?;
-        let libraries = libraries.iter().zip(&contents).map(|((abi, _), bytes)| (*abi, &bytes[..])).collect();
-        let verbs = verbs.map(read).transpose()?;
-        self.lay_down(&Parts { program: &read(program)?, libraries, verbs: verbs.as_deref() })
+    pub fn lay_down_files(&self, program: &Path, parts: &[Part<PathBuf>]) -> Result<()> {
+        let contents = parts.iter().map(|(name, file)| Ok((*name, read(file)?)));
+        self.lay_down(program, &contents.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Has the installed program compile the Fortran modules that pkg-config is to name. If it cannot, it
+    /// says why, and the rest of the installation works.
+    pub fn compile_modules(&self) -> Result<()> {
+        let status = Command::new(self.program()).arg("modules").stdout(Stdio::null()).status();
+        status.map(drop).with_context(|| format!("cannot run {}", self.program().display()))
     }
 
     /// Whether a whole Halyard is there, and not another MPI or part of an installation.
@@ -109,25 +127,12 @@ impl Tree {
         self.prefix.join("lib/pkgconfig/halyard.pc").exists() && self.library(Abi::Mpich).exists()
     }
 
-    fn lay_down_abi(&self, abi: Abi, library: &[u8]) -> Result<()> {
-        let (aliases, packages): (&[_], &[_]) = match abi {
-            Abi::Mpich => (&["libmpi.so", "libmpich.so.12", "libmpich.so"], &["halyard", "mpi", "mpich"]),
-            Abi::Standard => (&["libmpi_abi.so"], &["halyard-abi"]),
-        };
-        write(&self.library(abi), library, 0o755)?;
-        aliases.iter().try_for_each(|alias| self.link(&format!("lib/{alias}"), abi.soname()))?;
+    fn lay_down_abi(&self, abi: Abi) -> Result<()> {
         write(&self.headers(abi).join("mpi.h"), halyard_table::header(abi).as_bytes(), 0o644)?;
-        let description = format!(
-            "prefix=${{pcfiledir}}/../..\nlibdir=${{prefix}}/lib\nincludedir=${{prefix}}/{}\n\n\
-             Name: Halyard\nDescription: An MPI library\nVersion: {}\n\
-             Cflags: -I${{includedir}}\nLibs: -L${{libdir}} -Wl,-rpath,${{libdir}} -l{}\n",
-            header_directory(abi),
-            env!("CARGO_PKG_VERSION"),
-            link_name(abi)
-        );
-        packages.iter().try_for_each(|name| {
-            write(&self.prefix.join(format!("lib/pkgconfig/{name}.pc")), description.as_bytes(), 0o644)
-        })
+        write(&self.headers(abi).join("mpif.h"), fortran::include_file(abi).as_bytes(), 0o644)?;
+        write(&self.modules_source(abi), fortran::modules(abi).as_bytes(), 0o644)?;
+        self.describe_fortran(abi, None, &[])?;
+        self.describe_c(abi)
     }
 
     /// The program prints these itself, from the tables that it parses by.

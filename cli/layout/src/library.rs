@@ -1,0 +1,85 @@
+//! The shared libraries that programs load, and the names that they go by.
+
+use std::sync::LazyLock;
+
+use crate::Abi;
+
+/// A shared library in `lib`.
+#[derive(Debug)]
+pub struct Library {
+    /// The name of its file, under which programs load it.
+    pub soname: &'static str,
+    /// The ABI that it belongs to.
+    pub abi: Abi,
+    /// The cargo package that builds it.
+    pub(crate) package: &'static str,
+    /// What may follow `-l` to link it. Cargo names its product after the first.
+    pub(crate) link_names: &'static [&'static str],
+    /// Its other sonames. The loader knows a library by one soname only, so each of these is an empty
+    /// library that loads the real one. A symbolic link could not be preloaded in place of another MPI's.
+    pub aliases: &'static [&'static str],
+}
+
+/// Every library, each after those that it loads.
+pub static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(|| {
+    vec![
+        Library {
+            soname: Abi::Mpich.soname(),
+            abi: Abi::Mpich,
+            package: "halyard-mpich",
+            link_names: const { &[link_name(Abi::Mpich), "mpich"] },
+            aliases: &["libmpich.so.12"],
+        },
+        Library {
+            soname: Abi::Mpich.fortran_soname(),
+            abi: Abi::Mpich,
+            package: "halyard-mpich-fortran",
+            link_names: const { &[fortran_link_name(Abi::Mpich), "mpichfort", "mpichf90", "fmpich"] },
+            aliases: &["libmpichfort.so.12"],
+        },
+        Library {
+            soname: "libmpicxx.so.12",
+            abi: Abi::Mpich,
+            package: "halyard-cxx",
+            link_names: &["mpicxx", "mpichcxx"],
+            aliases: &["libmpichcxx.so.12"],
+        },
+        Library {
+            soname: Abi::Standard.soname(),
+            abi: Abi::Standard,
+            package: "halyard-abi",
+            link_names: const { &[link_name(Abi::Standard)] },
+            aliases: &[],
+        },
+        Library {
+            soname: Abi::Standard.fortran_soname(),
+            abi: Abi::Standard,
+            package: "halyard-abi-fortran",
+            link_names: const { &[fortran_link_name(Abi::Standard)] },
+            aliases: &[],
+        },
+    ]
+});
+
+impl Library {
+    /// Its soname and then its aliases. Each is a file in `lib`.
+    pub fn sonames(&self) -> impl Iterator<Item = &'static str> {
+        [self.soname].into_iter().chain(self.aliases.iter().copied())
+    }
+}
+
+/// What follows `-l` to link for `abi`.
+pub const fn link_name(abi: Abi) -> &'static str {
+    match abi {
+        Abi::Mpich => "mpi",
+        Abi::Standard => "mpi_abi",
+    }
+}
+
+/// What follows `-l` to link the Fortran bindings for `abi`.
+pub const fn fortran_link_name(abi: Abi) -> &'static str {
+    match abi {
+        Abi::Mpich => "mpifort",
+        Abi::Standard => "mpifort_abi",
+    }
+}
