@@ -9,6 +9,8 @@ use anyhow::{Result, anyhow};
 use halyard_layout::{Abi, Tree};
 use halyard_settings::Settings;
 
+use crate::compiler::fortran::{self, Compiler};
+use crate::compiler::{self, modules};
 use crate::executable::{self, BuiltFor};
 use crate::os::{self, process};
 use crate::text::{size, wrap};
@@ -17,10 +19,10 @@ use crate::{Usage, installation, print, transports};
 pub const HELP: &str = "\
 Usage: halyard doctor [PROGRAM]...
 
-Checks the installation, the settings, cores and quota, copies between
-processes, locked memory, RDMA ports and network interfaces, says which MPI
-library each PROGRAM will load, and runs a short job. Every finding comes with
-a remedy. The exit status is 1 if something would stop a job.
+Checks the installation, the settings, the Fortran compiler, cores and quota,
+copies between processes, locked memory, RDMA ports and network interfaces,
+says which MPI libraries each PROGRAM will load, and runs a short job. Every
+finding comes with a remedy. The exit status is 1 if something would stop a job.
 ";
 
 /// The short job takes a fraction of this on an idle host.
@@ -61,6 +63,7 @@ pub fn main(programs: &[OsString]) -> Result<u8> {
     let settings = Settings::from_env();
     report("settings", check_settings(&settings))?;
     let settings = settings.unwrap_or_default();
+    report("Fortran", fortran_compiler(&settings, &tree))?;
     for program in programs {
         report(&program.to_string_lossy(), library_of(program, &tree))?;
     }
@@ -91,7 +94,7 @@ fn commands_on_path(tree: &Tree) -> Finding {
             "use `halyard run`, or run `halyard install --prefix DIR` and put DIR/bin first on PATH".into()
         }
     };
-    for name in ["mpiexec", "mpicc"] {
+    for name in ["mpiexec", "mpicc", "mpifort"] {
         match find_program(name.as_ref()) {
             Some(path) if same_file(&path, &tree.program()) => {}
             Some(path) => {
@@ -112,6 +115,22 @@ fn check_settings(settings: &Result<Settings, halyard_settings::Error>) -> Findi
         Err(error) => Problem(error.to_string(), remedy),
         Ok(settings) if !settings.warnings.is_empty() => Warning(settings.warnings.join("\n"), remedy),
         Ok(_) => Fine("every HALYARD_* variable is valid".into()),
+    }
+}
+
+fn fortran_compiler(settings: &Settings, tree: &Tree) -> Finding {
+    let remedy = "name another compiler in HALYARD_FC".to_owned();
+    let command = fortran::default_command(settings);
+    let compiler = match compiler::split(&command).and_then(|words| Compiler::identify(&words)) {
+        Ok(compiler) => compiler,
+        Err(error) if command == Settings::default().fc => {
+            return Fine(format!("{error}; only mpifort needs a compiler, and HALYARD_FC can name another"));
+        }
+        Err(error) => return Warning(error.to_string(), remedy),
+    };
+    match modules::find_or_compile(&compiler, tree, Abi::Mpich) {
+        Ok(directory) => Fine(format!("{}, with modules in {}", compiler.title(), directory.display())),
+        Err(error) => Warning(format!("{error:#}"), format!("mend that, or {remedy}")),
     }
 }
 
@@ -140,35 +159,40 @@ fn library_of(name: &OsStr, tree: &Tree) -> Finding {
             return Warning(format!("cannot run ldd: {}", os::describe(&error)), "install it".into());
         }
     };
-    let mut libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));
+    let libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));
     // The program may get its MPI through another library, such as HDF5.
-    let abi = match libraries.clone().find_map(|(name, _)| executable::classify(name)) {
-        Some(BuiltFor::OpenMpi(library)) => return built_for_open_mpi(&library),
-        Some(BuiltFor::Supported(abi)) => abi,
-        _ => Abi::Mpich,
-    };
+    if let Some(BuiltFor::OpenMpi(library)) =
+        libraries.clone().find_map(|(name, _)| executable::classify(name))
+    {
+        return built_for_open_mpi(&library);
+    }
     if let Some((library, _)) = libraries.clone().find(|&(_, place)| place == "not found") {
         return Problem(
             format!("it needs {library}, which is not found"),
-            "add its directory to LD_LIBRARY_PATH, or rebuild with Halyard's mpicc".into(),
+            "add its directory to LD_LIBRARY_PATH, or rebuild with Halyard's mpicc or mpifort".into(),
         );
     }
-    let is_mpi =
-        |name: &str| ["libmpi.so", "libmpich.so", "libmpi_abi.so"].iter().any(|mpi| name.starts_with(mpi));
-    match libraries
-        .find(|(name, _)| is_mpi(name))
-        .map(|(_, place)| place.rsplit_once(" (").map_or(place, |(path, _)| path))
-    {
-        Some(path) if same_file(path.as_ref(), &tree.library(abi)) => {
-            Fine(format!("under mpiexec it loads Halyard, {path}"))
-        }
-        Some(path) => Warning(
-            format!("it loads {path}, because of its rpath, and not this Halyard"),
+    let is_mpi = |name: &str| {
+        executable::classify(name).is_some()
+            || name.starts_with("libmpi.so")
+            || name.starts_with("libmpich.so")
+    };
+    let (ours, others): (Vec<_>, Vec<_>) = libraries
+        .filter(|(name, _)| is_mpi(name))
+        .map(|(name, place)| (name, place.rsplit_once(" (").map_or(place, |(path, _)| path)))
+        .partition(|(name, path)| same_file(path.as_ref(), &tree.libraries().join(name)));
+    let paths = |libraries: &[(&str, &str)]| {
+        libraries.iter().map(|&(_, path)| path).collect::<Vec<_>>().join(" and ")
+    };
+    if !others.is_empty() {
+        Warning(
+            format!("it loads {}, because of its rpath, and not this Halyard", paths(&others)),
             "run it with `mpiexec --swap-in`".into(),
-        ),
-        None => {
-            Fine("it names no MPI library: it is a script, is linked statically, or loads one later".into())
-        }
+        )
+    } else if !ours.is_empty() {
+        Fine(format!("under mpiexec it loads Halyard, {}", paths(&ours)))
+    } else {
+        Fine("it names no MPI library: it is a script, is linked statically, or loads one later".into())
     }
 }
 

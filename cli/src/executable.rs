@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
 use elf::endian::AnyEndian;
-use halyard_layout::Abi;
+use halyard_layout::{Abi, LIBRARIES};
 
 use crate::link::Variables;
 
@@ -48,16 +48,24 @@ pub fn built_for(program: &Path) -> BuiltFor {
 
 /// What a program that loads the library `name` was built for, if that is a known MPI's.
 pub fn classify(name: &str) -> Option<BuiltFor> {
-    match name {
-        "libmpi.so.12" | "libmpich.so.12" => Some(BuiltFor::Supported(Abi::Mpich)),
-        "libmpi.so.20" | "libmpi.so.40" | "libmpi.so.80" => Some(BuiltFor::OpenMpi(name.to_owned())),
-        _ => name.starts_with("libmpi_abi.so").then_some(BuiltFor::Supported(Abi::Standard)),
+    if let Some(library) = LIBRARIES.iter().find(|library| library.sonames().any(|soname| soname == name)) {
+        return Some(BuiltFor::Supported(library.abi));
+    }
+    let open_mpi = Some(BuiltFor::OpenMpi(name.to_owned()));
+    match name.split_once(".so")? {
+        ("libmpi", ".20" | ".40" | ".80") => open_mpi,
+        (
+            "libmpi_mpifh" | "libmpi_usempi" | "libmpi_usempi_ignore_tkr" | "libmpi_usempif08" | "libmpi_cxx",
+            _,
+        ) => open_mpi,
+        ("libmpi_abi" | "libmpifort_abi", _) => Some(BuiltFor::Supported(Abi::Standard)),
+        _ => None,
     }
 }
 
 /// What to tell someone whose program was built for Open MPI's own ABI.
 pub const OPEN_MPI_REMEDY: &str =
-    "rebuild it with Halyard's mpicc, or use a build for MPICH or for the MPI standard ABI";
+    "rebuild it with Halyard's mpicc or mpifort, or use a build for MPICH or for the MPI standard ABI";
 
 fn needed_libraries(program: &Path) -> Option<Vec<String>> {
     let file = program.is_file().then(|| File::open(program).ok())??;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail, ensure};
-use halyard_layout::{Abi, Tree};
+use halyard_layout::{Abi, LIBRARIES, Library, Tree};
 use halyard_settings::Settings;
 
 use super::plan::{Part, Plan};
@@ -49,15 +49,20 @@ pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -
     Ok(variables)
 }
 
+/// Every library of `abi`, under every soname, since the program may open any of them later.
 fn preload(tree: &Tree, abi: Abi) -> Result<OsString> {
-    let library = tree.library(abi);
-    ensure!(library.exists(), "--swap-in needs {}, which is not installed", library.display());
     ensure!(
-        !library.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)),
+        !tree.libraries().as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)),
         "--swap-in cannot preload {}, because the loader splits paths at spaces and colons; move the installation",
-        library.display()
+        tree.library(abi).display()
     );
-    Ok(library.into())
+    let mut paths: Vec<OsString> = Vec::new();
+    for soname in LIBRARIES.iter().filter(|library| library.abi == abi).flat_map(Library::sonames) {
+        let library = tree.libraries().join(soname);
+        ensure!(library.exists(), "--swap-in needs {}, which is not installed", library.display());
+        paths.push(library.into());
+    }
+    Ok(paths.join(OsStr::new(":")))
 }
 
 fn extend_list(variables: &mut Variables, name: &str, entry: OsString, at_end: bool) {
