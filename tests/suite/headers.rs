@@ -21,7 +21,7 @@ fn output(job: Job) -> String {
     job.run().assert_succeeded().stdout.clone()
 }
 
-fn mpich() -> PathBuf {
+pub fn mpich() -> PathBuf {
     output(Job::new(repository().join("ci/mpich")).limit(Duration::from_secs(900))).trim_end().into()
 }
 

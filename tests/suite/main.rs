@@ -6,6 +6,7 @@
 mod calls;
 mod case;
 mod commands;
+mod cxx;
 mod files;
 mod hangs;
 mod harness;
