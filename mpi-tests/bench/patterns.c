@@ -3,6 +3,7 @@
 // usage: patterns MILLISECONDS PATTERN:BYTES...
 // Times each pattern for about that long and prints "PATTERN BYTES MICROSECONDS".
 // Two ranks add the hand-off time before and after.
+// Each file of fortran/ that is linked in adds the pattern of its name.
 #include "hand_off.h"
 #include "job.h"
 
@@ -91,10 +92,29 @@ static void fetch_add(long step) {
     MPI_Win_flush(peer, window);
 }
 
+typedef void FortranStep(char *out, char *in, int bytes, int rank);
+__attribute__((weak)) FortranStep fortran_mpif, fortran_mpi, fortran_f08, fortran_halo, fortran_sum;
+
+// Each double that is sent is another number.
+static void number_rows(void) {
+    for (int i = 0; i < bytes / 8 * 2; i++) {
+        ((double *)out)[i] = 2.0 * i + rank;
+        ((double *)in)[i] = -1;
+    }
+}
+
+// The first row holds the peer's numbers, or both ranks' sum, and the second is untouched.
+static void check_rows(int summed) {
+    for (int i = 0; i < bytes / 8 * 2; i++)
+        if (((double *)in)[i] != (i % 2 ? -1 : summed ? 4.0 * i + 1 : 2.0 * i + peer))
+            fail("wrong data arrived", "an array section");
+}
+
 typedef struct {
     const char *name;
     void (*step)(long);
-    enum { ROUND_TRIP, STREAM, ONCE, ONE_SIDED } shape;
+    enum { ROUND_TRIP, STREAM, ONCE, ONE_SIDED, ROWS } shape;
+    FortranStep *fortran; // in place of `step`
 } Pattern;
 
 static const Pattern PATTERNS[] = {
@@ -103,6 +123,11 @@ static const Pattern PATTERNS[] = {
     {"barrier", barrier, ONCE},       {"allreduce", allreduce, ONCE}, {"alltoall", alltoall, ONCE},
     {"allgather", allgather, ONCE},   {"bcast", bcast, ONCE},         {"reduce", reduce, ONCE},
     {"put", put, ONE_SIDED},          {"get", get, ONE_SIDED},        {"fetch-add", fetch_add, ONE_SIDED},
+    {"mpif", NULL, ROUND_TRIP, fortran_mpif},
+    {"mpi", NULL, ROUND_TRIP, fortran_mpi},
+    {"f08", NULL, ROUND_TRIP, fortran_f08},
+    {"halo", NULL, ROWS, fortran_halo},
+    {"sum", NULL, ROWS, fortran_sum},
 };
 
 // The slowest rank's time, which every rank learns, so that all decide alike how to go on.
@@ -111,7 +136,8 @@ static double batch(const Pattern *pattern, long steps) {
     if (pattern->shape == ONE_SIDED && rank != 0) steps = 0;
     MPI_Barrier(WORLD);
     double start = MPI_Wtime();
-    for (long i = 0; i < steps; i++) pattern->step(next + i);
+    if (pattern->step) for (long i = 0; i < steps; i++) pattern->step(next + i);
+    else for (long i = 0; i < steps; i++) pattern->fortran(out, in, bytes, rank);
     double seconds = MPI_Wtime() - start;
     if (pattern->shape != ONE_SIDED) next += steps;
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
@@ -153,7 +179,10 @@ static double measure(const Pattern *pattern, double allowed) {
         MPI_Barrier(WORLD);
         MPI_Win_lock_all(0, window);
     }
+    if (!pattern->step && (!pattern->fortran || size != 2)) fail("needs its Fortran and 2 ranks", pattern->name);
+    if (pattern->shape == ROWS) number_rows();
     double seconds = seconds_per_step(pattern, allowed);
+    if (pattern->shape == ROWS) check_rows(pattern->fortran == fortran_sum);
     if (pattern->shape == ONE_SIDED) {
         MPI_Win_unlock_all(window);
         MPI_Win_free(&window);

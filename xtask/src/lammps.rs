@@ -1,14 +1,26 @@
-//! A Lennard-Jones melt in LAMMPS, from a binary that the user has built.
+//! A Lennard-Jones melt in LAMMPS, from its wheel on PyPI, which loads any `libmpi.so.12`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use halyard_harness::Job;
 
 use crate::setup::Setup;
+use crate::{Result, cache};
+
+/// The program itself, fetched if need be.
+pub fn binary() -> Result<PathBuf> {
+    const PROGRAM: &str = "wheel/lammps/lmp";
+    let home = cache::entry("lammps", PROGRAM, |directory| {
+        let target = directory.join("wheel");
+        cache::pip(directory, &["lammps==2025.7.22.4.0", "--target", &target.to_string_lossy()])
+    })?;
+    Ok(home.join(PROGRAM))
+}
 
 pub fn melt(setup: &Setup, ranks: usize, binary: &Path) -> Job {
     let input = include_str!("melt.lammps");
-    setup.mpiexec(ranks).arg(binary).args(["-in", "melt", "-log", "none"]).file("melt", input)
+    let job = setup.mpiexec(ranks).arg(binary).args(["-in", "melt", "-log", "none"]);
+    job.env("OMP_NUM_THREADS", "1").file("melt", input)
 }
 
 /// Every number of the thermodynamics table.

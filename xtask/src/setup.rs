@@ -1,6 +1,6 @@
 //! The MPIs that programs are run on, each in its fastest known set-up.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -21,8 +21,14 @@ enum Family {
     Mpich,
     Intel,
     OpenMpi,
-    /// An installation that the user named, of which only `mpicc` and `mpiexec -n` are assumed.
+    /// An installation that the user named, of which only `mpicc`, `mpifort` and `mpiexec -n` are assumed.
     Given,
+}
+
+#[derive(Clone, Copy)]
+pub enum Language {
+    C,
+    Fortran,
 }
 
 /// One MPI over one transport.
@@ -100,7 +106,9 @@ impl Setup {
             return Ok(self.mpiexec(ranks).arg("--swap-in"));
         }
         let library = self.mpich_abi_library().ok_or("this MPI does not have the MPICH ABI")?;
-        Ok(self.mpiexec(ranks).args(["env", &format!("LD_PRELOAD={}", library.display())]))
+        let (library, prefix) = (library.display(), self.prefix.display());
+        let preload = format!("LD_PRELOAD={library}:{prefix}/lib/libmpifort.so:{prefix}/lib/libmpicxx.so");
+        Ok(self.mpiexec(ranks).args(["env", &preload]))
     }
 
     fn launcher(&self, ranks: usize, pins: bool) -> Job {
@@ -134,17 +142,29 @@ impl Setup {
         }
     }
 
-    /// Compiles one C file for this MPI.
-    pub fn compile(&self, source: &Path, program: &Path) -> Result {
+    /// Makes `output` for this MPI from `arguments`, which are files and perhaps `-c`.
+    pub fn compile(&self, language: Language, arguments: &[impl AsRef<OsStr>], output: &Path) -> Result {
         let own_wrapper = matches!(self.family, Family::Halyard | Family::Given);
-        let mut compiler =
-            Command::new(if own_wrapper { self.prefix.join("bin/mpicc") } else { "cc".into() });
-        compiler.arg("-O2").arg(source).arg("-o").arg(program);
-        if !own_wrapper {
+        let mut compiler = Command::new(match language {
+            Language::C if own_wrapper => self.prefix.join("bin/mpicc"),
+            Language::Fortran if own_wrapper => self.prefix.join("bin/mpifort"),
             // The packaged peers' wrappers name compilers that are not installed.
-            let lib = self.prefix.join("lib");
-            compiler.arg("-I").arg(self.prefix.join("include")).arg("-L").arg(&lib).arg("-lmpi");
-            compiler.args(["-Xlinker", "-rpath-link", "-Xlinker"]).arg(lib);
+            Language::C => "cc".into(),
+            Language::Fortran => gfortran()?,
+        });
+        compiler.arg("-O2").args(arguments).arg("-o").arg(output);
+        if !own_wrapper {
+            let (include, lib) = (self.prefix.join("include"), self.prefix.join("lib"));
+            compiler.arg("-I").arg(&include).arg("-L").arg(&lib);
+            match (language, self.family) {
+                (Language::C, _) => &mut compiler,
+                (_, Family::OpenMpi) => compiler.args(["-lmpi_usempif08", "-lmpi_mpifh"]),
+                (_, Family::Intel) => {
+                    compiler.arg("-I").arg(include.join("mpi/gfortran/15.1.0")).arg("-lmpifort")
+                }
+                _ => compiler.arg("-lmpifort"),
+            };
+            compiler.args(["-lmpi", "-Xlinker", "-rpath-link", "-Xlinker"]).arg(lib);
         }
         quietly(&mut compiler)
     }
@@ -152,6 +172,13 @@ impl Setup {
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// A compiler that reads the modules of every packaged peer.
+fn gfortran() -> Result<PathBuf> {
+    const PROGRAM: &str = "bin/gfortran";
+    Ok(cache::entry("gfortran", PROGRAM, |directory| cache::conda(directory, &["gfortran=15"]))?
+        .join(PROGRAM))
 }
 
 fn fetch(package: &str) -> Result<PathBuf> {
@@ -162,12 +189,12 @@ fn fetch(package: &str) -> Result<PathBuf> {
         _ => cache::pip(directory, &["impi-rt", "impi-devel"]),
     })?;
     // The MPICH ABI goes by several names, and no peer answers to all of them.
-    let library = if package == "mvapich" { "../lib/libmpi.so.0" } else { "../lib/libmpi.so.12" };
-    for name in ["libmpi.so.12", "libmpich.so.12"] {
-        let alias = prefix.join("as-mpich").join(name);
+    let version = if package == "mvapich" { 0 } else { 12 };
+    for (name, own) in [("mpi", "mpi"), ("mpich", "mpi"), ("mpichfort", "mpifort")] {
+        let alias = prefix.join(format!("as-mpich/lib{name}.so.12"));
         if package != "openmpi" && !alias.exists() {
             fs::create_dir_all(prefix.join("as-mpich"))?;
-            std::os::unix::fs::symlink(library, alias)?;
+            std::os::unix::fs::symlink(format!("../lib/lib{own}.so.{version}"), alias)?;
         }
     }
     Ok(prefix)

@@ -9,11 +9,18 @@ pub const USUAL_TARGET: f64 = 1.05;
 pub const FILE_TARGET: f64 = 1.1;
 pub const FILE_MEAN_TARGET: f64 = 0.6;
 
+/// The ping-pong in C that shares its launch with those in Fortran.
+pub const FORTRAN_BASE: &str = "fortran-c";
+/// A binding's time over that one's.
+pub const BINDING_TARGET: f64 = 1.05;
+
 /// The program that gives a case's figures.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     /// A pattern of `mpi-tests/bench/patterns.c`.
     Pattern(&'static str),
+    /// A pattern of `patterns.c` when it is linked with the steps in `mpi-tests/bench/fortran`.
+    Fortran(&'static str),
     /// A case of `mpi-tests/bench/files.c`.
     File(&'static str),
     /// A ready-built OSU benchmark, which only MPIs with the MPICH ABI can run.
@@ -74,10 +81,19 @@ impl Case {
         matches!(self.source, Source::File(_))
     }
 
+    pub fn is_fortran(&self) -> bool {
+        matches!(self.source, Source::Fortran(_))
+    }
+
+    /// Whether it is the ping-pong of [`FORTRAN_BASE`] from one of Fortran's bindings.
+    pub fn is_binding(&self) -> bool {
+        matches!(self.source, Source::Fortran("mpif" | "mpi" | "f08"))
+    }
+
     /// What `patterns.c` or `files.c` calls it, if one of them measures it.
     pub fn pattern(&self) -> Option<&'static str> {
         match self.source {
-            Source::Pattern(name) | Source::File(name) => Some(name),
+            Source::Pattern(name) | Source::Fortran(name) | Source::File(name) => Some(name),
             _ => None,
         }
     }
@@ -88,7 +104,29 @@ pub fn all() -> Vec<Case> {
         let name = format!("{}-6", case.name).leak();
         Case::new(name, "6 ranks", case.source, &case.sizes).on(6)
     };
-    messages().into_iter().chain(files()).chain(files().into_iter().map(on_six)).collect()
+    [messages(), fortran(), files()].into_iter().flatten().chain(files().into_iter().map(on_six)).collect()
+}
+
+fn fortran() -> Vec<Case> {
+    let case = |name, about, pattern, sizes| Case::new(name, about, Source::Fortran(pattern), sizes);
+    vec![
+        case(
+            FORTRAN_BASE,
+            "one way in a ping-pong in C, in the processes of the next three",
+            "latency",
+            &[8],
+        ),
+        case("fortran-mpif", "the same from mpif.h", "mpif", &[8]),
+        case("fortran-mpi", "the same from `use mpi`", "mpi", &[8]),
+        case("fortran-f08", "the same from `use mpi_f08`", "f08", &[8]),
+        case(
+            "fortran-halo",
+            "both ranks exchange a strided section, without blocking",
+            "halo",
+            &[64, 16 * K, M],
+        ),
+        case("fortran-sum", "an allreduce of doubles in strided sections", "sum", &[64, 16 * K, M]),
+    ]
 }
 
 /// Sizes are per rank.

@@ -9,8 +9,9 @@ use halyard_harness::{Job, Outcome, repository};
 
 use super::cases::{Case, Source};
 use super::figures::{FLOOR, Figures, HALYARD};
+use super::fortran;
 use super::placement::Reading;
-use crate::setup::{self, Setup};
+use crate::setup::{self, Language, Setup};
 use crate::{Result, cache, lammps};
 
 const LIMIT: Duration = Duration::from_secs(60);
@@ -23,7 +24,7 @@ pub struct Bench<'a> {
     /// The cases that one launch measures.
     launches: Vec<Vec<&'a Case>>,
     directory: &'a Path,
-    lammps: Option<&'a Path>,
+    lammps: PathBuf,
     osu: PathBuf,
     /// Each peer that was outclassed, and with how many ranks.
     outclassed: BTreeSet<(&'a str, usize)>,
@@ -32,52 +33,85 @@ pub struct Bench<'a> {
     pub readings: Vec<Reading<'a>>,
     /// What each MPI calls itself.
     pub versions: BTreeMap<String, String>,
+    /// Each Fortran case that an MPI cannot build or run, and which of the two.
+    pub left_out: BTreeMap<(&'a str, &'static str), &'static str>,
     /// Launches on Halyard that failed.
     pub failures: usize,
 }
 
 impl<'a> Bench<'a> {
     /// Builds the programs in `directory`.
-    pub fn new(
-        setups: &'a [Setup],
-        cases: &'a [Case],
-        directory: &'a Path,
-        lammps: Option<&'a Path>,
-    ) -> Result<Self> {
+    pub fn new(setups: &'a [Setup], cases: &'a [Case], directory: &'a Path) -> Result<Self> {
         let sources = repository().join("mpi-tests/bench");
         cache::quietly(
             Command::new("cc").arg("-O2").arg(sources.join("floor.c")).arg("-o").arg(directory.join(FLOOR)),
         )?;
         for setup in setups {
-            for name in cases.iter().map(program_of).collect::<BTreeSet<_>>() {
-                setup.compile(&sources.join(format!("{name}.c")), &binary(directory, name, setup))?;
+            for name in
+                cases.iter().filter(|case| !case.is_fortran()).map(program_of).collect::<BTreeSet<_>>()
+            {
+                let source = sources.join(format!("{name}.c"));
+                setup.compile(Language::C, &[source], &binary(directory, name, setup))?;
             }
         }
         let launch = |case: &Case| case.pattern().map(|_| (program_of(case), case.ranks, case.tcp));
         let together = |a: &Case, b: &Case| launch(a).is_some() && launch(a) == launch(b);
         let needs_osu = cases.iter().any(|case| matches!(case.source, Source::Osu(_)));
-        Ok(Bench {
+        let needs_lammps = cases.iter().any(|case| case.source == Source::Lammps);
+        let mut bench = Bench {
             setups,
             launches: cases.chunk_by(together).map(|cases| cases.iter().collect()).collect(),
             directory,
-            lammps,
+            lammps: if needs_lammps { lammps::binary()? } else { PathBuf::new() },
             osu: if needs_osu { setup::osu()? } else { PathBuf::new() },
             outclassed: BTreeSet::new(),
             figures: Figures::default(),
             readings: Vec::new(),
             versions: BTreeMap::new(),
+            left_out: BTreeMap::new(),
             failures: 0,
-        })
+        };
+        let in_fortran: Vec<_> = cases.iter().filter(|case| case.is_fortran()).collect();
+        for setup in setups.iter().filter(|setup| !setup.tcp && !in_fortran.is_empty()) {
+            bench.prepare_fortran(setup, &in_fortran);
+        }
+        Ok(bench)
+    }
+
+    /// Builds the cases and tries each alone, so that one that an MPI lacks does not cost it the others.
+    fn prepare_fortran(&mut self, setup: &'a Setup, cases: &[&'a Case]) {
+        let program = binary(self.directory, program_of(cases[0]), setup);
+        let refused = fortran::build(setup, cases, &program)
+            .unwrap_or_else(|error| cases.iter().map(|&case| (case, error.to_string())).collect());
+        for &case in cases {
+            let (fault, details) = match refused.iter().find(|(refused, _)| refused.name == case.name) {
+                Some((_, error)) => ("build", error.clone()),
+                None => {
+                    match self.program(setup, case).args(self.points(setup, &[case])).limit(LIMIT).run() {
+                        outcome if outcome.succeeded() => continue,
+                        outcome => ("run", outcome.to_string()),
+                    }
+                }
+            };
+            eprintln!("{} cannot {fault} {}: {details}", setup.name, case.name);
+            self.left_out.insert((&setup.name, case.name), fault);
+            self.failures += usize::from(setup.is_halyard());
+        }
     }
 
     /// Runs every launch once on every MPI, or as many as begin before `deadline`.
     pub fn round(&mut self, round: usize, deadline: Option<Instant>) {
         self.measure_floor();
-        for cases in self.launches.clone() {
+        for mut cases in self.launches.clone() {
             if deadline.is_some_and(|deadline| Instant::now() > deadline) {
                 return;
             }
             let case = cases[0];
+            if case.is_fortran() {
+                // These are compared with each other, so none is always the first in its process.
+                let first = round % cases.len();
+                cases.rotate_left(first);
+            }
             let dropped =
                 |name: &str| self.outclassed.iter().any(|&(who, ranks)| who == name && ranks <= case.ranks);
             let mut setups: Vec<_> =
@@ -116,7 +150,8 @@ impl<'a> Bench<'a> {
     fn measure_floor(&mut self) {
         let shared_memory_pair = |cases: &&Vec<&Case>| cases[0].ranks == 2 && !cases[0].tcp;
         let launches = self.launches.iter().filter(shared_memory_pair);
-        let cases: Vec<&'a Case> = launches.flatten().copied().filter(|case| !case.is_file()).collect();
+        let cases: Vec<&'a Case> =
+            launches.flatten().copied().filter(|case| matches!(case.source, Source::Pattern(_))).collect();
         if cases.iter().any(|case| {
             matches!(case.source, Source::Pattern("latency" | "stream" | "barrier" | "allreduce"))
         }) {
@@ -156,7 +191,10 @@ impl<'a> Bench<'a> {
     }
 
     fn launch(&mut self, setup: &Setup, cases: &[&'a Case]) {
-        let case = cases[0];
+        let mut cases = cases.to_vec();
+        cases.retain(|case| !self.left_out.contains_key(&(setup.name.as_str(), case.name)));
+        let cases = &cases[..];
+        let Some(&case) = cases.first() else { return };
         let Some(job) = self.job(setup, cases) else { return };
         let (outcome, hand_offs) = self.run(job);
         if !outcome.succeeded() {
@@ -165,7 +203,7 @@ impl<'a> Bench<'a> {
         }
         let who = if setup.is_halyard() { HALYARD } else { setup.name.trim_end_matches("-tcp") };
         match case.source {
-            Source::Pattern(_) | Source::File(_) => {
+            Source::Pattern(_) | Source::Fortran(_) | Source::File(_) => {
                 self.read_patterns(who, cases, &outcome.stdout, hand_offs)
             }
             _ if !outcome.succeeded() => {}
@@ -182,14 +220,14 @@ impl<'a> Bench<'a> {
         let case = cases[0];
         match case.source {
             Source::StartUp => Some(self.program(setup, case)),
-            Source::Pattern(_) | Source::File(_) => {
+            Source::Pattern(_) | Source::Fortran(_) | Source::File(_) => {
                 Some(self.program(setup, case).args(self.points(setup, cases)))
             }
             _ if setup.mpich_abi_library().is_none() => None,
             Source::Osu(name) => {
                 Some(setup.mpiexec(case.ranks).arg(self.osu.join(name)).args(osu_arguments(case, name)))
             }
-            Source::Lammps => Some(lammps::melt(setup, case.ranks, self.lammps?)),
+            Source::Lammps => Some(lammps::melt(setup, case.ranks, &self.lammps)),
         }
     }
 
@@ -201,6 +239,8 @@ impl<'a> Bench<'a> {
     fn points(&self, setup: &Setup, cases: &[&Case]) -> Vec<String> {
         // Ranks that share cores need several of the scheduler's time slices.
         let milliseconds = match (cases[0].is_file(), cases[0].ranks > setup::cores()) {
+            // A difference of a few nanoseconds must show.
+            (false, false) if cases[0].is_fortran() => 30,
             (false, false) => 8,
             (false, true) => 60,
             (true, false) => 20,
@@ -244,7 +284,11 @@ impl<'a> Bench<'a> {
 }
 
 fn program_of(case: &Case) -> &'static str {
-    if case.is_file() { "files" } else { "patterns" }
+    match case.source {
+        Source::File(_) => "files",
+        Source::Fortran(_) => "fortran",
+        _ => "patterns",
+    }
 }
 
 fn binary(directory: &Path, program: &str, setup: &Setup) -> PathBuf {

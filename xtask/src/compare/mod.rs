@@ -1,6 +1,7 @@
 //! `cargo xtask compare`: the same programs on Halyard and on other MPIs, in interleaved rounds.
 //!
 //! - `cases`: what is measured, and the targets.
+//! - `fortran`: builds the program of the Fortran cases.
 //! - `measure`: runs the programs.
 //! - `placement`: sorts the readings by how far apart the cores were.
 //! - `figures`: medians, ratios and verdicts.
@@ -8,11 +9,13 @@
 
 mod cases;
 mod figures;
+mod fortran;
 mod measure;
 mod placement;
 mod plot;
 mod report;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -21,7 +24,7 @@ use halyard_harness::{install, target_directory};
 
 use crate::Result;
 use crate::setup::{PEERS, Setup};
-use cases::{Case, Source};
+use cases::{Case, FORTRAN_BASE};
 use figures::{Figures, HALYARD};
 use measure::Bench;
 use plot::Scale;
@@ -38,8 +41,7 @@ target/compare. The file cases work in $TMPDIR.
   --rounds N       how often each figure is measured (default 5)
   --seconds N      begin no launch after this long, once the first round is complete (default 340)
   --quick          two rounds
-  --prefix DIR     use this installation of Halyard instead of building one
-  --lammps FILE    the LAMMPS binary; without it those cases are not run";
+  --prefix DIR     use this installation of Halyard instead of building one";
 
 struct Options {
     cases: Vec<Case>,
@@ -47,7 +49,6 @@ struct Options {
     rounds: usize,
     time: Duration,
     prefix: Option<PathBuf>,
-    lammps: Option<PathBuf>,
 }
 
 pub fn run(arguments: &[String]) -> Result {
@@ -56,7 +57,7 @@ pub fn run(arguments: &[String]) -> Result {
         cases::all().iter().for_each(|case| println!("  {:20}{}", case.name, case.about));
         return Ok(());
     }
-    let Options { cases, peers, rounds, time, prefix, lammps } = parse(arguments)?;
+    let Options { cases, peers, rounds, time, prefix } = parse(arguments)?;
     let prefix = prefix.map_or_else(|| install("release", false), Ok)?;
     let mut setups = vec![Setup::halyard(&prefix, false)?, Setup::halyard(&prefix, true)?];
     for name in peers.iter().filter(|name| *name != "none") {
@@ -67,7 +68,7 @@ pub fn run(arguments: &[String]) -> Result {
     let programs = output.join("programs");
     fs::create_dir_all(&programs)?;
 
-    let mut bench = Bench::new(&setups, &cases, &programs, lammps.as_deref())?;
+    let mut bench = Bench::new(&setups, &cases, &programs)?;
     let started = Instant::now();
     let mut begun = 0;
     while begun < rounds && (begun == 0 || started.elapsed() < time) {
@@ -88,6 +89,7 @@ pub fn run(arguments: &[String]) -> Result {
     let placements = placement::sort(&bench.readings);
     let mut text = report::preface(&bench.versions, begun);
     text.extend(placements.iter().map(|placement| report::tables(placement, &cases, &columns)));
+    text += &report::absences(&bench.left_out);
     print!("{text}");
     fs::write(output.join("results.md"), text)?;
     if let Some(nearest) = placements.first() {
@@ -101,8 +103,7 @@ pub fn run(arguments: &[String]) -> Result {
 
 fn parse(arguments: &[String]) -> Result<Options> {
     let time = Duration::from_secs(340);
-    let mut options =
-        Options { cases: Vec::new(), peers: Vec::new(), rounds: 5, time, prefix: None, lammps: None };
+    let mut options = Options { cases: Vec::new(), peers: Vec::new(), rounds: 5, time, prefix: None };
     let mut filters = Vec::new();
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
@@ -113,7 +114,6 @@ fn parse(arguments: &[String]) -> Result<Options> {
             "--seconds" => options.time = Duration::from_secs(positive(value()?)? as u64),
             "--quick" => options.rounds = 2,
             "--prefix" => options.prefix = Some(value()?.into()),
-            "--lammps" => options.lammps = Some(std::path::absolute(value()?)?),
             filter => filters.push(filter),
         }
     }
@@ -121,10 +121,6 @@ fn parse(arguments: &[String]) -> Result<Options> {
         options.peers = PEERS.map(String::from).to_vec();
     }
     options.cases = select(&filters)?;
-    options.cases.retain(|case| case.source != Source::Lammps || options.lammps.is_some());
-    if options.cases.is_empty() {
-        return Err("the LAMMPS cases need --lammps FILE".into());
-    }
     Ok(options)
 }
 
@@ -148,6 +144,12 @@ fn select(filters: &[&str]) -> Result<Vec<Case>> {
                 case.sizes.sort_unstable();
             }
         }
+    }
+    // A binding is judged against C, at each of its sizes.
+    let bindings = cases.iter().zip(&chosen).filter(|(case, chosen)| **chosen && case.is_binding());
+    let sizes: BTreeSet<_> = bindings.flat_map(|(case, _)| case.sizes.clone()).collect();
+    if let Some(base) = cases.iter().position(|case| case.name == FORTRAN_BASE && !sizes.is_empty()) {
+        (cases[base].sizes, chosen[base]) = (sizes.into_iter().collect(), true);
     }
     Ok(cases.into_iter().zip(chosen).filter_map(|(case, chosen)| chosen.then_some(case)).collect())
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
 
-use super::cases::{Case, FILE_MEAN_TARGET, FILE_TARGET};
+use super::cases::{BINDING_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, FORTRAN_BASE};
 use super::figures::{FLOOR, Figures, HALYARD, Samples, Verdict};
 use super::placement::Placement;
 use crate::{setup, table};
 
 const OTHERS: &str = "Every other size and pattern";
 const TARGETS: &str = "Targets";
+const FORTRAN: &str = "Fortran";
 const FILES: &str = "Files";
 
 pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
@@ -27,7 +28,7 @@ pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
 pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
     let points = || cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
     let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
-    for title in [OTHERS, TARGETS, FILES] {
+    for title in [OTHERS, TARGETS, FORTRAN, FILES] {
         let mut rows = vec![heading(peers)];
         let chosen = points().filter(|(case, size)| table_of(case, *size) == title);
         rows.extend(chosen.map(|(case, size)| row(figures, case, size, peers)));
@@ -35,6 +36,7 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
             let _ = write!(text, "\n### {title}\n\n{}", table::markdown(&rows));
         }
     }
+    text += &bindings(figures, cases, peers).unwrap_or_default();
 
     let verdicts: Vec<_> =
         points().filter_map(|(case, size)| Some(figures.contest(case, size)?.verdict)).collect();
@@ -56,9 +58,37 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
 fn table_of(case: &Case, size: usize) -> &'static str {
     match case.own_target(size) {
         _ if case.is_file() => FILES,
+        _ if case.is_fortran() => FORTRAN,
         Some(_) => TARGETS,
         None => OTHERS,
     }
+}
+
+/// Each MPI's time from each Fortran binding over its own from C. None if Halyard has no such ratio.
+fn bindings(figures: &Figures, cases: &[Case], peers: &[&str]) -> Option<String> {
+    let base = cases.iter().find(|case| case.name == FORTRAN_BASE)?;
+    let heading = [&["Case", "Size", "Halyard"], peers, &["Target", ""]].concat();
+    let mut rows = vec![heading.into_iter().map(String::from).collect()];
+    for case in cases.iter().filter(|case| case.is_binding()) {
+        for &size in &case.sizes {
+            let ratio =
+                |who| Some(figures.get(case, size, who)?.median() / figures.get(base, size, who)?.median());
+            let Some(ours) = ratio(HALYARD) else { continue };
+            let mut cells = vec![case.name.into(), bytes(size), format!("{ours:.3}")];
+            cells.extend(peers.iter().map(|peer| ratio(peer).map_or(String::new(), |it| format!("{it:.3}"))));
+            let verdict = if ours <= BINDING_TARGET { "met" } else { "MISSED" };
+            cells.extend([BINDING_TARGET.to_string(), verdict.into()]);
+            rows.push(cells);
+        }
+    }
+    (rows.len() > 1).then(|| format!("\n### Fortran's time over C's\n\n{}", table::markdown(&rows)))
+}
+
+/// A line for each case that an MPI was left out of.
+pub fn absences(left_out: &BTreeMap<(&str, &str), &str>) -> String {
+    let line = |((who, case), fault)| format!("- {who} cannot {fault} {case}, and is left out of it.\n");
+    let lines: String = left_out.iter().map(|(&key, fault)| line((key, fault))).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
 }
 
 /// None if no file case has a ratio.
@@ -128,6 +158,21 @@ fn processor() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_binding_is_judged_against_c_on_the_same_mpi() {
+        let mut cases = super::super::cases::all();
+        cases.retain(|case| [FORTRAN_BASE, "fortran-mpi", "fortran-f08"].contains(&case.name));
+        let mut figures = Figures::default();
+        for (case, ours) in cases.iter().zip([1.0, 1.04, 1.06]) {
+            figures.record(case, 8, HALYARD, ours);
+        }
+        figures.record(&cases[0], 8, "a", 4.0);
+        figures.record(&cases[1], 8, "a", 6.0);
+        let table = bindings(&figures, &cases, &["a"]).unwrap().replace(' ', "");
+        assert!(table.contains("|fortran-mpi|8B|1.040|1.500|1.05|met|"), "{table}");
+        assert!(table.contains("|fortran-f08|8B|1.060||1.05|MISSED|"), "{table}");
+    }
 
     #[test]
     fn the_file_summary_counts_only_file_cases_that_have_a_ratio() {

@@ -5,10 +5,7 @@ use crate::setup::Setup;
 use crate::{Result, lammps};
 
 pub fn run(runner: &mut Runner) -> Result {
-    let Some(binary) = runner.lammps.clone() else {
-        runner.row("LAMMPS").notes.push("not run; name a binary with --lammps".into());
-        return Ok(());
-    };
+    let binary = lammps::binary()?;
     // The one peer that runs this binary at a usable speed when ranks outnumber cores.
     let peer = Setup::peer("intel")?;
     for ranks in [2, 4, 8] {
@@ -19,9 +16,7 @@ pub fn run(runner: &mut Runner) -> Result {
         let reference = lammps::melt(&peer, ranks, &binary).run();
         let expected = lammps::thermodynamics(&reference.stdout);
         if expected.is_empty() || !reference.says("Intel(R) MPI") {
-            return Err(
-                format!("the binary did not run on Intel MPI; does an rpath tie it?\n{reference}").into()
-            );
+            return Err(format!("LAMMPS did not run on Intel MPI:\n{reference}").into());
         }
         let must_name = if runner.setup.is_halyard() { "Halyard" } else { "MPI" };
         runner.check("LAMMPS", &label, lammps::melt(&runner.setup, ranks, &binary), |outcome| {

@@ -1,14 +1,16 @@
 //! `cargo xtask outside`: other people's programs and suites, unmodified, as judges of Halyard.
 //!
 //! - `osu`: the OSU benchmarks.
-//! - `ready_built`: Intel's benchmarks, NetPIPE and ScaLAPACK's testers.
+//! - `ready_built`: Intel's benchmarks, NetPIPE and the testers of ScaLAPACK and the BLACS.
 //! - `melt`: LAMMPS, against a peer.
 //! - `mpi_crate`: the examples of the `mpi` crate.
 //! - `mpi4py`: its own tests, and its process pool.
 //! - `h5py`: parallel HDF5.
+//! - `libraries`: netCDF, PnetCDF and PETSc.
 //! - `surroundings`: other MPIs' launchers, and build systems.
 
 mod h5py;
+mod libraries;
 mod melt;
 mod mpi4py;
 mod mpi_crate;
@@ -29,16 +31,16 @@ const USAGE: &str = "\
 usage: cargo xtask outside [OPTION]... [SUITE]...
 
 Runs other people's programs on Halyard and prints a table. Programs are fetched on first use.
-Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py h5py launchers build-systems (default: all)
+Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py h5py netcdf petsc launchers
+        build-systems (default: all)
 
   --only TEXT      only the runs whose label holds TEXT, such as osu_bw or \"-n 2\"
   --prefix DIR     use this installation of Halyard instead of building one
-  --peer NAME      run on mpich, mvapich or intel instead, to check a program
-  --lammps FILE    the LAMMPS binary; without it that suite is not run";
+  --peer NAME      run on mpich, mvapich or intel instead, to check a program";
 
 type Suite = fn(&mut Runner) -> Result;
 
-const SUITES: [(&str, Suite); 10] = [
+const SUITES: [(&str, Suite); 12] = [
     ("osu", osu::run),
     ("imb", ready_built::imb),
     ("netpipe", ready_built::netpipe),
@@ -47,13 +49,14 @@ const SUITES: [(&str, Suite); 10] = [
     ("mpi-crate", mpi_crate::run),
     ("mpi4py", mpi4py::run),
     ("h5py", h5py::run),
+    ("netcdf", libraries::netcdf),
+    ("petsc", libraries::petsc),
     ("launchers", surroundings::launchers),
     ("build-systems", surroundings::build_systems),
 ];
 
 pub fn run(arguments: &[String]) -> Result {
-    let (mut only, mut prefix, mut peer, mut lammps, mut names) =
-        (String::new(), None, None, None, Vec::new());
+    let (mut only, mut prefix, mut peer, mut names) = (String::new(), None, None, Vec::new());
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
@@ -61,7 +64,6 @@ pub fn run(arguments: &[String]) -> Result {
             "--only" => only = value()?.clone(),
             "--prefix" => prefix = Some(PathBuf::from(value()?)),
             "--peer" => peer = Some(value()?),
-            "--lammps" => lammps = Some(std::path::absolute(value()?)?),
             "-h" | "--help" => {
                 println!("{USAGE}");
                 return Ok(());
@@ -80,7 +82,7 @@ pub fn run(arguments: &[String]) -> Result {
     let logs = target_directory().join("outside").join(&setup.name);
     fs::create_dir_all(&logs)?;
 
-    let mut runner = Runner { setup, tcp, lammps, only, logs, rows: Vec::new() };
+    let mut runner = Runner { setup, tcp, only, logs, rows: Vec::new() };
     for (name, suite) in SUITES.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
         if let Err(error) = suite(&mut runner) {
             eprintln!("{name}: {error}");
@@ -95,7 +97,6 @@ struct Runner {
     setup: Setup,
     /// The same MPI over TCP, if it is Halyard.
     tcp: Option<Setup>,
-    lammps: Option<PathBuf>,
     only: String,
     logs: PathBuf,
     rows: Vec<Row>,

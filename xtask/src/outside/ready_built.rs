@@ -96,18 +96,32 @@ pub fn scalapack(runner: &mut Runner) -> Result {
         cache::entry("scalapack", "usr/share/scalapack", |directory| cache::debian(directory, &PACKAGES))?;
     let lib = home.join(format!("usr/lib/{}-linux-gnu", env::consts::ARCH));
     let libraries: [PathBuf; 3] = [lib.clone(), lib.join("blas"), lib.join("lapack")];
+    let inputs = home.join("usr/share/scalapack");
+    let tester = |setup: &Setup, name, ranks| {
+        let job = setup.mpiexec(ranks).arg(lib.join("scalapack/mpich-tests").join(name)).limit(LIMIT);
+        job.env("LD_LIBRARY_PATH", setup.library_path(&libraries))
+    };
     for (name, input) in [("xdlu", "LU.dat"), ("xdllt", "LLT.dat"), ("xdqr", "QR.dat"), ("xdinv", "INV.dat")]
     {
         // On 2 ranks the testers pass over the process grids that need 4.
         for ranks in [2, 4] {
-            let job =
-                runner.setup.mpiexec(ranks).arg(lib.join("scalapack/mpich-tests").join(name)).limit(LIMIT);
-            let job = job.env("LD_LIBRARY_PATH", runner.setup.library_path(&libraries));
-            let job = job.file(input, fs::read(home.join("usr/share/scalapack").join(input))?);
+            let job = tester(&runner.setup, name, ranks).file(input, fs::read(inputs.join(input))?);
             runner.check("ScaLAPACK", &format!("{name} -n {ranks}"), job, |outcome| {
                 outcome.says("PASSED") && !outcome.says("FAILED") && outcome.says("END OF TESTS")
             })?;
         }
+    }
+
+    // Both call MPI through mpif.h too. The auxiliary tests are off, since the last one aborts on purpose.
+    const CHOICES: &str = "'BLACS'\n6\n'unused'\n'T'\n'T'\n'T'\n'F'\n5\n'I' 'S' 'D' 'C' 'Z'\n0\n";
+    for name in ["xFbtest", "xCbtest"] {
+        let mut job = tester(&runner.setup, name, 4).file("bt.dat", CHOICES);
+        for input in ["sdrv.dat", "bsbr.dat", "comb.dat"] {
+            job = job.file(input, fs::read(inputs.join("BLACS").join(input))?);
+        }
+        runner.check("BLACS", &format!("{name} -n 4"), job, |outcome| {
+            outcome.says("DOUBLE COMPLEX AMN TESTS") && outcome.says("THERE WERE NO FAILURES")
+        })?;
     }
     Ok(())
 }
