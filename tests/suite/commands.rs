@@ -150,8 +150,8 @@ fn every_command_has_help() {
     let listed = overview.stdout.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let subcommands: Vec<_> = listed.map(|name| halyard(name).arg("--help")).collect();
     assert!(subcommands.len() >= 6, "{overview}");
-    let programs =
-        ["mpiexec", "mpirun", "mpicc", "mpicxx"].map(|name| Mpi::under_test().command(name).arg("--help"));
+    let programs = ["mpiexec", "mpirun", "mpicc", "mpicxx", "mpifort"]
+        .map(|name| Mpi::under_test().command(name).arg("--help"));
     for job in subcommands.into_iter().chain(programs) {
         job.run().assert_succeeded().assert_says("Usage: ");
     }

@@ -19,7 +19,7 @@ fn alone() -> Job {
 fn with_program_tied_to(soname: &str, then: &str) -> Job {
     let library = "#include <string.h>\nint MPI_Get_library_version(char *text, int *n) { strcpy(text, \"Other\"); return 0; }";
     let program = "#include <stdio.h>\nint MPI_Get_library_version(char *, int *);\n\
-                   int main(void) { static char text[8192]; int n; MPI_Get_library_version(text, &n); puts(text); }";
+                   int main(void) { static char text[8192]; int n; MPI_Get_library_version(text, &n); puts(text); return 0; }";
     let script = format!(
         "cc -shared -fPIC other.c -Wl,-soname,{soname} -o {soname} && \
          cc app.c ./{soname} -Wl,--disable-new-dtags,-rpath,\"$PWD\" -o app && PATH=$0/bin:$PATH && {then}"
@@ -100,6 +100,51 @@ fn swapping_in_beats_an_rpath_and_the_doctor_says_when_it_is_needed() {
     }
     let outcome = with_program_tied_to("libmpi.so.12", "halyard doctor ./app").run();
     outcome.assert_succeeded().assert_says("because of its rpath").assert_says("mpiexec --swap-in");
+}
+
+/// The libraries of MPICH's ABI, under MPICH's and Debian's names.
+const SONAMES: [&str; 6] = [
+    "libmpi.so.12",
+    "libmpich.so.12",
+    "libmpifort.so.12",
+    "libmpichfort.so.12",
+    "libmpicxx.so.12",
+    "libmpichcxx.so.12",
+];
+
+#[test]
+fn a_program_that_names_any_library_gets_none_of_another_mpi() {
+    for soname in SONAMES {
+        let then = "mpiexec ./app && LD_DEBUG=libs mpiexec --swap-in ./app 2>loaded && \
+                    ! grep \"calling init: $PWD/lib\" loaded && halyard doctor ./app | grep -q 'its rpath' && \
+                    cc app.c ./lib*.so.12 -o untied && mpiexec ./untied";
+        let outcome = with_program_tied_to(soname, then).run();
+        let lines = outcome.assert_succeeded().stdout.lines();
+        let names =
+            lines.filter_map(|line| ["Other", "Halyard"].into_iter().find(|name| line.starts_with(name)));
+        assert_eq!(names.collect::<Vec<_>>(), ["Other", "Halyard", "Halyard"], "{soname}: {outcome}");
+    }
+}
+
+#[test]
+fn swapping_in_reaches_a_library_that_is_opened_later() {
+    let opener = "#include <dlfcn.h>\nint main(void) { \
+                  return ((int (*)(void))dlsym(dlopen(\"./libwork.so\", RTLD_NOW), \"work\"))(); }";
+    for soname in SONAMES {
+        let then = "cc -shared -fPIC -Dmain=work app.c ./lib*.so.12 -Wl,--disable-new-dtags,-rpath,\"$PWD\" \
+                    -o libwork.so && cc opener.c -ldl -o opener && mpiexec ./opener && \
+                    LD_DEBUG=libs mpiexec --swap-in ./opener 2>loaded && ! grep \"calling init: $PWD/libmpi\" loaded";
+        let outcome = with_program_tied_to(soname, then).file("opener.c", opener).run();
+        assert!(outcome.assert_succeeded().stdout.starts_with("Other\nHalyard"), "{soname}: {outcome}");
+    }
+}
+
+#[test]
+fn a_program_that_names_only_a_fortran_library_of_open_mpi_is_refused() {
+    for soname in ["libmpi_mpifh.so.40", "libmpi_usempif08.so.40", "libmpi_usempi_ignore_tkr.so.40"] {
+        let outcome = with_program_tied_to(soname, "mpiexec --swap-in ./app").run();
+        outcome.assert_failed().assert_says(&format!("built for Open MPI's own ABI ({soname})"));
+    }
 }
 
 #[test]

@@ -44,6 +44,7 @@ pub enum Language {
 
 /// What a compiler must be told to build with Halyard.
 struct Flags {
+    /// Each begins with `-f`, and the user can turn it off with `-fno-`.
     options: Vec<&'static str>,
     include_directories: Vec<PathBuf>,
     /// The first has the shared libraries.
@@ -93,8 +94,12 @@ pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
         }
     }
 
-    let (compile, link) = (flags.compile(), flags.link());
     let mut command: Vec<OsString> = words.into_iter().map(Into::into).collect();
+    flags.options.retain(|option| {
+        let opposite = OsString::from(option.replacen("-f", "-fno-", 1));
+        !command.contains(&opposite) && !passed.contains(&opposite)
+    });
+    let (compile, link) = (flags.compile(), flags.link());
     command.extend(compile.iter().chain(&passed).cloned());
     let stops_early = passed
         .iter()
