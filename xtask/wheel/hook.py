@@ -10,9 +10,27 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+# Commands that are only another name for one.
+SYNONYMS = {"mpirun": "mpiexec", "mpic++": "mpicxx", "mpif90": "mpifort", "mpif77": "mpifort"}
+
+
+def replace_synonyms(prefix: Path) -> None:
+    """Turns the links that a short text can replace into that, so that they need not be copied."""
+    for name, command in SYNONYMS.items():
+        script = prefix / "bin" / name
+        script.unlink()
+        script.write_text(f'#!/bin/sh\npath=$(readlink -f -- "$0")\nexec "${{path%/*}}/{command}" "$@"\n')
+        script.chmod(0o755)
+    for link in list(prefix.glob("lib/lib*.so")):
+        soname = link.readlink().name
+        # A library's own name stays a library, since programs open it with dlopen.
+        if not soname.startswith(link.name):
+            link.unlink()
+            link.write_text(f"INPUT({soname})\n")
+
 
 class InstallHook(BuildHookInterface[Any]):
-    """Runs `cargo xtask install`. A wheel cannot hold links, so they become copies."""
+    """Runs `cargo xtask install`. A wheel cannot hold links, so they become copies or scripts."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if sys.platform != "linux":
@@ -26,6 +44,7 @@ class InstallHook(BuildHookInterface[Any]):
         if subprocess.run(install, cwd=self.root, check=False).returncode != 0:
             sys.exit("cargo could not build Halyard; its messages are above")
 
+        replace_synonyms(prefix)
         copies = shutil.copytree(prefix, prefix.with_name("copies"))
         files = (path for path in copies.rglob("*") if path.is_file())
         build_data["shared_data"] = {str(file): str(file.relative_to(copies)) for file in files}

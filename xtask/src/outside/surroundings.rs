@@ -20,6 +20,20 @@ project('everyone', 'c', 'cpp')
 dependency('mpi', language: 'cpp')
 executable('everyone', 'everyone.c', dependencies: dependency('mpi', language: 'c'))
 ";
+const CMAKE_FORTRAN: &str = "\
+cmake_minimum_required(VERSION 3.20)
+project(everyone Fortran)
+find_package(MPI 4.0 REQUIRED)
+if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE AND MPI_Fortran_HAVE_F08_MODULE))
+  message(FATAL_ERROR \"a Fortran binding is missing\")
+endif()
+add_executable(everyone everyone.f90)
+target_link_libraries(everyone MPI::MPI_Fortran)
+";
+const MESON_FORTRAN: &str = "\
+project('everyone', 'fortran')
+executable('everyone', 'everyone.f90', dependencies: dependency('mpi', language: 'fortran'))
+";
 
 fn is_whole(outcome: &Outcome) -> bool {
     outcome.says("4 ranks on 1 hosts with Halyard") && outcome.says("ok\n")
@@ -68,13 +82,18 @@ pub fn build_systems(runner: &mut Runner) -> Result {
     let tools =
         cache::entry("build-systems", "bin/ninja", |tools| cache::pip(tools, &["cmake", "meson", "ninja"]))?;
     let sources = repository().join("mpi-tests");
-    for (name, commands) in [
-        ("cmake", "cmake -B out && cmake --build out"),
-        ("meson", "meson setup out && meson compile -C out"),
-        (
-            "pkg-config",
-            "mkdir out && cc everyone.c -o out/everyone $(PKG_CONFIG_PATH=$0/lib/pkgconfig pkg-config --cflags --libs mpi)",
-        ),
+    let (cmake, meson) = ("cmake -B out && cmake --build out", "meson setup out && meson compile -C out");
+    let by_pkg_config = |compile: &str, package: &str| {
+        let flags = format!("$(PKG_CONFIG_PATH=$0/lib/pkgconfig pkg-config --cflags --libs {package})");
+        format!("mkdir out && {compile} -o out/everyone {flags}")
+    };
+    for (name, commands, is_fortran) in [
+        ("cmake", cmake, false),
+        ("meson", meson, false),
+        ("pkg-config", &by_pkg_config("cc everyone.c", "mpi"), false),
+        ("cmake, Fortran", cmake, true),
+        ("meson, Fortran", meson, true),
+        ("pkg-config, Fortran", &by_pkg_config("gfortran everyone.f90", "mpi-fort"), true),
     ] {
         let script =
             format!("PATH=$0/bin:$1/bin:$PATH && {commands} && out/everyone && mpiexec -n 4 out/everyone");
@@ -83,10 +102,16 @@ pub fn build_systems(runner: &mut Runner) -> Result {
             .args(["-c", &script])
             .args([&runner.setup.prefix, &tools])
             .file("everyone.c", std::fs::read(sources.join("probes/everyone.c"))?)
+            .file("everyone.f90", std::fs::read(sources.join("probes/everyone.f90"))?)
             .file("check.h", std::fs::read(sources.join("c/check.h"))?)
-            .file("CMakeLists.txt", CMAKE)
-            .file("meson.build", MESON);
-        runner.check("Build systems", name, job, is_whole)?;
+            .file("CMakeLists.txt", if is_fortran { CMAKE_FORTRAN } else { CMAKE })
+            .file("meson.build", if is_fortran { MESON_FORTRAN } else { MESON });
+        let passes = if is_fortran { is_whole_in_fortran } else { is_whole };
+        runner.check("Build systems", name, job, passes)?;
     }
     Ok(())
+}
+
+fn is_whole_in_fortran(outcome: &Outcome) -> bool {
+    outcome.says("4 ranks with Halyard")
 }
