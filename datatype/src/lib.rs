@@ -16,6 +16,7 @@
 //! | `signature` | The order of the basic types in the packed stream |
 //! | `plan` | Where the bytes are, and the loops that move them |
 //! | `strides` | A buffer's addresses, for another process |
+//! | `section` | Datatypes over sections of Fortran arrays |
 //! | `external32`, `scaled` | The portable representation; a type's layout where its elements have other sizes |
 //! | `reduce` | The predefined operations, and their kernels |
 //! | `error` | Why a datatype or a buffer was refused |
@@ -32,6 +33,7 @@ mod plan;
 mod predefined;
 mod reduce;
 mod scaled;
+mod section;
 mod signature;
 #[doc(hidden)]
 pub mod strides;
@@ -47,3 +49,5 @@ pub use error::Error;
 pub use predefined::Predefined;
 #[doc(hidden)]
 pub use reduce::{Kernel, Op};
+#[doc(hidden)]
+pub use section::Section;

@@ -12,10 +12,43 @@ use crate::{ObjectKind, Result, ensure, error, locked};
 /// Numbers for the program's keys. Neither ABI has a predefined key among them.
 const NUMBERS: std::ops::Range<i32> = 0x1000..0x2000_0000;
 
+/// The value of an attribute, as each language sees it (MPI 4.1, section 19.3.7).
+#[derive(Clone)]
+pub struct Value {
+    /// An address.
+    pub in_c: usize,
+    /// The integer that Fortran or MPI stored, or else the address that C did.
+    pub in_fortran: i64,
+    /// What that address points at, if Fortran stored the value.
+    _integer: Option<Arc<dyn Send + Sync>>,
+}
+
+impl Value {
+    /// What C stores.
+    pub fn pointer(address: usize) -> Self {
+        Self { in_c: address, in_fortran: address as i64, _integer: None }
+    }
+
+    /// What Fortran stores.
+    pub fn integer<N: Copy + Into<i64> + Send + Sync + 'static>(integer: N) -> Self {
+        let kept = Arc::new(integer);
+        Self {
+            in_c: Arc::as_ptr(&kept).expose_provenance(),
+            in_fortran: integer.into(),
+            _integer: Some(kept),
+        }
+    }
+
+    /// An `integer` that MPI keeps at `place`.
+    pub fn predefined<N>(place: *const N, integer: impl Into<i64>) -> Self {
+        Self { in_c: place.expose_provenance(), in_fortran: integer.into(), _integer: None }
+    }
+}
+
 /// Given the owner, the key and the value, returns the value for a duplicate, if it is to have one.
-pub type CopyFn = Box<dyn Fn(u32, i32, usize) -> Result<Option<usize>> + Send + Sync>;
+pub type CopyFn = Box<dyn Fn(u32, i32, &Value) -> Result<Option<Value>> + Send + Sync>;
 /// Is given the owner, the key and the value that is about to go.
-pub type DeleteFn = Box<dyn Fn(u32, i32, usize) -> Result + Send + Sync>;
+pub type DeleteFn = Box<dyn Fn(u32, i32, &Value) -> Result + Send + Sync>;
 
 /// An attribute key. Its number works until the program has freed it and no attribute uses it.
 pub struct Keyval {
@@ -86,7 +119,7 @@ struct Table {
 }
 
 impl Table {
-    fn push(&mut self, key: Arc<Keyval>, value: usize) {
+    fn push(&mut self, key: Arc<Keyval>, value: Value) {
         let serial = self.by_age.last_key_value().map_or(0, |(last, _)| last + 1);
         self.by_key.insert((key.number, serial));
         self.by_age.insert(serial, Arc::new(Attribute { key, value, is_leaving: AtomicBool::new(false) }));
@@ -101,7 +134,7 @@ impl Table {
 
 struct Attribute {
     key: Arc<Keyval>,
-    value: usize,
+    value: Value,
     /// Its delete callback has begun, so neither that callback nor another thread may delete it again.
     is_leaving: AtomicBool,
 }
@@ -114,12 +147,12 @@ impl Attribute {
 
 impl Attributes {
     /// The value under `key`.
-    pub fn get(&self, key: &Keyval) -> Option<usize> {
-        locked(&self.0).under(key.number).next().map(|(_, it)| it.value)
+    pub fn get(&self, key: &Keyval) -> Option<Value> {
+        locked(&self.0).under(key.number).next().map(|(_, it)| it.value.clone())
     }
 
     /// Stores `value` under `key`, after deleting what was there.
-    pub fn set(&self, owner: u32, key: Arc<Keyval>, value: usize) -> Result {
+    pub fn set(&self, owner: u32, key: Arc<Keyval>, value: Value) -> Result {
         loop {
             self.delete(owner, &key)?;
             let mut all = locked(&self.0);
@@ -154,7 +187,7 @@ impl Attributes {
         };
         attribute.is_leaving.store(true, Relaxed);
         drop(all);
-        let outcome = (attribute.key.delete)(owner, attribute.key.number, attribute.value);
+        let outcome = (attribute.key.delete)(owner, attribute.key.number, &attribute.value);
         match outcome {
             Ok(()) => {
                 let mut all = locked(&self.0);
@@ -172,7 +205,7 @@ impl Attributes {
         for original in originals {
             // An earlier callback may have deleted it, and freed what its value points at.
             if original.stays()
-                && let Some(copy) = (original.key.copy)(owner, original.key.number, original.value)?
+                && let Some(copy) = (original.key.copy)(owner, original.key.number, &original.value)?
             {
                 locked(&duplicate.0).push(original.key.clone(), copy);
             }

@@ -43,6 +43,7 @@ impl Layout for Standard {
 }
 
 const _: () = assert!(size_of::<usize>() == 8, "pointers and MPI_Aint are taken to have 64 bits");
+const _: () = assert!(cfg!(target_endian = "little"), "a handle is taken to start with its Fortran form");
 
 include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 

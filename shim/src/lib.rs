@@ -23,6 +23,7 @@
 //! | `handle`, `handle_table`, `objects` | Handles, their look-up, and the objects behind them |
 //! | `hold` | Keeping a call's objects alive under threads |
 //! | `request`, `status` | `MPI_Request` and `MPI_Status` |
+//! | `sections` | What the Fortran library asks for an array section with gaps |
 //! | `entry` | What every call does first |
 //! | `raise`, `codes` | Error handlers, and error codes with their messages |
 //! | `allocator` | What the libraries say when memory runs out |
@@ -39,14 +40,17 @@ pub mod objects;
 mod param;
 pub mod raise;
 mod request;
+mod sections;
 mod status;
 
 pub use abi::{Abi, MPI_VERSION, Mpich, Standard};
 pub use allocator::Allocator;
+pub use halyard_fortran::SectionCalls;
 pub use halyard_runtime::watch::stats;
 pub use handle::{Handle, kind};
 pub use hold::CallScope;
 pub use param::{Callback, Param};
+pub use sections::section_calls;
 pub use status::RawStatus;
 
 /// What nearly every file of calls needs.
@@ -54,6 +58,7 @@ pub mod prelude {
     pub use std::ffi::{c_char, c_int, c_void};
     pub use std::sync::Arc;
 
+    pub use halyard_runtime::attribute::Value;
     pub use halyard_runtime::datatype::Type;
     pub use halyard_runtime::op::Operator;
     pub use halyard_runtime::{Comm, Error, ErrorClass, Group, Info, Rank, Result, ensure, error};
@@ -61,7 +66,9 @@ pub mod prelude {
     pub use crate::abi::{Abi, decode, encode};
     pub use crate::handle::{Handle, HandleOut, Kind, Object, kind};
     pub use crate::handle_table::HandleTable;
-    pub use crate::param::{Array, ArrayOut, Callback, IntOut, Ints, IntsOut, Out, Param, TextOut};
+    pub use crate::param::{
+        Array, ArrayOut, Callback, IntOut, Ints, IntsOut, Out, Param, State, TextOut, ValueOut,
+    };
     pub use crate::request::{RequestHandle, RequestOut};
     pub use crate::status::{RawStatus, StatusOut, StatusesOut};
 }

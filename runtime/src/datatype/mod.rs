@@ -2,6 +2,7 @@
 
 mod contents;
 mod pack;
+mod staged;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -9,9 +10,10 @@ use std::sync::{Arc, Mutex, Weak};
 
 pub use contents::{Argument, Combiner, Contents};
 pub use halyard_datatype::{
-    Buffer, Constructor, Datatype, Dimension, Distribution, Field, Order, Predefined, Slice,
+    Buffer, Constructor, Datatype, Dimension, Distribution, Field, Order, Predefined, Section, Slice,
 };
 pub use pack::{Packed, Representation};
+pub use staged::{Staged, Use};
 
 use crate::attribute::Attributes;
 use crate::{Error, ErrorClass, Name, Result, ensure, error, locked};

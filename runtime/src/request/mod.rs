@@ -21,6 +21,7 @@ pub(crate) use operation::Operations;
 pub use operation::{Operation, Step};
 pub use status::{Source, Status};
 
+use crate::datatype::Staged;
 use crate::engine::{self, Engine, Guard};
 use crate::watch::Awaited;
 use crate::{Error, Result, error};
@@ -82,6 +83,16 @@ impl Request {
             Kind::Operation(key) => engine::lock().start_operation(key),
             _ => engine::lock().state(self).and(Err(operation::not_persistent())),
         }
+    }
+
+    /// Hands `staged` to the collective that has just been made with it as a buffer.
+    pub fn keep(self, mut staged: Staged) -> Result {
+        match self.kind() {
+            Kind::Operation(key) => return engine::lock().add_staged(key, staged),
+            Kind::Transfer(_) => return Err(error!(Request, "the request is not that of a collective")),
+            Kind::Done | Kind::FromNobody => staged.copy_out(),
+        }
+        Ok(())
     }
 
     /// `MPI_Cancel`.

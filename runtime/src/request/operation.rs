@@ -9,6 +9,7 @@ use slab::Slab;
 
 use super::generalized::Callbacks;
 use super::{Kind, OPERATION, Request, State, Status, invalid};
+use crate::datatype::Staged;
 use crate::engine::{Engine, Guard};
 use crate::{Error, Result, ensure, error};
 
@@ -80,6 +81,8 @@ struct Slot {
     is_driven: bool,
     /// It is in the queue of those to advance.
     is_ready: bool,
+    /// The copies of array sections that it works on.
+    staged: Vec<Staged>,
 }
 
 #[derive(Default)]
@@ -137,6 +140,7 @@ impl Operations {
             is_freed: false,
             is_driven: false,
             is_ready: false,
+            staged: Vec::new(),
         })
     }
 }
@@ -161,6 +165,11 @@ impl Engine {
             let operation = (operation as &mut dyn Any).downcast_mut().ok_or_else(other_kind)?;
             is_pending.then(|| action(operation, engine)).transpose()
         })
+    }
+
+    /// Has the operation at `key` fill `staged` whenever it starts, and empty it whenever it is found complete.
+    pub(super) fn add_staged(&mut self, key: usize, staged: Staged) -> Result {
+        self.operations.slot(key).map(|slot| slot.staged.push(staged))
     }
 
     fn lend<R>(&mut self, key: usize, action: impl FnOnce(&mut dyn Operation, &mut Self) -> R) -> R {
@@ -234,6 +243,7 @@ impl Guard {
             return Err(not_persistent());
         }
         ensure!(matches!(slot.phase, Phase::Inactive), Request, "the request is active; wait for it first");
+        slot.staged.iter_mut().for_each(Staged::copy_in);
         self.lend(key, |operation, engine| operation.start(engine))?;
         self.launch(key);
         Ok(())
@@ -308,6 +318,7 @@ impl Guard {
     }
 
     pub(super) fn inspect_operation(&mut self, key: usize) -> Status {
+        self.operations.slots[key].staged.iter_mut().for_each(Staged::copy_out);
         match (self.callbacks(key), &self.operations.slots[key].phase) {
             (Some(callbacks), _) => self.unlocked(|| callbacks.query()),
             (None, Phase::Complete(status)) => status.clone(),

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use halyard_runtime::attribute::{Attributes, CopyFn, DeleteFn, Keyval};
+use halyard_runtime::attribute::{Attributes, Keyval};
 use halyard_runtime::{Name, ObjectKind, lifecycle};
 
+use super::keyvals::{create_keyval, free_keyval};
 use crate::codes::Codes;
 use crate::prelude::*;
 
@@ -17,73 +18,26 @@ pub trait Cache: Object {
     fn name(&self) -> &Name;
 
     /// `None` unless `keyval` is predefined for such objects; then its value, if this object has one.
-    fn predefined_attribute<A: Abi>(&self, _keyval: c_int) -> Option<Option<*mut u8>> {
+    fn predefined_attribute<A: Abi>(&self, _keyval: c_int) -> Option<Option<Value>> {
         None
     }
 }
-
-type CCopy<H> = unsafe extern "C" fn(H, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
-type CDelete<H> = unsafe extern "C" fn(H, c_int, usize, usize) -> c_int;
 
 fn owner<A: Abi, T: Cache>(object: &T) -> u32 {
     Handle::<A, _>::of(object).bits() as u32
 }
 
-fn copy_callback<A: Abi>(callback: Callback, extra: usize) -> CopyFn {
-    if A::DUP_FN.is_some_and(|constant| callback.is(constant)) {
-        return Box::new(|_, _, value| Ok(Some(value)));
-    }
-    // SAFETY: this is the type of every copy callback.
-    let Some(copy) = (unsafe { callback.function::<CCopy<A::Word>>() }) else {
-        return Box::new(|_, _, _| Ok(None));
-    };
-    Box::new(move |owner, key, value| {
-        let (mut copied, mut flag) = (0, 0);
-        // SAFETY: the program registered the function to be called so.
-        let code = unsafe { copy(owner.into(), key, extra, value, &mut copied, &mut flag) };
-        Error::check_callback(code, "attribute copy function").map(|()| (flag != 0).then_some(copied))
-    })
+pub fn set_attr<A: Abi, T: Cache>(object: &T, keyval: c_int, value: Value) -> Result {
+    object.attributes().set(owner::<A, T>(object), Keyval::find(keyval, T::KIND)?, value)
 }
 
-fn delete_callback<A: Abi>(callback: Callback, extra: usize) -> DeleteFn {
-    // SAFETY: this is the type of every delete callback.
-    let delete = unsafe { callback.function::<CDelete<A::Word>>() };
-    Box::new(move |owner, key, value| {
-        // SAFETY: the program registered the function to be called so.
-        let code = delete.map_or(0, |delete| unsafe { delete(owner.into(), key, value, extra) });
-        Error::check_callback(code, "attribute delete function")
-    })
-}
-
-pub fn create_keyval<A: Abi, T: Cache>(
-    copy: Callback,
-    delete: Callback,
-    keyval: IntOut,
-    extra: *mut u8,
-) -> Result {
-    let extra = extra.expose_provenance();
-    keyval.set(Keyval::create(T::KIND, copy_callback::<A>(copy, extra), delete_callback::<A>(delete, extra))?)
-}
-
-pub fn free_keyval<A: Abi, T: Cache>(keyval: Out<c_int>) -> Result {
-    Keyval::find(keyval.get(), T::KIND)?.free()?;
-    keyval.set(A::KEYVAL_INVALID)
-}
-
-pub fn set_attr<A: Abi, T: Cache>(object: &T, keyval: c_int, value: *mut u8) -> Result {
-    object.attributes().set(owner::<A, T>(object), Keyval::find(keyval, T::KIND)?, value.expose_provenance())
-}
-
-pub fn get_attr<A: Abi, T: Cache>(object: &T, keyval: c_int, value: Out<*mut u8>, flag: IntOut) -> Result {
+pub fn get_attr<A: Abi, T: Cache>(object: &T, keyval: c_int, value: ValueOut, flag: IntOut) -> Result {
     let found = match object.predefined_attribute::<A>(keyval) {
         Some(predefined) => predefined,
-        None => object
-            .attributes()
-            .get(&*Keyval::find(keyval, T::KIND)?)
-            .map(std::ptr::with_exposed_provenance_mut),
+        None => object.attributes().get(&*Keyval::find(keyval, T::KIND)?),
     };
     flag.set(found.is_some())?;
-    found.map_or(Ok(()), |found| value.set(found))
+    found.map_or(Ok(()), |found| value.set(&found))
 }
 
 pub fn delete_attr<A: Abi, T: Cache>(object: &T, keyval: c_int) -> Result {
@@ -123,23 +77,6 @@ pub fn set_name(object: &impl Cache, name: &str) -> Result {
     Ok(())
 }
 
-/// `MPI_COMM_DUP_FN` and its kin in MPICH's interface.
-pub unsafe fn dup_fn<A: Abi>(
-    _: Handle<A, kind::Comm>,
-    _keyval: c_int,
-    _extra: *mut c_void,
-    value: *mut c_void,
-    copy: *mut c_void,
-    flag: *mut c_int,
-) -> c_int {
-    // SAFETY: a copy callback is given room for a pointer and for a flag.
-    unsafe {
-        copy.cast::<*mut c_void>().write(value);
-        flag.write(1);
-    }
-    A::SUCCESS
-}
-
 impl Cache for Comm {
     const KIND: ObjectKind = ObjectKind::Comm;
 
@@ -152,11 +89,11 @@ impl Cache for Comm {
     }
 
     /// Every communicator has them, as in MPICH, since a session has no `MPI_COMM_WORLD` to ask.
-    fn predefined_attribute<A: Abi>(&self, keyval: c_int) -> Option<Option<*mut u8>> {
+    fn predefined_attribute<A: Abi>(&self, keyval: c_int) -> Option<Option<Value>> {
         // The program is given the address of an `int`.
         static CELLS: [AtomicI32; 7] = [const { AtomicI32::new(0) }; 7];
-        type Value = fn() -> Option<c_int>;
-        let attributes: [(c_int, Value); 7] = [
+        type Source = fn() -> Option<c_int>;
+        let attributes: [(c_int, Source); 7] = [
             (A::TAG_UB, || Some(c_int::MAX)),
             (A::HOST, || Some(A::PROC_NULL)),
             (A::IO, || Some(A::ANY_SOURCE)),
@@ -168,17 +105,12 @@ impl Cache for Comm {
         let ((_, value), cell) = attributes.iter().zip(&CELLS).find(|((key, _), _)| *key == keyval)?;
         Some(value().map(|value| {
             cell.store(value, Relaxed);
-            cell.as_ptr().cast()
+            Value::predefined(cell, value)
         }))
     }
 }
 
-pub fn comm_create_keyval<A: Abi>(
-    copy: Callback,
-    delete: Callback,
-    keyval: IntOut,
-    extra: *mut u8,
-) -> Result {
+pub fn comm_create_keyval<A: Abi>(copy: Callback, delete: Callback, keyval: IntOut, extra: State) -> Result {
     create_keyval::<A, Comm>(copy, delete, keyval, extra)
 }
 
@@ -186,11 +118,11 @@ pub fn comm_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result {
     free_keyval::<A, Comm>(keyval)
 }
 
-pub fn comm_set_attr<A: Abi>(comm: &Comm, keyval: c_int, value: *mut u8) -> Result {
+pub fn comm_set_attr<A: Abi>(comm: &Comm, keyval: c_int, value: Value) -> Result {
     set_attr::<A, _>(comm, keyval, value)
 }
 
-pub fn comm_get_attr<A: Abi>(comm: &Comm, keyval: c_int, value: Out<*mut u8>, flag: IntOut) -> Result {
+pub fn comm_get_attr<A: Abi>(comm: &Comm, keyval: c_int, value: ValueOut, flag: IntOut) -> Result {
     get_attr::<A, _>(comm, keyval, value, flag)
 }
 

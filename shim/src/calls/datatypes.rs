@@ -159,24 +159,19 @@ pub fn type_set_name<A: Abi>(datatype: &Type, name: String) -> Result {
     attributes::set_name(datatype, &name)
 }
 
-pub fn type_create_keyval<A: Abi>(
-    copy: Callback,
-    delete: Callback,
-    keyval: IntOut,
-    extra: *mut u8,
-) -> Result {
-    attributes::create_keyval::<A, Type>(copy, delete, keyval, extra)
+pub fn type_create_keyval<A: Abi>(copy: Callback, delete: Callback, keyval: IntOut, extra: State) -> Result {
+    super::create_keyval::<A, Type>(copy, delete, keyval, extra)
 }
 
 pub fn type_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result {
-    attributes::free_keyval::<A, Type>(keyval)
+    super::free_keyval::<A, Type>(keyval)
 }
 
-pub fn type_set_attr<A: Abi>(datatype: &Type, keyval: c_int, value: *mut u8) -> Result {
+pub fn type_set_attr<A: Abi>(datatype: &Type, keyval: c_int, value: Value) -> Result {
     attributes::set_attr::<A, _>(datatype, keyval, value)
 }
 
-pub fn type_get_attr<A: Abi>(datatype: &Type, keyval: c_int, value: Out<*mut u8>, flag: IntOut) -> Result {
+pub fn type_get_attr<A: Abi>(datatype: &Type, keyval: c_int, value: ValueOut, flag: IntOut) -> Result {
     attributes::get_attr::<A, _>(datatype, keyval, value, flag)
 }
 

@@ -47,7 +47,8 @@ pub fn create_errhandler<A: Abi>(
     function: Callback,
     errhandler: ErrhandlerOut<A>,
 ) -> Result {
-    // SAFETY: this is the type of every error handler. The first argument points at a handle.
+    // SAFETY: this is the type of every error handler. The first argument points at a handle, of which
+    // Fortran reads the start.
     let function = unsafe { function.function::<unsafe extern "C" fn(*mut c_void, *mut c_int, ...)>() };
     let function = function.ok_or_else(|| error!(Arg, "the handler's function is a null pointer"))?;
     let run = move |handle: u32, mut code| {

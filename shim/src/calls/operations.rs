@@ -15,7 +15,7 @@ impl Object for Operator {
     }
 }
 
-/// The program's function, whose count is an `N`.
+/// The program's function, whose count is an `N`. Fortran's is called alike: its handle is the start of C's.
 type CFunction<A, N> = unsafe extern "C" fn(*const u8, *mut u8, *mut N, *mut Handle<A, kind::Datatype>);
 
 /// Wraps `callback`, which is given at most `most` instances at a time.

@@ -1,7 +1,6 @@
 //! Starting, completing, cancelling and freeing requests.
 
-use halyard_runtime::p2p::{Source, Tag};
-use halyard_runtime::request::{self, Callbacks, Found, Manner, Status};
+use halyard_runtime::request::{self, Found, Manner};
 
 use crate::prelude::*;
 use crate::request::{Completions, Handles};
@@ -147,64 +146,4 @@ pub fn request_free<A: Abi>(request: RequestOut<A>) -> Result {
         request.set(Handle::null())?;
     }
     outcome
-}
-
-/// The functions of a generalized request. Any of them may be missing.
-struct Functions<A: Abi> {
-    query: Option<unsafe extern "C" fn(*mut c_void, *mut RawStatus<A>) -> c_int>,
-    free: Option<unsafe extern "C" fn(*mut c_void) -> c_int>,
-    cancel: Option<unsafe extern "C" fn(*mut c_void, c_int) -> c_int>,
-    state: usize,
-}
-
-impl<A: Abi> Functions<A> {
-    fn state(&self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.state)
-    }
-}
-
-impl<A: Abi> Callbacks for Functions<A> {
-    fn query(&self) -> Status {
-        let mut raw = RawStatus::<A>::empty();
-        // SAFETY: the program gave this function for this state.
-        let code = self.query.map_or(0, |query| unsafe { query(self.state(), &mut raw) });
-        // The numbers only pass through, so a wildcard comes back as it went.
-        Status {
-            source: Source::Rank(Rank(raw.field(A::F_SOURCE) as u32)),
-            tag: Some(Tag(raw.field(A::F_TAG))),
-            len: raw.bytes() as usize,
-            is_cancelled: raw.is_cancelled(),
-            error: Error::check_callback(code, "query function").err(),
-        }
-    }
-
-    fn free(&self) -> Result {
-        // SAFETY: as in `query`.
-        Error::check_callback(self.free.map_or(0, |free| unsafe { free(self.state()) }), "free function")
-    }
-
-    fn cancel(&self, is_complete: bool) -> Result {
-        // SAFETY: as in `query`.
-        let code = self.cancel.map_or(0, |cancel| unsafe { cancel(self.state(), is_complete.into()) });
-        Error::check_callback(code, "cancel function")
-    }
-}
-
-pub fn grequest_start<A: Abi>(
-    query: Callback,
-    free: Callback,
-    cancel: Callback,
-    state: *mut u8,
-    request: RequestOut<A>,
-) -> Result {
-    let state = state.expose_provenance();
-    // SAFETY: the fields have the types that the standard gives these parameters.
-    let functions = unsafe {
-        Functions::<A> { query: query.function(), free: free.function(), cancel: cancel.function(), state }
-    };
-    request.give(request::start_generalized(Arc::new(functions)))
-}
-
-pub fn grequest_complete<A: Abi>(request: RequestHandle<A>) -> Result {
-    request::complete_generalized(request.required()?)
 }

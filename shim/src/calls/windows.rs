@@ -1,6 +1,6 @@
 //! Making windows, what can be attached to them, and their epochs.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use halyard_runtime::attribute::Attributes;
 use halyard_runtime::window::{Assertion, Flavor, LockKind, Window, memory};
@@ -32,7 +32,7 @@ impl Cache for Window {
         &self.name
     }
 
-    fn predefined_attribute<A: Abi>(&self, keyval: c_int) -> Option<Option<*mut u8>> {
+    fn predefined_attribute<A: Abi>(&self, keyval: c_int) -> Option<Option<Value>> {
         let flavors = [
             (A::WIN_FLAVOR_CREATE, Flavor::Create),
             (A::WIN_FLAVOR_ALLOCATE, Flavor::Allocate),
@@ -40,14 +40,16 @@ impl Cache for Window {
             (A::WIN_FLAVOR_DYNAMIC, Flavor::Dynamic),
         ];
         let own = &self.own;
-        own.flavor.store(encode(self.flavor(), &flavors), Relaxed);
-        own.model.store(A::WIN_UNIFIED, Relaxed);
+        let stored = |cell: &AtomicI32, value| {
+            cell.store(value, Relaxed);
+            Value::predefined(cell, value)
+        };
         let values = [
-            (A::WIN_BASE, std::ptr::with_exposed_provenance_mut(own.base)),
-            (A::WIN_SIZE, (&raw const own.size).cast_mut().cast()),
-            (A::WIN_DISP_UNIT, (&raw const own.unit).cast_mut().cast()),
-            (A::WIN_CREATE_FLAVOR, own.flavor.as_ptr().cast()),
-            (A::WIN_MODEL, own.model.as_ptr().cast()),
+            (A::WIN_BASE, Value::pointer(own.base)),
+            (A::WIN_SIZE, Value::predefined(&own.size, own.size as i64)),
+            (A::WIN_DISP_UNIT, Value::predefined(&own.unit, own.unit)),
+            (A::WIN_CREATE_FLAVOR, stored(&own.flavor, encode(self.flavor(), &flavors))),
+            (A::WIN_MODEL, stored(&own.model, A::WIN_UNIFIED)),
         ];
         values.into_iter().find(|(key, _)| *key == keyval).map(|(_, value)| Some(value))
     }
@@ -154,19 +156,19 @@ pub fn win_set_name<A: Abi>(win: &Window, name: String) -> Result {
     attributes::set_name(win, &name)
 }
 
-pub fn win_create_keyval<A: Abi>(copy: Callback, delete: Callback, keyval: IntOut, extra: *mut u8) -> Result {
-    attributes::create_keyval::<A, Window>(copy, delete, keyval, extra)
+pub fn win_create_keyval<A: Abi>(copy: Callback, delete: Callback, keyval: IntOut, extra: State) -> Result {
+    super::create_keyval::<A, Window>(copy, delete, keyval, extra)
 }
 
 pub fn win_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result {
-    attributes::free_keyval::<A, Window>(keyval)
+    super::free_keyval::<A, Window>(keyval)
 }
 
-pub fn win_set_attr<A: Abi>(win: &Window, keyval: c_int, value: *mut u8) -> Result {
+pub fn win_set_attr<A: Abi>(win: &Window, keyval: c_int, value: Value) -> Result {
     attributes::set_attr::<A, _>(win, keyval, value)
 }
 
-pub fn win_get_attr<A: Abi>(win: &Window, keyval: c_int, value: Out<*mut u8>, flag: IntOut) -> Result {
+pub fn win_get_attr<A: Abi>(win: &Window, keyval: c_int, value: ValueOut, flag: IntOut) -> Result {
     attributes::get_attr::<A, _>(win, keyval, value, flag)
 }
 

@@ -9,12 +9,14 @@
 //! | An array | [`Ints`] and [`IntsOut`] for either width, [`Array<T>`], [`ArrayOut<T>`], `StatusesOut` |
 //! | `const char *`, `char *` | `String`, [`TextOut`] |
 //! | A function | [`Callback`] |
+//! | An attribute or `extra_state`, from either language | `Value`, [`ValueOut`], [`State`] |
 //! | Any pointer | Itself |
 //! | Anything | A `Result` of its view, to handle a bad one itself |
 //!
 //! The views have safe methods because only [`Param::read`] makes them, whose caller vouches for the pointers.
 
 mod array;
+mod language;
 mod out;
 mod text;
 
@@ -22,6 +24,7 @@ use std::ffi::{c_int, c_void};
 
 pub use array::{Array, ArrayOut, Ints, IntsOut};
 use halyard_runtime::{Error, ErrorClass, Result, error};
+pub use language::{State, ValueOut};
 pub use out::{IntOut, Out};
 pub use text::{TextOut, c_bytes, from_c_bytes};
 

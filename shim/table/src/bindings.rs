@@ -55,8 +55,8 @@ fn constant(constant: &Constant) -> Option<String> {
     let value = match constant.value(Abi::Mpich)? {
         // The library's own function has one type, and stands for callbacks of several.
         Value::Function(_) => return None,
-        Value::Literal(0) if is_callback(constant.ctype) => "None".into(),
-        Value::Literal(number) | Value::Symbol(number) => match constant.ctype {
+        Value::Literal(0) if constant.ctype.is_callback() => "None".into(),
+        Value::Literal(number) | Value::Symbol(number) | Value::Variable(number) => match constant.ctype {
             ctype if ctype.is_handle() => format!("{rust_type}({})", number as i32),
             CType("int" | "Offset") => number.to_string(),
             _ => format!("{number}_isize as {rust_type}"),
@@ -78,10 +78,6 @@ fn constant(constant: &Constant) -> Option<String> {
     Some(text)
 }
 
-fn is_callback(ctype: CType) -> bool {
-    ctype.base().contains("_function")
-}
-
 fn rust_type(ctype: CType) -> String {
     let base = match ctype.base() {
         "int" if ctype.0.ends_with("[3]") => "[c_int; 3]".into(),
@@ -90,7 +86,7 @@ fn rust_type(ctype: CType) -> String {
         base => format!("MPI_{base}"),
     };
     // A callback's type is already a pointer. `const` qualifies what the innermost pointer points to.
-    let depth = ctype.depth() - usize::from(is_callback(ctype));
+    let depth = ctype.depth() - usize::from(ctype.is_callback());
     (0..depth).fold(base, |pointee, level| {
         format!("*{} {pointee}", if level == 0 && ctype.is_const() { "const" } else { "mut" })
     })

@@ -1,6 +1,7 @@
 //! Reads the tables of calls.
 
-use crate::{CType, c_name, rows};
+use crate::parameter::{Direction, Role};
+use crate::{CType, Parameter, c_name, rows};
 
 const FAMILIES: &[&str] = &[
     include_str!("../calls/environment.txt"),
@@ -28,6 +29,7 @@ const FAMILIES: &[&str] = &[
     include_str!("../calls/handles.txt"),
     include_str!("../calls/tools.txt"),
     include_str!("../calls/files.txt"),
+    include_str!("../calls/gpus.txt"),
 ];
 
 /// How far a call is supported.
@@ -39,15 +41,6 @@ pub enum Support {
     Refuses,
     /// It is not exported.
     Absent,
-}
-
-/// One parameter of a call.
-#[derive(Clone, Copy, Debug)]
-pub struct Parameter {
-    /// Its name in the header and in error messages.
-    pub name: &'static str,
-    /// Its type.
-    pub ctype: CType,
 }
 
 /// One C function. A large-count twin is a call of its own.
@@ -66,6 +59,8 @@ pub struct Call {
     pub(crate) returns: Option<CType>,
     pub(crate) anytime: bool,
     pub(crate) has_shortcut: bool,
+    pub(crate) is_c_only: bool,
+    pub(crate) is_in_f08: bool,
     pub(crate) function: String,
 }
 
@@ -82,6 +77,24 @@ impl Call {
         list.extend(self.variadic.then(|| "...".into()));
         let list = if list.is_empty() { "void".into() } else { list.join(", ") };
         format!("{} {symbol}({list})", self.returns.unwrap_or(CType("int")).declare(""))
+    }
+
+    /// Attributes and callbacks remember their language, so a call that has either gets a twin for the Fortran
+    /// library to call. This is its name.
+    pub fn fortran_twin(&self) -> Option<String> {
+        let has_one = self.parameters.iter().any(|it| matches!(it.role, Role::Attribute | Role::State));
+        has_one.then(|| self.name.replacen("MPI", "halyard_fortran", 1))
+    }
+
+    /// The parameter that gets the request which the call makes.
+    pub(crate) fn new_request(&self) -> Option<&Parameter> {
+        self.parameters.iter().find(|it| it.ctype.0 == "Request*" && it.direction == Direction::Out)
+    }
+
+    /// The parameter whose error handler takes the call's errors, if it is passed by value.
+    pub(crate) fn owner(&self) -> Option<&Parameter> {
+        let find = |object| self.parameters.iter().find(|it| it.ctype.0 == object);
+        ["File", "Win", "Comm", "Session", "Errhandler"].into_iter().find_map(find)
     }
 }
 
@@ -106,11 +119,6 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
     let (mark, rest) = line.split_once(' ')?;
     let (short, rest) = rest.split_once('(')?;
     let (list, rest) = rest.split_once(')')?;
-    let parameter = |text: &'static str| {
-        let (name, types) = text.split_once(": ")?;
-        let (small, wide) = types.split_once('|').unwrap_or((types, types));
-        Some(Parameter { name, ctype: CType(if large { wide } else { small }) })
-    };
     let fixed = list.split(", ").filter(|text| !["", "..."].contains(text));
     let mut call = Call {
         name: c_name(short) + if large { "_c" } else { "" },
@@ -121,11 +129,13 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
             "-" | "?" => Support::Absent,
             _ => return None,
         },
-        parameters: fixed.map(parameter).collect::<Option<_>>()?,
+        parameters: fixed.map(|text| Parameter::parse(text, large)).collect::<Option<_>>()?,
         variadic: list.ends_with("..."),
         returns: None,
         anytime: false,
         has_shortcut: false,
+        is_c_only: false,
+        is_in_f08: true,
         function: short.trim_start_matches("MPIX_").trim_start_matches("MPIR_").to_lowercase(),
     };
     let mut words = rest.split_whitespace();
@@ -134,9 +144,15 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
             "->" => call.returns = Some(CType(words.next()?)),
             "anytime" => call.anytime = true,
             "shortcut" => call.has_shortcut = true,
+            "c_only" => call.is_c_only = true,
+            "no_f08" => call.is_in_f08 = false,
             "=" => call.function = words.next()?.into(),
             _ => return None,
         }
+    }
+    if call.new_request().is_some() {
+        let arrays = call.parameters.iter_mut().filter(|it| it.is_buffer() || it.bounds.is_some());
+        arrays.for_each(|array| array.is_asynchronous = true);
     }
     Some(call)
 }

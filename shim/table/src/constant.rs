@@ -9,6 +9,8 @@ pub enum Value {
     Literal(i64),
     /// A data symbol of the library, which holds this address.
     Symbol(i64),
+    /// The same, until the Fortran library stores another.
+    Variable(i64),
     /// A function of the library.
     Function(&'static str),
 }
@@ -32,7 +34,7 @@ impl Constant {
     /// The number that a program passes for it in `abi`.
     pub(crate) fn number(&self, abi: Abi) -> Option<i64> {
         match self.value(abi)? {
-            Value::Literal(number) | Value::Symbol(number) => Some(number),
+            Value::Literal(number) | Value::Symbol(number) | Value::Variable(number) => Some(number),
             Value::Function(_) => None,
         }
     }
@@ -54,10 +56,11 @@ fn value(text: &'static str) -> Option<Value> {
         let parsed = text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16));
         parsed.unwrap_or_else(|_| panic!("malformed value: {text}"))
     };
-    match text.strip_prefix("extern:") {
-        Some(address) => Some(Value::Symbol(number(address))),
-        None if text == "-" => None,
-        None if text.starts_with("MPI") => Some(Value::Function(text)),
-        None => Some(Value::Literal(number(text))),
+    match text.split_once(':') {
+        Some(("extern", address)) => Some(Value::Symbol(number(address))),
+        Some(("writable", address)) => Some(Value::Variable(number(address))),
+        _ if text == "-" => None,
+        _ if text.starts_with("MPI") => Some(Value::Function(text)),
+        _ => Some(Value::Literal(number(text))),
     }
 }

@@ -32,6 +32,10 @@ impl CType {
         HANDLES.contains(&self.0)
     }
 
+    pub(crate) fn is_callback(self) -> bool {
+        self.base().contains("_function")
+    }
+
     /// The C declaration of `name`; with an empty name, the type alone.
     pub fn declare(self, name: &str) -> String {
         let (base, rest) = self.split();
@@ -45,7 +49,7 @@ impl CType {
     pub(crate) fn in_export(self) -> String {
         let base = match self.base() {
             "void" => return "*mut c_void".into(),
-            callback if callback.contains("_function") => return "Callback".into(),
+            _ if self.is_callback() => return "Callback".into(),
             "int" if self.0.ends_with("[3]") => "[c_int; 3]".into(),
             "int" | "Fint" | "T_cb_safety" | "T_source_order" => "c_int".into(),
             "Aint" | "Count" | "Offset" => "i64".into(),

@@ -1,7 +1,7 @@
 //! Generates the exported symbols. For `MPI_Comm_rank` that comes to:
 //!
 //! ```text
-//! unsafe extern "C" fn serve_Comm_rank(comm: Handle<A, kind::Comm>, rank: *mut c_int) -> c_int {
+//! unsafe extern "C" fn serve_MPI_Comm_rank(comm: Handle<A, kind::Comm>, rank: *mut c_int) -> c_int {
 //!     let _scope = CallScope::begin();
 //!     let outcome = (|| {
 //!         entry::enter(&"MPI_Comm_rank")?;
@@ -15,9 +15,10 @@
 //! ```
 //!
 //! `MPI_Comm_rank` and `PMPI_Comm_rank` are two strong symbols that both jump there, or under `--stats` to a
-//! function that times it.
+//! function that times it. A call's [Fortran twin](Call::fortran_twin) differs only in its types.
 
-use crate::{Abi, Call, Support, Value, calls, constants};
+use crate::parameter::Role;
+use crate::{Abi, CType, Call, Support, Value, calls, constants};
 
 /// Rust source that exports every symbol of `abi`. It needs the crate `halyard_shim`.
 pub fn exports(abi: Abi) -> String {
@@ -26,24 +27,42 @@ pub fn exports(abi: Abi) -> String {
 mod exports {{
 use std::ffi::{{c_char, c_int, c_void}};
 use halyard_shim::{{CallScope, Callback, Handle, Param, RawStatus, calls, entry, kind, objects, raise, stats}};
-type A = halyard_shim::{abi:?};\n"
+type A = halyard_shim::{abi:?};
+#[unsafe(no_mangle)]
+static HALYARD_SECTIONS: halyard_shim::SectionCalls = halyard_shim::section_calls::<A>();\n"
     );
     for constant in constants() {
-        if let Some(Value::Symbol(address)) = constant.value(abi) {
-            text += &format!("#[unsafe(no_mangle)]\nstatic {}: isize = {address};\n", constant.name);
-        }
+        let (keyword, address) = match constant.value(abi) {
+            Some(Value::Symbol(address)) => ("static", address),
+            Some(Value::Variable(address)) => ("static mut", address),
+            _ => continue,
+        };
+        text += &format!("#[unsafe(no_mangle)]\n{keyword} {}: isize = {address};\n", constant.name);
     }
-    text.extend(calls().iter().filter(|call| call.support != Support::Absent).map(functions));
+    for call in calls().iter().filter(|call| call.support != Support::Absent) {
+        text += &functions(call, &call.symbols());
+        text.extend(call.fortran_twin().map(|twin| functions(&with_fortran_types(call), &[twin])));
+    }
     text + "}\n"
 }
 
-fn functions(call: &Call) -> String {
+/// Fortran passes the address of an integer where C passes a pointer.
+fn with_fortran_types(call: &Call) -> Call {
+    let mut twin = call.clone();
+    for parameter in twin.parameters.iter_mut().filter(|it| matches!(it.role, Role::Attribute | Role::State))
+    {
+        parameter.ctype = CType(if parameter.is_narrow { "int*" } else { "Aint*" });
+    }
+    twin
+}
+
+fn functions(call: &Call, symbols: &[String]) -> String {
     let list = join(call, |name, rust_type| format!("{name}: {rust_type}"));
     let names = join(call, |name, _| name.into());
     let signature = format!("({list}) -> {}", call.returns.map_or("c_int".into(), |it| it.in_export()));
     let mut text = String::new();
     let mut define = |role, attribute, body: String| {
-        let name = call.name.replacen("MPI", role, 1);
+        let name = format!("{role}_{}", symbols[0]);
         text += &format!(
             "{attribute}\n#[inline(never)]\nunsafe extern \"C\" fn {name}{signature} {{\n{body}\n}}\n"
         );
@@ -61,7 +80,7 @@ fn functions(call: &Call) -> String {
         }
         jump = format!("if stats::is_on() {{ {timed} }} else {{ {jump} }}");
     }
-    for symbol in call.symbols() {
+    for symbol in symbols {
         text += &format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}{signature} {{ {jump} }}\n");
     }
     text
@@ -104,10 +123,7 @@ fn raise(call: &Call) -> String {
         };
         return format!("raise::on_file::<A>(error, &\"{name}\", {file})");
     }
-    let by_value = ["Win", "Comm", "Session", "Errhandler"].into_iter().find_map(|object| {
-        let parameter = call.parameters.iter().find(|it| it.ctype.0 == object)?;
-        Some(("on", object, parameter.name))
-    });
+    let by_value = call.owner().map(|owner| ("on", owner.ctype.0, owner.name));
     // The calls that free an object take its address alone.
     let by_address = match call.parameters[..] {
         [only] if call.support == Support::Works && ["Win*", "Comm*", "Session*"].contains(&only.ctype.0) => {

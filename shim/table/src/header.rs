@@ -99,6 +99,7 @@ fn definition(constant: &Constant, abi: Abi) -> Option<String> {
     let cast = ctype.declare("");
     Some(match constant.value(abi)? {
         Value::Symbol(_) => format!("extern {cast} const {name};\n"),
+        Value::Variable(_) => format!("extern {cast}{name};\n"),
         Value::Function(function) => format!("#define {name} (({cast}){function})\n"),
         Value::Literal(number @ 0..) if cast == "int" => format!("#define {name} {number}\n"),
         Value::Literal(number) if cast == "int" => format!("#define {name} ({number})\n"),

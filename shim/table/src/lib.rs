@@ -3,7 +3,7 @@
 //! Internal to Halyard: not a supported interface, and any release may change it.
 //! It knows signatures and values, and nothing of what a call does.
 //!
-//! A line of `calls/*.txt` reads `MARK Name(parameter: type, ...) [-> type] [anytime] [shortcut] [= function]`:
+//! A line of `calls/*.txt` reads `MARK Name(parameter: type, ...) [-> type] [word]... [= function]`:
 //!
 //! | Part | Meaning |
 //! |---|---|
@@ -14,15 +14,18 @@
 //! | `-> type` | Returns a value of its own: no checks, conversions or error handler |
 //! | `anytime` | Allowed before MPI starts and after it ends |
 //! | `shortcut` | `calls::shortcut::name` is tried first |
+//! | `c_only`, `no_f08` | Fortran, or `mpi_f08`, does not have it. Neither has a call that returns an `int` or a handle. |
 //! | `= function` | Served by a function of another name |
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `call`, `constant`, `ctype` | Read the tables |
+//! | `call`, `parameter`, `constant`, `ctype` | Read the tables |
 //! | `header` | `mpi.h` |
 //! | `abi_trait` | The shim's `Abi` trait |
 //! | `exports` | The exported symbols |
 //! | `bindings` | The items of the drop-in `mpi-sys` |
+//! | [`fortran`] | `mpif.h`, the modules, and the Fortran library's symbols |
+//! | `build_script` | What the libraries' build scripts share |
 //! | `manual` | `docs/calls.md` |
 
 mod abi_trait;
@@ -35,16 +38,18 @@ mod exports;
 pub mod fortran;
 mod header;
 mod manual;
+mod parameter;
 
 pub use abi_trait::abi_trait;
 pub use bindings::bindings;
 pub use build_script::{link_beside, write_generated};
-pub use call::{Call, Parameter, Support, calls};
+pub use call::{Call, Support, calls};
 pub use constant::{Constant, Value, constants};
 pub use ctype::CType;
 pub use exports::exports;
 pub use header::header;
 pub use manual::manual;
+pub use parameter::Parameter;
 
 /// The version of the standard that Halyard reports.
 pub const MPI_VERSION: (i32, i32) = (4, 1);

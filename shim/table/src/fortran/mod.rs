@@ -1,18 +1,30 @@
-//! Generates the Fortran side.
+//! Generates the Fortran side: `mpif.h`, the modules, and the Fortran library.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `procedure` | A call's Fortran names and arguments |
+//! | `constants` | The constants' Fortran values |
+//! | `interface` | What a binary interface fixes: sentinels, statuses, and the names of symbols |
+//! | `include_file`, `modules` | What programs are compiled with |
+//! | `body` | The Rust function that serves a procedure |
+//! | `exports`, `module_symbols` | The library's symbols: procedures and data, and what gfortran makes of modules |
 
-use crate::Abi;
+mod body;
+mod constants;
+mod exports;
+mod include_file;
+mod interface;
+mod module_symbols;
+mod modules;
+mod procedure;
 
-/// The text of `mpif.h`.
-pub fn include_file(_: Abi) -> String {
-    String::new()
-}
+pub use constants::{Named, named_constants};
+pub use exports::{exports, sentinel_exports};
+pub use include_file::include_file;
+pub use modules::modules;
+pub use procedure::{Binding, Dummy, Procedure, callbacks, procedures};
 
-/// The source of the modules `mpi` and `mpi_f08`, in free form.
-pub fn modules(_: Abi) -> String {
-    "module mpi\nend module\nmodule mpi_f08\nend module\n".into()
-}
-
-/// Rust source that exports every symbol of the Fortran library.
-pub fn exports(_: Abi) -> String {
-    String::new()
+/// The types of handles in `mpi_f08`.
+fn handle_types() -> impl Iterator<Item = &'static str> {
+    crate::ctype::HANDLES.into_iter().chain(["File"])
 }

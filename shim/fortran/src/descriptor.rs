@@ -1,0 +1,82 @@
+//! What a compiler passes for `TYPE(*), DIMENSION(..)`: gfortran's own descriptor, or flang's `CFI_cdesc_t`.
+
+use halyard_datatype::Section;
+
+use crate::{Ref, read, sentinels};
+
+/// A descriptor, as words:
+///
+/// | Word | gfortran | flang |
+/// |---|---|---|
+/// | 0 | The first element | The same |
+/// | 1 | An offset | The element's length |
+/// | 2 | The element's length | A version, which is a date; the rank in byte 4; the type |
+/// | 3 | The rank in byte 4 | Each dimension: lower bound, count, stride in bytes |
+/// | 4 | The unit of strides | |
+/// | 5 | Each dimension: stride, lower and upper bound | |
+#[derive(Clone, Copy)]
+pub struct Descriptor {
+    words: *mut isize,
+    is_flang: bool,
+}
+
+impl Descriptor {
+    /// The descriptor at `argument`.
+    #[inline(always)]
+    pub unsafe fn new(argument: Ref) -> Self {
+        let unknown = Self { words: argument.cast(), is_flang: false };
+        // No element is that long.
+        let is_flang =
+            unknown.word(2) >> 32 != 0 && (2018_00_00..2100_00_00).contains(&(unknown.word(2) as u32));
+        Self { is_flang, ..unknown }
+    }
+
+    #[inline(always)]
+    fn word(self, index: usize) -> isize {
+        // SAFETY: `new` was given a descriptor, and only words that it has are asked for.
+        unsafe { read(self.words.add(index).cast()) }
+    }
+
+    /// The first element, or C's constant for a sentinel.
+    #[inline(always)]
+    pub fn base(self) -> Ref {
+        // SAFETY: as in `word`.
+        sentinels::to_c(unsafe { read(self.words.cast()) })
+    }
+
+    /// The bytes in one element.
+    #[inline(always)]
+    pub fn element_len(self) -> usize {
+        self.word(if self.is_flang { 1 } else { 2 }) as usize
+    }
+
+    /// The count and the stride in bytes of each. The last count of an assumed-size array is -1.
+    #[inline(always)]
+    fn dimensions(self) -> impl Iterator<Item = (isize, isize)> {
+        let rank = usize::from((self.word(if self.is_flang { 2 } else { 3 }) >> 32) as u8);
+        (0..rank).map(move |index| match self.is_flang {
+            true => (self.word(4 + 3 * index), self.word(5 + 3 * index)),
+            false => {
+                let [stride, lower, upper] = [5, 6, 7].map(|word| self.word(word + 3 * index));
+                // The unit exceeds the element in a component of an array, and is not always set otherwise.
+                (upper - lower + 1, stride * self.word(4).max(self.word(2)))
+            }
+        })
+    }
+
+    /// Whether its elements lie in a row, in order.
+    #[inline(always)]
+    pub fn is_contiguous(self) -> bool {
+        let (mut len, mut has_gaps) = (self.element_len() as isize, false);
+        for (count, stride) in self.dimensions() {
+            has_gaps |= count != 1 && stride != len;
+            len *= count.max(0);
+        }
+        !has_gaps || len == 0
+    }
+
+    /// Where the elements lie, if it is not contiguous.
+    pub fn section(self) -> Section {
+        Section::new(self.element_len(), self.dimensions().map(|(count, stride)| (count as usize, stride)))
+    }
+}

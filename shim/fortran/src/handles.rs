@@ -1,0 +1,86 @@
+//! Handles, which in Fortran are an `INTEGER` or a type that holds one.
+
+use std::ffi::c_int;
+
+use smallvec::SmallVec;
+
+use crate::{Ref, elements, read, write};
+
+/// What C has for a handle.
+pub trait Handle: Copy {
+    /// Whether it has the bits of Fortran's, so that an array needs no conversion.
+    const IS_INTEGER: bool;
+
+    /// `MPI_Comm_f2c` and its kin.
+    fn from_fortran(handle: c_int) -> Self;
+
+    /// `MPI_Comm_c2f` and its kin.
+    fn to_fortran(self) -> c_int;
+}
+
+impl Handle for c_int {
+    const IS_INTEGER: bool = true;
+
+    #[inline(always)]
+    fn from_fortran(handle: c_int) -> Self {
+        handle
+    }
+
+    #[inline(always)]
+    fn to_fortran(self) -> c_int {
+        self
+    }
+}
+
+/// A pointer type, whose values all fit in 32 bits.
+impl Handle for usize {
+    const IS_INTEGER: bool = false;
+
+    #[inline(always)]
+    fn from_fortran(handle: c_int) -> Self {
+        handle as u32 as Self
+    }
+
+    #[inline(always)]
+    fn to_fortran(self) -> c_int {
+        self as c_int
+    }
+}
+
+/// The C handle for `argument`.
+#[inline(always)]
+pub unsafe fn to_c<H: Handle>(argument: Ref) -> H {
+    // SAFETY: the crate's contract.
+    H::from_fortran(unsafe { read(argument) })
+}
+
+/// An array of handles, or one that the call sets.
+pub struct Handles<H> {
+    fortran: Ref,
+    converted: SmallVec<[H; 8]>,
+}
+
+impl<H: Handle> Handles<H> {
+    /// `len` is asked only if the handles need converting.
+    #[inline(always)]
+    pub unsafe fn new(fortran: Ref, len: impl FnOnce() -> i64) -> Self {
+        // SAFETY: the crate's contract.
+        let handles = if H::IS_INTEGER { &[][..] } else { unsafe { elements(fortran, len()) } };
+        Self { fortran, converted: handles.iter().copied().map(H::from_fortran).collect() }
+    }
+
+    /// What C is given.
+    #[inline(always)]
+    pub fn for_c(&mut self) -> Ref {
+        if H::IS_INTEGER { self.fortran } else { self.converted.as_mut_ptr().cast() }
+    }
+
+    /// Gives the program what the call has set.
+    #[inline(always)]
+    pub unsafe fn write_back(&self) {
+        for (index, handle) in self.converted.iter().enumerate() {
+            // SAFETY: `new` read as many.
+            unsafe { write(self.fortran.cast::<c_int>().add(index).cast(), handle.to_fortran()) };
+        }
+    }
+}

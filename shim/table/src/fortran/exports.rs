@@ -1,0 +1,205 @@
+//! Generates the Fortran library: its procedures, sentinels and predefined callbacks.
+
+use super::body::{body, c_type, handle_word, signature};
+use super::constants::{in_c, keys, predefined_callbacks};
+use super::include_file::sizeof_procedures;
+use super::interface::{SENTINELS, Sentinel, blocks, module_symbol, spellings, symbols};
+use super::module_symbols::module_symbols;
+use super::{Binding, Procedure, procedures};
+use crate::{Abi, Call, Value, calls, constants};
+
+/// Rust source that exports every symbol of the Fortran library for `abi`. It needs the crate `halyard_fortran`.
+pub fn exports(abi: Abi) -> String {
+    let all = [Binding::F90, Binding::F08].map(procedures).concat();
+    let imports: String =
+        calls().iter().filter(|call| is_called(call, &all)).map(|it| import(it, abi)).collect();
+    let procedures: String = all.iter().map(|it| procedure(it, abi)).collect();
+    format!(
+        "#[allow(non_snake_case, non_upper_case_globals, unused, unsafe_op_in_unsafe_fn, clippy::all)]
+#[allow(clippy::undocumented_unsafe_blocks)]
+mod exports {{
+use std::ffi::c_int;
+use halyard_fortran::{{*, descriptor::Descriptor, handles::Handles, sections::{{Overlaid, Staged}}}};
+unsafe extern \"C\" {{ static HALYARD_SECTIONS: usize;\n{imports}}}
+{}{}{}{procedures}{}{}}}\n",
+        library(abi),
+        sentinel_exports(abi),
+        on_load(abi),
+        fortran_only(),
+        module_symbols(abi),
+    )
+}
+
+/// Rust source that defines the sentinels, with their sizes in `abi`.
+pub fn sentinel_exports(abi: Abi) -> String {
+    let of_blocks = blocks().flat_map(|block| {
+        let size: i64 = block.iter().map(|it| it.size(abi)).sum();
+        block_symbols(block[0].block).map(|symbol| (symbol, size))
+    });
+    let definitions = of_blocks.chain(SENTINELS.map(|it| (it.f08_symbol(), it.size(abi))));
+    let define = |(symbol, size): (String, i64)| {
+        let array = if size % 4 == 0 { format!("[i32; {}]", size / 4) } else { format!("[u8; {size}]") };
+        item(&symbol, &format!("static mut IT: {array} = [0; _];"))
+    };
+    definitions.map(define).collect()
+}
+
+/// An exported `definition`, whose name in Rust need not be unique.
+pub(super) fn item(symbol: &str, definition: &str) -> String {
+    format!("const _: () = {{ #[unsafe(export_name = \"{symbol}\")] {definition} }};\n")
+}
+
+/// An exported function whose `count` arguments are the array `arguments` in `body`.
+pub(super) fn function(symbol: &str, count: usize, body: &str) -> String {
+    let names: Vec<_> = (0..count).map(|index| format!("a{index}")).collect();
+    let list: String = names.iter().map(|name| format!("{name}: Ref, ")).collect();
+    let arguments = format!("let arguments: [Ref; {count}] = [{}];", names.join(", "));
+    // Only a comparison returns anything: a `LOGICAL`.
+    let result = if body.contains("are_equal") { "-> c_int" } else { "" };
+    item(symbol, &format!("unsafe extern \"C\" fn it({list}) {result} {{ {arguments} {body} }}"))
+}
+
+/// The `halyard_fortran::sentinels::Sentinel` for `mpi_f08`.
+pub(super) fn f08_sentinel(sentinel: Sentinel, abi: Abi) -> String {
+    format!("(c\"{}\", 0, {})", sentinel.f08_symbol(), in_c(abi, sentinel.name))
+}
+
+/// A second underscore goes only on names that have one.
+fn block_symbols(block: &str) -> [String; 3] {
+    let [usual, _, bare, upper] = spellings(block);
+    [usual, bare, upper]
+}
+
+fn is_called(call: &Call, procedures: &[Procedure]) -> bool {
+    procedures.iter().any(|it| it.call.name == call.name)
+}
+
+fn import(call: &Call, abi: Abi) -> String {
+    let mut list: Vec<_> = call.parameters.iter().map(|it| format!("_: {}", c_type(it, abi))).collect();
+    list.extend(call.variadic.then(|| "...".into()));
+    let result = call.returns.map_or("c_int".into(), |it| it.in_export());
+    let symbols = call.fortran_twin().map_or(call.symbols(), |twin| vec![twin]);
+    symbols.iter().map(|symbol| format!("fn {symbol}({}) -> {result};\n", list.join(", "))).collect()
+}
+
+/// What the bodies know of the C library.
+fn library(abi: Abi) -> String {
+    let (comm, datatype) = (handle_word("Comm", abi), handle_word("Datatype", abi));
+    let constant = |name| in_c(abi, name);
+    let keys: String = keys(abi).iter().map(|(fortran, c)| format!("{fortran} => {c}, ")).collect();
+    format!(
+        "struct C;
+impl sections::Library for C {{
+    type Datatype = {datatype};
+    const TYPE_FREE: unsafe extern \"C\" fn(Ref) -> c_int = PMPI_Type_free;
+    const TYPE_SIZE: unsafe extern \"C\" fn({datatype}, Ref) -> c_int = PMPI_Type_size_c;
+    fn sections() -> &'static SectionCalls {{ unsafe {{ &*(&raw const HALYARD_SECTIONS).cast() }} }}
+}}
+const QUERIES: peers::Queries<{comm}> = peers::Queries {{
+    comm_rank: PMPI_Comm_rank, comm_size: PMPI_Comm_size, comm_remote_size: PMPI_Comm_remote_size,
+    comm_test_inter: PMPI_Comm_test_inter, topo_test: PMPI_Topo_test, cartdim_get: PMPI_Cartdim_get,
+    graph_neighbors_count: PMPI_Graph_neighbors_count, dist_graph_neighbors_count: PMPI_Dist_graph_neighbors_count,
+    cart: {}, graph: {}, dist_graph: {},
+}};
+const IN_PLACE: isize = {};
+const UNDEFINED: c_int = {};
+fn key_to_c(key: c_int) -> c_int {{ match key {{ {keys}_ => key }} }}
+",
+        constant("CART"),
+        constant("GRAPH"),
+        constant("DIST_GRAPH"),
+        constant("IN_PLACE"),
+        constant("UNDEFINED"),
+    )
+}
+
+/// Finds the sentinels as the library is loaded, since MPI may be started from C.
+fn on_load(abi: Abi) -> String {
+    let mut list: Vec<_> = SENTINELS.iter().map(|&it| f08_sentinel(it, abi)).collect();
+    for sentinel in SENTINELS {
+        let (offset, constant) = (sentinel.offset(abi), in_c(abi, sentinel.name));
+        list.extend(
+            block_symbols(sentinel.block).map(|symbol| format!("(c\"{symbol}\", {offset}, {constant})")),
+        );
+    }
+    let no_conversion = predefined_callbacks().filter(|it| it.name.contains("CONVERSION"));
+    list.extend(
+        no_conversion.flat_map(|it| callback_symbols(&it.name)).map(|it| format!("(c\"{it}\", 0, 0)")),
+    );
+
+    let variables = constants().into_iter().filter(|it| matches!(it.value(abi), Some(Value::Variable(_))));
+    let publish = variables.map(|variable| {
+        let (binding, name) = variable.name["MPI_".len()..].split_once('_').unwrap_or_default();
+        let sentinel = Sentinel::named(name);
+        let (symbol, offset) = match binding {
+            "F08" => (sentinel.f08_symbol(), 0),
+            _ => (format!("{}_", sentinel.block), sentinel.offset(abi)),
+        };
+        format!("sentinels::publish(c\"{}\", c\"{symbol}\", {offset});\n", variable.name)
+    });
+    format!(
+        "#[used]\n#[unsafe(link_section = \".init_array\")]\nstatic ON_LOAD: unsafe extern \"C\" fn() = on_load;
+unsafe extern \"C\" fn on_load() {{\nsentinels::learn(&[{}]);\n{}}}\n",
+        list.join(", "),
+        publish.collect::<String>()
+    )
+}
+
+fn procedure(procedure: &Procedure, abi: Abi) -> String {
+    // A procedure without buffers is passed the same in both bindings.
+    let f90 = Procedure { binding: Binding::F90, takes_c_ptr: false, call: procedure.call.clone() };
+    let is_in_f90 = !procedure.call.name.ends_with("_c");
+    let is_same = is_in_f90 && body(procedure, abi) == body(&f90, abi);
+    let served = if is_same { &f90 } else { procedure };
+    let (name, (signature, names)) = (format!("serve_{}", served.specific_name()), signature(served));
+    let mut text = String::new();
+    if served.specific_name() == procedure.specific_name() {
+        text += &format!(
+            "unsafe extern \"C\" fn {name}<const PROFILING: bool>{signature} {{ {} }}\n",
+            body(served, abi)
+        );
+    }
+    for is_profiling in [false, true] {
+        let jump = format!("unsafe extern \"C\" fn it{signature} {{ {name}::<{is_profiling}>({names}) }}");
+        text.extend(symbols(procedure, is_profiling).iter().map(|symbol| item(symbol, &jump)));
+    }
+    text
+}
+
+/// The symbols of a predefined callback: as an external procedure, and in MPICH's `mpi_f08`.
+fn callback_symbols(name: &str) -> Vec<String> {
+    let external = spellings(name).into_iter().chain(spellings(&format!("P{name}")));
+    external.chain([module_symbol("mpi_f08_callbacks", &name.to_lowercase())]).collect()
+}
+
+/// The procedures that have no C call.
+fn fortran_only() -> String {
+    let mut text = String::new();
+    for callback in predefined_callbacks() {
+        let (count, body) = match &callback.name["MPI_".len()..] {
+            "DUP_FN" => (7, "procedures::dup_fn::<c_int>(arguments)"),
+            name if name.ends_with("DUP_FN") => (7, "procedures::dup_fn::<i64>(arguments)"),
+            name if name.ends_with("COPY_FN") => (7, "procedures::null_copy_fn(arguments)"),
+            name if name.ends_with("DELETE_FN") => (5, "conclude(arguments[4], 0)"),
+            // It is a sentinel, and to call it is an error. No other function is alike, to share its address.
+            _ => (7, "conclude(arguments[6], -1)"),
+        };
+        text.extend(callback_symbols(&callback.name).iter().map(|symbol| function(symbol, count, body)));
+    }
+    // They only keep the compiler from moving accesses past them. MPICH's programs call the last two to find the
+    // sentinels.
+    let empty = [
+        "MPI_F_sync_reg",
+        "PMPI_F_sync_reg",
+        "MPI_F_sync_reg_f08ts",
+        "PMPIR_F_sync_reg_f08ts",
+        "mpirinitf",
+        "mpirinitc",
+    ];
+    text.extend(empty.into_iter().flat_map(spellings).map(|symbol| function(&symbol, 0, "")));
+    for (name, _, bytes) in sizeof_procedures() {
+        let body = format!("procedures::size_is({bytes}, arguments)");
+        text.extend(spellings(&name).map(|symbol| function(&symbol, 3, &body)));
+    }
+    text + &function("mpi_sizeof_f08ts_", 3, "procedures::size_of(arguments)")
+}
