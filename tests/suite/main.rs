@@ -16,6 +16,7 @@ mod isolation;
 mod launch;
 mod mpi_crate;
 mod mpiexec;
+mod mpifort;
 mod output;
 mod plugin;
 mod processes;
