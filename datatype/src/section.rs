@@ -93,6 +93,9 @@ impl Section {
     fn start(&self, len: usize, unit: Datatype) -> Result<Datatype, Error> {
         let (mut layer, mut block_len, mut fields) = (unit.clone(), self.run / unit.size(), Vec::new());
         let mut layer_len = self.run;
+        if len <= layer_len {
+            return Datatype::new(Constructor::Contiguous { count: len / unit.size(), inner: unit });
+        }
         if !len.is_multiple_of(layer_len) {
             let (offset, len) = (self.locate(len - len % layer_len), len % layer_len / unit.size());
             fields.push(Field { offset, len, datatype: unit });

@@ -20,7 +20,7 @@ pub trait Kind: Copy + 'static {
     const NULL_NAME: &'static str;
     /// The class of error for a bad handle.
     const CLASS: ErrorClass;
-    /// The four bits that tell its handles from those of other kinds.
+    /// The top six bits, which tell its handles from those of other kinds.
     const BITS: u32;
     /// The null handle.
     fn null<A: Abi>() -> u32;
@@ -52,17 +52,18 @@ macro_rules! kinds {
 }
 
 kinds! {
-    Comm "communicator" COMM_NULL Comm 1 A::Word,
-    Group "group" GROUP_NULL Group 2 A::Word,
-    Datatype "datatype" DATATYPE_NULL Type 3 A::Word,
-    File "file" FILE_NULL File 4 u64,
-    Errhandler "error handler" ERRHANDLER_NULL Errhandler 5 A::Word,
-    Op "operation" OP_NULL Op 6 A::Word,
-    Info "info object" INFO_NULL Info 7 A::Word,
-    Win "window" WIN_NULL Win 8 A::Word,
-    Request "request" REQUEST_NULL Request 11 A::Word,
-    Message "message" MESSAGE_NULL Request 12 A::Word,
-    Session "session" SESSION_NULL Session 14 A::Word,
+    Comm "communicator" COMM_NULL Comm 0x31 A::Word,
+    Group "group" GROUP_NULL Group 0x32 A::Word,
+    Datatype "datatype" DATATYPE_NULL Type 0x33 A::Word,
+    // Positive in Fortran, as in other MPIs: CP2K takes a negative one for no file.
+    File "file" FILE_NULL File 0x14 u64,
+    Errhandler "error handler" ERRHANDLER_NULL Errhandler 0x35 A::Word,
+    Op "operation" OP_NULL Op 0x36 A::Word,
+    Info "info object" INFO_NULL Info 0x37 A::Word,
+    Win "window" WIN_NULL Win 0x38 A::Word,
+    Request "request" REQUEST_NULL Request 0x3b A::Word,
+    Message "message" MESSAGE_NULL Request 0x3c A::Word,
+    Session "session" SESSION_NULL Session 0x3e A::Word,
 }
 
 /// A type of the runtime that programs hold by handle. A call then takes it as `&T` or `Arc<T>`.

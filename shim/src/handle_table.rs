@@ -1,8 +1,8 @@
 //! The objects of one kind, by handle. A look-up is one load and one comparison, and takes no lock.
 //!
 //! ```text
-//!  31 30 29    26 25        20 19     0
-//! | 1 1 | kind   | generation | index  |    a handle that the program made, in both ABIs
+//!  31          26 25        20 19     0
+//! | kind         | generation | index  |    a handle that the program made, in both ABIs
 //! ```
 //!
 //! A slot holds the upper 12 bits of its handle beside the object's address, so a handle of another kind or
@@ -165,7 +165,7 @@ impl Ledger {
         }
         ensure!(!is_full, NoMem, "{} objects of this kind exist, which is the limit; free some", self.fresh);
         self.fresh += 1;
-        Ok(0b11 << 30 | kind_bits << 26 | (FIRST_USER_INDEX + self.fresh - 1) as u32)
+        Ok(kind_bits << 26 | (FIRST_USER_INDEX + self.fresh - 1) as u32)
     }
 }
 

@@ -47,7 +47,8 @@ fn a_test_imports_every_call_that_is_listed_as_working() {
 #[test]
 fn each_library_exports_the_listed_calls_with_their_profiling_names_and_no_other_function() {
     let exported = calls().into_iter().filter(|call| call.support != Support::Absent);
-    let listed: BTreeSet<_> = exported.flat_map(|call| call.symbols()).collect();
+    let listed: BTreeSet<_> =
+        exported.flat_map(|call| call.symbols().into_iter().chain(call.fortran_twin())).collect();
     for (mpi, abi) in [(Mpi::under_test(), Abi::Mpich), (Mpi::standard_abi(), Abi::Standard)] {
         let library = mpi.prefix().join("lib").join(abi.soname());
         let functions = last_words(Job::new("sh").args(["-c", r#"nm -D "$0" | grep ' T '"#]).arg(library));

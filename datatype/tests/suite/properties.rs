@@ -1,6 +1,6 @@
 //! Random types behave as their type maps, written out in full, say they should.
 
-use halyard_datatype::{Buffer, Datatype, Error, Predefined};
+use halyard_datatype::{Buffer, Datatype, Error, Predefined, Section};
 use quickcheck::{Arbitrary, Gen};
 
 use crate::model::{Model, below, random_type};
@@ -258,4 +258,48 @@ fn external32_is_each_element_big_endian_and_reads_back() {
         }
         assert!(external == expected && target.holds(&filled), "{datatype:?}");
     });
+}
+
+/// A section of an array of up to four dimensions, and the offset of each of its bytes.
+fn random_section(g: &mut Gen, at_least: usize) -> (Section, Vec<isize>) {
+    let element_len = *g.choose(&[1, 4, 8, 12, 16]).unwrap();
+    let (mut places, mut dimensions) = ((0..element_len).collect::<Vec<isize>>(), Vec::new());
+    let (rank, mut whole_stride) = (1 + below(g, 4), element_len);
+    for dimension in 1..=rank {
+        let least = if dimension == rank { at_least.div_ceil(places.len()).max(1) } else { 1 };
+        let (count, step) =
+            ((least + below(g, 4)) as isize, *g.choose(&[1, 1, 1, 2, 3, -1, -2_isize]).unwrap());
+        let stride = whole_stride * step;
+        places =
+            (0..count).flat_map(|index| places.iter().map(move |place| place + index * stride)).collect();
+        dimensions.push((count as usize, stride));
+        whole_stride *= count * step.abs() + below(g, 2) as isize;
+    }
+    (Section::new(element_len as usize, dimensions.into_iter()), places)
+}
+
+#[test]
+fn an_overlay_finds_in_a_section_what_the_type_finds_in_its_compact_form() {
+    let tried = std::cell::Cell::new(0);
+    for_random_types(|g, datatype, model| {
+        let count = 1 + below(g, 40);
+        let Ok(span) = datatype.span(count) else { return };
+        if span.start < 0 || span.is_empty() || span.end > 4000 || count * datatype.size() > 4000 {
+            return;
+        }
+        let (section, places) = random_section(g, span.end as usize);
+        let overlay = section.overlay(count, datatype).unwrap();
+        let expected: Vec<_> = model.bytes(count).iter().map(|&offset| places[offset as usize]).collect();
+        assert_eq!(Model::of(&overlay).bytes(1), expected, "{count} of {datatype:?} in {section:?}");
+        assert_eq!(section.size(), places.len());
+        let apart = 1 + below(g, places.len());
+        if let Some(step) = section.step(apart) {
+            assert!(
+                places.iter().zip(&places[apart..]).all(|(a, b)| b - a == step),
+                "{apart} in {section:?}"
+            );
+        }
+        tried.set(tried.get() + 1);
+    });
+    assert!(tried.get() > 1000, "only {} types were tried", tried.get());
 }

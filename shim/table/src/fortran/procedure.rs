@@ -174,17 +174,15 @@ impl Procedure {
     }
 }
 
-/// There is none where the argument may be a sentinel that the call would otherwise write.
+/// A result that may be a sentinel has none, since the compiler could take the sentinel to be overwritten.
 fn intent(parameter: &Parameter) -> Option<&'static str> {
-    let may_be_sentinel = parameter.is_buffer()
-        || parameter.ctype.base() == "Status"
-        || matches!(parameter.role, Role::Errcodes | Role::Weights);
+    let may_be_ignored =
+        parameter.ctype.base() == "Status" || matches!(parameter.role, Role::Errcodes | Role::Weights);
     match parameter.direction {
         _ if parameter.ctype.is_callback() => None,
-        // The memory changes by way of its address, which the compiler must allow for.
-        _ if parameter.role == Role::Address && parameter.name != "buf" => None,
         Direction::In => Some("intent(in)"),
-        Direction::Out if may_be_sentinel => None,
+        _ if parameter.is_buffer() => None,
+        Direction::Out if may_be_ignored => None,
         Direction::Out => Some("intent(out)"),
         Direction::InOut => Some("intent(inout)"),
     }
