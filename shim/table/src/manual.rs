@@ -27,11 +27,12 @@ pub fn manual() -> String {
 <!-- Generated from shim/table/calls by `cargo run -p halyard-table > docs/calls.md`. -->
 
 Halyard reports MPI {version}.{subversion}. Both libraries export the same calls, each also under its `PMPI_` name.
-There are no Fortran bindings.
+[Fortran](fortran.md) has each working call that the standard gives it.
 
 A missing call of MPI 3.1 is exported all the same, because many programs bind every symbol at load. It
 raises `MPI_ERR_UNSUPPORTED_OPERATION` and names itself; in the tools interface it returns
-`MPI_T_ERR_NOT_SUPPORTED`. A missing newer call is not exported, so a program that probes for it falls back.
+`MPI_T_ERR_NOT_SUPPORTED`. So are MPICH's calls on GPU streams. A missing newer call is not exported, so a
+program that probes for it falls back.
 
 | Family | Work | Missing |
 |---|--:|--:|
