@@ -12,9 +12,10 @@ use halyard_layout::Abi;
 use halyard_layout::build::{Build, read};
 
 /// What the libraries are built from, below the top of the workspace.
-const SOURCES: [&str; 12] = [
+const SOURCES: [&str; 13] = [
     "Cargo.toml",
     "btl",
+    "cli/audit",
     "coll",
     "datatype",
     "host",

@@ -140,6 +140,71 @@ fn swapping_in_reaches_a_library_that_is_opened_later() {
 }
 
 #[test]
+fn swapping_in_answers_a_full_path_and_either_abi_and_loads_nothing_else() {
+    let opener = "#include <dlfcn.h>\n#include <stdio.h>\n\
+                  int main(int n, char **words) { static char text[8192]; \
+                  ((int (*)(char *, int *))dlsym(dlopen(words[1], RTLD_NOW), \"MPI_Get_library_version\"))(text, &n); \
+                  puts(text); return dlsym(dlopen(0, RTLD_NOW), \"mpi_init\") != 0; }";
+    for (name, ours) in [
+        ("libmpi.so", "libmpi.so.12"),
+        ("libmpi.so.12.6.2", "libmpi.so.12"),
+        ("libmpifort_abi.so.1", "libmpifort_abi.so.1"),
+        ("libmpi_abi.so.0", "libmpi_abi.so.1"),
+        ("libmpi.so.120", ""),
+        ("libmpi.so.40", ""),
+    ] {
+        let then = format!(
+            "cc opener.c -ldl -o opener && LD_DEBUG=libs \"$1/bin/mpiexec\" --swap-in ./opener \"$PWD/{name}\""
+        );
+        let prefix = Mpi::standard_abi().prefix();
+        let outcome = with_program_tied_to(name, &then).arg(prefix).file("opener.c", opener).run();
+        let (library, file) = match ours {
+            "" => ("Other", format!("work/{name}")),
+            _ => ("Halyard", format!("{}/lib/{ours}", prefix.display())),
+        };
+        assert!(outcome.assert_succeeded().stdout.starts_with(library), "{name}: {outcome}");
+        outcome.assert_says(&format!("{file}\n")).assert_never_says("libmpicxx");
+    }
+}
+
+#[test]
+fn a_profiler_that_is_linked_in_survives_swapping_in_and_so_does_its_thread_local_storage() {
+    let profiler = "#include <stdio.h>\n\
+                    static __thread volatile char room[SIZE] __attribute__((tls_model(\"initial-exec\")));\n\
+                    int PMPI_Get_library_version(char *, int *);\n\
+                    int MPI_Get_library_version(char *text, int *n) { \
+                    room[0] = puts(\"Profiler\"); return PMPI_Get_library_version(text, n); }";
+    for (size, option) in [(6000, ""), (60000, "-x GLIBC_TUNABLES=glibc.rtld.optional_static_tls=70000")] {
+        let then = format!(
+            "cc -shared -fPIC -DSIZE={size} profiler.c -o profiler.so && \
+             cc app.c -Wl,--no-as-needed,--allow-shlib-undefined,--disable-new-dtags,-rpath,\"$PWD\" \
+             ./profiler.so ./libmpi.so.12 -o app && mpiexec --swap-in {option} ./app"
+        );
+        let outcome = with_program_tied_to("libmpi.so.12", &then).file("profiler.c", profiler).run();
+        assert!(outcome.assert_succeeded().stdout.starts_with("Profiler\nHalyard"), "{outcome}");
+    }
+}
+
+#[test]
+fn swapping_in_works_from_a_path_with_spaces_and_refuses_one_that_the_loader_would_skip() {
+    let from = |place: &str| {
+        let then = format!("cp -a \"$0\" '{place}' && './{place}/bin/mpiexec' --swap-in ./app");
+        with_program_tied_to("libmpi.so.12", &then).run()
+    };
+    from("new place").assert_succeeded().assert_says("Halyard");
+    for place in ["a:b", &"long".repeat(60)] {
+        from(place).assert_failed().assert_says("move the installation").assert_never_says("Other");
+    }
+}
+
+#[test]
+fn the_audit_library_needs_no_other() {
+    let library = Mpi::under_test().prefix().join("lib/halyard/libhalyard_audit.so");
+    let outcome = Job::new("readelf").arg("--dynamic").arg(library).run();
+    outcome.assert_succeeded().assert_says("(INIT_ARRAY)").assert_never_says("(NEEDED)");
+}
+
+#[test]
 fn a_program_that_names_only_a_fortran_library_of_open_mpi_is_refused() {
     for soname in ["libmpi_mpifh.so.40", "libmpi_usempif08.so.40", "libmpi_usempi_ignore_tkr.so.40"] {
         let outcome = with_program_tied_to(soname, "mpiexec --swap-in ./app").run();

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Abi, LIBRARIES, Library, Part, VERBS_PLUGIN, replace};
+use crate::{AUDIT_LIBRARY, Abi, LIBRARIES, Library, Part, SENTINELS, VERBS_PLUGIN};
 
 /// One way to build the workspace. Each method returns the files that it built.
 pub struct Build<'a> {
@@ -24,12 +24,12 @@ impl Build<'_> {
     /// The program `halyard`, without the libraries inside, and the libraries for each of `abis`.
     pub fn program_and_libraries(&self, abis: &[Abi]) -> Result<(PathBuf, Vec<Part<PathBuf>>)> {
         let built = self.cargo(&[packages(abis), vec!["halyard"]].concat())?;
-        Ok((built.join("halyard"), with_aliases(&built, abis)?))
+        Ok((built.join("halyard"), self.parts(&built, abis)?))
     }
 
     /// The libraries for each of `abis`.
     pub fn libraries(&self, abis: &[Abi]) -> Result<Vec<Part<PathBuf>>> {
-        with_aliases(&self.cargo(&packages(abis))?, abis)
+        self.parts(&self.cargo(&packages(abis))?, abis)
     }
 
     /// The verbs plug-in. It is built apart, so that its failure need not stop the rest.
@@ -42,6 +42,18 @@ impl Build<'_> {
         );
         let built = self.cargo(&["halyard-verbs"]).map_err(|error| anyhow::anyhow!("{error:#}; {remedy}"))?;
         Ok((VERBS_PLUGIN, built.join("libhalyard_verbs.so")))
+    }
+
+    /// The libraries that cargo has put in `built`, and the audit library, which only a release can be.
+    fn parts(&self, built: &Path, abis: &[Abi]) -> Result<Vec<Part<PathBuf>>> {
+        let audit = Build { profile: "release", ..*self }.cargo(&["halyard-audit"])?;
+        let private = [
+            (AUDIT_LIBRARY, audit.join("libhalyard_audit.so")),
+            (SENTINELS, built.join("libhalyard_sentinels.so")),
+        ];
+        let file =
+            |library: &Library| (library.soname, built.join(format!("lib{}.so", library.link_names[0])));
+        Ok(libraries_of(abis).map(file).chain(private).collect())
     }
 
     /// Returns the directory that the products are in.
@@ -70,29 +82,5 @@ fn libraries_of(abis: &[Abi]) -> impl Iterator<Item = &Library> {
 }
 
 fn packages(abis: &[Abi]) -> Vec<&str> {
-    libraries_of(abis).map(|library| library.package).collect()
-}
-
-/// The libraries that cargo has put in `directory`, and their aliases, which this links.
-fn with_aliases(directory: &Path, abis: &[Abi]) -> Result<Vec<Part<PathBuf>>> {
-    let mut parts = Vec::new();
-    for library in libraries_of(abis) {
-        let real = directory.join(format!("lib{}.so", library.link_names[0]));
-        parts.push((library.soname, real.clone()));
-        for &alias in library.aliases {
-            // Cargo puts `directory` on the search path of the tests, which must not find this there.
-            let file = directory.join("aliases").join(alias);
-            replace(&file, |new| link_alias(alias, &real, new))?;
-            parts.push((alias, file));
-        }
-    }
-    Ok(parts)
-}
-
-/// Links an empty library called `soname` that loads `real` from its own directory.
-fn link_alias(soname: &str, real: &Path, output: &Path) -> io::Result<()> {
-    let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
-    linker.arg(format!("-Wl,-soname,{soname},--enable-new-dtags,-rpath,$ORIGIN,--no-as-needed"));
-    linker.arg(real).args(["-shared", "-nostdlib", "-xc", "/dev/null", "-o"]).arg(output);
-    linker.status()?.success().then_some(()).ok_or_else(|| io::Error::other(format!("{linker:?} failed")))
+    libraries_of(abis).map(|library| library.package).chain(["halyard-sentinels"]).collect()
 }

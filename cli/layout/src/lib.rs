@@ -23,6 +23,10 @@ pub use library::{LIBRARIES, Library, fortran_link_name, link_name};
 pub const FORTRAN_WRAPPERS: [&str; 3] = ["mpifort", "mpif90", "mpif77"];
 /// What follows `-l` to link the archive that lies beside compiled Fortran modules.
 pub const MODULES_LINK_NAME: &str = "mpi_modules";
+/// The path below `lib` of the library that swaps Halyard in.
+pub const AUDIT_LIBRARY: &str = "halyard/libhalyard_audit.so";
+/// The Fortran libraries open this one.
+const SENTINELS: &str = "halyard/libhalyard_sentinels.so";
 const VERBS_PLUGIN: &str = "halyard/libhalyard_verbs.so";
 
 /// An installation.
@@ -80,9 +84,15 @@ impl Tree {
         self.libraries().join(VERBS_PLUGIN)
     }
 
+    /// The library for `LD_AUDIT` that swaps Halyard in.
+    pub fn audit_library(&self) -> PathBuf {
+        self.libraries().join(AUDIT_LIBRARY)
+    }
+
     /// The compiled parts that are there.
     pub fn parts(&self) -> Vec<Part<PathBuf>> {
-        let names = LIBRARIES.iter().flat_map(Library::sonames).chain([VERBS_PLUGIN]);
+        let names =
+            LIBRARIES.iter().map(|library| library.soname).chain([AUDIT_LIBRARY, SENTINELS, VERBS_PLUGIN]);
         names.map(|name| (name, self.libraries().join(name))).filter(|(_, file)| file.exists()).collect()
     }
 
@@ -102,8 +112,9 @@ impl Tree {
             // A plug-in fits only the build that it came from.
             drop(fs::remove_file(self.verbs_plugin()));
         }
-        for Library { soname, link_names, .. } in LIBRARIES.iter().filter(|library| has(library.soname)) {
-            link_names.iter().try_for_each(|name| self.link(&format!("lib/lib{name}.so"), soname))?;
+        for library in LIBRARIES.iter().filter(|library| has(library.soname)) {
+            let mut names = library.sonames().skip(1).map(String::from).chain(library.link_files());
+            names.try_for_each(|name| self.link(&format!("lib/{name}"), library.soname))?;
         }
         // MPICH's ABI goes last, because `is_installed` looks for one of its files.
         Abi::ALL.into_iter().rev().filter(|abi| has(abi.soname())).try_for_each(|abi| self.lay_down_abi(abi))

@@ -15,12 +15,11 @@ pub struct Library {
     pub(crate) package: &'static str,
     /// What may follow `-l` to link it. Cargo names its product after the first.
     pub(crate) link_names: &'static [&'static str],
-    /// Its other sonames. The loader knows a library by one soname only, so each of these is an empty
-    /// library that loads the real one. A symbolic link could not be preloaded in place of another MPI's.
-    pub aliases: &'static [&'static str],
+    /// The other names under which programs load it.
+    aliases: &'static [&'static str],
 }
 
-/// Every library, each after those that it loads.
+/// Every library that programs name.
 pub static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(|| {
     vec![
         Library {
@@ -65,6 +64,11 @@ impl Library {
     /// Its soname and then its aliases. Each is a file in `lib`.
     pub fn sonames(&self) -> impl Iterator<Item = &'static str> {
         [self.soname].into_iter().chain(self.aliases.iter().copied())
+    }
+
+    /// The files in `lib` by which the linker finds it.
+    pub fn link_files(&self) -> impl Iterator<Item = String> {
+        self.link_names.iter().map(|name| format!("lib{name}.so"))
     }
 }
 

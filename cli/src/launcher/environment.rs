@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail, ensure};
-use halyard_layout::{Abi, LIBRARIES, Library, Tree};
+use halyard_layout::Tree;
 use halyard_settings::Settings;
 
 use super::plan::{Part, Plan};
@@ -14,6 +14,11 @@ use crate::link::Variables;
 /// Variables that describe this host or this login, and would mislead on another. A rank on this host
 /// inherits them from its helper.
 const LOCAL_PREFIXES: [&str; 5] = ["HOSTNAME=", "HOST=", "DISPLAY=", "SSH_", "XDG_RUNTIME_DIR="];
+/// With `LD_AUDIT`, glibc sizes the static thread-local storage before it has seen the program's libraries,
+/// so those that need it, such as jemalloc, must fit in the spare room. That comes out of each thread's
+/// stack, and with much more a thread of the smallest stack could not start.
+const MORE_STATIC_TLS: &str = "glibc.rtld.optional_static_tls=8192";
+const LONGEST_AUDIT_PATH: usize = 254;
 
 /// The variables for `part`, which runs in `directory`. Also refuses a part that could only fail.
 pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -> Result<Variables> {
@@ -28,15 +33,13 @@ pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -
     Settings::from_variables(variables.iter().cloned().collect::<std::collections::BTreeMap<_, _>>())?;
 
     let program = executable::find(&part.arguments[0], &variables, directory, fallback).unwrap_or_default();
-    let abi = match executable::built_for(&program) {
-        BuiltFor::OpenMpi(library) => bail!(
+    if let BuiltFor::OpenMpi(library) = executable::built_for(&program) {
+        bail!(
             "{} was built for Open MPI's own ABI ({library}), which Halyard does not have; {}",
             part.arguments[0].display(),
             executable::OPEN_MPI_REMEDY
-        ),
-        BuiltFor::Supported(abi) => abi,
-        BuiltFor::Unknown => Abi::Mpich,
-    };
+        );
+    }
     let tree = crate::installation::find();
     if let Ok(tree) = &tree {
         // A path given on the command line is searched first, and an inherited one last.
@@ -44,25 +47,24 @@ pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -
         extend_list(&mut variables, "LD_LIBRARY_PATH", tree.libraries().into(), is_named);
     }
     if plan.swap_in {
-        extend_list(&mut variables, "LD_PRELOAD", preload(&tree?, abi)?, true);
+        extend_list(&mut variables, "LD_AUDIT", audit_library(&tree?)?, true);
+        // The last value counts, so the user's own wins.
+        extend_list(&mut variables, "GLIBC_TUNABLES", MORE_STATIC_TLS.into(), false);
     }
     Ok(variables)
 }
 
-/// Every library of `abi`, under every soname, since the program may open any of them later.
-fn preload(tree: &Tree, abi: Abi) -> Result<OsString> {
+fn audit_library(tree: &Tree) -> Result<OsString> {
+    let library = tree.audit_library();
+    ensure!(library.exists(), "--swap-in needs {}, which is not installed", library.display());
+    let path = library.as_os_str().as_bytes();
     ensure!(
-        !tree.libraries().as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)),
-        "--swap-in cannot preload {}, because the loader splits paths at spaces and colons; move the installation",
-        tree.library(abi).display()
+        !path.contains(&b':') && path.len() <= LONGEST_AUDIT_PATH,
+        "--swap-in cannot use {}, because the loader skips a path with a colon or over {LONGEST_AUDIT_PATH} bytes; \
+         move the installation",
+        library.display()
     );
-    let mut paths: Vec<OsString> = Vec::new();
-    for soname in LIBRARIES.iter().filter(|library| library.abi == abi).flat_map(Library::sonames) {
-        let library = tree.libraries().join(soname);
-        ensure!(library.exists(), "--swap-in needs {}, which is not installed", library.display());
-        paths.push(library.into());
-    }
-    Ok(paths.join(OsStr::new(":")))
+    Ok(library.into())
 }
 
 fn extend_list(variables: &mut Variables, name: &str, entry: OsString, at_end: bool) {
