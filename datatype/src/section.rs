@@ -3,12 +3,11 @@
 //! A call's count and datatype describe the section as if its elements had no gaps between them: the *compact*
 //! form. [`Section::overlay`] gives the datatype that finds the same data where it really is.
 
+use smallvec::SmallVec;
+
 use crate::{Buffer, Constructor, Datatype, Error, Field, Predefined};
 
-/// The most dimensions that Fortran allows.
-const MAX_RANK: usize = 15;
-
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Axis {
     count: usize,
     /// In bytes.
@@ -16,28 +15,24 @@ struct Axis {
 }
 
 /// Where the bytes of a section lie, from its first element.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Section {
     /// How many bytes lie in a row.
     run: usize,
     /// How the runs repeat, innermost first. None continues the one before it.
-    axes: [Axis; MAX_RANK],
-    rank: usize,
+    axes: SmallVec<[Axis; 3]>,
 }
 
 impl Section {
-    /// Elements of `element_len` bytes, with the count and byte stride of each of at most 15 `dimensions`.
+    /// Elements of `element_len` bytes, with the count and byte stride of each of `dimensions`.
     /// Neither that length nor a count is zero.
     pub fn new(element_len: usize, dimensions: impl Iterator<Item = (usize, isize)>) -> Self {
-        let mut section = Self { run: element_len, axes: Default::default(), rank: 0 };
+        let mut section = Self { run: element_len, axes: SmallVec::new() };
         for (count, stride) in dimensions.filter(|&(count, _)| count != 1) {
-            match section.axes[..section.rank].last_mut() {
+            match section.axes.last_mut() {
                 None if stride == section.run as isize => section.run *= count,
                 Some(last) if stride == last.stride * last.count as isize => last.count *= count,
-                _ => {
-                    section.axes[section.rank] = Axis { count, stride };
-                    section.rank += 1;
-                }
+                _ => section.axes.push(Axis { count, stride }),
             }
         }
         section
@@ -45,7 +40,7 @@ impl Section {
 
     /// The bytes in the section.
     pub fn size(&self) -> usize {
-        self.axes().iter().fold(self.run, |size, axis| size * axis.count)
+        self.axes.iter().fold(self.run, |size, axis| size * axis.count)
     }
 
     /// The bytes before its first gap.
@@ -70,19 +65,15 @@ impl Section {
 
     /// The distance in memory between all bytes that are `len` apart in the compact form, if there is only one.
     pub fn step(&self, len: usize) -> Option<isize> {
-        let Some(outermost) = self.axes().last() else { return Some(len as isize) };
+        let Some(outermost) = self.axes.last() else { return Some(len as isize) };
         let layer = self.size() / outermost.count;
         len.is_multiple_of(layer).then(|| (len / layer) as isize * outermost.stride)
-    }
-
-    fn axes(&self) -> &[Axis] {
-        &self.axes[..self.rank]
     }
 
     /// Where the byte at `offset` of the compact form lies.
     fn locate(&self, offset: usize) -> isize {
         let (mut place, mut runs) = ((offset % self.run) as isize, offset / self.run);
-        for axis in self.axes() {
+        for axis in &self.axes {
             place += (runs % axis.count) as isize * axis.stride;
             runs /= axis.count;
         }
@@ -100,7 +91,7 @@ impl Section {
             let (offset, len) = (self.locate(len - len % layer_len), len % layer_len / unit.size());
             fields.push(Field { offset, len, datatype: unit });
         }
-        for &Axis { count, stride } in self.axes() {
+        for &Axis { count, stride } in &self.axes {
             let layers = |count| {
                 Datatype::new(Constructor::Hvector { count, block_len, stride, inner: layer.clone() })
             };

@@ -1,16 +1,32 @@
 //! What the Fortran library asks of this one for an array section with gaps.
 
+use std::sync::{LazyLock, Mutex};
+
+use halyard_fortran::sections::{Overlay, Raised};
 use halyard_fortran::{Owner, SectionCalls, Site};
-use halyard_runtime::datatype::{Constructor, Section, Staged, Use};
+use halyard_runtime::datatype::{Constructor, Datatype, Predefined, Section, Staged, Use};
+use halyard_runtime::locked;
+use hashbrown::HashMap;
 
 use crate::calls::{handle_from_int, handle_to_int};
 use crate::prelude::*;
 use crate::{CallScope, objects, raise};
 
+/// Making a datatype takes longer than a small message, and a program sends the same few shapes again and again. So
+/// the first so many are kept for good, with their handles, if they hold no more than so many bytes.
+const MOST_KEPT: usize = 1024;
+const LARGEST_KEPT: usize = 64 << 10;
+
+/// A section, a number of partitions, and the count and type of each.
+type Shape = (Section, usize, usize, Predefined);
+
+static KEPT: LazyLock<Mutex<HashMap<Shape, c_int>>> = LazyLock::new(Default::default);
+
 /// The functions that the library for `A` exports as one table.
 pub const fn section_calls<A: Abi>() -> SectionCalls {
     SectionCalls {
         overlay: overlay::<A>,
+        release,
         require_run: require_run::<A>,
         stage: stage::<A>,
         unstage: unstage::<A>,
@@ -18,7 +34,7 @@ pub const fn section_calls<A: Abi>() -> SectionCalls {
 }
 
 /// Raises an error as the call at `site` would.
-fn raised<A: Abi, T>(site: Site, outcome: Result<T>) -> std::result::Result<T, c_int> {
+fn raised<A: Abi, T>(site: Site, outcome: Result<T>) -> Raised<T> {
     outcome.map_err(|error| match site.owner {
         Owner::Comm(comm) => raise::on::<A, objects::Comm>(error, site.call, handle_from_int(comm)),
         Owner::Win(win) => raise::on::<A, objects::Win>(error, site.call, handle_from_int(win)),
@@ -34,7 +50,7 @@ fn overlay<A: Abi>(
     partitions: usize,
     count: usize,
     datatype: c_int,
-) -> std::result::Result<Option<c_int>, c_int> {
+) -> Raised<Option<Overlay>> {
     let _scope = CallScope::begin();
     // The call itself reports a bad datatype, unless it ignores this buffer.
     let Ok(datatype) = handle_from_int::<A, _>(datatype).get().and_then(Type::committed) else {
@@ -44,32 +60,56 @@ fn overlay<A: Abi>(
         let (all, size) = (count.saturating_mul(partitions), section.size());
         let span = datatype.span(all)?;
         ensure!(
-            span.start >= 0 && span.end as usize <= size,
+            span.is_empty() || span.start >= 0 && span.end as usize <= size,
             Count,
             "{all} items of the datatype take bytes {span:?}, but the array section has {size} bytes"
         );
-        if span.end as usize <= section.run() {
-            return Ok(None);
-        }
-        let mut layout = section.overlay(count, datatype)?;
-        if partitions > 1 {
-            let step = usize::try_from(datatype.extent()).ok().and_then(|it| section.step(it * count));
-            let extent = step.ok_or_else(|| {
-                error!(
-                    Buffer,
-                    "the partitions of the array section differ in shape; divide it along its last index"
-                )
-            })?;
-            layout = Type::new(Constructor::Resized { lower_bound: 0, extent, inner: layout }, false)?
-                .datatype()
-                .clone();
-        }
-        Ok(Some(handle_to_int(Handle::<A, _>::issue(Type::of(&layout))?)))
+        let meets_a_gap = !span.is_empty() && span.end as usize > section.run();
+        meets_a_gap.then(|| find_or_make::<A>(section, partitions, count, datatype)).transpose()
     })();
     raised::<A, _>(site, outcome)
 }
 
-fn require_run<A: Abi>(site: Site, section: &Section, len: usize) -> std::result::Result<(), c_int> {
+fn find_or_make<A: Abi>(
+    section: &Section,
+    partitions: usize,
+    count: usize,
+    datatype: &Datatype,
+) -> Result<Overlay> {
+    let make = || {
+        Ok(handle_to_int(Handle::<A, _>::issue(Type::of(&layout(section, partitions, count, datatype)?))?))
+    };
+    let temporary = |datatype| Overlay { datatype, is_temporary: true };
+    let is_small = |size: usize| size * count <= LARGEST_KEPT && section.run().is_multiple_of(size);
+    let Some(named) = datatype.as_predefined().filter(|it| it.dense_size().is_some_and(is_small)) else {
+        return make().map(temporary);
+    };
+    let (shape, mut kept) = ((section.clone(), partitions, count, named), locked(&KEPT));
+    let datatype = match kept.get(&shape) {
+        Some(&handle) => handle,
+        None if kept.len() < MOST_KEPT => *kept.entry(shape).or_insert(make()?),
+        None => return make().map(temporary),
+    };
+    Ok(Overlay { datatype, is_temporary: false })
+}
+
+/// One partition, with the extent that leads to the next.
+fn layout(section: &Section, partitions: usize, count: usize, datatype: &Datatype) -> Result<Datatype> {
+    let inner = section.overlay(count, datatype)?;
+    if partitions == 1 {
+        return Ok(inner);
+    }
+    let step = usize::try_from(datatype.extent()).ok().and_then(|extent| section.step(extent * count));
+    let uneven =
+        || error!(Buffer, "the partitions differ in shape; divide the array section along its last index");
+    Ok(Datatype::new(Constructor::Resized { lower_bound: 0, extent: step.ok_or_else(uneven)?, inner })?)
+}
+
+fn release(datatype: c_int) {
+    Type::table().release(datatype as u32);
+}
+
+fn require_run<A: Abi>(site: Site, section: &Section, len: usize) -> Raised<()> {
     let run = section.run();
     let gap = || error!(Buffer, "the array section has a gap after {run} bytes; pass a contiguous array");
     raised::<A, _>(site, if len <= run { Ok(()) } else { Err(gap()) })
@@ -81,15 +121,24 @@ unsafe fn stage<A: Abi>(
     section: &Section,
     is_written: bool,
     has_request: bool,
-) -> std::result::Result<(*mut u8, *mut c_void), c_int> {
+) -> Raised<(*mut u8, *mut c_void)> {
     let usage = match (is_written, has_request) {
         (false, _) => Use::Reads,
         (true, false) => Use::Writes,
         (true, true) => Use::WritesLater,
     };
-    // SAFETY: MPI obliges the program to keep the section valid while the call or its request uses it.
-    let mut staged = Box::new(raised::<A, _>(site, unsafe { Staged::new(base, section, usage) })?);
-    Ok((staged.address(), Box::into_raw(staged).cast()))
+    let _scope = CallScope::begin();
+    let outcome = find_or_make::<A>(section, 1, section.size(), &Predefined::Byte.into()).and_then(|bytes| {
+        // SAFETY: MPI obliges the program to keep the section valid while the call or its request uses it.
+        let section =
+            handle_from_int::<A, _>(bytes.datatype).get().and_then(|it: &Type| unsafe { it.buffer(base, 1) });
+        if bytes.is_temporary {
+            release(bytes.datatype);
+        }
+        // SAFETY: likewise.
+        Ok(Box::new(unsafe { Staged::new(section?, usage) }))
+    });
+    raised::<A, _>(site, outcome).map(|mut staged| (staged.address(), Box::into_raw(staged).cast()))
 }
 
 unsafe fn unstage<A: Abi>(staged: *mut c_void, request: Option<c_int>) {

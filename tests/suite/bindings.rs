@@ -86,44 +86,32 @@ fn every_procedure_has_the_arguments_that_the_forum_describes() {
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
+/// The standard gives these no Fortran form. `MPI_Psend_init_c` and `MPI_Precv_init_c` are MPICH's own.
+fn is_c_only(name: &str) -> bool {
+    ["MPI_T_", "MPIR_", "MPI_Psend_init_c", "MPI_Precv_init_c"].iter().any(|it| name.starts_with(it))
+        || ["_c2f", "_c2f08", "_f2c", "_f082c", "_toint", "_fromint"].iter().any(|it| name.ends_with(it))
+}
+
+/// Deprecated or removed before `mpi_f08` was defined.
+const NOT_IN_F08: &str = "Attr_delete Attr_get Attr_put Keyval_create Keyval_free Address Errhandler_create \
+                          Errhandler_get Errhandler_set Type_extent Type_hindexed Type_hvector Type_lb Type_struct Type_ub";
+
 #[test]
 fn every_listed_call_has_each_binding_in_each_library() {
-    // The standard gives these no Fortran form. `MPI_Psend_init_c` and its like are MPICH's own.
-    let c_only = [
-        "MPI_T_",
-        "MPIR_",
-        "MPIX_Query_",
-        "MPIX_Stream_",
-        "_enqueue",
-        "_init_c",
-        "2f",
-        "2c",
-        "toint",
-        "fromint",
-    ];
-    let is_c_only = |name: &str| match name {
-        "MPI_Status_f082f" | "MPI_Status_f2f08" => false,
-        _ if name.ends_with("_init_c") => name.starts_with("MPI_P"),
-        _ => c_only.iter().any(|part| name.contains(part)),
-    };
-    // Deprecated or removed before `mpi_f08` was defined.
-    let not_in_f08 = "Attr_delete Attr_get Attr_put Keyval_create Keyval_free Address Errhandler_create Errhandler_get \
-                      Errhandler_set Type_extent Type_hindexed Type_hvector Type_lb Type_struct Type_ub";
     for (mpi, abi) in [(Mpi::under_test(), Abi::Mpich), (Mpi::standard_abi(), Abi::Standard)] {
         let exported = symbols(&mpi.prefix().join("lib").join(abi.fortran_soname()));
         let modules = fortran::modules(abi).to_lowercase();
-        let is_bound =
-            |name: String| exported.contains(&format!("{name}_")) && modules.contains(&format!(" {name}("));
-        let listed = calls().into_iter().filter(|it| it.support == Support::Works && !is_c_only(&it.name));
         let mut unbound = Vec::new();
-        for call in listed {
+        for call in calls().iter().filter(|it| it.support == Support::Works && !is_c_only(&it.name)) {
+            let is_large = call.name.ends_with("_c");
+            // Its counts have the kind of the addresses in the first form, whose interface serves both.
+            let is_alike = is_large && call.parameters.iter().all(|it| !it.ctype.0.contains("int"));
+            let is_declared = |name: &str| is_alike || modules.contains(&format!(" {name}("));
+            let is_bound = |name: String| exported.contains(&format!("{name}_")) && is_declared(&name);
+            let is_old = NOT_IN_F08.split(' ').any(|it| call.name["MPI_".len()..] == *it);
             for name in call.symbols().iter().map(|it| it.to_lowercase()) {
-                let in_f90 = name.ends_with("_c") || is_bound(name.clone());
-                let in_f08 = not_in_f08.split(' ').any(|it| call.name["MPI_".len()..] == *it)
-                    || is_bound(format!("{name}_f08"))
-                    || is_bound(format!("{name}_f08ts"))
-                    // Its counts have the kind of the addresses in the first form, which serves both.
-                    || name.ends_with("_c") && exported.contains(&format!("{name}_f08_")) && !call.parameters.iter().any(|it| it.ctype.0.contains("int"));
+                let in_f90 = is_large || is_bound(name.clone());
+                let in_f08 = is_old || is_bound(format!("{name}_f08")) || is_bound(format!("{name}_f08ts"));
                 unbound.extend((!in_f90 || !in_f08).then_some(name));
             }
         }

@@ -2,8 +2,7 @@
 //!
 //! A reduction has one datatype for two buffers, and a gather finds each rank's block by its extent.
 
-use super::{Buffer, Predefined, Section};
-use crate::Result;
+use super::Buffer;
 
 /// What a call does with a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,19 +26,16 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// Copies `section`, whose first element is at `base`.
+    /// Copies `section`.
     ///
     /// # Safety
     ///
     /// The section stays valid, for `usage`, whenever this is copied in or out.
-    pub unsafe fn new(base: *mut u8, section: &Section, usage: Use) -> Result<Self> {
-        let layout = section.overlay(section.size(), &Predefined::Byte.into())?;
-        let copy = Vec::with_capacity(section.size().div_ceil(size_of::<u128>()));
-        // SAFETY: the layout names the section's bytes, for which the caller vouches.
-        let section = unsafe { Buffer::typed(base, 1, &layout) }?;
+    pub unsafe fn new(section: Buffer, usage: Use) -> Self {
+        let copy = Vec::with_capacity(section.len().div_ceil(size_of::<u128>()));
         let mut staged = Self { section, usage, copy, before: Vec::new() };
         staged.copy_in();
-        Ok(staged)
+        staged
     }
 
     /// The copy, which stays at this address.

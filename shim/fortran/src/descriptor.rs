@@ -26,8 +26,7 @@ impl Descriptor {
     pub unsafe fn new(argument: Ref) -> Self {
         let unknown = Self { words: argument.cast(), is_flang: false };
         // No element is that long.
-        let is_flang =
-            unknown.word(2) >> 32 != 0 && (2018_00_00..2100_00_00).contains(&(unknown.word(2) as u32));
+        let is_flang = unknown.word(2) >> 32 != 0 && (20180000..21000000).contains(&(unknown.word(2) as u32));
         Self { is_flang, ..unknown }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! | The call takes | The section becomes |
 //! |---|---|
-//! | A buffer with its own count and datatype | [`Overlaid`]: one instance of a new datatype |
+//! | A buffer with its own count and datatype | [`Overlaid`]: one instance of another datatype |
 //! | The buffers of a collective, or packed bytes | [`Staged`]: a compact copy |
 //! | Memory to keep, or one element | An error, unless the gaps lie beyond what is needed: [`run`] |
 //!
@@ -39,13 +39,24 @@ pub enum Owner {
 /// A value, or the code of an error that has been raised.
 pub type Raised<T> = Result<T, c_int>;
 
+/// A datatype that the C library has made for a section.
+#[derive(Clone, Copy)]
+pub struct Overlay {
+    /// Its handle.
+    pub datatype: c_int,
+    /// Whether it must be released after the call.
+    pub is_temporary: bool,
+}
+
 /// What the C library does for sections, since it has the datatypes and requests. Handles are Fortran's. One compiler
 /// builds both libraries together, so they agree on Rust's layouts.
 #[expect(clippy::type_complexity, reason = "each is used once")]
 pub struct SectionCalls {
     /// For a number of partitions, a count and a datatype: a new datatype of which one instance is one partition.
     /// `None` if the arguments serve as they are.
-    pub overlay: fn(Site, &Section, usize, usize, c_int) -> Raised<Option<c_int>>,
+    pub overlay: fn(Site, &Section, usize, usize, c_int) -> Raised<Option<Overlay>>,
+    /// Frees a temporary one. What uses it keeps it alive.
+    pub release: fn(c_int),
     /// Fails unless so many bytes lie in a row.
     pub require_run: fn(Site, &Section, usize) -> Raised<()>,
     /// Makes a copy, given whether the call writes to it and whether it makes a request. Returns the copy's address,
@@ -59,8 +70,6 @@ pub struct SectionCalls {
 pub trait Library {
     /// Its `MPI_Datatype`.
     type Datatype: Handle;
-    /// `PMPI_Type_free`.
-    const TYPE_FREE: unsafe extern "C" fn(Ref) -> c_int;
     /// `PMPI_Type_size_c`.
     const TYPE_SIZE: unsafe extern "C" fn(Self::Datatype, Ref) -> c_int;
 
@@ -76,7 +85,7 @@ pub struct Overlaid<L: Library> {
     pub count: i64,
     /// The program's datatype, or the new one.
     pub datatype: L::Datatype,
-    is_new: bool,
+    is_temporary: bool,
 }
 
 impl<L: Library> Overlaid<L> {
@@ -95,12 +104,12 @@ impl<L: Library> Overlaid<L> {
             true => None,
             false => Self::overlay(buffer, partitions, count, datatype, site())?,
         };
-        let (count, datatype) = new.map_or((count, datatype), |new| (1, new));
+        let (count, datatype) = new.map_or((count, datatype), |new| (1, new.datatype));
         Ok(Self {
             base: buffer.base(),
             count,
             datatype: Handle::from_fortran(datatype),
-            is_new: new.is_some(),
+            is_temporary: new.is_some_and(|it| it.is_temporary),
         })
     }
 
@@ -112,7 +121,7 @@ impl<L: Library> Overlaid<L> {
         count: i64,
         datatype: c_int,
         site: Site,
-    ) -> Raised<Option<c_int>> {
+    ) -> Raised<Option<Overlay>> {
         // The C call refuses negative numbers.
         let (Ok(partitions), Ok(count)) = (partitions.try_into(), count.try_into()) else { return Ok(None) };
         (L::sections().overlay)(site, &buffer.section(), partitions, count, datatype)
@@ -122,10 +131,8 @@ impl<L: Library> Overlaid<L> {
 impl<L: Library> Drop for Overlaid<L> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.is_new {
-            let mut datatype = self.datatype;
-            // SAFETY: it is given the address of a handle. What uses the datatype keeps it alive.
-            unsafe { L::TYPE_FREE((&raw mut datatype).cast()) };
+        if self.is_temporary {
+            (L::sections().release)(self.datatype.to_fortran());
         }
     }
 }

@@ -14,7 +14,7 @@
 //! | `-> type` | Returns a value of its own: no checks, conversions or error handler |
 //! | `anytime` | Allowed before MPI starts and after it ends |
 //! | `shortcut` | `calls::shortcut::name` is tried first |
-//! | `c_only`, `no_f08` | Fortran, or `mpi_f08`, does not have it. Neither has a call that returns an `int` or a handle. |
+//! | `c_only`, `no_f08` | Fortran, or `mpi_f08`, does not have it. Neither has `MPI_T` or the conversions of handles. |
 //! | `= function` | Served by a function of another name |
 //!
 //! | Module | Job |

@@ -34,7 +34,10 @@ pub(super) fn signature(procedure: &Procedure) -> (String, String) {
     let mut list: Vec<_> = procedure.dummies().iter().map(|it| (it.name.to_owned(), "Ref")).collect();
     let strings = procedure.parameters().filter(|it| it.ctype.base() == "char");
     list.extend(strings.map(|it| (format!("{}_chars", it.name), "text::Length")));
-    let result = procedure.call.returns.map_or(String::new(), |it| format!(" -> {}", it.in_export()));
+    let result = procedure
+        .result()
+        .and(procedure.call.returns)
+        .map_or(String::new(), |it| format!(" -> {}", it.in_export()));
     let (names, typed): (Vec<_>, Vec<_>) =
         list.into_iter().map(|(name, rust_type)| (name.clone(), format!("{name}: {rust_type}"))).unzip();
     (format!("({}){result}", typed.join(", ")), names.join(", "))

@@ -49,14 +49,17 @@ pub(super) fn item(symbol: &str, definition: &str) -> String {
     format!("const _: () = {{ #[unsafe(export_name = \"{symbol}\")] {definition} }};\n")
 }
 
-/// An exported function whose `count` arguments are the array `arguments` in `body`.
-pub(super) fn function(symbol: &str, count: usize, body: &str) -> String {
+/// An exported subroutine whose `count` arguments are the array `arguments` in `body`.
+pub(super) fn subroutine(symbol: &str, count: usize, body: &str) -> String {
+    function(symbol, count, "()", body)
+}
+
+/// The same, with a `result`.
+pub(super) fn function(symbol: &str, count: usize, result: &str, body: &str) -> String {
     let names: Vec<_> = (0..count).map(|index| format!("a{index}")).collect();
     let list: String = names.iter().map(|name| format!("{name}: Ref, ")).collect();
     let arguments = format!("let arguments: [Ref; {count}] = [{}];", names.join(", "));
-    // Only a comparison returns anything: a `LOGICAL`.
-    let result = if body.contains("are_equal") { "-> c_int" } else { "" };
-    item(symbol, &format!("unsafe extern \"C\" fn it({list}) {result} {{ {arguments} {body} }}"))
+    item(symbol, &format!("unsafe extern \"C\" fn it({list}) -> {result} {{ {arguments} {body} }}"))
 }
 
 /// The `halyard_fortran::sentinels::Sentinel` for `mpi_f08`.
@@ -91,7 +94,6 @@ fn library(abi: Abi) -> String {
         "struct C;
 impl sections::Library for C {{
     type Datatype = {datatype};
-    const TYPE_FREE: unsafe extern \"C\" fn(Ref) -> c_int = PMPI_Type_free;
     const TYPE_SIZE: unsafe extern \"C\" fn({datatype}, Ref) -> c_int = PMPI_Type_size_c;
     fn sections() -> &'static SectionCalls {{ unsafe {{ &*(&raw const HALYARD_SECTIONS).cast() }} }}
 }}
@@ -184,7 +186,7 @@ fn fortran_only() -> String {
             // It is a sentinel, and to call it is an error. No other function is alike, to share its address.
             _ => (7, "conclude(arguments[6], -1)"),
         };
-        text.extend(callback_symbols(&callback.name).iter().map(|symbol| function(symbol, count, body)));
+        text.extend(callback_symbols(&callback.name).iter().map(|symbol| subroutine(symbol, count, body)));
     }
     // They only keep the compiler from moving accesses past them. MPICH's programs call the last two to find the
     // sentinels.
@@ -196,10 +198,10 @@ fn fortran_only() -> String {
         "mpirinitf",
         "mpirinitc",
     ];
-    text.extend(empty.into_iter().flat_map(spellings).map(|symbol| function(&symbol, 0, "")));
+    text.extend(empty.into_iter().flat_map(spellings).map(|symbol| subroutine(&symbol, 0, "")));
     for (name, _, bytes) in sizeof_procedures() {
         let body = format!("procedures::size_is({bytes}, arguments)");
-        text.extend(spellings(&name).map(|symbol| function(&symbol, 3, &body)));
+        text.extend(spellings(&name).map(|symbol| subroutine(&symbol, 3, &body)));
     }
-    text + &function("mpi_sizeof_f08ts_", 3, "procedures::size_of(arguments)")
+    text + &subroutine("mpi_sizeof_f08ts_", 3, "procedures::size_of(arguments)")
 }

@@ -2,7 +2,7 @@
 //! library.
 
 use super::constants::in_c;
-use super::exports::{function, item};
+use super::exports::{function, item, subroutine};
 use super::interface::{module_symbol, spellings};
 use super::{handle_types, named_constants};
 use crate::Abi;
@@ -45,16 +45,16 @@ pub(super) fn module_symbols(abi: Abi) -> String {
     for (name, bytes) in F90_SIZES {
         let body = format!("procedures::size_is({bytes}, arguments)");
         let symbols = ["", "v"].map(|twin| module_symbol("mpi_sizeofs", &format!("mpi_sizeof_{name}{twin}")));
-        text.extend(symbols.map(|symbol| function(&symbol, 3, &body)));
+        text.extend(symbols.map(|symbol| subroutine(&symbol, 3, &body)));
     }
     let in_types = |name: &str| module_symbol("mpi_f08_types", name);
     let sizes = F08_SIZES.split(' ').map(|name| in_types(&format!("mpi_sizeof_{name}")));
-    text.extend(sizes.map(|symbol| function(&symbol, 3, "procedures::size_of(arguments)")));
+    text.extend(sizes.map(|symbol| subroutine(&symbol, 3, "procedures::size_of(arguments)")));
     for call in ["MPI_Status_f082f", "MPI_Status_f2f08"] {
         for (prefix, is_profiling) in [("", false), ("p", true)] {
             let [.., name, _] = spellings(call);
             let body = format!("serve_{call}::<{is_profiling}>(a0, a1, a2)");
-            text += &function(&in_types(&format!("{prefix}{name}")), 3, &body);
+            text += &subroutine(&in_types(&format!("{prefix}{name}")), 3, &body);
         }
     }
     text
@@ -68,7 +68,7 @@ fn comparisons(handle: &str) -> String {
         let in_f08 = in_f08.map(|suffix| module_symbol("mpi_f08_types", &format!("mpi_{handle}_{suffix}")));
         let symbols = in_f08.into_iter().chain([module_symbol("mpi_constants", &format!("{handle}{word}"))]);
         let body = format!("({negation}procedures::are_equal(arguments)).into()");
-        text.extend(symbols.map(|symbol| function(&symbol, 2, &body)));
+        text.extend(symbols.map(|symbol| function(&symbol, 2, "c_int", &body)));
     }
     text
 }

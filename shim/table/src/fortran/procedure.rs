@@ -43,9 +43,11 @@ pub struct Dummy {
 
 /// Every procedure of `binding`.
 pub fn procedures(binding: Binding) -> Vec<Procedure> {
-    let is_bound = |call: &Call| {
-        call.support != Support::Absent && call.returns.is_none_or(|it| ["double", "Aint"].contains(&it.0))
-    };
+    let is_function = |call: &Call| call.returns.is_some_and(|it| ["double", "Aint"].contains(&it.0));
+    // MPICH's queries give their answer in `ierror`.
+    let is_subroutine = |call: &Call| call.returns.is_none() || call.name.starts_with("MPIX_");
+    let is_bound =
+        |call: &Call| call.support != Support::Absent && (is_function(call) || is_subroutine(call));
     let plain = in_binding(crate::calls().into_iter().filter(is_bound), binding);
     let with_twin = |procedure: Procedure| {
         let has_twin = binding == Binding::F90 && procedure.parameters().any(|it| it.role == Role::Pointer);
