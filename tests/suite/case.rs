@@ -1,5 +1,6 @@
-//! Runs one program of `mpi-tests/c` as its directives say.
+//! Runs one program of `mpi-tests/c` or `mpi-tests/fortran` as its directives say.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use halyard_harness::Mpi;
@@ -21,6 +22,10 @@ const VALGRIND: [&str; 8] = [
 /// A program and its directives.
 pub struct Case {
     pub source: &'static str,
+    /// The C file of the same name, which is linked into a Fortran program.
+    pub c_part: Option<&'static str>,
+    /// The flag that selects a Fortran binding.
+    pub binding: Option<&'static str>,
     pub seconds: Option<u64>,
     /// `NAME=value` pairs.
     pub env: &'static [&'static str],
@@ -32,7 +37,7 @@ pub struct Case {
 
 /// One way to run a program.
 #[derive(Clone, Copy, PartialEq)]
-#[allow(dead_code, reason = "a run has either the peer variant or the others")]
+#[allow(dead_code, reason = "a run has the peer variant, the swapped one or the others")]
 pub enum Variant {
     Shm,
     Tcp,
@@ -41,6 +46,8 @@ pub enum Variant {
     /// Shared memory where the kernel refuses copies between processes.
     NoCma,
     Peer,
+    /// Built with another MPI, and run on Halyard.
+    Swapped,
 }
 
 impl Case {
@@ -59,12 +66,13 @@ impl Case {
         if let Some(seconds) = self.seconds {
             job = job.limit(Duration::from_secs(seconds));
         }
-        job = job.args(self.mpiexec);
+        job = job.args((variant == Variant::Swapped).then_some("--swap-in")).args(self.mpiexec);
         if std::env::var_os("MPI_TEST_VALGRIND").is_some() {
             job = job.args(VALGRIND).limit(Duration::from_secs(20 * self.seconds.unwrap_or(120)));
         }
         let wrapper = (variant == Variant::NoCma).then(|| mpi.compile("probes/nocma.c"));
-        let outcome = job.args(wrapper).arg(mpi.compile_with(self.source, self.cflags)).run();
+        let program = self.build(if variant == Variant::Swapped { Mpi::built_with() } else { mpi });
+        let outcome = job.args(wrapper).arg(program).run();
         outcome.assert_never_says(FINDING);
 
         if self.fails.is_empty() {
@@ -76,5 +84,14 @@ impl Case {
         if variant != Variant::Peer {
             outcome.assert_left_nothing();
         }
+    }
+
+    fn build(&self, mpi: &Mpi) -> PathBuf {
+        let object = self.c_part.map(|source| mpi.compile_with(source, &["-c"]));
+        let mut flags = self.cflags.to_vec();
+        flags.extend(self.binding);
+        flags
+            .extend(object.as_ref().map(|path| path.to_str().expect("the target directory's name is UTF-8")));
+        mpi.compile_with(self.source, &flags)
     }
 }

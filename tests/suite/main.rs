@@ -9,6 +9,7 @@ mod case;
 mod commands;
 mod cxx;
 mod files;
+mod fortran;
 mod hangs;
 mod harness;
 mod headers;

@@ -48,6 +48,13 @@ impl Mpi {
         mpi.as_ref().unwrap_or_else(|error| panic!("{error}"))
     }
 
+    /// The MPI that `MPI_TEST_BUILT_WITH` names, to build programs that then run on Halyard.
+    pub fn built_with() -> &'static Mpi {
+        static MPI: OnceLock<Mpi> = OnceLock::new();
+        let prefix = || env::var_os("MPI_TEST_BUILT_WITH").expect("MPI_TEST_BUILT_WITH is set");
+        MPI.get_or_init(|| Mpi::at(prefix().into(), Kind::Peer))
+    }
+
     /// The Halyard that is installed under `prefix`.
     pub fn installed(prefix: PathBuf) -> Mpi {
         Mpi::at(prefix, Kind::Halyard)
@@ -80,7 +87,25 @@ impl Mpi {
         self.command("mpiexec").arg("-n").arg(ranks.to_string())
     }
 
-    /// Compiles a C file, named from `mpi-tests`, and returns the program. It may include `check.h`.
+    /// `mpifort` for this ABI, running gfortran or the compiler that `MPI_TEST_FC` names.
+    pub fn mpifort(&self) -> Job {
+        let (wrapper, compiler) =
+            (self.command("mpifort"), env::var_os("MPI_TEST_FC").unwrap_or("gfortran".into()));
+        match self.kind {
+            Kind::Halyard => wrapper.env("HALYARD_FC", compiler),
+            Kind::HalyardStandardAbi => {
+                wrapper.env("HALYARD_FC", compiler).args(["-mpi-abi", "-DSTANDARD_ABI"])
+            }
+            Kind::Peer => wrapper
+                .env("MPICH_FC", &compiler)
+                .env("OMPI_FC", &compiler)
+                .args(["-DPEER", "-fallow-argument-mismatch", "-Xlinker", "-rpath", "-Xlinker"])
+                .arg(self.prefix.join("lib")),
+        }
+    }
+
+    /// Compiles a `.c` or `.F90` file, named from `mpi-tests`, and returns the program. It may include the
+    /// `check.h` of its language.
     ///
     /// Compiling is slow under emulation, so a program is first looked for under `MPI_TEST_PROGRAMS`,
     /// by its source's name without `.c`.
@@ -115,6 +140,10 @@ impl Mpi {
     }
 
     fn compiler(&self, source: &Path) -> Job {
+        if source.extension().is_some_and(|extension| extension == "F90") {
+            let headers = repository().join("mpi-tests/fortran");
+            return self.mpifort().arg(source).args(["-O1", "-g", "-I"]).arg(headers);
+        }
         let lib = self.prefix.join("lib");
         let compiler = match self.kind {
             Kind::Halyard => self.command("mpicc").arg(source),
