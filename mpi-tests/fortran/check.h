@@ -18,6 +18,12 @@
 #define INTEGER_OF(handle) handle
 #endif
 
+! flang 19 passes no variable with these attributes to an implicit interface.
+#if defined(MPIF_H) && defined(__flang__)
+#define asynchronous save
+#define volatile save
+#endif
+
 ! EXPECT(condition) and EXPECT(got, want) end the job unless they hold. The macro has no parameters, since a
 ! preprocessor would split them at the commas of [1, 2] and cannot follow them over several lines.
 #define EXPECT call lines(__LINE__)%expect

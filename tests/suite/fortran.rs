@@ -31,25 +31,25 @@ fn a_wrong_argument_does_not_compile_with_either_module() {
     let right = "call MPI_Recv(x, 1, MPI_REAL, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE, code)";
     let under_both = [
         ("x, 1,", "x, x,"),
-        ("0, 0,", "0_8, 0,"),
+        ("0, 0,", "wide, 0,"),
         ("0, 0,", "0,"),
         ("MPI_STATUS_IGNORE", "code"),
         (right, "call MPI_Initialized(code, code)"),
         (right, "call MPI_Get_address(x, code, code)"),
         (right, "call MPI_Comm_set_name(MPI_COMM_WORLD, 5, code)"),
     ];
-    let under_mpi = [(", code", ""), ("x, 1,", "x, 1_8,"), ("MPI_REAL", "x")];
+    let under_mpi = [(", code", ""), ("x, 1,", "x, wide,"), ("MPI_REAL", "x")];
     let under_f08 = [("MPI_REAL", "MPI_SUM"), ("MPI_COMM_WORLD", "0"), ("code", "0")];
     for (module, more) in [("mpi", under_mpi), ("mpi_f08", under_f08)] {
         let compile = |call: &str| {
-            let source = format!("use {module}\nimplicit none\nreal :: x\ninteger :: code\n{call}\nend\n");
+            let source = format!("use {module}\nimplicit none\nreal :: x\ninteger :: code\ninteger(8) :: wide\n{call}\nend\n");
             Mpi::under_test().mpifort().args(["-fsyntax-only", "test.f90"]).file("test.f90", source).run()
         };
         compile(right).assert_succeeded();
         for (good, bad) in under_both.iter().chain(&more) {
             let outcome = compile(&right.replace(good, bad));
             assert!(!outcome.succeeded(), "{module} takes {bad:?} in place of {good:?}");
-            outcome.assert_says("test.f90:5:");
+            outcome.assert_says("test.f90:6:");
         }
     }
 }

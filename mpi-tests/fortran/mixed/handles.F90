@@ -43,7 +43,7 @@ program handles
   HANDLE(MPI_Win) :: win
   HANDLE(MPI_File) :: file
   STATUS_TYPE :: status
-  integer, volatile :: got(2)
+  integer, save :: got(2)
   character(8) :: text
   logical :: flag
 

@@ -34,7 +34,7 @@ program three_bindings
   type(MPI_Comm) :: comm
   type(MPI_Request) :: request
   type(MPI_Status) :: status
-  integer, volatile :: number
+  integer, save :: number
   integer :: array(MPI_STATUS_SIZE)
 
   call begin()

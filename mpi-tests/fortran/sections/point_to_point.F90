@@ -30,7 +30,7 @@ program point_to_point
 contains
 
   subroutine exchange(sent, received)
-    integer, asynchronous :: sent(..), received(..)
+    integer, asynchronous :: sent(:, :), received(:, :)
     call MPI_Irecv(received, size(received), one, left, 0, world, requests(1))
     call MPI_Isend(sent, size(sent), one, right, 0, world, requests(2))
     call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
@@ -45,7 +45,7 @@ contains
   end subroutine
 
   subroutine shapes()
-    call exchange(mine(1:6:2, 1), got(2, 2:4))
+    call exchange(mine(1:6:2, 1:1), got(2:2, 2:4))
     want(2, 2:4) = theirs(1:6:2, 1)
     call compare(__LINE__)
 #ifndef PEER
@@ -57,7 +57,7 @@ contains
     call exchange(mine(:, 2:3), got(:, 1:4:3))
     want(:, 1:4:3) = theirs(:, 2:3)
     call compare(__LINE__)
-    call exchange(mine(6:1:-1, 1), got(1:6:2, 4:1:-3))
+    call exchange(mine(6:1:-1, 1:1), got(1:6:2, 4:1:-3))
     want(1:6:2, 4:1:-3) = reshape(theirs(6:1:-1, 1), [3, 2])
     call compare(__LINE__)
     call exchange(mine(3:2, :), got(1:6:2, 3:2))
