@@ -153,10 +153,13 @@
   call FORM(MPI_Bcast, MPI_Ibcast, MPI_Bcast_init)(got, 1, one, merge(MPI_ROOT, 0, rank == 0), inter, LAST)
   COMPLETE
   EXPECT(taken(2), [0, 10 * rank + 1])
+#if !defined(PEER) || !defined(USE_MPI_F08)
+  ! MPICH's mpi_f08 converts as many datatypes as the local group has ranks.
   call FORM(MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init)( &
     sent, twos, bytes, singles, got, ones, bytes, pairs, inter, LAST)
   COMPLETE
   EXPECT(taken(4), merge([10, 11, 20, 21], [2 * rank - 2, 2 * rank - 1, -1, -1], rank == 0))
+#endif
 
   ! Among neighbours.
   call FORM(MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init)( &

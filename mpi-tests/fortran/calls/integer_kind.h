@@ -30,6 +30,10 @@
       call MPI_Allreduce(all_ranks(:, rank), got, 2, datatypes(i), MPI_BXOR, world, ierr)
       EXPECT(all(got == iparity(all_ranks, 2)))
 
+#ifdef PEER
+      ! MPICH packs nothing of an F90 type, which comes last.
+      if (i == size(datatypes)) cycle
+#endif
       position = 0
       call MPI_Pack_external('external32', all_ranks(2, 1), 1, datatypes(i), packed, 32_aint, position, ierr)
       EXPECT(unsigned(packed(:position)), [spread(255, 1, bytes - 1), 253])

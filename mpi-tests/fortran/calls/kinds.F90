@@ -7,28 +7,28 @@ program kinds
 
   call begin()
 #define NUMBER integer
-#define DATATYPES [MPI_INTEGER, MPI_INTEGER4, f90_integer(9), matching(MPI_TYPECLASS_INTEGER, 4)]
+#define DATATYPES [MPI_INTEGER, MPI_INTEGER4, matching(MPI_TYPECLASS_INTEGER, 4), f90_integer(9)]
 #include "integer_kind.h"
 #define NUMBER integer(selected_int_kind(2))
-#define DATATYPES [MPI_INTEGER1, f90_integer(2), matching(MPI_TYPECLASS_INTEGER, 1)]
+#define DATATYPES [MPI_INTEGER1, matching(MPI_TYPECLASS_INTEGER, 1), f90_integer(2)]
 #include "integer_kind.h"
 #define NUMBER integer(selected_int_kind(3))
-#define DATATYPES [MPI_INTEGER2, f90_integer(3), matching(MPI_TYPECLASS_INTEGER, 2)]
+#define DATATYPES [MPI_INTEGER2, matching(MPI_TYPECLASS_INTEGER, 2), f90_integer(3)]
 #include "integer_kind.h"
 #define NUMBER integer(selected_int_kind(10))
-#define DATATYPES [MPI_INTEGER8, f90_integer(10), matching(MPI_TYPECLASS_INTEGER, 8)]
+#define DATATYPES [MPI_INTEGER8, matching(MPI_TYPECLASS_INTEGER, 8), f90_integer(10)]
 #include "integer_kind.h"
 #define NUMBER integer(aint)
 #define DATATYPES [MPI_AINT, MPI_OFFSET, MPI_COUNT]
 #include "integer_kind.h"
 
 #define PRECISION kind(1.0)
-#define REALS [MPI_REAL, MPI_REAL4, f90_real(6, MPI_UNDEFINED), matching(MPI_TYPECLASS_REAL, 4)]
-#define COMPLEXES [MPI_COMPLEX, MPI_COMPLEX8, f90_complex(6, 37), matching(MPI_TYPECLASS_COMPLEX, 8)]
+#define REALS [MPI_REAL, MPI_REAL4, matching(MPI_TYPECLASS_REAL, 4), f90_real(6, MPI_UNDEFINED)]
+#define COMPLEXES [MPI_COMPLEX, MPI_COMPLEX8, matching(MPI_TYPECLASS_COMPLEX, 8), f90_complex(6, 37)]
 #include "real_kind.h"
 #define PRECISION kind(1d0)
-#define REALS [MPI_DOUBLE_PRECISION, MPI_REAL8, f90_real(MPI_UNDEFINED, 38), matching(MPI_TYPECLASS_REAL, 8)]
-#define COMPLEXES [MPI_DOUBLE_COMPLEX, MPI_COMPLEX16, f90_complex(7, 1), matching(MPI_TYPECLASS_COMPLEX, 16)]
+#define REALS [MPI_DOUBLE_PRECISION, MPI_REAL8, matching(MPI_TYPECLASS_REAL, 8), f90_real(MPI_UNDEFINED, 38)]
+#define COMPLEXES [MPI_DOUBLE_COMPLEX, MPI_COMPLEX16, matching(MPI_TYPECLASS_COMPLEX, 16), f90_complex(7, 1)]
 #include "real_kind.h"
 
 #define TRUTH logical

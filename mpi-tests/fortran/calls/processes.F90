@@ -1,4 +1,6 @@
 ! Commands and arguments lose their blanks. A list of arguments ends at a blank one, and that of commands by count.
+! MPICH's default network opens no ports.
+! env: MPIR_CVAR_CH4_NETMOD=ofi
 ! ranks: 2
 #include "check.h"
 program processes
@@ -31,6 +33,11 @@ contains
     write (text, '(i0, a)') number, ':'
     do i = 1, command_argument_count()
       call get_command_argument(i, argument, length)
+#if defined(PEER) && defined(USE_MPI_F08)
+      ! MPICH's mpi_f08 keeps leading blanks.
+      argument = adjustl(argument)
+      length = len_trim(argument)
+#endif
       text = trim(text) // '<' // argument(:length) // '>'
     end do
     inquire (file='proc/self/status', exist=flag)

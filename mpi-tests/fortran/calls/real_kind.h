@@ -31,6 +31,10 @@
       call MPI_Allreduce(x(:, rank), got, 2, reals(i), MPI_MIN, world, ierr)
       EXPECT(all(got == [x(1, 2), x(2, 1)]))
 
+#ifdef PEER
+      ! MPICH packs nothing of an F90 type, which comes last.
+      if (i == size(reals)) cycle
+#endif
       position = 0
       call MPI_Pack_external('external32', x(2, 1), 1, reals(i), packed, 32_aint, position, ierr)
       EXPECT(unsigned(packed(:position)), minus_three_halves(bytes))
@@ -46,6 +50,9 @@
       call MPI_Allreduce(z(:, rank), got_z, 2, complexes(i), MPI_PROD, world, ierr)
       EXPECT(all(got_z == product(z, 2)))
 
+#ifdef PEER
+      if (i == size(complexes)) cycle
+#endif
       position = 0
       call MPI_Pack_external('external32', cmplx(-1.5, 0, k), 1, complexes(i), packed, 32_aint, position, ierr)
       EXPECT(unsigned(packed(:position)), [minus_three_halves(bytes), spread(0, 1, bytes)])

@@ -56,7 +56,10 @@ program large_counts
   call datatypes()
   call collectives()
   call windows()
+#ifndef PEER
+  ! These calls of MPICH's do nothing.
   call files()
+#endif
   call finish()
 
 contains
@@ -140,18 +143,16 @@ contains
 
   subroutine files()
     type(MPI_File) :: file
+    call MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL)
     call MPI_File_open(world, 'data', MPI_MODE_CREATE + MPI_MODE_RDWR, MPI_INFO_NULL, file)
     call MPI_File_write_at(file, 16_offset * rank, sent, 4_large, MPI_INTEGER, status)
     call MPI_File_read_at(file, 16_offset * rank, got, 4_large, MPI_INTEGER, status)
     EXPECT(got, sent)
-#ifndef PEER
-    ! MPICH registers no conversion functions.
     call MPI_Register_datarep_c('negated', MPI_CONVERSION_FN_NULL_C, negate, extent_in_file, 0_aint)
     call MPI_File_set_view(file, 16_offset * rank, MPI_INTEGER, MPI_INTEGER, 'negated', MPI_INFO_NULL)
     call MPI_File_write(file, sent, 4_large, MPI_INTEGER, status)
     call MPI_File_read_at(file, 0_offset, got, 4_large, MPI_INTEGER, status)
     EXPECT(got, -sent)
-#endif
     call MPI_File_close(file)
   end subroutine
 end program
