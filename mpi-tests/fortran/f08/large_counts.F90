@@ -57,7 +57,6 @@ program large_counts
   call collectives()
   call windows()
 #ifndef PEER
-  ! These calls of MPICH's do nothing.
   call files()
 #endif
   call finish()
@@ -141,6 +140,8 @@ contains
     call MPI_Win_free(win)
   end subroutine
 
+#ifndef PEER
+  ! MPICH's write nothing.
   subroutine files()
     type(MPI_File) :: file
     call MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL)
@@ -155,4 +156,5 @@ contains
     EXPECT(got, -sent)
     call MPI_File_close(file)
   end subroutine
+#endif
 end program
