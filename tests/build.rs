@@ -100,7 +100,7 @@ fn tests(language: &Language, path: &Path) -> String {
     if env::var_os("MPI_TEST_PEER").is_some() {
         variants = if on_halyard_only { vec![] } else { vec!["peer"] };
     } else if env::var_os("MPI_TEST_BUILT_WITH").is_some() {
-        variants = if variants.contains(&"shm") { vec!["swapped"] } else { vec![] };
+        variants = if words("only").is_empty() { vec!["swapped"] } else { vec![] };
     }
     let mut bindings = language.bindings.to_vec();
     let chosen = words("bindings");

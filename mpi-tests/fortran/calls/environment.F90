@@ -11,7 +11,12 @@ program environment
   call MPI_Initialized(flag, ierr)
   EXPECT(.not. flag)
   call MPI_Get_version(version, subversion, ierr)
+#ifdef PEER
+  ! The library may be another MPI's than the constants.
+  EXPECT(version >= 4 .and. subversion >= 0)
+#else
   EXPECT([version, subversion], [MPI_VERSION, MPI_SUBVERSION])
+#endif
   ierr = -1
   call MPI_Init_thread(MPI_THREAD_FUNNELED, provided, ierr)
   EXPECT(ierr, MPI_SUCCESS)

@@ -1,5 +1,6 @@
 ! The calls of MPI 5 that describe the ABI, and MPICH's question about GPUs.
 ! ranks: 1
+! only: shm abi
 ! halyard: they are not part of MPI 4.1
 #include "check.h"
 program extensions

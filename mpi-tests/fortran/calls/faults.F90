@@ -1,6 +1,7 @@
 ! Survivors learn of a failed rank, agree, and go on in a smaller communicator.
 ! ranks: 3
 ! mpiexec: --keep-going
+! only: shm abi
 ! halyard: an extension, and other launchers end the job
 #include "check.h"
 program faults

@@ -1,6 +1,7 @@
 ! MPI_ADDRESS gives a default integer. Old programs subtract two of them, which works wherever the variables lie.
 ! ranks: 1
 ! bindings: mpif mpi
+! only: shm abi
 ! halyard: MPICH fails if an address does not fit
 #include "check.h"
 program old_address

@@ -1,6 +1,7 @@
 ! MPI_F_sync_reg keeps an optimizer from holding a variable in a register while MPI changes it.
 ! ranks: 2
 ! cflags: -O3
+! only: shm abi
 ! halyard: MPICH 5 lacks the call
 #include "check.h"
 program sync_reg

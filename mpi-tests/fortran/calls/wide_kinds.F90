@@ -1,6 +1,7 @@
 ! As kinds.F90, for the types that the standard makes optional and C may lack.
 ! ranks: 3
-! halyard: MPICH 5 has no F90 types this wide, and leaves their external32 form little-endian
+! only: shm abi
+! halyard: MPICH's MPI_SIZEOF lacks these kinds, and it packs nothing of an F90 type
 #include "check.h"
 program wide_kinds
   use checks
