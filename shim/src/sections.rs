@@ -4,7 +4,7 @@ use std::sync::{LazyLock, Mutex};
 
 use halyard_fortran::sections::{Overlay, Raised};
 use halyard_fortran::{Owner, SectionCalls, Site};
-use halyard_runtime::datatype::{Constructor, Datatype, Predefined, Section, Staged, Use};
+use halyard_runtime::datatype::{Constructor, Datatype, Predefined, Section, Staged};
 use halyard_runtime::locked;
 use hashbrown::HashMap;
 
@@ -120,13 +120,7 @@ unsafe fn stage<A: Abi>(
     base: *mut u8,
     section: &Section,
     is_written: bool,
-    has_request: bool,
 ) -> Raised<(*mut u8, *mut c_void)> {
-    let usage = match (is_written, has_request) {
-        (false, _) => Use::Reads,
-        (true, false) => Use::Writes,
-        (true, true) => Use::WritesLater,
-    };
     let _scope = CallScope::begin();
     let outcome = find_or_make::<A>(section, 1, section.size(), &Predefined::Byte.into()).and_then(|bytes| {
         // SAFETY: MPI obliges the program to keep the section valid while the call or its request uses it.
@@ -136,7 +130,7 @@ unsafe fn stage<A: Abi>(
             release(bytes.datatype);
         }
         // SAFETY: likewise.
-        Ok(Box::new(unsafe { Staged::new(section?, usage) }))
+        Ok(Box::new(unsafe { Staged::new(section?, is_written) }))
     });
     raised::<A, _>(site, outcome).map(|mut staged| (staged.address(), Box::into_raw(staged).cast()))
 }

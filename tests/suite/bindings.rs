@@ -2,19 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use halyard_harness::{Job, Mpi, repository};
 use halyard_table::fortran::{self, Binding, Dummy, Procedure};
 use halyard_table::{Abi, Support, calls};
 
+use crate::headers::mpich;
+
 fn output(job: Job) -> String {
     job.limit(Duration::from_secs(900)).run().assert_succeeded().stdout.clone()
-}
-
-fn mpich() -> PathBuf {
-    output(Job::new(repository().join("ci/mpich"))).trim_end().into()
 }
 
 fn symbols(library: &Path) -> BTreeSet<String> {

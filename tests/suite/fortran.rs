@@ -42,7 +42,9 @@ fn a_wrong_argument_does_not_compile_with_either_module() {
     let under_f08 = [("MPI_REAL", "MPI_SUM"), ("MPI_COMM_WORLD", "0"), ("code", "0")];
     for (module, more) in [("mpi", under_mpi), ("mpi_f08", under_f08)] {
         let compile = |call: &str| {
-            let source = format!("use {module}\nimplicit none\nreal :: x\ninteger :: code\ninteger(8) :: wide\n{call}\nend\n");
+            let source = format!(
+                "use {module}\nimplicit none\nreal :: x\ninteger :: code\ninteger(8) :: wide\n{call}\nend\n"
+            );
             Mpi::under_test().mpifort().args(["-fsyntax-only", "test.f90"]).file("test.f90", source).run()
         };
         compile(right).assert_succeeded();

@@ -12,6 +12,8 @@ program files
   call begin()
   call MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL, ierr)
   call MPI_File_open(world, name, MPI_MODE_CREATE + MPI_MODE_RDWR, MPI_INFO_NULL, file, ierr)
+  ! CP2K takes a negative handle for no file.
+  EXPECT(INTEGER_OF(file) > 0)
   inquire (file='two words', exist=flag)
   EXPECT(flag)
   call properties()

@@ -13,7 +13,7 @@ pub use halyard_datatype::{
     Buffer, Constructor, Datatype, Dimension, Distribution, Field, Order, Predefined, Section, Slice,
 };
 pub use pack::{Packed, Representation};
-pub use staged::{Staged, Use};
+pub use staged::Staged;
 
 use crate::attribute::Attributes;
 use crate::{Error, ErrorClass, Name, Result, ensure, error, locked};

@@ -4,24 +4,13 @@
 
 use super::Buffer;
 
-/// What a call does with a buffer.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Use {
-    /// It only reads it.
-    Reads,
-    /// It writes to it before it returns.
-    Writes,
-    /// Its request writes to it, while the program may use the parts that the request leaves alone.
-    WritesLater,
-}
-
 /// A compact copy of a section.
 pub struct Staged {
     section: Buffer,
-    usage: Use,
+    is_written: bool,
     /// Aligned for any of Fortran's types, since a user's operation may get it.
     copy: Vec<u128>,
-    /// For [`Use::WritesLater`], what the copy held when it last agreed with the section.
+    /// If it is written, what the copy held when it last agreed with the section.
     before: Vec<u8>,
 }
 
@@ -30,10 +19,10 @@ impl Staged {
     ///
     /// # Safety
     ///
-    /// The section stays valid, for `usage`, whenever this is copied in or out.
-    pub unsafe fn new(section: Buffer, usage: Use) -> Self {
+    /// The section stays valid, and writable if it `is_written`, whenever this is copied in or out.
+    pub unsafe fn new(section: Buffer, is_written: bool) -> Self {
         let copy = Vec::with_capacity(section.len().div_ceil(size_of::<u128>()));
-        let mut staged = Self { section, usage, copy, before: Vec::new() };
+        let mut staged = Self { section, is_written, copy, before: Vec::new() };
         staged.copy_in();
         staged
     }
@@ -51,30 +40,52 @@ impl Staged {
             self.section.pack(0, copy, len);
             std::slice::from_raw_parts(copy, len)
         };
-        if self.usage == Use::WritesLater {
+        if self.is_written {
             filled.clone_into(&mut self.before);
         }
     }
 
-    /// Brings what the call has written to the section.
+    /// Brings what the call has changed to the section. The program and other calls may be using the rest.
     pub fn copy_out(&mut self) {
-        let (copy, len) = (self.address(), self.section.len());
-        match self.usage {
-            Use::Reads => {}
-            // SAFETY: as in `copy_in`.
-            Use::Writes => unsafe { self.section.unpack(0, copy, len) },
-            Use::WritesLater => {
-                // SAFETY: `copy_in` has filled the copy, and the request is complete.
-                let now = unsafe { std::slice::from_raw_parts(copy, len) };
-                let mut bytes = now.iter().zip(&mut self.before);
-                self.section.for_each_run(0, len, |run, len| {
-                    for (at, (now, before)) in bytes.by_ref().take(len).enumerate() {
-                        if std::mem::replace(before, *now) != *now {
-                            // SAFETY: the byte is in the section.
-                            unsafe { run.add(at).write(*now) };
-                        }
-                    }
-                });
+        if !self.is_written {
+            return;
+        }
+        // SAFETY: `copy_in` has filled the copy, and the call or request is complete.
+        let mut now = unsafe { std::slice::from_raw_parts(self.address(), self.section.len()) };
+        let mut before = &mut self.before[..];
+        self.section.for_each_run(0, now.len(), |run, len| {
+            let parts = now.split_off(..len).zip(before.split_off_mut(..len));
+            let (now, before) = parts.expect("the runs make up the copy");
+            // SAFETY: the run is part of the section.
+            unsafe { write_changes(run, now, before) };
+        });
+    }
+}
+
+/// Writes the bytes in which `now` differs from `before`, to `memory` and to `before`.
+///
+/// # Safety
+///
+/// `memory` is valid for as many bytes.
+#[inline(always)]
+unsafe fn write_changes(memory: *mut u8, now: &[u8], before: &mut [u8]) {
+    let mut at = 0;
+    while at < now.len() {
+        // SAFETY: each access lies within `now.len()` bytes of `memory`.
+        unsafe {
+            // A word that nothing else has changed can be written whole.
+            if let (Some(now), Some(before)) = (now[at..].first_chunk::<8>(), before[at..].first_chunk_mut())
+                && memory.add(at).cast::<[u8; 8]>().read() == *before
+            {
+                if std::mem::replace(before, *now) != *now {
+                    memory.add(at).cast::<[u8; 8]>().write(*now);
+                }
+                at += 8;
+            } else {
+                if std::mem::replace(&mut before[at], now[at]) != now[at] {
+                    memory.add(at).write(now[at]);
+                }
+                at += 1;
             }
         }
     }

@@ -4,6 +4,9 @@ use halyard_datatype::Section;
 
 use crate::{Ref, read, sentinels};
 
+/// gfortran's number for the type.
+const CHARACTER: u8 = 6;
+
 /// A descriptor, as words:
 ///
 /// | Word | gfortran | flang |
@@ -11,7 +14,7 @@ use crate::{Ref, read, sentinels};
 /// | 0 | The first element | The same |
 /// | 1 | An offset | The element's length |
 /// | 2 | The element's length | A version, which is a date; the rank in byte 4; the type |
-/// | 3 | The rank in byte 4 | Each dimension: lower bound, count, stride in bytes |
+/// | 3 | The rank in byte 4, and the type in byte 5 | Each dimension: lower bound, count, stride in bytes |
 /// | 4 | The unit of strides | |
 /// | 5 | Each dimension: stride, lower and upper bound | |
 #[derive(Clone, Copy)]
@@ -57,15 +60,27 @@ impl Descriptor {
             true => (self.word(4 + 3 * index), self.word(5 + 3 * index)),
             false => {
                 let [stride, lower, upper] = [5, 6, 7].map(|word| self.word(word + 3 * index));
-                // The unit exceeds the element in a component of an array, and is not always set otherwise.
-                (upper - lower + 1, stride * self.word(4).max(self.word(2)))
+                (upper - lower + 1, stride * self.unit())
             }
         })
+    }
+
+    /// The unit of gfortran's strides. It exceeds the element where a pointer leads to a component of an array.
+    /// gfortran 15 leaves it unset in an array that `PACK` or the like has allocated, so it must be plausible.
+    #[inline(always)]
+    fn unit(self) -> isize {
+        let (len, unit) = (self.word(2), self.word(4));
+        let is_aligned = || (self.word(3) >> 40) as u8 == CHARACTER || unit % 4 == 0 || len % 4 != 0;
+        if unit > len && unit < 1 << 30 && is_aligned() { unit } else { len }
     }
 
     /// Whether its elements lie in a row, in order.
     #[inline(always)]
     pub fn is_contiguous(self) -> bool {
+        // An array that is not allocated has no bounds, and may be passed where the call ignores it.
+        if self.word(0) == 0 {
+            return true;
+        }
         let (mut len, mut has_gaps) = (self.element_len() as isize, false);
         for (count, stride) in self.dimensions() {
             has_gaps |= count != 1 && stride != len;

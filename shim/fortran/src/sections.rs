@@ -2,8 +2,8 @@
 //!
 //! | The call takes | The section becomes |
 //! |---|---|
-//! | A buffer with its own count and datatype | [`Overlaid`]: one instance of another datatype |
-//! | The buffers of a collective, or packed bytes | [`Staged`]: a compact copy |
+//! | A buffer with its own count and datatype | [`Typed`]: one instance of another datatype |
+//! | The buffers of a collective, or packed bytes | [`Compact`]: a compact copy |
 //! | Memory to keep, or one element | An error, unless the gaps lie beyond what is needed: [`run`] |
 //!
 //! An error has been raised when it is returned.
@@ -59,9 +59,9 @@ pub struct SectionCalls {
     pub release: fn(c_int),
     /// Fails unless so many bytes lie in a row.
     pub require_run: fn(Site, &Section, usize) -> Raised<()>,
-    /// Makes a copy, given whether the call writes to it and whether it makes a request. Returns the copy's address,
+    /// Makes a copy, given whether the call writes to it. Returns the copy's address,
     /// and what `unstage` takes.
-    pub stage: unsafe fn(Site, *mut u8, &Section, bool, bool) -> Raised<(*mut u8, Ref)>,
+    pub stage: unsafe fn(Site, *mut u8, &Section, bool) -> Raised<(*mut u8, Ref)>,
     /// Copies it back now, or leaves that to the request.
     pub unstage: unsafe fn(Ref, Option<c_int>),
 }
@@ -78,7 +78,7 @@ pub trait Library {
 }
 
 /// A buffer, count and datatype for C.
-pub struct Overlaid<L: Library> {
+pub struct Typed<L: Library> {
     /// The first element.
     pub base: Ref,
     /// The count, which is 1 or the program's.
@@ -88,7 +88,7 @@ pub struct Overlaid<L: Library> {
     is_temporary: bool,
 }
 
-impl<L: Library> Overlaid<L> {
+impl<L: Library> Typed<L> {
     /// For `partitions` times `count` instances of `datatype` in the buffer.
     #[inline(always)]
     pub unsafe fn new(
@@ -128,7 +128,7 @@ impl<L: Library> Overlaid<L> {
     }
 }
 
-impl<L: Library> Drop for Overlaid<L> {
+impl<L: Library> Drop for Typed<L> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.is_temporary {
@@ -138,7 +138,7 @@ impl<L: Library> Drop for Overlaid<L> {
 }
 
 /// A buffer without gaps for C. A copy goes back to the section when this is dropped, unless a request has taken it.
-pub struct Staged<L: Library> {
+pub struct Compact<L: Library> {
     /// The first element.
     pub base: Ref,
     copy: Option<Ref>,
@@ -146,37 +146,26 @@ pub struct Staged<L: Library> {
     _library: std::marker::PhantomData<L>,
 }
 
-impl<L: Library> Staged<L> {
-    /// For a call that may write to the buffer, and may make a request.
+impl<L: Library> Compact<L> {
+    /// For a call that may write to the buffer.
     #[inline(always)]
-    pub unsafe fn new(
-        buffer: Ref,
-        is_written: bool,
-        has_request: bool,
-        site: impl Fn() -> Site,
-    ) -> Raised<Self> {
+    pub unsafe fn new(buffer: Ref, is_written: bool, site: impl Fn() -> Site) -> Raised<Self> {
         // SAFETY: the crate's contract.
         let buffer = unsafe { Descriptor::new(buffer) };
         let (base, copy) = match buffer.is_contiguous() {
             true => (buffer.base(), None),
             // SAFETY: likewise.
-            false => unsafe { Self::stage(buffer, is_written, has_request, site()) }?,
+            false => unsafe { Self::stage(buffer, is_written, site()) }?,
         };
         Ok(Self { base, copy, request: None, _library: std::marker::PhantomData })
     }
 
     #[cold]
     #[inline(never)]
-    unsafe fn stage(
-        buffer: Descriptor,
-        is_written: bool,
-        has_request: bool,
-        site: Site,
-    ) -> Raised<(Ref, Option<Ref>)> {
+    unsafe fn stage(buffer: Descriptor, is_written: bool, site: Site) -> Raised<(Ref, Option<Ref>)> {
         let (base, section) = (buffer.base().cast(), buffer.section());
         // SAFETY: the crate's contract.
-        let (address, copy) =
-            unsafe { (L::sections().stage)(site, base, &section, is_written, has_request) }?;
+        let (address, copy) = unsafe { (L::sections().stage)(site, base, &section, is_written) }?;
         Ok((address.cast(), Some(copy)))
     }
 
@@ -188,7 +177,7 @@ impl<L: Library> Staged<L> {
     }
 }
 
-impl<L: Library> Drop for Staged<L> {
+impl<L: Library> Drop for Compact<L> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(copy) = self.copy {

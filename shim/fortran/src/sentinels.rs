@@ -20,7 +20,7 @@ const GLOBAL_DEFINITIONS: &CStr = c"$ORIGIN/halyard/libhalyard_sentinels.so";
 /// The slot that holds `address`, or else the empty one that is for it.
 #[inline(always)]
 fn slot(address: usize) -> (&'static [AtomicUsize; 2], bool) {
-    let mut index = address / 4;
+    let mut index = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
     loop {
         let slot = &TABLE[index % SLOTS];
         match slot[0].load(Relaxed) {

@@ -42,6 +42,8 @@ pub enum Role {
     Weights,
     /// `errcodes`: may be `MPI_ERRCODES_IGNORE`.
     Errcodes,
+    /// `key`: may be a predefined key, such as `MPI_TAG_UB`.
+    Key,
     /// `attribute`: the value of an attribute.
     Attribute,
     /// `state`: what the program's callbacks are given.
@@ -58,7 +60,7 @@ pub enum Role {
     Element,
 }
 
-const ROLES: [(&str, Role); 14] = [
+const ROLES: [(&str, Role); 15] = [
     ("c_only", Role::COnly),
     ("logical", Role::Logical),
     ("index", Role::Index),
@@ -66,6 +68,7 @@ const ROLES: [(&str, Role); 14] = [
     ("indented", Role::Indented),
     ("weights", Role::Weights),
     ("errcodes", Role::Errcodes),
+    ("key", Role::Key),
     ("attribute", Role::Attribute),
     ("state", Role::State),
     ("pointer", Role::Pointer),

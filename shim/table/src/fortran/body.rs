@@ -59,7 +59,6 @@ pub(super) fn body(procedure: &Procedure, abi: Abi) -> String {
     let owner = call.owner().filter(|it| it.ctype.0 != "Errhandler");
     let owner = owner.map_or("Nobody".into(), |it| format!("{}(read({}))", it.ctype.0, it.name));
     let site = format!("let site = || Site {{ call: &\"{}\", owner: Owner::{owner} }};", call.name);
-    let site = if before.contains("site") { &site[..] } else { "" };
     match (procedure.has_ierror(), call.returns) {
         (true, _) => format!(
             "let code = 'call: {{ {site}{before} let code = {callee}({arguments}); {after} code }}; conclude(ierror, code)"
@@ -106,7 +105,7 @@ impl Context<'_> {
             _ if parameter.is_narrow => self.narrow(parameter),
             _ if base == "char" => self.text(parameter),
             _ if handle_types().any(|it| it == base) => self.handles(parameter),
-            _ if is_value && name.ends_with("keyval") => format!("key_to_c(read({name}))").into(),
+            Role::Key => format!("key_to_c(read({name}))").into(),
             _ if is_value => format!("read({name})").into(),
             Role::Weights | Role::Errcodes => format!("sentinels::to_c({name})").into(),
             _ if parameter.is_buffer()
@@ -189,7 +188,7 @@ impl Context<'_> {
                 let partitions = if self.find("partitions").is_some() { "read(partitions)" } else { "1" };
                 let count = self.integer(count);
                 made(
-                    format!("Overlaid::<C>::new({name}, {partitions}, {count}, {datatype}, site)"),
+                    format!("Typed::<C>::new({name}, {partitions}, {count}, {datatype}, site)"),
                     format!("{name}.base"),
                 )
             }
@@ -200,7 +199,7 @@ impl Context<'_> {
                     "{name} of {} outlives its copy",
                     self.call.name
                 );
-                let staged = format!("Staged::<C>::new({name}, {is_written}, {}, site)", request.is_some());
+                let staged = format!("Compact::<C>::new({name}, {is_written}, site)");
                 let after = request.map(|_| format!("{name}.leave_to(request, code);"));
                 Conversion { after: after.unwrap_or_default(), ..made(staged, format!("{name}.base")) }
             }

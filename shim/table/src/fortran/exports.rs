@@ -6,6 +6,7 @@ use super::include_file::sizeof_procedures;
 use super::interface::{SENTINELS, Sentinel, blocks, module_symbol, spellings, symbols};
 use super::module_symbols::module_symbols;
 use super::{Binding, Procedure, procedures};
+use crate::parameter::Role;
 use crate::{Abi, Call, Value, calls, constants};
 
 /// Rust source that exports every symbol of the Fortran library for `abi`. It needs the crate `halyard_fortran`.
@@ -19,7 +20,7 @@ pub fn exports(abi: Abi) -> String {
 #[allow(clippy::undocumented_unsafe_blocks)]
 mod exports {{
 use std::ffi::c_int;
-use halyard_fortran::{{*, descriptor::Descriptor, handles::Handles, sections::{{Overlaid, Staged}}}};
+use halyard_fortran::{{*, descriptor::Descriptor, handles::Handles, sections::{{Compact, Typed}}}};
 unsafe extern \"C\" {{ static HALYARD_SECTIONS: usize;\n{imports}}}
 {}{}{}{procedures}{}{}}}\n",
         library(abi),
@@ -37,9 +38,14 @@ pub fn sentinel_exports(abi: Abi) -> String {
         block_symbols(block[0].block).map(|symbol| (symbol, size))
     });
     let definitions = of_blocks.chain(SENTINELS.map(|it| (it.f08_symbol(), it.size(abi))));
+    // Compilers take such variables to be aligned for their widest vectors. An aligned type would also grow, and
+    // the loader checks the size, so the alignment is that of a section.
     let define = |(symbol, size): (String, i64)| {
-        let array = if size % 4 == 0 { format!("[i32; {}]", size / 4) } else { format!("[u8; {size}]") };
-        item(&symbol, &format!("static mut IT: {array} = [0; _];"))
+        let section = format!(".bss.{symbol}");
+        let variable =
+            format!("#[unsafe(link_section = \"{section}\")] static mut IT: [u8; {size}] = [0; _];");
+        let align = format!(".pushsection {section}, \"aw\", %nobits\n.balign 64\n.popsection");
+        format!("std::arch::global_asm!({align:?});\n{}", item(&symbol, &variable))
     };
     definitions.map(define).collect()
 }
@@ -150,8 +156,8 @@ unsafe extern \"C\" fn on_load() {{\nsentinels::learn(&[{}]);\n{}}}\n",
 fn procedure(procedure: &Procedure, abi: Abi) -> String {
     // A procedure without buffers is passed the same in both bindings.
     let f90 = Procedure { binding: Binding::F90, takes_c_ptr: false, call: procedure.call.clone() };
-    let is_in_f90 = !procedure.call.name.ends_with("_c");
-    let is_same = is_in_f90 && body(procedure, abi) == body(&f90, abi);
+    let has_buffer = procedure.parameters().any(|it| it.is_buffer() || it.role == Role::Detached);
+    let is_same = !has_buffer && !procedure.call.name.ends_with("_c");
     let served = if is_same { &f90 } else { procedure };
     let (name, (signature, names)) = (format!("serve_{}", served.specific_name()), signature(served));
     let mut text = String::new();

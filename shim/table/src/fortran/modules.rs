@@ -27,8 +27,8 @@ pub fn modules(abi: Abi) -> String {
         handles.iter().map(as_integer).chain(sentinels_and_callbacks().into_iter().map(|it| it + "\n"));
     [
         format!("! Halyard's MPI modules, for {}. Generated from its tables.\n", abi.fortran_soname()),
-        module("mpi_constants", "", &(kinds + &integers.iter().map(as_integer).collect::<String>())),
-        module("mpi_f08_types", "use mpi_constants\n", &types(abi)),
+        module("halyard_mpi_constants", "", &(kinds + &integers.iter().map(as_integer).collect::<String>())),
+        module("mpi_f08_types", "use halyard_mpi_constants\n", &types(abi)),
         module("mpi_f08_compile_constants", "use mpi_f08_types\n", &typed_handles.collect::<String>()),
         module(
             "mpi_f08",
@@ -121,24 +121,34 @@ logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .{has_descriptors}.
     text += &format!(
         "interface MPI_F_sync_reg\n  subroutine {specific}(buf)\n{buffer}  end subroutine\nend interface\n"
     );
-    for overloads in procedures(binding).chunk_by(|a, b| a.generic_name() == b.generic_name()) {
+    let all = procedures(binding);
+    for overloads in all.chunk_by(|a, b| a.generic_name() == b.generic_name()) {
         // `MPI_Aint` and `MPI_Count` are one kind, so a large-count twin may have nothing of its own.
         let overloads = if overloads.iter().all(|it| signature(it) == signature(&overloads[0])) {
             &overloads[..1]
         } else {
             overloads
         };
+        let successor = all.iter().find(|it| succeeds(it, &overloads[0]));
         for prefix in ["", "P"] {
             // A generic name makes compilers say only that nothing matches, so it is left out where it can be.
-            let is_generic = overloads.len() > 1 || binding == Binding::F08;
+            let is_generic = overloads.len() > 1 || successor.is_some() || binding == Binding::F08;
             let name =
                 if is_generic { format!(" {prefix}{}", overloads[0].generic_name()) } else { String::new() };
             let bodies =
                 overloads.iter().map(|it| interface_body(it, &(prefix.to_owned() + &it.specific_name())));
-            text += &format!("interface{name}\n{}end interface\n", bodies.collect::<String>());
+            let also = successor.map(|it| format!("  procedure {prefix}{}\n", it.specific_name()));
+            text += &format!("interface{name}\n{}end interface\n", bodies.chain(also).collect::<String>());
         }
     }
     text
+}
+
+/// Whether `new` is the call of MPI 2 that replaced `old`, and differs by having integers of the address kind. Old
+/// programs often pass such to `old`, so it gets `new` as an overload.
+fn succeeds(new: &Procedure, old: &Procedure) -> bool {
+    let is_narrow = |procedure: &Procedure| procedure.parameters().any(|it| it.is_narrow);
+    new.call.function == old.call.function && is_narrow(old) && !is_narrow(new)
 }
 
 fn signature(procedure: &Procedure) -> Vec<String> {
@@ -170,9 +180,9 @@ fn declaration(Dummy { name, fortran_type, attributes, bounds }: &Dummy) -> Stri
 }
 
 /// A buffer of any type and rank that is passed by address. Only a directive can say that, one for each family of
-/// compilers.
+/// compilers. flang must not be told to ignore contiguity too, or it passes a section with gaps uncopied.
 fn unchecked(name: &str) -> String {
     format!(
-        "    !GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n    !DIR$ IGNORE_TKR {name}\n    real :: {name}(*)\n"
+        "    !GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n    !DIR$ IGNORE_TKR {name}\n    type(*) :: {name}(*)\n"
     )
 }
