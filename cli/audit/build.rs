@@ -11,8 +11,9 @@ fn main() -> std::io::Result<()> {
         let any_version = library.abi == Abi::Standard;
         let sonames = library.sonames().map(|name| (name.to_owned(), true));
         for (name, has_versions) in sonames.chain(library.link_files().map(|name| (name, any_version))) {
+            let (stem, suffix) = name.split_at(name.find('.').unwrap_or_default());
             rows.push(format!(
-                "Name {{ asked: b{name:?}, has_versions: {has_versions}, ours: b{:?} }}",
+                "Name {{ stem: b{stem:?}, suffix: b{suffix:?}, has_versions: {has_versions}, ours: b{:?} }}",
                 library.soname
             ));
         }

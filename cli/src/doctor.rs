@@ -139,7 +139,7 @@ fn library_of(name: &OsStr, tree: &Tree) -> Finding {
     let Some(program) = find_program(name).filter(|path| path.is_file()) else {
         return Problem("there is no such program".into(), "give its path".into());
     };
-    if let BuiltFor::OpenMpi(library) = executable::built_for(&program) {
+    if let BuiltFor::OpenMpi(library) = executable::Needs::of(&program).built_for() {
         return built_for_open_mpi(&library);
     }
     let inherited = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());

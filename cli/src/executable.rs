@@ -41,18 +41,46 @@ pub enum BuiltFor {
     Unknown,
 }
 
-pub fn built_for(program: &Path) -> BuiltFor {
-    let libraries = needed_libraries(program).unwrap_or_default();
-    libraries.iter().find_map(|name| classify(name)).unwrap_or(BuiltFor::Unknown)
+/// What the loader reads of a program.
+#[derive(Default)]
+pub struct Needs {
+    libraries: Vec<String>,
+    /// Whether it imports from the namespace `MPI::`.
+    has_cxx_bindings: bool,
+}
+
+impl Needs {
+    /// None for anything but a dynamically linked program.
+    pub fn of(program: &Path) -> Needs {
+        read_needs(program).unwrap_or_default()
+    }
+
+    pub fn built_for(&self) -> BuiltFor {
+        self.libraries.iter().find_map(|name| classify(name)).unwrap_or(BuiltFor::Unknown)
+    }
+
+    /// Whether it needs what Halyard's C++ library lacks, and Debian's has. That one works on top of Halyard.
+    pub fn uses_debians_cxx_bindings(&self) -> bool {
+        self.has_cxx_bindings && self.names("libmpichcxx.so")
+    }
+
+    /// Whether it names a library that begins with `start`.
+    pub fn names(&self, start: &str) -> bool {
+        self.libraries.iter().any(|name| name.starts_with(start))
+    }
 }
 
 /// What a program that loads the library `name` was built for, if that is a known MPI's.
 pub fn classify(name: &str) -> Option<BuiltFor> {
-    if let Some(library) = LIBRARIES.iter().find(|library| library.sonames().any(|soname| soname == name)) {
+    // A wheel's own copy has a hash in its name, and all of its version: `libmpi-1a2b3c4d.so.12.6.2`.
+    let (stem, version) = name.split_once(".so")?;
+    let stem = stem.split('-').next()?;
+    let is_named = |soname: &str| format!("{stem}.so{version}.").starts_with(&format!("{soname}."));
+    if let Some(library) = LIBRARIES.iter().find(|library| library.sonames().any(is_named)) {
         return Some(BuiltFor::Supported(library.abi));
     }
     let open_mpi = Some(BuiltFor::OpenMpi(name.to_owned()));
-    match name.split_once(".so")? {
+    match (stem, version) {
         ("libmpi", ".20" | ".40" | ".80") => open_mpi,
         (
             "libmpi_mpifh" | "libmpi_usempi" | "libmpi_usempi_ignore_tkr" | "libmpi_usempif08" | "libmpi_cxx",
@@ -67,12 +95,20 @@ pub fn classify(name: &str) -> Option<BuiltFor> {
 pub const OPEN_MPI_REMEDY: &str =
     "rebuild it with Halyard's mpicc or mpifort, or use a build for MPICH or for the MPI standard ABI";
 
-fn needed_libraries(program: &Path) -> Option<Vec<String>> {
+fn read_needs(program: &Path) -> Option<Needs> {
     let file = program.is_file().then(|| File::open(program).ok())??;
     let mut elf = ElfStream::<AnyEndian, _>::open_stream(file).ok()?;
     let needed = elf.dynamic().ok()??.iter().filter(|entry| entry.d_tag == elf::abi::DT_NEEDED);
     let offsets: Vec<_> = needed.map(|entry| entry.d_val() as usize).collect();
-    let header = *elf.section_header_by_name(".dynstr").ok()??;
-    let names = elf.section_data_as_strtab(&header).ok()?;
-    Some(offsets.into_iter().filter_map(|offset| names.get(offset).ok().map(str::to_owned)).collect())
+    let (symbols, names) = elf.dynamic_symbol_table().ok()??;
+    // The header's inline functions are weak.
+    let mut strong = symbols.iter().filter(|symbol| symbol.st_bind() == elf::abi::STB_GLOBAL);
+    Some(Needs {
+        libraries: offsets
+            .into_iter()
+            .filter_map(|offset| names.get(offset).ok().map(str::to_owned))
+            .collect(),
+        has_cxx_bindings: strong
+            .any(|it| names.get(it.st_name as usize).is_ok_and(|it| it.starts_with("_ZN3MPI"))),
+    })
 }

@@ -47,6 +47,14 @@ fn a_cxx_program_that_makes_c_calls_runs_on_our_library_under_either_name() {
 }
 
 #[test]
+fn a_program_that_uses_debians_bindings_keeps_them() {
+    let source = "#include <mpi.h>\nint main() { MPI::Init(); return MPI_Init(0, 0); }";
+    for command in ["mpiexec ./app; test $? = 42", "mpiexec --swap-in ./app; test $? = 42"] {
+        run(source, "-O0", "libmpichcxx.so.12", &format!("{{ {command}; }}")).assert_succeeded();
+    }
+}
+
+#[test]
 fn a_program_that_uses_the_removed_bindings_is_stopped_by_the_name_it_lacks() {
     let source = "#include <mpi.h>\nint main() { MPI::Init(); }";
     let outcome = run(source, "-O0", "libmpicxx.so.12", "mpiexec --swap-in ./app");

@@ -148,6 +148,8 @@ fn swapping_in_answers_a_full_path_and_either_abi_and_loads_nothing_else() {
     for (name, ours) in [
         ("libmpi.so", "libmpi.so.12"),
         ("libmpi.so.12.6.2", "libmpi.so.12"),
+        ("libmpi-1a2b3c4d.so.12.6.2", "libmpi.so.12"),
+        ("libmpi-tools.so.12", ""),
         ("libmpifort_abi.so.1", "libmpifort_abi.so.1"),
         ("libmpi_abi.so.0", "libmpi_abi.so.1"),
         ("libmpi.so.120", ""),
@@ -183,6 +185,13 @@ fn a_profiler_that_is_linked_in_survives_swapping_in_and_so_does_its_thread_loca
         let outcome = with_program_tied_to("libmpi.so.12", &then).file("profiler.c", profiler).run();
         assert!(outcome.assert_succeeded().stdout.starts_with("Profiler\nHalyard"), "{outcome}");
     }
+}
+
+#[test]
+fn a_program_with_leak_sanitizer_can_be_swapped_in() {
+    let then = "cc -fsanitize=leak app.c ./libmpi.so.12 -Wl,--disable-new-dtags,-rpath,\"$PWD\" -o app && \
+                LSAN_OPTIONS=detect_leaks=0 mpiexec --swap-in ./app";
+    with_program_tied_to("libmpi.so.12", then).run().assert_succeeded().assert_says("Halyard");
 }
 
 #[test]

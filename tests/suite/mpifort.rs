@@ -92,8 +92,34 @@ fn buffers_of_several_types_compile_with_mpif_h_unless_the_user_forbids_it() {
     }
     let strict = script("mpifort -fc='gfortran -fno-allow-argument-mismatch' legacy.f").run();
     strict.assert_failed().assert_says("mismatch between actual argument");
-    let flags = script("mpifort -fno-allow-argument-mismatch -showme:compile").run();
-    flags.assert_succeeded().assert_never_says("mismatch");
+}
+
+#[test]
+fn no_flag_for_fortran_reaches_a_c_compiler() {
+    let text = "echo 'int unused;' >other.c; mpifort -Werror hello.f90 other.c; \
+                cc -Werror -c other.c $(mpifort -showme:compile) $(mpifort -compile-info | cut -d' ' -f2-) \
+                    $(PKG_CONFIG_PATH=$0/lib/pkgconfig pkg-config --cflags mpi-fort); mpiexec -n 2 ./a.out";
+    script(text).run().assert_ok();
+}
+
+#[test]
+fn the_default_compiler_finds_the_modules_beside_the_headers() {
+    let text = "gfortran -I\"$0/include\" hello.f90 -L\"$0/lib\" -lmpifort -lmpi; mpiexec -n 2 ./a.out";
+    script(text).run().assert_ok();
+}
+
+#[test]
+fn a_programs_own_module_of_the_same_name_comes_first() {
+    let text = "mkdir own; mpifort -c own.f90 -Jown; mpifort -Iown user.f90; ./a.out";
+    let job = script(text).file("own.f90", "module mpi\ncharacter(2), parameter :: word = 'ok'\nend\n");
+    job.file("user.f90", "use mpi\nprint '(a)', word\nend\n").run().assert_ok();
+}
+
+#[test]
+fn modules_that_were_deleted_are_compiled_again_for_all_users() {
+    let text = "mpifort small.f90; find copy -name '*.mod' -delete; umask 077; mpifort -fc='./fc -I test' small.f90; \
+                ./a.out; count; stat -c %a copy/lib/halyard/modules/*/{.,mpi.mod}";
+    with_small_modules(text).assert_says("ok\ncompiled 2 times\n755\n644\n");
 }
 
 #[test]
@@ -113,7 +139,7 @@ fn an_argument_of_the_wrong_type_is_an_error_with_either_module() {
 fn pkg_config_gives_flags_that_build_fortran_in_a_moved_tree() {
     let text = "cp -a \"$0\" moved; export PKG_CONFIG_PATH=$PWD/moved/lib/pkgconfig; \
                 for source in hello.f90 legacy.f; do \
-                    gfortran $source $(pkg-config --cflags --libs mpi-fort); mpiexec -n 2 ./a.out; \
+                    gfortran -std=legacy $source $(pkg-config --cflags --libs mpi-fort); mpiexec -n 2 ./a.out; \
                 done; pkg-config --cflags --libs mpi-fort";
     let outcome = script(text).run();
     assert!(outcome.assert_succeeded().stdout.starts_with("ok\nok\nok\nok\n"), "{outcome}");

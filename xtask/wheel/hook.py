@@ -23,8 +23,8 @@ def replace_synonyms(prefix: Path) -> None:
         script.chmod(0o755)
     for link in list(prefix.glob("lib/lib*.so")):
         soname = link.readlink().name
-        # A library's own name stays a library, since programs open it with dlopen.
-        if not soname.startswith(link.name):
+        # These stay libraries, since programs open them with dlopen.
+        if not soname.startswith(link.name) and link.name != "libmpich.so":
             link.unlink()
             link.write_text(f"INPUT({soname})\n")
 
@@ -46,7 +46,7 @@ class InstallHook(BuildHookInterface[Any]):
 
         replace_synonyms(prefix)
         copies = shutil.copytree(prefix, prefix.with_name("copies"))
-        files = (path for path in copies.rglob("*") if path.is_file())
+        files = (path for path in copies.rglob("*") if path.is_file() and path.name != ".lock")
         build_data["shared_data"] = {str(file): str(file.relative_to(copies)) for file in files}
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")

@@ -16,7 +16,9 @@ use core::sync::atomic::{AtomicU8, AtomicUsize};
 
 /// A file name that programs ask for.
 struct Name {
-    asked: &'static [u8],
+    /// Such as `libmpi`, and `.so.12`.
+    stem: &'static [u8],
+    suffix: &'static [u8],
     /// Whether more may follow a dot, as in `libmpi.so.12.6.2`.
     has_versions: bool,
     ours: &'static [u8],
@@ -63,11 +65,12 @@ pub extern "C" fn la_version(_: c_uint) -> c_uint {
 pub unsafe extern "C" fn la_objsearch(name: *const c_char, _: *mut usize, flag: c_uint) -> *const c_char {
     // SAFETY: the caller's promise.
     let file = unsafe { string(name.cast()) }.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    let matches = |known: &&Name| match after(file, known.asked) {
-        Some([]) => true,
-        Some([b'.', ..]) => known.has_versions,
-        _ => false,
-    };
+    let matches =
+        |known: &&Name| match after(file, known.stem).and_then(|it| after(without_hash(it), known.suffix)) {
+            Some([]) => true,
+            Some([b'.', ..]) => known.has_versions,
+            _ => false,
+        };
     match (NAMES.iter().find(matches), DIRECTORY.load(Relaxed)) {
         (Some(known), start @ 1..) if flag == LA_SER_ORIG => {
             write(start, known.ours);
@@ -75,6 +78,17 @@ pub unsafe extern "C" fn la_objsearch(name: *const c_char, _: *mut usize, flag: 
         }
         _ => name,
     }
+}
+
+/// A wheel's own copy of a library has a hash after its stem, as in `libmpi-1a2b3c4d.so.12`.
+fn without_hash(mut rest: &[u8]) -> &[u8] {
+    if let [b'-', hash @ ..] = rest {
+        rest = hash;
+        while let [b'0'..=b'9' | b'a'..=b'f', more @ ..] = rest {
+            rest = more;
+        }
+    }
+    rest
 }
 
 /// What comes before [`OWN_PATH`], if `path` ends with that.

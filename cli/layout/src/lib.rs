@@ -142,7 +142,7 @@ impl Tree {
         write(&self.headers(abi).join("mpi.h"), halyard_table::header(abi).as_bytes(), 0o644)?;
         write(&self.headers(abi).join("mpif.h"), fortran::include_file(abi).as_bytes(), 0o644)?;
         write(&self.modules_source(abi), fortran::modules(abi).as_bytes(), 0o644)?;
-        self.describe_fortran(abi, None, &[])?;
+        self.describe_fortran(abi, None)?;
         self.describe_c(abi)
     }
 

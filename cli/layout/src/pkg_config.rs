@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::build::read;
 use crate::{Abi, MODULES_LINK_NAME, Tree, fortran_link_name, header_directory, link_name, write};
 
 impl Tree {
@@ -13,31 +14,39 @@ impl Tree {
             Abi::Mpich => &["mpi", "mpi-c", "mpi-cxx", "mpich", "halyard"],
             Abi::Standard => &["halyard-abi"],
         };
-        self.describe(abi, names, "", "")
+        self.describe(abi, names, "")
     }
 
-    /// Describes the Fortran library for `abi`, with a directory of compiled `modules` in this tree and the
-    /// `flags` that their compiler needs. Without modules, the description serves for `mpif.h`.
-    pub fn describe_fortran(&self, abi: Abi, modules: Option<&Path>, flags: &[&str]) -> Result<()> {
+    /// Describes the Fortran library for `abi`, with the directory in this tree that has the modules' code.
+    pub(crate) fn describe_fortran(&self, abi: Abi, modules: Option<&Path>) -> Result<()> {
         let names: &[_] = match abi {
             Abi::Mpich => &["mpi-fort", "halyard-fort"],
             Abi::Standard => &["halyard-abi-fort"],
         };
-        let mut compile: String = flags.iter().map(|flag| format!(" {flag}")).collect();
         let mut link = format!(" -l{}", fortran_link_name(abi));
         if let Some(modules) = modules {
             let inside = modules.strip_prefix(self.prefix()).context("the modules are outside the prefix")?;
-            compile += &format!(" -I${{prefix}}/{}", inside.display());
             link += &format!(" -L${{prefix}}/{} -l{MODULES_LINK_NAME}", inside.display());
         }
-        self.describe(abi, names, &compile, &link)
+        self.describe(abi, names, &link)
     }
 
-    fn describe(&self, abi: Abi, names: &[&str], compile: &str, link: &str) -> Result<()> {
+    /// Makes the compiled `modules` those that pkg-config and a plain `-I PREFIX/include` find.
+    pub fn make_default_modules(&self, abi: Abi, modules: &Path) -> Result<()> {
+        for entry in modules.read_dir()? {
+            let entry = entry?;
+            if entry.path().extension().is_some_and(|suffix| suffix == "mod") {
+                write(&self.headers(abi).join(entry.file_name()), &read(&entry.path())?, 0o644)?;
+            }
+        }
+        self.describe_fortran(abi, Some(modules))
+    }
+
+    fn describe(&self, abi: Abi, names: &[&str], link: &str) -> Result<()> {
         let description = format!(
             "prefix=${{pcfiledir}}/../..\nlibdir=${{prefix}}/lib\nincludedir=${{prefix}}/{}\n\n\
              Name: Halyard\nDescription: An MPI library\nVersion: {}\n\
-             Cflags: -I${{includedir}}{compile}\nLibs: -L${{libdir}} -Wl,-rpath,${{libdir}}{link} -l{}\n",
+             Cflags: -I${{includedir}}\nLibs: -L${{libdir}} -Wl,-rpath,${{libdir}}{link} -l{}\n",
             header_directory(abi),
             env!("CARGO_PKG_VERSION"),
             link_name(abi)

@@ -54,13 +54,18 @@ impl Compiler {
         refuse_wrapper(words)?;
         let find = |word: &String| path::absolute(which::which(word).ok()?).ok();
         let programs: Vec<_> = words.iter().map(find).collect();
-        let last = programs.iter().rposition(Option::is_some).filter(|_| programs[0].is_some());
-        let last = last.ok_or_else(|| anyhow!("there is no program {}", words[0]))?;
+        // The value of a compiler's flag may happen to name a program, as in `-I test`.
+        let is_value =
+            |index: usize| index > 0 && ["-I", "-J", "-L", "-x"].contains(&words[index - 1].as_str());
+        let last = (0..words.len()).rfind(|&index| programs[index].is_some() && !is_value(index));
+        let last = last
+            .filter(|_| programs[0].is_some())
+            .ok_or_else(|| anyhow!("there is no program {}", words[0]))?;
         // Flags such as -std=f95 or -fdefault-integer-8 are meant for the user's code, and would spoil ours.
-        let kept = words.iter().zip(&programs).enumerate();
-        let kept = kept.take_while(|(index, (word, _))| *index <= last || !word.starts_with('-'));
+        let end = (last..words.len()).find(|&index| words[index].starts_with('-')).unwrap_or(words.len());
+        let kept = words[..end].iter().zip(&programs);
         let mut compiler = Compiler {
-            words: kept.map(|(_, (word, path))| path.clone().map_or(word.into(), Into::into)).collect(),
+            words: kept.map(|(word, path)| path.clone().map_or(word.into(), Into::into)).collect(),
             program: programs[last].clone().unwrap_or_default(),
             version: String::new(),
         };

@@ -8,7 +8,7 @@ pub mod modules;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
@@ -34,6 +34,9 @@ compiler, it compiles the modules mpi and mpi_f08 for it.
   -fc=COMMAND            The same for Fortran (also -f90=, -f77=, HALYARD_FC)
   -mpi-abi               Build for the MPI standard ABI, not MPICH's
 ";
+
+const FORTRAN_SUFFIXES: [&str; 8] = ["f", "for", "fpp", "ftn", "f90", "f95", "f03", "f08"];
+const C_SUFFIXES: [&str; 4] = ["c", "cc", "cpp", "cxx"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -95,12 +98,20 @@ pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
     }
 
     let mut command: Vec<OsString> = words.into_iter().map(Into::into).collect();
+    // Build systems give the flags that they are shown to C compilers too, which object to Fortran's.
+    let has_suffix = |suffixes: &[&str]| {
+        let suffix = |word: &OsString| Some(Path::new(word).extension()?.to_str()?.to_lowercase());
+        passed.iter().filter_map(suffix).any(|it| suffixes.contains(&it.as_str()))
+    };
+    let is_all_fortran = has_suffix(&FORTRAN_SUFFIXES) && !has_suffix(&C_SUFFIXES);
     flags.options.retain(|option| {
         let opposite = OsString::from(option.replacen("-f", "-fno-", 1));
-        !command.contains(&opposite) && !passed.contains(&opposite)
+        is_all_fortran && !command.contains(&opposite) && !passed.contains(&opposite)
     });
     let (compile, link) = (flags.compile(), flags.link());
-    command.extend(compile.iter().chain(&passed).cloned());
+    // A program may have a module `mpi` of its own, which must be found first.
+    let (first, last) = if language == Language::Fortran { (&passed, &compile) } else { (&compile, &passed) };
+    command.extend(first.iter().chain(last).cloned());
     let stops_early = passed
         .iter()
         .any(|word| ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"].map(OsStr::new).contains(&&**word));
@@ -144,7 +155,8 @@ impl Flags {
         let Ok(compiler) = fortran::Compiler::identify(words) else { return Ok(()) };
         self.options.extend(compiler.flags());
         let directory = modules::find_or_compile(&compiler, tree, abi)?;
-        self.include_directories.push(directory.clone());
+        // Before the headers' directory, which has the modules of the default compiler.
+        self.include_directories.insert(0, directory.clone());
         self.library_directories.push(directory);
         // After the Fortran library, which has the same symbols under gfortran's names.
         self.libraries.insert(1, MODULES_LINK_NAME);

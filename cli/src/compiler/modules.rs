@@ -24,8 +24,9 @@ pub const HELP: &str = "\
 Usage: halyard modules
 
 Compiles the Fortran modules for the compiler in HALYARD_FC, keeps them in the
-prefix, and makes them the ones that pkg-config names. Installing does this.
-mpifort does not need it: it compiles them for any compiler that it meets.
+prefix, and makes them the ones in include/, which pkg-config names.
+Installing does this. mpifort does not need it: it compiles them for any
+compiler that it meets.
 ";
 
 /// Begins the name of a directory that is being filled.
@@ -56,7 +57,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
     })?;
     for abi in Abi::ALL.into_iter().filter(|&abi| tree.modules_source(abi).exists()) {
         let directory = Modules::new(&compiler, &tree, abi)?.compile_in(&tree.modules())?;
-        tree.describe_fortran(abi, Some(&directory), compiler.flags())?;
+        tree.make_default_modules(abi, &directory)?;
         print(&format!("{}\n", directory.display()))?;
     }
     Ok(0)
@@ -91,12 +92,18 @@ impl<'a> Modules<'a> {
     }
 
     fn find_in(&self, place: &Path) -> Option<PathBuf> {
-        Some(place.join(&self.name)).filter(|directory| File::open(directory.join(archive())).is_ok())
+        let is_whole = |directory: &PathBuf| {
+            [archive(), "mpi.mod".into()].iter().all(|name| File::open(directory.join(name)).is_ok())
+        };
+        Some(place.join(&self.name)).filter(is_whole)
     }
 
     /// Not if the name is taken, as by a directory that this user may not read.
     fn can_be_put_in(&self, place: &Path) -> bool {
-        let is_free = || !place.join(&self.name).exists() || self.find_in(place).is_some();
+        let directory = place.join(&self.name);
+        let is_free = || {
+            !directory.exists() || tempfile::tempfile_in(&directory).is_ok() || self.find_in(place).is_some()
+        };
         fs::create_dir_all(place).is_ok() && tempfile::tempfile_in(place).is_ok() && is_free()
     }
 
@@ -111,10 +118,18 @@ impl<'a> Modules<'a> {
         }
         remove_abandoned(place);
 
-        let mut builder = tempfile::Builder::new();
-        let builder = builder.prefix(UNFINISHED).permissions(Permissions::from_mode(0o755));
-        let unfinished = builder.tempdir_in(place).with_context(cannot_write)?;
+        let unfinished =
+            tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(place).with_context(cannot_write)?;
         self.compile(unfinished.path())?;
+        // Other users build with them too, whatever this one's umask.
+        for file in fs::read_dir(&unfinished)? {
+            fs::set_permissions(file?.path(), Permissions::from_mode(0o644))?;
+        }
+        fs::set_permissions(&unfinished, Permissions::from_mode(0o755))?;
+        if self.find_in(place).is_none() && place.join(&self.name).exists() {
+            // A clean-up has deleted its module files.
+            drop(fs::remove_dir_all(place.join(&self.name)));
+        }
         // This fails if another host was quicker.
         let renamed = fs::rename(&unfinished, place.join(&self.name));
         self.find_in(place)

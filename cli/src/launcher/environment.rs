@@ -4,11 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail, ensure};
-use halyard_layout::Tree;
+use halyard_layout::{Abi, Tree};
 use halyard_settings::Settings;
 
 use super::plan::{Part, Plan};
-use crate::executable::{self, BuiltFor, value_of};
+use crate::executable::{self, BuiltFor, Needs, value_of};
 use crate::link::Variables;
 
 /// Variables that describe this host or this login, and would mislead on another. A rank on this host
@@ -17,7 +17,9 @@ const LOCAL_PREFIXES: [&str; 5] = ["HOSTNAME=", "HOST=", "DISPLAY=", "SSH_", "XD
 /// With `LD_AUDIT`, glibc sizes the static thread-local storage before it has seen the program's libraries,
 /// so those that need it, such as jemalloc, must fit in the spare room. That comes out of each thread's
 /// stack, and with much more a thread of the smallest stack could not start.
-const MORE_STATIC_TLS: &str = "glibc.rtld.optional_static_tls=8192";
+const STATIC_TLS: usize = 8 << 10;
+/// They enlarge the stacks themselves.
+const STATIC_TLS_OF_SANITIZERS: usize = 1 << 20;
 const LONGEST_AUDIT_PATH: usize = 254;
 
 /// The variables for `part`, which runs in `directory`. Also refuses a part that could only fail.
@@ -33,7 +35,8 @@ pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -
     Settings::from_variables(variables.iter().cloned().collect::<std::collections::BTreeMap<_, _>>())?;
 
     let program = executable::find(&part.arguments[0], &variables, directory, fallback).unwrap_or_default();
-    if let BuiltFor::OpenMpi(library) = executable::built_for(&program) {
+    let needs = Needs::of(&program);
+    if let BuiltFor::OpenMpi(library) = needs.built_for() {
         bail!(
             "{} was built for Open MPI's own ABI ({library}), which Halyard does not have; {}",
             part.arguments[0].display(),
@@ -41,6 +44,11 @@ pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -
         );
     }
     let tree = crate::installation::find();
+    if needs.uses_debians_cxx_bindings() {
+        // The other two ways would hide that library behind ours.
+        extend_list(&mut variables, "LD_PRELOAD", tree?.library(Abi::Mpich).into(), true);
+        return Ok(variables);
+    }
     if let Ok(tree) = &tree {
         // A path given on the command line is searched first, and an inherited one last.
         let is_named = value_of(&named, "LD_LIBRARY_PATH").is_some();
@@ -49,7 +57,18 @@ pub fn for_part(plan: &Plan, part: &Part, directory: &OsStr, fallback: &OsStr) -
     if plan.swap_in {
         extend_list(&mut variables, "LD_AUDIT", audit_library(&tree?)?, true);
         // The last value counts, so the user's own wins.
-        extend_list(&mut variables, "GLIBC_TUNABLES", MORE_STATIC_TLS.into(), false);
+        let is_sanitized = needs.names("libtsan.so") || needs.names("liblsan.so");
+        let bytes = if is_sanitized { STATIC_TLS_OF_SANITIZERS } else { STATIC_TLS };
+        extend_list(
+            &mut variables,
+            "GLIBC_TUNABLES",
+            format!("glibc.rtld.optional_static_tls={bytes}").into(),
+            false,
+        );
+        // With any audit library, valgrind's clean-up of glibc frees memory that it never saw allocated.
+        let options = value_of(&variables, "VALGRIND_OPTS").cloned().unwrap_or_default();
+        variables
+            .push(("VALGRIND_OPTS".into(), ["--run-libc-freeres=no".into(), options].join(OsStr::new(" "))));
     }
     Ok(variables)
 }
