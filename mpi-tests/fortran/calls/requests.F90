@@ -49,7 +49,7 @@ program completion
   STATUSES_TYPE(many) :: statuses
   STATUS_TYPE :: status
   integer :: which, count, indices(many), i
-  integer, allocatable :: ignored(:)
+  integer, allocatable, save :: ignored(:)
   logical :: flag
 
   call begin()

@@ -7,7 +7,7 @@ program odd_buffers
   use checks
   implicit none
   integer, asynchronous, target :: a(4, 3), deep(2, 2, 1, 2, 1, 2, 3)
-  integer, allocatable :: gathered(:, :), shifted(:)
+  integer, allocatable, save :: gathered(:, :), shifted(:)
   integer(aint) :: addresses(2)
   type(MPI_Request) :: request
   character(0) :: nothing(3)
