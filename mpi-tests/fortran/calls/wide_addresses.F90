@@ -1,6 +1,7 @@
 ! Old programs pass integers of the address kind to the calls of MPI 1, which in `use mpi` then fill them whole.
 ! ranks: 1
 ! bindings: mpi
+! only: shm abi
 ! halyard: other MPIs set only the low half
 #include "check.h"
 program wide_addresses

@@ -17,10 +17,13 @@ program wide_kinds
 #define REALS [f90_real(16, MPI_UNDEFINED), f90_real(1, 308)]
 #define COMPLEXES [f90_complex(16, MPI_UNDEFINED)]
 #include "real_kind.h"
+  ! Debian's flang 22 has no real(16).
+#if !defined(__flang__) || __flang_major__ < 22
 #define PRECISION selected_real_kind(19)
 #define REALS [MPI_REAL16, f90_real(19, MPI_UNDEFINED), f90_real(33, 4931), matching(MPI_TYPECLASS_REAL, 16)]
 #define COMPLEXES [MPI_COMPLEX32, f90_complex(19, 1), matching(MPI_TYPECLASS_COMPLEX, 32)]
 #include "real_kind.h"
+#endif
 
 #define TRUTH logical(1)
 #define DATATYPE MPI_LOGICAL1
