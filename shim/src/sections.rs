@@ -1,26 +1,31 @@
 //! What the Fortran library asks of this one for an array section with gaps.
 
-use std::sync::{LazyLock, Mutex};
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
 
+use foldhash::fast::FixedState;
 use halyard_fortran::sections::{Overlay, Raised};
 use halyard_fortran::{Owner, SectionCalls, Site};
 use halyard_runtime::datatype::{Constructor, Datatype, Predefined, Section, Staged};
-use halyard_runtime::locked;
-use hashbrown::HashMap;
 
 use crate::calls::{handle_from_int, handle_to_int};
 use crate::prelude::*;
 use crate::{CallScope, objects, raise};
 
 /// Making a datatype takes longer than a small message, and a program sends the same few shapes again and again. So
-/// the first so many are kept for good, with their handles, if they hold no more than so many bytes.
-const MOST_KEPT: usize = 1024;
+/// the first small ones are kept for good, with their handles, in a hash table that is read without a lock.
+static KEPT: [OnceLock<Box<Kept>>; 1024] = [const { OnceLock::new() }; 1024];
+/// How many slots a shape may try.
+const PROBES: usize = 8;
+/// In bytes of data.
 const LARGEST_KEPT: usize = 64 << 10;
 
-/// A section, a number of partitions, and the count and type of each.
-type Shape = (Section, usize, usize, Predefined);
-
-static KEPT: LazyLock<Mutex<HashMap<Shape, c_int>>> = LazyLock::new(Default::default);
+struct Kept {
+    section: Section,
+    /// The number of partitions, and the count and type of each.
+    data: (usize, usize, Predefined),
+    handle: c_int,
+}
 
 /// The functions that the library for `A` exports as one table.
 pub const fn section_calls<A: Abi>() -> SectionCalls {
@@ -84,13 +89,24 @@ fn find_or_make<A: Abi>(
     let Some(named) = datatype.as_predefined().filter(|it| it.dense_size().is_some_and(is_small)) else {
         return make().map(temporary);
     };
-    let (shape, mut kept) = ((section.clone(), partitions, count, named), locked(&KEPT));
-    let datatype = match kept.get(&shape) {
-        Some(&handle) => handle,
-        None if kept.len() < MOST_KEPT => *kept.entry(shape).or_insert(make()?),
-        None => return make().map(temporary),
-    };
-    Ok(Overlay { datatype, is_temporary: false })
+    let data = (partitions, count, named);
+    let first = FixedState::default().hash_one((section, count)) as usize;
+    for slot in (0..PROBES).map(|probe| &KEPT[first.wrapping_add(probe) % KEPT.len()]) {
+        match slot.get() {
+            Some(kept) if kept.data == data && kept.section == *section => {
+                return Ok(Overlay { datatype: kept.handle, is_temporary: false });
+            }
+            Some(_) => {}
+            None => {
+                let handle = make()?;
+                // Another thread may have taken the slot.
+                let is_temporary =
+                    slot.set(Box::new(Kept { section: section.clone(), data, handle })).is_err();
+                return Ok(Overlay { datatype: handle, is_temporary });
+            }
+        }
+    }
+    make().map(temporary)
 }
 
 /// One partition, with the extent that leads to the next.

@@ -2,7 +2,13 @@
 //!
 //! A reduction has one datatype for two buffers, and a gather finds each rank's block by its extent.
 
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
 use super::Buffer;
+
+/// How many bytes are compared at a time.
+const CHUNK: usize = 2048;
 
 /// A compact copy of a section.
 pub struct Staged {
@@ -47,46 +53,60 @@ impl Staged {
 
     /// Brings what the call has changed to the section. The program and other calls may be using the rest.
     pub fn copy_out(&mut self) {
-        if !self.is_written {
-            return;
-        }
         // SAFETY: `copy_in` has filled the copy, and the call or request is complete.
-        let mut now = unsafe { std::slice::from_raw_parts(self.address(), self.section.len()) };
-        let mut before = &mut self.before[..];
-        self.section.for_each_run(0, now.len(), |run, len| {
-            let parts = now.split_off(..len).zip(before.split_off_mut(..len));
-            let (now, before) = parts.expect("the runs make up the copy");
-            // SAFETY: the run is part of the section.
-            unsafe { write_changes(run, now, before) };
-        });
+        let now = unsafe { std::slice::from_raw_parts(self.address(), self.before.len()) };
+        for (index, (now, before)) in now.chunks(CHUNK).zip(self.before.chunks_mut(CHUNK)).enumerate() {
+            if now != before {
+                // SAFETY: `new` was promised that the section is writable, and the chunk lies in it.
+                unsafe { write_changes(&self.section, index * CHUNK, now, before) };
+                before.copy_from_slice(now);
+            }
+        }
     }
 }
 
-/// Writes the bytes in which `now` differs from `before`, to `memory` and to `before`.
+/// Writes the bytes in which `now` differs from `before` to `section`, from `offset` on.
 ///
 /// # Safety
 ///
-/// `memory` is valid for as many bytes.
-#[inline(always)]
-unsafe fn write_changes(memory: *mut u8, now: &[u8], before: &mut [u8]) {
-    let mut at = 0;
-    while at < now.len() {
-        // SAFETY: each access lies within `now.len()` bytes of `memory`.
+/// Those of the section are valid, and there are at most [`CHUNK`].
+unsafe fn write_changes(section: &Buffer, offset: usize, now: &[u8], before: &[u8]) {
+    // If the call has changed every word and nothing else has touched one, they are all the call's.
+    let words = now.as_chunks::<8>().0.iter().zip(before.as_chunks().0);
+    if words.fold(true, |all, (now, before)| all & (now != before)) {
+        let mut current = [MaybeUninit::<u8>::uninit(); CHUNK];
+        // SAFETY: the caller's promise, and packing fills as many bytes of `current`.
         unsafe {
-            // A word that nothing else has changed can be written whole.
-            if let (Some(now), Some(before)) = (now[at..].first_chunk::<8>(), before[at..].first_chunk_mut())
-                && memory.add(at).cast::<[u8; 8]>().read() == *before
-            {
-                if std::mem::replace(before, *now) != *now {
-                    memory.add(at).cast::<[u8; 8]>().write(*now);
-                }
-                at += 8;
-            } else {
-                if std::mem::replace(&mut before[at], now[at]) != now[at] {
-                    memory.add(at).write(now[at]);
-                }
-                at += 1;
+            section.pack(offset, current.as_mut_ptr().cast(), now.len());
+            if std::slice::from_raw_parts(current.as_ptr().cast::<u8>(), now.len()) == before {
+                return section.unpack(offset, now.as_ptr(), now.len());
             }
         }
+    }
+    let mut done = 0;
+    section.for_each_run(offset, now.len(), |run, len| {
+        // SAFETY: the run is in the section.
+        unsafe { write_changes_in_run(run, &now[done..][..len], &before[done..][..len]) };
+        done += len;
+    });
+}
+
+/// The same for bytes in a row, for which `run` is valid.
+#[inline(always)]
+unsafe fn write_changes_in_run(run: *mut u8, now: &[u8], before: &[u8]) {
+    // SAFETY: each access is to one of those bytes.
+    unsafe {
+        let bytewise = |bytes: Range<usize>| {
+            bytes.filter(|&at| now[at] != before[at]).for_each(|at| *run.add(at) = now[at])
+        };
+        for (index, (new, old)) in now.as_chunks::<8>().0.iter().zip(before.as_chunks().0).enumerate() {
+            let word = run.cast::<[u8; 8]>().add(index);
+            if new != old && *word == *old {
+                *word = *new;
+            } else if new != old {
+                bytewise(8 * index..8 * index + 8);
+            }
+        }
+        bytewise(now.len() - now.len() % 8..now.len());
     }
 }
