@@ -20,17 +20,19 @@ const CHARACTER: u8 = 6;
 #[derive(Clone, Copy)]
 pub struct Descriptor {
     words: *mut isize,
-    is_flang: bool,
 }
 
 impl Descriptor {
     /// The descriptor at `argument`.
     #[inline(always)]
     pub unsafe fn new(argument: Ref) -> Self {
-        let unknown = Self { words: argument.cast(), is_flang: false };
-        // No element is that long.
-        let is_flang = unknown.word(2) >> 32 != 0 && (20180000..21000000).contains(&(unknown.word(2) as u32));
-        Self { is_flang, ..unknown }
+        Self { words: argument.cast() }
+    }
+
+    /// No element of gfortran's is that long.
+    #[inline(always)]
+    fn is_flang(self) -> bool {
+        self.word(2) >> 32 != 0 && (20180000..21000000).contains(&(self.word(2) as u32))
     }
 
     #[inline(always)]
@@ -49,14 +51,14 @@ impl Descriptor {
     /// The bytes in one element.
     #[inline(always)]
     pub fn element_len(self) -> usize {
-        self.word(if self.is_flang { 1 } else { 2 }) as usize
+        self.word(if self.is_flang() { 1 } else { 2 }) as usize
     }
 
     /// The count and the stride in bytes of each. The last count of an assumed-size array is -1.
     #[inline(always)]
     fn dimensions(self) -> impl Iterator<Item = (isize, isize)> {
-        let rank = usize::from((self.word(if self.is_flang { 2 } else { 3 }) >> 32) as u8);
-        (0..rank).map(move |index| match self.is_flang {
+        let rank = usize::from((self.word(if self.is_flang() { 2 } else { 3 }) >> 32) as u8);
+        (0..rank).map(move |index| match self.is_flang() {
             true => (self.word(4 + 3 * index), self.word(5 + 3 * index)),
             false => {
                 let [stride, lower, upper] = [5, 6, 7].map(|word| self.word(word + 3 * index));
@@ -77,6 +79,17 @@ impl Descriptor {
     /// Whether its elements lie in a row, in order.
     #[inline(always)]
     pub fn is_contiguous(self) -> bool {
+        // Most buffers are scalars or plain vectors of gfortran's.
+        let is_plain = || match (self.word(3) >> 32) as u8 {
+            0 => true,
+            1 => self.word(5) == 1 && self.word(4) == self.word(2),
+            _ => false,
+        };
+        self.word(2) >> 32 == 0 && is_plain() || self.has_no_gaps()
+    }
+
+    #[inline(never)]
+    fn has_no_gaps(self) -> bool {
         // An array that is not allocated has no bounds, and may be passed where the call ignores it.
         if self.word(0) == 0 {
             return true;
