@@ -155,7 +155,7 @@ fn the_library_has_every_symbol_of_mpich_that_a_program_can_import() {
         "_assign_",
         "c2f",
         "2c",
-        "mpi_delete_error",
+        "_delete_error_", // MPICH 4.0 binds its MPIX_Delete_error_* without the X.
     ];
     let library = mpich().join("lib").join(Abi::Mpich.fortran_soname());
     let ours = symbols(&Mpi::under_test().prefix().join("lib").join(Abi::Mpich.fortran_soname()));
