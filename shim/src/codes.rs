@@ -2,6 +2,9 @@
 //!
 //! A returned code is its class plus a serial number above the low 7 bits, under which the message is kept
 //! for `MPI_Error_string`. The program's own classes and codes lie above `MPI_ERR_LASTCODE`.
+//!
+//! Open MPI's `MPI_ERR_LASTCODE` leaves no room for that, and its programs compare codes with classes. So there a
+//! code is its class, whose string is the latest message of that class.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
@@ -47,7 +50,7 @@ impl Codes {
 
     /// The number of `class`.
     pub fn number(self, class: ErrorClass) -> c_int {
-        self.classes.iter().find(|(name, _)| *name == class.name()).expect("both ABIs have every class").1
+        self.classes.iter().find(|(name, _)| *name == class.name()).expect("every ABI has every class").1
     }
 
     /// A code for `error` whose string is `message`.
@@ -57,8 +60,9 @@ impl Codes {
         let bare = matches!(error.class(), ErrorClass::InStatus | ErrorClass::Pending).then_some(class);
         error.user_code().or(bare).unwrap_or_else(|| {
             let mut recent = locked(&RECENT);
-            let code = recent.serial << CLASS_BITS | class;
-            let is_last = recent.serial == self.last_predefined >> CLASS_BITS;
+            let code = Some(recent.serial << CLASS_BITS | class).filter(|&it| it <= self.last_predefined);
+            let code = code.unwrap_or(class);
+            let is_last = recent.serial >= self.last_predefined >> CLASS_BITS;
             recent.serial = if is_last { FIRST_SERIAL } else { recent.serial + 1 };
             recent.messages.truncate(MESSAGES_KEPT - 1);
             recent.messages.push_front((code, message.into()));

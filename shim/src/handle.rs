@@ -6,6 +6,7 @@ use std::sync::Arc;
 use halyard_runtime::engine::is_threaded;
 use halyard_runtime::{ErrhandlerSlot, Error, ErrorClass, Result};
 
+use crate::abi::Word;
 use crate::handle_table::{HandleTable, is_predefined};
 use crate::param::Out;
 use crate::{Abi, Param, hold};
@@ -13,7 +14,7 @@ use crate::{Abi, Param, hold};
 /// One of C's handle types.
 pub trait Kind: Copy + 'static {
     /// What C has for a handle.
-    type Word<A: Abi>: Copy + Eq + From<u32> + Into<u64> + Send + Sync;
+    type Word<A: Abi>: Word;
     /// What messages call such an object.
     const NOUN: &'static str;
     /// The name of the null handle.
@@ -24,10 +25,12 @@ pub trait Kind: Copy + 'static {
     const BITS: u32;
     /// The null handle.
     fn null<A: Abi>() -> u32;
+    /// The objects behind its predefined handles, if those are addresses.
+    fn objects<A: Abi>() -> &'static [*const u32];
 }
 
 macro_rules! kinds {
-    ($($kind:ident $noun:literal $null:ident $class:ident $bits:literal $word:ty,)+) => {
+    ($($kind:ident $noun:literal $null:ident $objects:ident $class:ident $bits:literal $word:ty,)+) => {
         /// A marker for each of C's handle types.
         pub mod kind {
             $(
@@ -45,6 +48,10 @@ macro_rules! kinds {
                     fn null<A: super::Abi>() -> u32 {
                         A::$null
                     }
+                    #[inline(always)]
+                    fn objects<A: super::Abi>() -> &'static [*const u32] {
+                        A::$objects
+                    }
                 }
             )+
         }
@@ -52,18 +59,18 @@ macro_rules! kinds {
 }
 
 kinds! {
-    Comm "communicator" COMM_NULL Comm 0x31 A::Word,
-    Group "group" GROUP_NULL Group 0x32 A::Word,
-    Datatype "datatype" DATATYPE_NULL Type 0x33 A::Word,
+    Comm "communicator" COMM_NULL COMM_OBJECTS Comm 0x31 A::Word,
+    Group "group" GROUP_NULL GROUP_OBJECTS Group 0x32 A::Word,
+    Datatype "datatype" DATATYPE_NULL DATATYPE_OBJECTS Type 0x33 A::Word,
     // Positive in Fortran, as in other MPIs: CP2K takes a negative one for no file.
-    File "file" FILE_NULL File 0x14 u64,
-    Errhandler "error handler" ERRHANDLER_NULL Errhandler 0x35 A::Word,
-    Op "operation" OP_NULL Op 0x36 A::Word,
-    Info "info object" INFO_NULL Info 0x37 A::Word,
-    Win "window" WIN_NULL Win 0x38 A::Word,
-    Request "request" REQUEST_NULL Request 0x3b A::Word,
-    Message "message" MESSAGE_NULL Request 0x3c A::Word,
-    Session "session" SESSION_NULL Session 0x3e A::Word,
+    File "file" FILE_NULL FILE_OBJECTS File 0x14 u64,
+    Errhandler "error handler" ERRHANDLER_NULL ERRHANDLER_OBJECTS Errhandler 0x35 A::Word,
+    Op "operation" OP_NULL OP_OBJECTS Op 0x36 A::Word,
+    Info "info object" INFO_NULL INFO_OBJECTS Info 0x37 A::Word,
+    Win "window" WIN_NULL WIN_OBJECTS Win 0x38 A::Word,
+    Request "request" REQUEST_NULL REQUEST_OBJECTS Request 0x3b A::Word,
+    Message "message" MESSAGE_NULL MESSAGE_OBJECTS Request 0x3c A::Word,
+    Session "session" SESSION_NULL SESSION_OBJECTS Session 0x3e A::Word,
 }
 
 /// A type of the runtime that programs hold by handle. A call then takes it as `&T` or `Arc<T>`.
@@ -96,10 +103,13 @@ pub trait Object: Send + Sync + Sized + 'static {
 pub struct Handle<A: Abi, K: Kind>(K::Word<A>);
 
 impl<A: Abi, K: Kind> Handle<A, K> {
-    /// The handle with the value `bits`, such as `A::COMM_WORLD`.
+    /// The top six bits of a handle that the program makes.
+    const KIND_BITS: u32 = K::BITS & ((A::HIGHEST_BIT >> 25) - 1);
+
+    /// The handle with the number `bits`, such as `A::COMM_WORLD`.
     #[inline(always)]
     pub fn new(bits: u32) -> Self {
-        Self(bits.into())
+        Self(Word::new(A::word(bits, K::objects::<A>())))
     }
 
     /// The null handle.
@@ -108,16 +118,17 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         Self::new(K::null::<A>())
     }
 
-    /// Its value. That of a valid handle fits in 32 bits.
+    /// Its number, which is also its Fortran form. That of a valid handle fits in 32 bits.
     #[inline(always)]
     pub fn bits(self) -> u64 {
-        self.0.into()
+        // SAFETY: `new` made it, or the program passed it. A handle that the standard says to ignore is never asked.
+        unsafe { A::number(self.0.into()) }
     }
 
     /// Whether it is the predefined handle `constant`.
     #[inline(always)]
     pub fn is(self, constant: u32) -> bool {
-        self.0 == constant.into()
+        self.bits() == constant.into()
     }
 
     /// Whether it is the null handle.
@@ -128,7 +139,10 @@ impl<A: Abi, K: Kind> Handle<A, K> {
 
     /// Gives the program a handle to `object`, which it must free. An object has one handle at a time.
     pub fn issue<T: Object<Kind = K>>(object: Arc<T>) -> Result<Self> {
-        object.constant::<A>().map_or_else(|| T::table().issue(object, K::BITS, None), Ok).map(Self::new)
+        object
+            .constant::<A>()
+            .map_or_else(|| T::table().issue(object, Self::KIND_BITS, None), Ok)
+            .map(Self::new)
     }
 
     /// Runs a function of the program that needs a handle to `object`, though the program may have freed its own.
@@ -198,7 +212,7 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         if let Ok(handle) = u32::try_from(self.bits())
             && let Some(object) = T::predefined::<A>(handle)
         {
-            T::table().issue(object, K::BITS, Some(handle))?;
+            T::table().issue(object, Self::KIND_BITS, Some(handle))?;
         }
         T::table().get(self.bits()).ok_or_else(|| self.invalid())
     }
@@ -208,9 +222,12 @@ impl<A: Abi, K: Kind> Handle<A, K> {
     #[inline(never)]
     pub fn invalid(self) -> Error {
         let (noun, bits) = (K::NOUN, self.bits());
+        let datatype = A::DATATYPES.iter().find(|(_, it)| K::CLASS == ErrorClass::Type && self.is(*it));
         let message = if self.is_null() {
             format!("the {noun} is {}", K::NULL_NAME)
-        } else if self.is(A::COMM_WORLD) || self.is(A::COMM_SELF) {
+        } else if let Some((name, _)) = datatype {
+            format!("Halyard does not have {name}; use a contiguous datatype of its parts")
+        } else if K::CLASS == ErrorClass::Comm && (self.is(A::COMM_WORLD) || self.is(A::COMM_SELF)) {
             format!(
                 "{bits:#x} is no {noun} now: MPI_COMM_WORLD and MPI_COMM_SELF are communicators after MPI_Init"
             )

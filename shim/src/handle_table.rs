@@ -2,11 +2,11 @@
 //!
 //! ```text
 //!  31          26 25        20 19     0
-//! | kind         | generation | index  |    a handle that the program made, in both ABIs
+//! | kind         | generation | index  |    a handle that the program made
 //! ```
 //!
 //! A slot holds the upper 12 bits of its handle beside the object's address, so a handle of another kind or
-//! an earlier generation finds nothing. The predefined handles of both ABIs have indices of their own below
+//! an earlier generation finds nothing. The predefined handles of every ABI have indices of their own below
 //! [`FIRST_USER_INDEX`].
 
 use std::collections::VecDeque;
@@ -172,7 +172,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Abi, Mpich, Standard};
+    use crate::{Abi, Mpich, OpenMpi, Standard};
 
     #[test]
     fn a_freed_handle_stays_stale_while_its_slot_is_used_again() {
@@ -203,7 +203,7 @@ mod tests {
 
     #[test]
     fn no_two_predefined_datatypes_share_a_slot() {
-        for datatypes in [Mpich::DATATYPES, Standard::DATATYPES] {
+        for datatypes in [Mpich::DATATYPES, Standard::DATATYPES, OpenMpi::DATATYPES] {
             for (_, a) in datatypes {
                 assert!(is_predefined(*a));
                 assert!(datatypes.iter().all(|(_, b)| a == b || index(*a) != index(*b)));

@@ -1,8 +1,8 @@
-//! C in, Rust out: MPI's calls, each written once for both binary interfaces.
+//! C in, Rust out: MPI's calls, each written once for every binary interface.
 //!
 //! Internal to Halyard: not a supported interface, and any release may change it.
 //! It checks arguments and turns handles into objects and errors into codes; MPI's
-//! logic is the runtime's. The crates in `mpich` and `abi` expand it into the two libraries.
+//! logic is the runtime's. The crates in `mpich`, `abi` and `openmpi` expand it into the libraries.
 //!
 //! To add a call, mark it `+` in `table/calls` and write a function of its name in [`calls`]:
 //!
@@ -43,13 +43,13 @@ mod request;
 mod sections;
 mod status;
 
-pub use abi::{Abi, MPI_VERSION, Mpich, Standard};
+pub use abi::{Abi, ExportedObject, Mpich, OpenMpi, Standard};
 pub use allocator::Allocator;
 pub use halyard_fortran::SectionCalls;
 pub use halyard_runtime::watch::stats;
 pub use handle::{Handle, kind};
 pub use hold::CallScope;
-pub use param::{Callback, Param};
+pub use param::{Callback, FortranCallback, Param};
 pub use sections::section_calls;
 pub use status::RawStatus;
 
@@ -67,7 +67,7 @@ pub mod prelude {
     pub use crate::handle::{Handle, HandleOut, Kind, Object, kind};
     pub use crate::handle_table::HandleTable;
     pub use crate::param::{
-        Array, ArrayOut, Callback, IntOut, Ints, IntsOut, Out, Param, State, TextOut, ValueOut,
+        Array, ArrayOut, Callback, IntOut, Ints, IntsOut, Out, Param, Procedure, State, TextOut, ValueOut,
     };
     pub use crate::request::{RequestHandle, RequestOut};
     pub use crate::status::{RawStatus, StatusOut, StatusesOut};

@@ -7,6 +7,7 @@ pub use halyard_runtime::{Comm, Errhandler, Session};
 use halyard_runtime::{ErrhandlerSlot, Group, Info, Result, SharedInfo, environment, lifecycle};
 
 use crate::handle::{HandleOut, Object};
+use crate::param::c_bytes;
 use crate::{Abi, Handle, Param, kind};
 
 /// The `Kind` and the `table` of an [`Object`]: `handled_as!(kind::Comm, Comm);`
@@ -83,7 +84,7 @@ impl Object for SharedInfo {
     handled_as!(kind::Info, SharedInfo);
 
     fn predefined<A: Abi>(handle: u32) -> Option<Arc<Self>> {
-        (handle == A::INFO_ENV).then(|| Arc::new(environment::launch_info().into()))
+        (handle == A::INFO_ENV).then(|| Arc::new(within_limits::<A>(&environment::launch_info()).into()))
     }
 }
 
@@ -104,6 +105,14 @@ impl<A: Abi> Handle<A, kind::Info> {
 impl<A: Abi> HandleOut<A, kind::Info> {
     /// Stores a handle to a new info object that holds `info`.
     pub fn issue_info(self, info: Info) -> Result {
-        self.issue(Arc::new(SharedInfo::from(info)))
+        self.issue(Arc::new(SharedInfo::from(within_limits::<A>(&info))))
     }
+}
+
+/// The entries of `info` that the program has room for. Open MPI's limits are below the length of some of Halyard's.
+pub(crate) fn within_limits<A: Abi>(info: &Info) -> Info {
+    let fits = |text, most| c_bytes(text).len() <= most as usize;
+    info.iter()
+        .filter(|(key, value)| fits(key, A::MAX_INFO_KEY - 1) && fits(value, A::MAX_INFO_VAL))
+        .collect()
 }

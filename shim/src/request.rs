@@ -12,8 +12,6 @@ use crate::param::ArrayOut;
 use crate::status::StatusOut;
 use crate::{Abi, Handle, RawStatus, kind, raise};
 
-const MARK: u32 = 1 << 31;
-
 /// An `MPI_Request`.
 pub type RequestHandle<A> = Handle<A, kind::Request>;
 /// Where a call puts one, or finds the one it is to complete.
@@ -23,7 +21,7 @@ impl<A: Abi> RequestHandle<A> {
     /// The request, or `None` for `MPI_REQUEST_NULL`.
     #[inline(always)]
     pub fn request(self) -> Result<Option<Request>> {
-        match self.bits() ^ u64::from(MARK) {
+        match self.bits() ^ u64::from(A::HIGHEST_BIT) {
             bits @ ..0x4000_0000 => Ok(Some(Request::from_bits(bits as u32))),
             _ if self.is_null() => Ok(None),
             _ => Err(self.invalid()),
@@ -48,7 +46,7 @@ impl<A: Abi> RequestOut<A> {
 impl<A: Abi> From<Request> for RequestHandle<A> {
     #[inline(always)]
     fn from(request: Request) -> Self {
-        Self::new(MARK | request.to_bits())
+        Self::new(A::HIGHEST_BIT | request.to_bits())
     }
 }
 
@@ -135,7 +133,7 @@ impl<A: Abi, H: Handles<A>> List for Completions<A, H> {
         let (statuses, handles, mut index) = (self.statuses, self.handles.writable(), start);
         while let Some(handle) = handles.get_mut(index)
             && let Ok(bits) = u32::try_from(handle.bits())
-            && let Some(status) = collect(Request::from_bits(bits ^ MARK))
+            && let Some(status) = collect(Request::from_bits(bits ^ A::HIGHEST_BIT))
         {
             *handle = Handle::null();
             statuses.at(index).describe(&status);

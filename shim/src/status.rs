@@ -9,12 +9,15 @@ use crate::param::null;
 use crate::{Abi, Param};
 
 /// An `MPI_Status`, with the layout of the C type. A call that needs one takes `&` or `&mut RawStatus`.
-///
-/// The private integers hold the low half of the byte count, then the high half above the cancelled bit.
 #[repr(transparent)]
 pub struct RawStatus<A: Abi>(pub A::StatusWords);
 
 impl<A: Abi> RawStatus<A> {
+    /// The integer whose lowest bit says whether the request was cancelled.
+    const CANCELLED: usize = if let Some(own) = A::STATUS_CANCELLED { own } else { A::STATUS_BYTES + 1 };
+    /// How many bits that takes from the byte count's second half.
+    const SHARED_BITS: u32 = A::STATUS_CANCELLED.is_none() as u32;
+
     /// The status of no message: wildcards, no bytes and no error.
     pub fn empty() -> Self {
         let mut status = Self(Default::default());
@@ -44,21 +47,23 @@ impl<A: Abi> RawStatus<A> {
 
     /// The length of the message, packed.
     pub fn bytes(&self) -> u64 {
-        let private = &self.0.as_ref()[A::STATUS_PRIVATE..];
-        u64::from(private[0] as u32) | u64::from(private[1] as u32 >> 1) << 32
+        let halves = &self.0.as_ref()[A::STATUS_BYTES..];
+        u64::from(halves[0] as u32) | u64::from(halves[1] as u32 >> Self::SHARED_BITS) << 32
     }
 
     /// Whether the request was cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.0.as_ref()[A::STATUS_PRIVATE + 1] & 1 != 0
+        self.0.as_ref()[Self::CANCELLED] & 1 != 0
     }
 
     /// Sets the length of the message, below 2^63, and whether the request was cancelled.
     #[inline(always)]
     pub fn set_private(&mut self, bytes: u64, cancelled: bool) {
-        let private = &mut self.0.as_mut()[A::STATUS_PRIVATE..];
-        private[0] = bytes as c_int;
-        private[1] = ((bytes >> 32) << 1 | u64::from(cancelled)) as c_int;
+        let words = self.0.as_mut();
+        words[Self::CANCELLED] = 0;
+        words[A::STATUS_BYTES] = bytes as c_int;
+        words[A::STATUS_BYTES + 1] = ((bytes >> 32) << Self::SHARED_BITS) as c_int;
+        words[Self::CANCELLED] |= c_int::from(cancelled);
     }
 }
 
@@ -137,7 +142,7 @@ impl<A: Abi> StatusOut<A> {
     }
 }
 
-/// A null pointer counts as ignored in both interfaces: an empty array may be null.
+/// A null pointer counts as ignored in every interface: an empty array may be null.
 impl<A: Abi> Param<A, *mut RawStatus<A>> for StatusOut<A> {
     #[inline(always)]
     unsafe fn read(status: *mut RawStatus<A>, _: &'static str) -> Result<Self> {

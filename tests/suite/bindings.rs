@@ -56,8 +56,8 @@ fn every_procedure_has_the_arguments_that_the_forum_describes() {
             .map(move |it| ((binding, it.call.name.to_lowercase()), it.dummies()))
     };
     let mut ours = BTreeMap::from_iter(named("callback", fortran::callbacks()));
-    ours.extend(named("f90", fortran::procedures(Binding::F90)));
-    ours.extend(named("f08", fortran::procedures(Binding::F08)));
+    ours.extend(named("f90", fortran::procedures(Abi::Mpich, Binding::F90)));
+    ours.extend(named("f08", fortran::procedures(Abi::Mpich, Binding::F08)));
 
     let description = output(Job::new(repository().join("ci/standard")));
     // It has a receive buffer that cannot be written.

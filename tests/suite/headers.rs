@@ -84,7 +84,7 @@ fn mpi_h_agrees_with_that_of_mpich() {
 
 #[test]
 fn both_headers_compile_as_strict_c_and_as_cxx() {
-    for abi in Abi::ALL {
+    for abi in Abi::WITH_HEADERS {
         for language in [["-xc", "-std=c99"], ["-xc++", "-std=c++11"]] {
             let strictly = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic", "mpi.h"];
             output(Job::new("cc").args(language).args(strictly).file("mpi.h", header(abi)));

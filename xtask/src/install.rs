@@ -13,7 +13,7 @@ Usage: cargo xtask install --prefix DIR [OPTION]...
 Writes bin/, include/, lib/ and share/ under DIR. The tree can be moved.
 
   --profile NAME     The cargo profile: release, unless this says otherwise
-  --abi mpich|all    Whether to build the standard ABI too. The default is all, but mpich for dev
+  --abi mpich|all    Whether to build the other ABIs too. The default is all, but mpich for dev
   --verbs            Fail unless the verbs plug-in builds
   --no-verbs         Leave it out. By default it is built if its headers are there, but not for dev";
 

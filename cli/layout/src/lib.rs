@@ -117,7 +117,11 @@ impl Tree {
             names.try_for_each(|name| self.link(&format!("lib/{name}"), library.soname))?;
         }
         // MPICH's ABI goes last, because `is_installed` looks for one of its files.
-        Abi::ALL.into_iter().rev().filter(|abi| has(abi.soname())).try_for_each(|abi| self.lay_down_abi(abi))
+        Abi::WITH_HEADERS
+            .into_iter()
+            .rev()
+            .filter(|abi| has(abi.soname()))
+            .try_for_each(|abi| self.lay_down_abi(abi))
     }
 
     /// [`Tree::lay_down`], for parts that are in files.
@@ -178,10 +182,7 @@ impl Tree {
 }
 
 fn header_directory(abi: Abi) -> &'static str {
-    match abi {
-        Abi::Mpich => "include",
-        Abi::Standard => "include/mpi_abi",
-    }
+    if abi == Abi::Mpich { "include" } else { "include/mpi_abi" }
 }
 
 fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {

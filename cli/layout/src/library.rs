@@ -39,7 +39,7 @@ pub static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(|| {
         Library {
             soname: "libmpicxx.so.12",
             abi: Abi::Mpich,
-            package: "halyard-cxx",
+            package: "halyard-mpich-cxx",
             link_names: &["mpicxx", "mpichcxx"],
             aliases: &["libmpichcxx.so.12"],
         },
@@ -57,6 +57,27 @@ pub static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(|| {
             link_names: const { &[fortran_link_name(Abi::Standard)] },
             aliases: &[],
         },
+        Library {
+            soname: Abi::OpenMpi.soname(),
+            abi: Abi::OpenMpi,
+            package: "halyard-openmpi",
+            link_names: const { &[link_name(Abi::OpenMpi)] },
+            aliases: &[],
+        },
+        Library {
+            soname: Abi::OpenMpi.fortran_soname(),
+            abi: Abi::OpenMpi,
+            package: "halyard-openmpi-fortran",
+            link_names: const { &[fortran_link_name(Abi::OpenMpi)] },
+            aliases: &["libmpi_usempi.so.40", "libmpi_usempi_ignore_tkr.so.40", "libmpi_usempif08.so.40"],
+        },
+        Library {
+            soname: "libmpi_cxx.so.40",
+            abi: Abi::OpenMpi,
+            package: "halyard-openmpi-cxx",
+            link_names: &["mpi_cxx"],
+            aliases: &[],
+        },
     ]
 });
 
@@ -66,9 +87,10 @@ impl Library {
         [self.soname].into_iter().chain(self.aliases.iter().copied())
     }
 
-    /// The files in `lib` by which the linker finds it.
+    /// The files in `lib` by which the linker finds it. An ABI without headers has none.
     pub fn link_files(&self) -> impl Iterator<Item = String> {
-        self.link_names.iter().map(|name| format!("lib{name}.so"))
+        let names = if Abi::WITH_HEADERS.contains(&self.abi) { self.link_names } else { &[] };
+        names.iter().map(|name| format!("lib{name}.so"))
     }
 }
 
@@ -77,6 +99,7 @@ pub const fn link_name(abi: Abi) -> &'static str {
     match abi {
         Abi::Mpich => "mpi",
         Abi::Standard => "mpi_abi",
+        Abi::OpenMpi => "mpi_openmpi",
     }
 }
 
@@ -85,5 +108,6 @@ pub const fn fortran_link_name(abi: Abi) -> &'static str {
     match abi {
         Abi::Mpich => "mpifort",
         Abi::Standard => "mpifort_abi",
+        Abi::OpenMpi => "mpi_mpifh",
     }
 }

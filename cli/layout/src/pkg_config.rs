@@ -12,7 +12,7 @@ impl Tree {
     pub(crate) fn describe_c(&self, abi: Abi) -> Result<()> {
         let names: &[_] = match abi {
             Abi::Mpich => &["mpi", "mpi-c", "mpi-cxx", "mpich", "halyard"],
-            Abi::Standard => &["halyard-abi"],
+            _ => &["halyard-abi"],
         };
         self.describe(abi, names, "")
     }
@@ -21,7 +21,7 @@ impl Tree {
     pub(crate) fn describe_fortran(&self, abi: Abi, modules: Option<&Path>) -> Result<()> {
         let names: &[_] = match abi {
             Abi::Mpich => &["mpi-fort", "halyard-fort"],
-            Abi::Standard => &["halyard-abi-fort"],
+            _ => &["halyard-abi-fort"],
         };
         let mut link = format!(" -l{}", fortran_link_name(abi));
         if let Some(modules) = modules {

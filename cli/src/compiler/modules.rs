@@ -55,7 +55,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
              in HALYARD_FC, and run `halyard modules`"
         )
     })?;
-    for abi in Abi::ALL.into_iter().filter(|&abi| tree.modules_source(abi).exists()) {
+    for abi in Abi::WITH_HEADERS.into_iter().filter(|&abi| tree.modules_source(abi).exists()) {
         let directory = Modules::new(&compiler, &tree, abi)?.compile_in(&tree.modules())?;
         tree.make_default_modules(abi, &directory)?;
         print(&format!("{}\n", directory.display()))?;

@@ -6,16 +6,13 @@
 //! even though its call has returned. So no leader decides anew while a survivor holds a decision.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use halyard_pmi::codec::Wire;
 use halyard_pml::{Buffer, Envelope, Pattern, Pml, RequestId, Tag};
 
-use crate::comm::{Lineage, Plane};
-use crate::engine::{self, Engine, Guard};
+use crate::engine::Engine;
 use crate::watch::Awaited;
-use crate::{Comm, ContextId, Group, PeerId, Rank, Result, error, lifecycle};
+use crate::{ContextId, Group, PeerId, Rank};
 
 /// A decision is of use only until every member has it, which is over long before so many more are made.
 const KEPT_DECISIONS: usize = 64;
@@ -52,12 +49,12 @@ enum Way {
 }
 
 /// One agreement on one communicator.
-struct Round {
-    context: ContextId,
-    number: u32,
+pub(super) struct Round {
+    pub context: ContextId,
+    pub number: u32,
     /// In an order that all share.
-    members: Group,
-    me: u32,
+    pub members: Group,
+    pub me: u32,
 }
 
 /// A decision that others may still lack.
@@ -92,7 +89,7 @@ impl Round {
         (0..self.me).find(|&member| !pml.has_failed(self.peer(member))).unwrap_or(self.me)
     }
 
-    fn places(&self, group: &Group) -> Vec<u32> {
+    pub fn places(&self, group: &Group) -> Vec<u32> {
         let places = group.peers().filter_map(|peer| Some(self.members.rank_of(peer)?.0));
         BTreeSet::from_iter(places).into_iter().collect()
     }
@@ -112,48 +109,128 @@ impl Round {
         };
         engine.recovery.outbox.0.extend(send.map(|id| (id, bytes)));
     }
+}
 
-    /// `None` if the sender has failed.
-    fn receive(&self, engine: &mut Guard, from: u32, way: Way) -> Option<Ballot> {
-        let (peer, pattern) = (self.peer(from), Pattern::exact(self.envelope(from, way)));
-        let (claimed, probed) = engine.wait_for(Awaited::Probe(pattern, Some(peer)), |engine| {
-            engine.pml.watch(peer);
-            engine.pml.claim(pattern).map(Some).or_else(|| engine.pml.has_failed(peer).then_some(None))
-        })?;
-        let mut bytes = vec![0; probed.len];
-        // SAFETY: the receive ends before the bytes are read or dropped.
-        let id = unsafe {
-            engine.pml.receive_claimed(
-                claimed,
-                Buffer::bytes(bytes.as_mut_ptr(), probed.len),
-                Default::default(),
-            )
+/// One member's part in a [`Round`], which goes on one message at a time.
+pub(super) struct Vote {
+    round: Round,
+    ballot: Ballot,
+    stage: Stage,
+    /// The awaited ballot, once it has begun to arrive.
+    inbound: Option<(RequestId, Vec<u8>)>,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Unbegun,
+    /// For the ballot of this member, or the decision of this leader.
+    Waiting(u32, Way),
+    /// By this leader.
+    Decided(u32),
+}
+
+impl Vote {
+    pub fn new(round: Round, ballot: Ballot) -> Self {
+        Self { round, ballot, stage: Stage::Unbegun, inbound: None }
+    }
+
+    pub fn is_decided(&self) -> bool {
+        matches!(self.stage, Stage::Decided(_))
+    }
+
+    /// What the next step needs.
+    pub fn awaited(&self) -> Awaited {
+        match (self.stage, &self.inbound) {
+            (_, Some((id, _))) => Awaited::Transfer(*id),
+            (Stage::Waiting(from, way), None) => {
+                Awaited::Probe(Pattern::exact(self.round.envelope(from, way)), Some(self.round.peer(from)))
+            }
+            _ => Awaited::Unknown,
+        }
+    }
+
+    /// Takes the next step, unless that must wait.
+    pub fn step(&mut self, engine: &mut Engine) -> Option<()> {
+        match self.stage {
+            Stage::Unbegun => self.follow_or_lead(engine),
+            Stage::Waiting(leader, Way::FromLeader) => match self.receive(engine, leader, Way::FromLeader)? {
+                Some(decision) => (self.ballot, self.stage) = (decision, Stage::Decided(leader)),
+                None => self.follow_or_lead(engine),
+            },
+            Stage::Waiting(member, Way::ToLeader) => {
+                let theirs = self.receive(engine, member, Way::ToLeader)?;
+                let absent = || Ballot { is_decision: false, failed: vec![member], ..self.ballot.clone() };
+                self.ballot.merge(theirs.unwrap_or_else(absent));
+                self.lead(engine, member + 1);
+            }
+            Stage::Decided(_) => return None,
+        }
+        Some(())
+    }
+
+    fn follow_or_lead(&mut self, engine: &mut Engine) {
+        let leader = self.round.leader(&engine.pml);
+        if leader == self.round.me {
+            return self.lead(engine, 0);
+        }
+        self.round.send(engine, leader, Way::ToLeader, &self.ballot);
+        self.stage = Stage::Waiting(leader, Way::FromLeader);
+    }
+
+    /// Turns to the members from `first` on, and decides if there are none.
+    fn lead(&mut self, engine: &mut Engine, first: u32) {
+        let Self { round, ballot, stage, .. } = self;
+        *stage = match (first..round.members.size()).find(|&member| member != round.me) {
+            Some(member) => Stage::Waiting(member, Way::ToLeader),
+            None => {
+                ballot.is_decision = true;
+                round.others().for_each(|member| round.send(engine, member, Way::FromLeader, ballot));
+                Stage::Decided(round.me)
+            }
         };
-        let ballot = engine.finish_transfer(id).checked().ok().and_then(|_| Ballot::decode(&mut &bytes[..]));
+    }
+
+    /// `None` while it must wait, and then no ballot if the sender has failed.
+    fn receive(&mut self, engine: &mut Engine, from: u32, way: Way) -> Option<Option<Ballot>> {
+        let peer = self.round.peer(from);
+        if self.inbound.is_none() {
+            engine.pml.watch(peer);
+            let Some((claimed, probed)) = engine.pml.claim(Pattern::exact(self.round.envelope(from, way)))
+            else {
+                return engine.pml.has_failed(peer).then_some(None);
+            };
+            let mut bytes = vec![0; probed.len];
+            // SAFETY: the vote keeps the bytes, which do not move with their vector, until the receive has ended.
+            let id = unsafe {
+                let buffer = Buffer::bytes(bytes.as_mut_ptr(), probed.len);
+                engine.pml.receive_claimed(claimed, buffer, Default::default())
+            };
+            self.inbound = Some((id, bytes));
+        }
+        let status = engine.take_transfer(self.inbound.as_ref()?.0)?;
+        let (_, bytes) = self.inbound.take()?;
+        let ballot = status.checked().ok().and_then(|_| Ballot::decode(&mut &bytes[..]));
         if ballot.is_none() {
             engine.pml.declare_failed(peer, "its part of an agreement did not arrive");
         }
-        ballot
+        Some(ballot)
     }
 
-    /// The decision, and the leader that gave it.
-    fn decide(&self, engine: &mut Guard, mut ballot: Ballot) -> (Ballot, u32) {
-        while let leader = self.leader(&engine.pml)
-            && leader != self.me
-        {
-            self.send(engine, leader, Way::ToLeader, &ballot);
-            if let Some(decision) = self.receive(engine, leader, Way::FromLeader) {
-                return (decision, leader);
-            }
+    /// Acts on the decision, and keeps it for those who may lack it. Returns it, and the members that it calls failed.
+    pub fn conclude(self, engine: &mut Engine) -> (Ballot, Group) {
+        let Self { round, ballot: decision, stage: Stage::Decided(leader), .. } = self else {
+            unreachable!("only a decided vote is concluded")
+        };
+        let failed: Group = decision.failed.iter().map(|&member| round.peer(member)).collect();
+        for peer in failed.peers().filter(|&peer| peer != round.peer(round.me)) {
+            engine.pml.declare_failed(peer, "other ranks have lost it");
         }
-        for member in self.others() {
-            let absent = || Ballot { is_decision: false, failed: vec![member], ..ballot.clone() };
-            let theirs = self.receive(engine, member, Way::ToLeader).unwrap_or_else(absent);
-            ballot.merge(theirs);
-        }
-        ballot.is_decision = true;
-        self.others().for_each(|member| self.send(engine, member, Way::FromLeader, &ballot));
-        (ballot, self.me)
+        let decisions = &mut engine.recovery.decisions;
+        decisions.retain(|earlier| earlier.round.context != round.context);
+        decisions.truncate(KEPT_DECISIONS - 1);
+        decisions.push_front(Decided { round, decision: decision.clone(), leader });
+        engine.relay_decisions();
+        (decision, failed)
     }
 }
 
@@ -176,79 +253,5 @@ impl Engine {
         }
         self.recovery.decisions = decisions;
         self.recovery.outbox.is_empty(&mut self.pml);
-    }
-}
-
-/// A decision, in one member's terms.
-struct Outcome {
-    flag: i32,
-    failed: Group,
-    is_acknowledged: bool,
-    /// The same for all members, and for no other agreement.
-    lineage: Lineage,
-}
-
-impl Comm {
-    fn decide(&self, flag: i32) -> Outcome {
-        let directory = &lifecycle::process().directory;
-        let first = |group: &Group| directory.name(group.peer(Rank(0)));
-        let (members, flags, is_second) = match self.remote_group() {
-            Some(remote) if first(remote) < first(self.group()) => {
-                (remote.union(self.group()), (!0, flag), true)
-            }
-            _ => (self.members().into_iter().collect(), (flag, !0), false),
-        };
-        let me = members.rank_of(directory.my_id()).expect("a communicator holds its own process").0;
-        let number = self.recovery.agreements.fetch_add(1, Relaxed);
-        let round = Round { context: self.context_of(Plane::Recovery), number, members, me };
-        let (failed, acknowledged) =
-            (round.places(&self.failed()), round.places(&self.acknowledged_failures()));
-
-        let mut engine = engine::lock();
-        let (decision, leader) =
-            round.decide(&mut engine, Ballot { is_decision: false, flags, failed, acknowledged });
-        let failed: Group = decision.failed.iter().map(|&member| round.peer(member)).collect();
-        for peer in failed.peers().filter(|&peer| peer != directory.my_id()) {
-            engine.pml.declare_failed(peer, "other ranks have lost it");
-        }
-        let outcome = Outcome {
-            flag: if self.is_inter() == is_second { decision.flags.0 } else { decision.flags.1 },
-            failed,
-            is_acknowledged: decision.failed == decision.acknowledged,
-            lineage: Lineage(round.context.0).with(number.into()),
-        };
-        let decisions = &mut engine.recovery.decisions;
-        decisions.retain(|earlier| earlier.round.context != round.context);
-        decisions.truncate(KEPT_DECISIONS - 1);
-        decisions.push_front(Decided { round, decision, leader });
-        engine.relay_decisions();
-        engine.wait_until(|engine| (!engine.pml.has_backlog()).then_some(()));
-        outcome
-    }
-
-    /// `MPIX_Comm_agree`. `flag` becomes the AND of the survivors' flags, or those of the remote group, even
-    /// if there is an error.
-    pub fn agree(&self, flag: &mut i32) -> Result {
-        let outcome = self.decide(*flag);
-        *flag = outcome.flag;
-        if outcome.is_acknowledged {
-            return Ok(());
-        }
-        let count = outcome.failed.size();
-        Err(error!(
-            ProcFailed,
-            "{self} has lost {count} of its processes, and not every rank has called MPIX_Comm_failure_ack since"
-        ))
-    }
-
-    /// `MPIX_Comm_shrink`.
-    pub fn shrink(&self) -> Result<Arc<Self>> {
-        let Outcome { failed, lineage, .. } = self.decide(!0);
-        let remote = self.remote_group().map(|remote| remote.difference(&failed));
-        if remote.as_ref().is_some_and(|remote| remote.size() == 0) {
-            return Err(error!(ProcFailed, "the whole remote group of {self} has failed"));
-        }
-        Self::of_groups(lineage, self.group().difference(&failed), remote, self.errhandler.get())?
-            .ok_or_else(|| error!(ProcFailed, "the other ranks of {self} have lost contact with this one"))
     }
 }

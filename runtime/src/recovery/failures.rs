@@ -24,11 +24,14 @@ impl Comm {
         self.members_among(engine.pml.failures())
     }
 
-    /// `MPIX_Comm_failure_ack`.
-    pub fn acknowledge_failures(&self) {
+    /// `MPIX_Comm_ack_failed`: acknowledges the first `count` of the [failed](Self::failed) members, or all.
+    pub fn acknowledge_failures(&self, count: usize) {
         let mut engine = engine::lock();
         engine.look_for_failures(self);
-        self.recovery.acknowledged.store(engine.pml.failures().len(), Relaxed);
+        let failures = engine.pml.failures();
+        let first_left = self.members_among(failures).peers().nth(count);
+        let end = failures.iter().position(|&peer| Some(peer) == first_left).unwrap_or(failures.len());
+        self.recovery.acknowledged.fetch_max(end, Relaxed);
     }
 
     /// `MPIX_Comm_failure_get_acked`.

@@ -8,9 +8,11 @@
 //! |---|---|
 //! | `failures` | Which members have failed, and what that means for wildcard receives |
 //! | `revocation` | Calling off everything on a communicator |
-//! | `agreement` | One decision among the survivors, and shrinking by it |
+//! | `agreement` | One decision among the survivors |
+//! | `deciding` | Agreeing and shrinking by such a decision |
 
 mod agreement;
+mod deciding;
 mod failures;
 mod revocation;
 
@@ -27,7 +29,9 @@ use crate::{ContextId, PeerId};
 pub(crate) struct State {
     /// How many of the process's failures the program has acknowledged here.
     acknowledged: AtomicUsize,
-    agreements: AtomicU32,
+    /// How many agreements have begun, and how many have ended.
+    begun: AtomicU32,
+    concluded: AtomicU32,
 }
 
 /// The process's part, which lives in the engine.

@@ -22,6 +22,12 @@ pub(crate) fn revoked() -> Error {
 }
 
 impl Comm {
+    /// `MPIX_Comm_is_revoked`. Programs call it in a loop.
+    pub fn is_revoked(&self) -> bool {
+        engine::lock().poll();
+        is_revoked(self.context())
+    }
+
     /// `MPIX_Comm_revoke`. It returns once the news has left, as the program may then compute for long.
     pub fn revoke(&self) {
         let mut engine = engine::lock();

@@ -1,8 +1,8 @@
 //! Fortran in, C out: the conversions from which the Fortran libraries are generated.
 //!
 //! Internal to Halyard: not a supported interface, and any release may change it.
-//! It knows how Fortran passes each kind of argument, and nothing of what a call does. The crates in `mpich` and
-//! `abi` hold the procedures, which `halyard_table::fortran` generates. Each converts its arguments, makes the C
+//! It knows how Fortran passes each kind of argument, and nothing of what a call does. The crates in `mpich`,
+//! `abi` and `openmpi` hold the procedures, which `halyard_table::fortran` generates. Each converts its arguments, makes the C
 //! call, and converts the results.
 //!
 //! | Module | Converts |

@@ -70,7 +70,7 @@ pub struct SectionCalls {
 pub trait Library {
     /// Its `MPI_Datatype`.
     type Datatype: Handle;
-    /// `PMPI_Type_size_c`.
+    /// `PMPI_Type_size_x`.
     const TYPE_SIZE: unsafe extern "C" fn(Self::Datatype, Ref) -> c_int;
 
     /// Its table.

@@ -91,18 +91,19 @@ impl Cache for Comm {
     /// Every communicator has them, as in MPICH, since a session has no `MPI_COMM_WORLD` to ask.
     fn predefined_attribute<A: Abi>(&self, keyval: c_int) -> Option<Option<Value>> {
         // The program is given the address of an `int`.
-        static CELLS: [AtomicI32; 7] = [const { AtomicI32::new(0) }; 7];
+        static CELLS: [AtomicI32; 8] = [const { AtomicI32::new(0) }; _];
         type Source = fn() -> Option<c_int>;
-        let attributes: [(c_int, Source); 7] = [
-            (A::TAG_UB, || Some(c_int::MAX)),
-            (A::HOST, || Some(A::PROC_NULL)),
-            (A::IO, || Some(A::ANY_SOURCE)),
-            (A::WTIME_IS_GLOBAL, || Some(0)),
-            (A::LASTUSEDCODE, || Some(Codes::of::<A>().last_used())),
-            (A::APPNUM, || lifecycle::process().appnum.try_into().ok()),
-            (A::UNIVERSE_SIZE, || lifecycle::process().pmi.universe_size()?.try_into().ok()),
+        let attributes: [(Option<c_int>, Source); 8] = [
+            (Some(A::TAG_UB), || Some(c_int::MAX)),
+            (Some(A::HOST), || Some(A::PROC_NULL)),
+            (Some(A::IO), || Some(A::ANY_SOURCE)),
+            (Some(A::WTIME_IS_GLOBAL), || Some(0)),
+            (Some(A::LASTUSEDCODE), || Some(Codes::of::<A>().last_used())),
+            (Some(A::APPNUM), || lifecycle::process().appnum.try_into().ok()),
+            (Some(A::UNIVERSE_SIZE), || lifecycle::process().pmi.universe_size()?.try_into().ok()),
+            (A::FT, || Some(1)),
         ];
-        let ((_, value), cell) = attributes.iter().zip(&CELLS).find(|((key, _), _)| *key == keyval)?;
+        let ((_, value), cell) = attributes.iter().zip(&CELLS).find(|((key, _), _)| *key == Some(keyval))?;
         Some(value().map(|value| {
             cell.store(value, Relaxed);
             Value::predefined(cell, value)

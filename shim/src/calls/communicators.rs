@@ -100,6 +100,12 @@ pub fn comm_split_type<A: Abi>(
 ) -> Result {
     const RESOURCE_KEY: &str = "mpi_hw_resource_type";
     let hints = info.hints()?;
+    if let Some(locality) = locality_of_open_mpi::<A>(split_type) {
+        // A process that is bound within no such resource is alone, as in Open MPI.
+        let alone = || comm.create_among(&comm.group().include(&[comm.rank().0 as i32])?, 0);
+        let part = comm.split_by(locality, key)?.0.map_or_else(alone, |part| Ok(Some(part)))?;
+        return issue_with_hints(part, &hints, new);
+    }
     let resource =
         hints.get(RESOURCE_KEY).and_then(hardware::resource_named).map_or(Locality::None, Locality::Resource);
     let localities = [
@@ -115,6 +121,26 @@ pub fn comm_split_type<A: Abi>(
         info.get::<SharedInfo>()?.lock().set(RESOURCE_KEY, format_args!("hwloc://{}", RESOURCES[level]));
     }
     issue_with_hints(part, &hints, new)
+}
+
+/// What a split type such as `OMPI_COMM_TYPE_NUMA` groups by.
+fn locality_of_open_mpi<A: Abi>(split_type: c_int) -> Option<Locality<'static>> {
+    let resources = [
+        (A::COMM_TYPE_HWTHREAD, "PU"),
+        (A::COMM_TYPE_CORE, "Core"),
+        (A::COMM_TYPE_L1CACHE, "L1Cache"),
+        (A::COMM_TYPE_L2CACHE, "L2Cache"),
+        (A::COMM_TYPE_L3CACHE, "L3Cache"),
+        (A::COMM_TYPE_SOCKET, "Package"),
+        (A::COMM_TYPE_NUMA, "NUMANode"),
+        (A::COMM_TYPE_BOARD, "Machine"),
+        (A::COMM_TYPE_HOST, "Machine"),
+    ];
+    if [A::COMM_TYPE_CU, A::COMM_TYPE_CLUSTER].contains(&Some(split_type)) {
+        return Some(Locality::ProcessSet("mpi://WORLD"));
+    }
+    let (_, name) = resources.iter().find(|(constant, _)| *constant == Some(split_type))?;
+    hardware::resource_named(name).map(Locality::Resource)
 }
 
 /// Only the leader's `peer` communicator, `remote_leader` and `tag` mean anything.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use halyard_runtime::bootstrap::ThreadLevel;
 use halyard_runtime::{environment, lifecycle};
 
-use crate::MPI_VERSION;
+use crate::objects::within_limits;
 use crate::prelude::*;
 use crate::raise::Located;
 
@@ -34,7 +34,7 @@ fn start_world<A: Abi>(level: ThreadLevel) -> Result {
     lifecycle::require_world()?.parents.map(Handle::<A, _>::issue).transpose()?;
     // The program may have read `MPI_INFO_ENV` when less was known.
     *Handle::<A, kind::Info>::new(A::INFO_ENV).get::<halyard_runtime::SharedInfo>()?.lock() =
-        environment::launch_info();
+        within_limits::<A>(&environment::launch_info());
     Ok(())
 }
 
@@ -81,16 +81,16 @@ pub fn wtick<A: Abi>() -> f64 {
 }
 
 pub fn get_version<A: Abi>(version: IntOut, subversion: IntOut) -> Result {
-    version.set(MPI_VERSION.0)?;
-    subversion.set(MPI_VERSION.1)
+    version.set(A::MPI_VERSION.0)?;
+    subversion.set(A::MPI_VERSION.1)
 }
 
 pub fn get_library_version<A: Abi>(version: TextOut, len: IntOut) -> Result {
     let text = format!(
         "Halyard {} (MPI {}.{}, {})",
         env!("CARGO_PKG_VERSION"),
-        MPI_VERSION.0,
-        MPI_VERSION.1,
+        A::MPI_VERSION.0,
+        A::MPI_VERSION.1,
         A::NAME
     );
     len.set(version.set(&text, A::MAX_LIBRARY_VERSION_STRING)?)

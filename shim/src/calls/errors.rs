@@ -42,20 +42,18 @@ pub fn remove_error_string<A: Abi>(code: c_int) -> Result {
     Codes::set_string(code, None)
 }
 
-pub fn create_errhandler<A: Abi>(
+/// For objects of this `kind`, whose handles are of the kind `K`.
+pub fn create_errhandler<A: Abi, K: Kind>(
     kind: ObjectKind,
-    function: Callback,
+    Procedure { callback, handles }: Procedure,
     errhandler: ErrhandlerOut<A>,
 ) -> Result {
-    // SAFETY: this is the type of every error handler. The first argument points at a handle, of which
-    // Fortran reads the start.
-    let function = unsafe { function.function::<unsafe extern "C" fn(*mut c_void, *mut c_int, ...)>() };
+    // SAFETY: this is the type of every error handler. The first argument points at a handle.
+    let function = unsafe { callback.function::<unsafe extern "C" fn(*mut c_void, *mut c_int, ...)>() };
     let function = function.ok_or_else(|| error!(Arg, "the handler's function is a null pointer"))?;
     let run = move |handle: u32, mut code| {
-        let (mut object, mut file) = (A::Word::from(handle), handle as usize);
-        let handle = if kind == ObjectKind::File { (&raw mut file).cast() } else { (&raw mut object).cast() };
         // SAFETY: the program registered the function to be called so.
-        unsafe { function(handle, &mut code) }
+        handles.lend(Handle::<A, K>::new(handle), |handle| unsafe { function(handle, &mut code) });
     };
     errhandler.issue(Arc::new(Errhandler::User(kind, Box::new(run))))
 }
@@ -76,8 +74,8 @@ pub fn errhandler_free<A: Abi>(errhandler: ErrhandlerOut<A>) -> Result {
     }
 }
 
-pub fn comm_create_errhandler<A: Abi>(function: Callback, errhandler: ErrhandlerOut<A>) -> Result {
-    create_errhandler(ObjectKind::Comm, function, errhandler)
+pub fn comm_create_errhandler<A: Abi>(function: Procedure, errhandler: ErrhandlerOut<A>) -> Result {
+    create_errhandler::<A, kind::Comm>(ObjectKind::Comm, function, errhandler)
 }
 
 pub fn comm_get_errhandler<A: Abi>(comm: &Comm, errhandler: ErrhandlerOut<A>) -> Result {
@@ -92,8 +90,8 @@ pub fn comm_call_errhandler<A: Abi>(comm: Handle<A, kind::Comm>, code: c_int) ->
     call_errhandler::<A>(&comm.get::<Comm>()?.errhandler, comm.bits(), code)
 }
 
-pub fn session_create_errhandler<A: Abi>(function: Callback, errhandler: ErrhandlerOut<A>) -> Result {
-    create_errhandler(ObjectKind::Session, function, errhandler)
+pub fn session_create_errhandler<A: Abi>(function: Procedure, errhandler: ErrhandlerOut<A>) -> Result {
+    create_errhandler::<A, kind::Session>(ObjectKind::Session, function, errhandler)
 }
 
 pub fn session_get_errhandler<A: Abi>(session: &Session, errhandler: ErrhandlerOut<A>) -> Result {

@@ -9,8 +9,22 @@ pub fn comm_agree<A: Abi>(comm: &Comm, flag: ArrayOut<c_int>) -> Result {
     comm.agree(&mut flag.first(1)?[0])
 }
 
+pub fn comm_iagree<A: Abi>(comm: Arc<Comm>, flag: ArrayOut<c_int>, request: RequestOut<A>) -> Result {
+    // SAFETY: MPI obliges the program to keep the flag until the request is complete.
+    request.give(unsafe { comm.start_agreement(&mut flag.first(1)?[0]) })
+}
+
+pub fn comm_ack_failed<A: Abi>(comm: &Comm, wanted: usize, acknowledged: IntOut) -> Result {
+    comm.acknowledge_failures(wanted);
+    acknowledged.set(comm.acknowledged_failures().size())
+}
+
+pub fn comm_is_revoked<A: Abi>(comm: &Comm, flag: IntOut) -> Result {
+    flag.set(comm.is_revoked())
+}
+
 pub fn comm_failure_ack<A: Abi>(comm: &Comm) -> Result {
-    comm.acknowledge_failures();
+    comm.acknowledge_failures(usize::MAX);
     Ok(())
 }
 

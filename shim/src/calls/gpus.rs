@@ -1,4 +1,4 @@
-//! MPICH's questions about GPU memory, which Halyard cannot use.
+//! Questions about GPU memory, which Halyard cannot use.
 
 use crate::prelude::*;
 

@@ -1,4 +1,4 @@
-//! Handles to and from integers. Every valid handle fits in one as it is.
+//! Handles to and from integers. The number of every valid handle fits in one.
 
 use crate::prelude::*;
 

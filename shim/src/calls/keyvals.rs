@@ -17,22 +17,22 @@ const COPY: &str = "attribute copy function";
 const DELETE: &str = "attribute delete function";
 
 /// A value that a copy callback passes on unchanged stays what it was in the other language too.
-fn c_callbacks<A: Abi>(copy: Callback, delete: Callback, extra: usize) -> (CopyFn, DeleteFn) {
+fn c_callbacks<A: Abi, K: Kind>(copy: Callback, delete: Callback, extra: usize) -> (CopyFn, DeleteFn) {
     let duplicates = A::DUP_FN.is_some_and(|constant| copy.is(constant));
     // SAFETY: these are the types of every copy and delete callback.
     let (copy, delete) =
-        unsafe { (copy.function::<CCopy<A::Word>>(), delete.function::<CDelete<A::Word>>()) };
+        unsafe { (copy.function::<CCopy<Handle<A, K>>>(), delete.function::<CDelete<Handle<A, K>>>()) };
     let copy = move |owner: u32, key, value: &Value| {
         let Some(copy) = copy.filter(|_| !duplicates) else { return Ok(duplicates.then(|| value.clone())) };
         let (mut copied, mut flag) = (0, 0);
         // SAFETY: the program registered the function to be called so.
-        let code = unsafe { copy(owner.into(), key, extra, value.in_c, &mut copied, &mut flag) };
+        let code = unsafe { copy(Handle::new(owner), key, extra, value.in_c, &mut copied, &mut flag) };
         Error::check_callback(code, COPY)?;
         Ok((flag != 0).then(|| if copied == value.in_c { value.clone() } else { Value::pointer(copied) }))
     };
     let delete = move |owner: u32, key, value: &Value| {
         // SAFETY: as above.
-        let code = delete.map_or(0, |delete| unsafe { delete(owner.into(), key, value.in_c, extra) });
+        let code = delete.map_or(0, |delete| unsafe { delete(Handle::new(owner), key, value.in_c, extra) });
         Error::check_callback(code, DELETE)
     };
     (Box::new(copy), Box::new(delete))
@@ -80,7 +80,7 @@ pub fn create_keyval<A: Abi, T: Cache>(
     extra: State,
 ) -> Result {
     let (copy, delete) = match extra {
-        State::C(extra) => c_callbacks::<A>(copy, delete, extra),
+        State::C(extra) => c_callbacks::<A, T::Kind>(copy, delete, extra),
         State::Fortran { value, is_narrow: false, .. } => fortran_callbacks(copy, delete, value, |it| it),
         State::Fortran { value, .. } => fortran_callbacks(copy, delete, value as c_int, |it| it as c_int),
     };
@@ -92,9 +92,9 @@ pub fn free_keyval<A: Abi, T: Cache>(keyval: Out<c_int>) -> Result {
     keyval.set(A::KEYVAL_INVALID)
 }
 
-/// `MPI_COMM_DUP_FN` and its kin in MPICH's interface.
+/// `MPI_COMM_DUP_FN` and its kin, in the interfaces where they are functions.
 pub unsafe fn dup_fn<A: Abi>(
-    _: Handle<A, kind::Comm>,
+    _object: Handle<A, impl Kind>,
     _keyval: c_int,
     _extra: *mut c_void,
     value: *mut c_void,
@@ -106,5 +106,27 @@ pub unsafe fn dup_fn<A: Abi>(
         copy.cast::<*mut c_void>().write(value);
         flag.write(1);
     }
+    A::SUCCESS
+}
+
+pub unsafe fn null_copy_fn<A: Abi>(
+    _object: Handle<A, impl Kind>,
+    _keyval: c_int,
+    _extra: *mut c_void,
+    _value: *mut c_void,
+    _copy: *mut c_void,
+    flag: *mut c_int,
+) -> c_int {
+    // SAFETY: a copy callback is given room for a flag.
+    unsafe { flag.write(0) };
+    A::SUCCESS
+}
+
+pub fn null_delete_fn<A: Abi>(
+    _object: Handle<A, impl Kind>,
+    _keyval: c_int,
+    _value: *mut c_void,
+    _extra: *mut c_void,
+) -> c_int {
     A::SUCCESS
 }

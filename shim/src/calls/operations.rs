@@ -15,16 +15,16 @@ impl Object for Operator {
     }
 }
 
-/// The program's function, whose count is an `N`. Fortran's is called alike: its handle is the start of C's.
-type CFunction<A, N> = unsafe extern "C" fn(*const u8, *mut u8, *mut N, *mut Handle<A, kind::Datatype>);
+/// The program's function, whose count is an `N`. The last argument points at a datatype's handle.
+type Function<N> = unsafe extern "C" fn(*const u8, *mut u8, *mut N, *mut c_void);
 
 /// Wraps `callback`, which is given at most `most` instances at a time.
 fn user_function<A: Abi, N: TryFrom<usize> + 'static>(
-    callback: Callback,
+    Procedure { callback, handles }: Procedure,
     most: usize,
 ) -> Result<UserFunction> {
     // SAFETY: this is the type that the standard gives the function.
-    let function = unsafe { callback.function::<CFunction<A, N>>() };
+    let function = unsafe { callback.function::<Function<N>>() };
     let function = function.ok_or_else(|| error!(Arg, "user_fn is a null pointer"))?;
     Ok(Arc::new(move |input, inout, count, datatype| {
         Handle::<A, _>::lend(datatype, |handle| {
@@ -33,19 +33,19 @@ fn user_function<A: Abi, N: TryFrom<usize> + 'static>(
                 let offset = datatype.datatype().extent().wrapping_mul(done as isize);
                 let (input, inout) = (input.wrapping_offset(offset), inout.wrapping_offset(offset));
                 // SAFETY: the caller of `Reducer::apply` vouches for the arrays, and the program for its function.
-                unsafe { function(input, inout, &mut len, &mut { handle }) };
+                handles.lend(handle, |handle| unsafe { function(input, inout, &mut len, handle) });
             }
         });
     }))
 }
 
-pub fn op_create<A: Abi>(callback: Callback, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
-    let function = user_function::<A, c_int>(callback, c_int::MAX as usize)?;
+pub fn op_create<A: Abi>(procedure: Procedure, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
+    let function = user_function::<A, c_int>(procedure, c_int::MAX as usize)?;
     op.issue(Arc::new(Operator::User { function, commutes }))
 }
 
-pub fn op_create_c<A: Abi>(callback: Callback, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
-    let function = user_function::<A, i64>(callback, i64::MAX as usize)?;
+pub fn op_create_c<A: Abi>(procedure: Procedure, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
+    let function = user_function::<A, i64>(procedure, i64::MAX as usize)?;
     op.issue(Arc::new(Operator::User { function, commutes }))
 }
 

@@ -177,10 +177,10 @@ pub fn win_delete_attr<A: Abi>(win: &Window, keyval: c_int) -> Result {
 }
 
 pub fn win_create_errhandler<A: Abi>(
-    function: Callback,
+    function: Procedure,
     errhandler: HandleOut<A, kind::Errhandler>,
 ) -> Result {
-    errors::create_errhandler(ObjectKind::Win, function, errhandler)
+    errors::create_errhandler::<A, kind::Win>(ObjectKind::Win, function, errhandler)
 }
 
 pub fn win_get_errhandler<A: Abi>(win: &Window, errhandler: HandleOut<A, kind::Errhandler>) -> Result {

@@ -1,11 +1,58 @@
-//! Arguments that C passes as a pointer, and Fortran as the address of an integer.
+//! Arguments whose meaning depends on the language of the caller.
 
 use std::ffi::{c_int, c_void};
 
 use halyard_runtime::Result;
 use halyard_runtime::attribute::Value;
 
-use super::{Out, Param};
+use super::{Callback, Out, Param};
+use crate::handle::Kind;
+use crate::{Abi, Handle};
+
+/// A subroutine of the program, as the Fortran library passes it.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct FortranCallback(Callback);
+
+/// A function of the program that is given the address of a handle.
+#[derive(Clone, Copy)]
+pub struct Procedure {
+    /// The function.
+    pub callback: Callback,
+    /// Whether it takes the handle's Fortran form.
+    pub handles: HandleForm,
+}
+
+/// How a function of the program wants a handle.
+#[derive(Clone, Copy)]
+pub enum HandleForm {
+    /// As C's type. In most interfaces that starts with Fortran's.
+    C,
+    /// As an `INTEGER`.
+    Fortran,
+}
+
+impl HandleForm {
+    /// Has `call` use the address of a copy of `handle` in this form.
+    pub fn lend<A: Abi, K: Kind>(self, handle: Handle<A, K>, call: impl FnOnce(*mut c_void)) {
+        match self {
+            Self::C => call(std::ptr::from_mut(&mut { handle }).cast()),
+            Self::Fortran => call(std::ptr::from_mut(&mut (handle.bits() as c_int)).cast()),
+        }
+    }
+}
+
+impl<A> Param<A, Callback> for Procedure {
+    unsafe fn read(callback: Callback, _: &'static str) -> Result<Self> {
+        Ok(Self { callback, handles: HandleForm::C })
+    }
+}
+
+impl<A> Param<A, FortranCallback> for Procedure {
+    unsafe fn read(FortranCallback(callback): FortranCallback, _: &'static str) -> Result<Self> {
+        Ok(Self { callback, handles: HandleForm::Fortran })
+    }
+}
 
 /// The `extra_state` of the program's callbacks, which also tells their language.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@
 //! | A pointer to one value | [`IntOut`] for either width, `HandleOut`, `StatusOut`, [`Out<T>`] |
 //! | An array | [`Ints`] and [`IntsOut`] for either width, [`Array<T>`], [`ArrayOut<T>`], `StatusesOut` |
 //! | `const char *`, `char *` | `String`, [`TextOut`] |
-//! | A function | [`Callback`] |
+//! | A function | [`Callback`]; [`Procedure`] if nothing else tells its language |
 //! | An attribute or `extra_state`, from either language | `Value`, [`ValueOut`], [`State`] |
 //! | Any pointer | Itself |
 //! | Anything | A `Result` of its view, to handle a bad one itself |
@@ -24,7 +24,7 @@ use std::ffi::{c_int, c_void};
 
 pub use array::{Array, ArrayOut, Ints, IntsOut};
 use halyard_runtime::{Error, ErrorClass, Result, error};
-pub use language::{State, ValueOut};
+pub use language::{FortranCallback, Procedure, State, ValueOut};
 pub use out::{IntOut, Out};
 pub use text::{TextOut, c_bytes, from_c_bytes};
 

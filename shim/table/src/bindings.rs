@@ -3,7 +3,7 @@
 use crate::call::callbacks;
 use crate::ctype::HANDLES;
 use crate::header::TOOL_HANDLES;
-use crate::{Abi, CType, Call, Constant, MPI_VERSION, Support, Value, calls, constants};
+use crate::{Abi, CType, Call, Constant, MPI_VERSION, Value, constants, exported_calls};
 
 /// Rust declarations of every type, constant and call. The crate itself declares the integer types and
 /// `MPI_Status`.
@@ -21,7 +21,7 @@ pub fn bindings() -> String {
         format!("pub type {} = Option<unsafe extern \"C\" fn{}>;\n", callback.name, signature(callback))
     }));
     text.extend(constants().iter().filter_map(constant));
-    text.extend(calls().iter().filter(|call| call.support != Support::Absent).map(function));
+    text.extend(exported_calls(Abi::Mpich).iter().map(function));
     text
 }
 
@@ -54,7 +54,7 @@ fn constant(constant: &Constant) -> Option<String> {
     let (name, rust_type) = (&constant.name, rust_type(constant.ctype));
     let value = match constant.value(Abi::Mpich)? {
         // The library's own function has one type, and stands for callbacks of several.
-        Value::Function(_) => return None,
+        Value::Function(_) | Value::Object(..) => return None,
         Value::Literal(0) if constant.ctype.is_callback() => "None".into(),
         Value::Literal(number) | Value::Symbol(number) | Value::Variable(number) => match constant.ctype {
             ctype if ctype.is_handle() => format!("{rust_type}({})", number as i32),

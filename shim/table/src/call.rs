@@ -1,7 +1,7 @@
 //! Reads the tables of calls.
 
 use crate::parameter::{Direction, Role};
-use crate::{CType, Parameter, c_name, rows};
+use crate::{Abi, CType, Parameter, c_name, rows};
 
 const FAMILIES: &[&str] = &[
     include_str!("../calls/environment.txt"),
@@ -30,6 +30,7 @@ const FAMILIES: &[&str] = &[
     include_str!("../calls/tools.txt"),
     include_str!("../calls/files.txt"),
     include_str!("../calls/gpus.txt"),
+    include_str!("../calls/open_mpi.txt"),
 ];
 
 /// How far a call is supported.
@@ -62,12 +63,16 @@ pub struct Call {
     pub(crate) is_c_only: bool,
     pub(crate) is_in_f08: bool,
     pub(crate) function: String,
+    /// The interfaces that have it.
+    pub(crate) abis: &'static [Abi],
+    has_mpix_name: bool,
 }
 
 impl Call {
-    /// The name and, for all but the helper behind `MPI_DUP_FN`, the profiling name.
+    /// The name and, for all but helpers such as the one behind `MPI_DUP_FN`, the profiling name.
     pub fn symbols(&self) -> Vec<String> {
-        let profiled = (!self.name.starts_with("MPIR_")).then(|| format!("P{}", self.name));
+        let profiled = (self.name.starts_with("MPI_") || self.name.starts_with("MPIX_"))
+            .then(|| format!("P{}", self.name));
         [self.name.clone()].into_iter().chain(profiled).collect()
     }
 
@@ -81,9 +86,17 @@ impl Call {
 
     /// Attributes and callbacks remember their language, so a call that has either gets a twin for the Fortran
     /// library to call. This is its name.
-    pub fn fortran_twin(&self) -> Option<String> {
-        let has_one = self.parameters.iter().any(|it| matches!(it.role, Role::Attribute | Role::State));
-        has_one.then(|| self.name.replacen("MPI", "halyard_fortran", 1))
+    pub fn fortran_twin(&self, abi: Abi) -> Option<String> {
+        // Elsewhere a handle starts with its Fortran form, so a callback that takes only its address needs none.
+        let has_callback = abi == Abi::OpenMpi && self.parameters.iter().any(|it| it.ctype.is_callback());
+        let is_bound = self.support == Support::Works && !self.is_c_only;
+        (is_bound && (self.has_value_of_a_language() || has_callback))
+            .then(|| self.name.replacen("MPI", "halyard_fortran", 1))
+    }
+
+    /// Whether it has an attribute or a callback's state.
+    pub(crate) fn has_value_of_a_language(&self) -> bool {
+        self.parameters.iter().any(|it| matches!(it.role, Role::Attribute | Role::State))
     }
 
     /// The parameter that gets the request which the call makes.
@@ -101,6 +114,17 @@ impl Call {
 /// Every call, family by family.
 pub fn calls() -> Vec<Call> {
     FAMILIES.iter().flat_map(|table| read(table)).collect()
+}
+
+/// The calls that the library for `abi` exports.
+pub fn exported_calls(abi: Abi) -> Vec<Call> {
+    let with_mpix_name = |call: Call| {
+        let has_second = call.has_mpix_name && abi == Abi::OpenMpi;
+        let second = has_second.then(|| Call { name: call.name.replacen("MPI", "MPIX", 1), ..call.clone() });
+        [call].into_iter().chain(second)
+    };
+    let exported = calls().into_iter().filter(|it| it.support != Support::Absent && it.abis.contains(&abi));
+    exported.flat_map(with_mpix_name).collect()
 }
 
 /// The types of the functions that programs hand to MPI.
@@ -137,6 +161,8 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
         is_c_only: false,
         is_in_f08: true,
         function: short.trim_start_matches("MPIX_").trim_start_matches("MPIR_").to_lowercase(),
+        abis: if large || short.ends_with("_c") { &Abi::WITH_HEADERS } else { &Abi::ALL },
+        has_mpix_name: false,
     };
     let mut words = rest.split_whitespace();
     while let Some(word) = words.next() {
@@ -146,6 +172,9 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
             "shortcut" => call.has_shortcut = true,
             "c_only" => call.is_c_only = true,
             "no_f08" => call.is_in_f08 = false,
+            "open_mpi" => call.abis = &[Abi::OpenMpi],
+            "no_open_mpi" => call.abis = &Abi::WITH_HEADERS,
+            "mpix" => call.has_mpix_name = true,
             "=" => call.function = words.next()?.into(),
             _ => return None,
         }

@@ -13,6 +13,8 @@ pub enum Value {
     Variable(i64),
     /// A function of the library.
     Function(&'static str),
+    /// The address of an object of the library, and the handle's number.
+    Object(&'static str, i64),
 }
 
 /// One named constant.
@@ -22,7 +24,7 @@ pub struct Constant {
     pub name: String,
     /// Its type.
     pub ctype: CType,
-    values: [Option<Value>; 2],
+    values: [Option<Value>; Abi::ALL.len()],
 }
 
 impl Constant {
@@ -31,10 +33,11 @@ impl Constant {
         self.values[abi as usize]
     }
 
-    /// The number that a program passes for it in `abi`.
+    /// The number that stands for it in `abi`.
     pub(crate) fn number(&self, abi: Abi) -> Option<i64> {
         match self.value(abi)? {
             Value::Literal(number) | Value::Symbol(number) | Value::Variable(number) => Some(number),
+            Value::Object(_, number) => Some(number),
             Value::Function(_) => None,
         }
     }
@@ -43,9 +46,11 @@ impl Constant {
 /// Every constant.
 pub fn constants() -> Vec<Constant> {
     let constant = |line: &'static str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [name, ctype, mpich, standard] => {
-            Constant { name: c_name(name), ctype: CType(ctype), values: [value(mpich), value(standard)] }
-        }
+        [name, ctype, mpich, standard, open_mpi] => Constant {
+            name: c_name(name),
+            ctype: CType(ctype),
+            values: [mpich, standard, open_mpi].map(value),
+        },
         _ => panic!("malformed constant: {line}"),
     };
     rows(include_str!("../constants.txt")).map(constant).collect()
@@ -56,11 +61,12 @@ fn value(text: &'static str) -> Option<Value> {
         let parsed = text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16));
         parsed.unwrap_or_else(|_| panic!("malformed value: {text}"))
     };
-    match text.split_once(':') {
+    match text.split_once([':', '=']) {
         Some(("extern", address)) => Some(Value::Symbol(number(address))),
         Some(("writable", address)) => Some(Value::Variable(number(address))),
+        Some((symbol, handle)) => Some(Value::Object(symbol, number(handle))),
         _ if text == "-" => None,
-        _ if text.starts_with("MPI") => Some(Value::Function(text)),
+        _ if text.contains("MPI") => Some(Value::Function(text)),
         _ => Some(Value::Literal(number(text))),
     }
 }

@@ -1,8 +1,13 @@
 //! The C types that the tables name.
 
-/// The handles that are integers in MPICH's interface. `MPI_File` is a pointer in both.
+/// The handles that are integers in MPICH's interface. `MPI_File` is always a pointer.
 pub(crate) const HANDLES: [&str; 10] =
     ["Comm", "Datatype", "Errhandler", "Group", "Info", "Message", "Op", "Request", "Session", "Win"];
+
+/// Every type of handle.
+pub(crate) fn handle_types() -> impl Iterator<Item = &'static str> {
+    HANDLES.into_iter().chain(["File"])
+}
 
 /// A C type as the tables spell it, such as `const Count[]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,13 +55,14 @@ impl CType {
         let base = match self.base() {
             "void" => return "*mut c_void".into(),
             _ if self.is_callback() => return "Callback".into(),
+            "procedure" => return "FortranCallback".into(),
             "int" if self.0.ends_with("[3]") => "[c_int; 3]".into(),
             "int" | "Fint" | "T_cb_safety" | "T_source_order" => "c_int".into(),
             "Aint" | "Count" | "Offset" => "i64".into(),
             "char" => "c_char".into(),
             "double" => "f64".into(),
             "Status" | "F08_status" => "RawStatus<A>".into(),
-            handle if handle == "File" || HANDLES.contains(&handle) => format!("Handle<A, kind::{handle}>"),
+            handle if handle_types().any(|it| it == handle) => format!("Handle<A, kind::{handle}>"),
             _opaque_pointer => "usize".into(),
         };
         let pointer = if self.is_const() { "*const " } else { "*mut " };

@@ -17,16 +17,17 @@
 //! `MPI_Comm_rank` and `PMPI_Comm_rank` are two strong symbols that both jump there, or under `--stats` to a
 //! function that times it. A call's [Fortran twin](Call::fortran_twin) differs only in its types.
 
+use crate::ctype::handle_types;
 use crate::parameter::Role;
-use crate::{Abi, CType, Call, Support, Value, calls, constants};
+use crate::{Abi, CType, Call, Support, Value, constants, exported_calls, fortran, objects};
 
 /// Rust source that exports every symbol of `abi`. It needs the crate `halyard_shim`.
 pub fn exports(abi: Abi) -> String {
     let mut text = format!(
-        "#[allow(non_snake_case, unused_imports, unused_variables, unsafe_op_in_unsafe_fn, clippy::all)]
+        "#[allow(non_snake_case, non_upper_case_globals, unused_imports, unused_variables, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {{
 use std::ffi::{{c_char, c_int, c_void}};
-use halyard_shim::{{CallScope, Callback, Handle, Param, RawStatus, calls, entry, kind, objects, raise, stats}};
+use halyard_shim::{{CallScope, Callback, FortranCallback, Handle, Param, RawStatus, calls, entry, kind, objects, raise, stats}};
 type A = halyard_shim::{abi:?};
 #[unsafe(no_mangle)]
 static HALYARD_SECTIONS: halyard_shim::SectionCalls = halyard_shim::section_calls::<A>();\n"
@@ -39,9 +40,12 @@ static HALYARD_SECTIONS: halyard_shim::SectionCalls = halyard_shim::section_call
         };
         text += &format!("#[unsafe(no_mangle)]\n{keyword} {}: isize = {address};\n", constant.name);
     }
-    for call in calls().iter().filter(|call| call.support != Support::Absent) {
+    text.extend(handle_types().map(|handle| objects::definitions(abi, handle)));
+    // Programs that were linked to Open MPI expect them of its C library.
+    text.extend((abi == Abi::OpenMpi).then(|| fortran::sentinel_exports(abi)));
+    for call in &exported_calls(abi) {
         text += &functions(call, &call.symbols());
-        text.extend(call.fortran_twin().map(|twin| functions(&with_fortran_types(call), &[twin])));
+        text.extend(call.fortran_twin(abi).map(|twin| functions(&with_fortran_types(call), &[twin])));
     }
     text + "}\n"
 }
@@ -49,9 +53,12 @@ static HALYARD_SECTIONS: halyard_shim::SectionCalls = halyard_shim::section_call
 /// Fortran passes the address of an integer where C passes a pointer.
 fn with_fortran_types(call: &Call) -> Call {
     let mut twin = call.clone();
-    for parameter in twin.parameters.iter_mut().filter(|it| matches!(it.role, Role::Attribute | Role::State))
-    {
-        parameter.ctype = CType(if parameter.is_narrow { "int*" } else { "Aint*" });
+    for parameter in &mut twin.parameters {
+        if matches!(parameter.role, Role::Attribute | Role::State) {
+            parameter.ctype = CType(if parameter.is_narrow { "int*" } else { "Aint*" });
+        } else if parameter.ctype.is_callback() && !call.has_value_of_a_language() {
+            parameter.ctype = CType("procedure");
+        }
     }
     twin
 }

@@ -2,7 +2,7 @@
 
 use crate::call::callbacks;
 use crate::ctype::HANDLES;
-use crate::{Abi, Constant, MPI_VERSION, Support, Value, calls, constants};
+use crate::{Abi, Constant, MPI_VERSION, Value, constants, exported_calls};
 
 /// The handles of the tools interface, which are pointers in both ABIs.
 pub(crate) const TOOL_HANDLES: [&str; 6] =
@@ -47,11 +47,11 @@ typedef int MPI_Fint;
 typedef MPI_Status MPI_F08_status;
 ";
 
-/// The text of `mpi.h` for `abi`, for C and C++. It declares the calls that the library exports.
+/// The text of `mpi.h` for one of [`Abi::WITH_HEADERS`], for C and C++. It declares the calls that the library exports.
 pub fn header(abi: Abi) -> String {
     let (version, subversion) = MPI_VERSION;
     let (soname, halyard) = (abi.soname(), env!("CARGO_PKG_VERSION"));
-    let (types, prototypes) = (types(abi), prototypes());
+    let (types, prototypes) = (types(abi), prototypes(abi));
     let definitions: String = constants().iter().filter_map(|constant| definition(constant, abi)).collect();
     format!(
         r#"/* Halyard's MPI interface, for {soname}. Generated from its tables of calls and constants. */
@@ -83,7 +83,7 @@ fn types(abi: Abi) -> String {
     let mut text = String::from(if abi == Abi::Mpich { MPICH_TYPES } else { STANDARD_TYPES });
     text.extend(HANDLES.map(|handle| match abi {
         Abi::Mpich => format!("typedef int MPI_{handle};\n"),
-        Abi::Standard => format!("typedef struct MPI_ABI_{handle} *MPI_{handle};\n"),
+        _ => format!("typedef struct MPI_ABI_{handle} *MPI_{handle};\n"),
     }));
     text.extend(TOOL_HANDLES.map(|handle| format!("typedef struct MPI_T_{handle}_t *MPI_T_{handle};\n")));
     text += COMMON_TYPES;
@@ -100,6 +100,7 @@ fn definition(constant: &Constant, abi: Abi) -> Option<String> {
     Some(match constant.value(abi)? {
         Value::Symbol(_) => format!("extern {cast} const {name};\n"),
         Value::Variable(_) => format!("extern {cast}{name};\n"),
+        Value::Object(..) => unreachable!("{abi:?} has no header"),
         Value::Function(function) => format!("#define {name} (({cast}){function})\n"),
         Value::Literal(number @ 0..) if cast == "int" => format!("#define {name} {number}\n"),
         Value::Literal(number) if cast == "int" => format!("#define {name} ({number})\n"),
@@ -108,8 +109,8 @@ fn definition(constant: &Constant, abi: Abi) -> Option<String> {
     })
 }
 
-fn prototypes() -> String {
-    let exported: Vec<_> = calls().into_iter().filter(|call| call.support != Support::Absent).collect();
+fn prototypes(abi: Abi) -> String {
+    let exported = exported_calls(abi);
     let mut text = String::new();
     for family in exported.chunk_by(|a, b| a.family == b.family) {
         text += &format!("\n/* {} */\n", family[0].family);

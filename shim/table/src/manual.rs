@@ -26,7 +26,8 @@ pub fn manual() -> String {
 
 <!-- Generated from shim/table/calls by `cargo run -p halyard-table > docs/calls.md`. -->
 
-Halyard reports MPI {version}.{subversion}. Both libraries export the same calls, each also under its `PMPI_` name.
+Halyard reports MPI {version}.{subversion}. The libraries export these calls, each also under its `PMPI_` name;
+[Open MPI's interface](programs.md#open-mpis-interface) has a few more and a few less.
 [Fortran](fortran.md) has each working call that the standard gives it.
 
 A missing call of MPI 3.1 is exported all the same, because many programs bind every symbol at load. It

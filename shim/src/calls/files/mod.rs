@@ -186,10 +186,10 @@ fn errhandler_of<'call, A: Abi>(file: FileHandle<A>) -> Result<&'call Errhandler
 }
 
 pub fn file_create_errhandler<A: Abi>(
-    function: Callback,
+    function: Procedure,
     errhandler: HandleOut<A, kind::Errhandler>,
 ) -> Result {
-    errors::create_errhandler(ObjectKind::File, function, errhandler)
+    errors::create_errhandler::<A, kind::File>(ObjectKind::File, function, errhandler)
 }
 
 pub fn file_get_errhandler<A: Abi>(

@@ -47,8 +47,9 @@ pub(super) fn signature(procedure: &Procedure) -> (String, String) {
 pub(super) fn body(procedure: &Procedure, abi: Abi) -> String {
     let call = &procedure.call;
     let callee =
-        call.fortran_twin().unwrap_or(format!("(if PROFILING {{ P{0} }} else {{ {0} }})", call.name));
-    let context = Context { call, has_descriptors: procedure.binding == Binding::F08, abi };
+        call.fortran_twin(abi).unwrap_or(format!("(if PROFILING {{ P{0} }} else {{ {0} }})", call.name));
+    let context =
+        Context { call, binding: procedure.binding, has_descriptors: procedure.has_descriptors, abi };
     let conversions: Vec<_> = (0..call.parameters.len()).map(|index| context.convert(index)).collect();
     let all = |part: fn(&Conversion) -> &str, between| {
         conversions.iter().map(part).collect::<Vec<_>>().join(between)
@@ -69,21 +70,18 @@ pub(super) fn body(procedure: &Procedure, abi: Abi) -> String {
 }
 
 /// The Rust type that the C function takes for `parameter`.
-pub(super) fn c_type(parameter: &Parameter, abi: Abi) -> &'static str {
+pub(super) fn c_type(parameter: &Parameter) -> String {
     match parameter.ctype.0 {
-        _ if parameter.ctype.depth() > 0 => "Ref",
-        "Aint" | "Count" | "Offset" => "i64",
-        "int" => "c_int",
-        handle => handle_word(handle, abi),
+        _ if parameter.ctype.depth() > 0 => "Ref".into(),
+        "Aint" | "Count" | "Offset" => "i64".into(),
+        "int" => "c_int".into(),
+        handle => format!("MPI_{handle}"),
     }
-}
-
-pub(super) fn handle_word(handle: &str, abi: Abi) -> &'static str {
-    if abi == Abi::Mpich && handle != "File" { "c_int" } else { "usize" }
 }
 
 struct Context<'a> {
     call: &'a Call,
+    binding: Binding,
     has_descriptors: bool,
     abi: Abi,
 }
@@ -208,12 +206,14 @@ impl Context<'_> {
 
     /// Only `mpi_f08` has a type for the address. The others pass an array, which must stay as it is.
     fn detached(&self, name: &str) -> Conversion {
-        if !self.has_descriptors {
+        if self.binding == Binding::F90 {
             return "std::ptr::from_mut(&mut 0_usize).cast()".to_owned().into();
         }
-        let automatic = super::exports::f08_sentinel(Sentinel::named("BUFFER_AUTOMATIC"), self.abi);
-        let after = format!("if code == 0 {{ sentinels::to_fortran({name}, {automatic}); }}");
-        Conversion { after, ..name.to_owned().into() }
+        let after = Sentinel::named(self.abi, "BUFFER_AUTOMATIC").map(|automatic| {
+            let automatic = super::exports::f08_sentinel(automatic, self.abi);
+            format!("if code == 0 {{ sentinels::to_fortran({name}, {automatic}); }}")
+        });
+        Conversion { after: after.unwrap_or_default(), ..name.to_owned().into() }
     }
 
     fn counted_differently(&self, &Parameter { name, role, bounds, .. }: &Parameter) -> Conversion {
@@ -280,14 +280,14 @@ impl Context<'_> {
     }
 
     fn handles(&self, parameter: &Parameter) -> Conversion {
-        let (name, word) = (parameter.name, handle_word(parameter.ctype.base(), self.abi));
+        let (name, handle) = (parameter.name, parameter.ctype.base());
         if parameter.ctype.depth() == 0 {
             return format!("handles::to_c({name})").into();
         }
         let is_written = parameter.direction != Direction::In;
         Conversion {
             before: format!(
-                "let mut {name}_c = Handles::<{word}>::new({name}, || {});",
+                "let mut {name}_c = Handles::<MPI_{handle}>::new({name}, || {});",
                 self.length(parameter)
             ),
             argument: format!("{name}_c.for_c()"),

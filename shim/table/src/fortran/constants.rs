@@ -1,7 +1,7 @@
 //! The named constants, with the values that they have in Fortran.
 
 use super::handle_types;
-use crate::{Abi, Constant, MPI_VERSION, Value, constants};
+use crate::{Abi, Constant, Value, constants};
 
 /// The predefined keys of attributes.
 const KEYS: [&str; 12] = [
@@ -41,7 +41,7 @@ pub fn named_constants(abi: Abi) -> Vec<Named> {
     let integer =
         |name: &str, value| Named { name: name.into(), value, kind: "MPI_INTEGER_KIND", handle: None };
     let named = |constant: &Constant| {
-        let Value::Literal(value) = constant.value(abi)? else { return None };
+        let (Value::Literal(value) | Value::Object(_, value)) = constant.value(abi)? else { return None };
         let (name, ctype) = (constant.name.as_str(), constant.ctype.0);
         Some(match name.strip_prefix("MPI_").unwrap_or(name) {
             short if short.starts_with("T_") => return None,
@@ -58,8 +58,8 @@ pub fn named_constants(abi: Abi) -> Vec<Named> {
             }
         })
     };
-    let mut all =
-        vec![integer("MPI_VERSION", MPI_VERSION.0.into()), integer("MPI_SUBVERSION", MPI_VERSION.1.into())];
+    let (version, subversion) = abi.mpi_version();
+    let mut all = vec![integer("MPI_VERSION", version.into()), integer("MPI_SUBVERSION", subversion.into())];
     if abi == Abi::Standard {
         all.extend([integer("MPI_ABI_VERSION", 1), integer("MPI_ABI_SUBVERSION", 0)]);
     }

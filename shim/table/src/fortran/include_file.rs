@@ -30,7 +30,7 @@ pub fn include_file(abi: Abi) -> String {
     parameter("logical", "MPI_SUBARRAYS_SUPPORTED", ".false.");
     parameter("logical", "MPI_ASYNC_PROTECTS_NONBLOCKING", ".false.");
     lines.extend(sentinels_and_callbacks());
-    for function in procedures(Binding::F90) {
+    for function in procedures(abi, Binding::F90) {
         let (Some(result), name) = (function.result(), function.specific_name()) else { continue };
         // `-fdefault-real-8` would change `kind(0d0)`.
         let result = result.replace("kind(0d0)", "8");
@@ -54,7 +54,7 @@ pub fn include_file(abi: Abi) -> String {
 pub(super) fn sentinels_and_callbacks() -> Vec<String> {
     let declared = SENTINELS.iter().map(|it| it.declaration(Binding::F90));
     let mut lines: Vec<_> = declared.map(|(fortran_type, name)| format!("{fortran_type} {name}")).collect();
-    for block in blocks() {
+    for block in blocks(&SENTINELS) {
         let names: Vec<_> = block.iter().map(|it| format!("MPI_{}", it.name)).collect();
         // A `SAVE` of the block would clash with a bare one in the program.
         lines.push(format!("common /{}/ {}", block[0].block, names.join(", ")));

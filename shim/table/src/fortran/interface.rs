@@ -1,4 +1,4 @@
-//! What MPICH's binary interface fixes for Fortran. The standard one fixes none of it, and has the same here.
+//! What the binary interfaces fix for Fortran. The standard one fixes none of it, and has MPICH's here.
 
 use super::constants::in_c;
 use super::{Binding, Procedure};
@@ -36,7 +36,7 @@ const fn sentinel(
     Sentinel { name, shape, block, f08_symbol }
 }
 
-/// In the order that they have within their blocks.
+/// MPICH's, in the order that they have within their blocks.
 pub(super) const SENTINELS: [Sentinel; 10] = [
     sentinel("BOTTOM", Shape::Integer, "mpipriv1", Some("MPIR_F08_MPI_BOTTOM")),
     sentinel("IN_PLACE", Shape::Integer, "mpipriv1", Some("MPIR_F08_MPI_IN_PLACE")),
@@ -50,9 +50,26 @@ pub(super) const SENTINELS: [Sentinel; 10] = [
     sentinel("BUFFER_AUTOMATIC", Shape::Integer, "mpifcmba", None),
 ];
 
+/// Open MPI's. Each has a block to itself, which `mpi_f08` shares.
+const OPEN_MPI_SENTINELS: [Sentinel; 9] = [
+    sentinel("BOTTOM", Shape::Integer, "mpi_fortran_bottom", None),
+    sentinel("IN_PLACE", Shape::Integer, "mpi_fortran_in_place", None),
+    sentinel("STATUS_IGNORE", Shape::Status, "mpi_fortran_status_ignore", None),
+    sentinel("STATUSES_IGNORE", Shape::Statuses, "mpi_fortran_statuses_ignore", None),
+    sentinel("ERRCODES_IGNORE", Shape::Integers, "mpi_fortran_errcodes_ignore", None),
+    sentinel("ARGVS_NULL", Shape::StringRows, "mpi_fortran_argvs_null", None),
+    sentinel("ARGV_NULL", Shape::Strings, "mpi_fortran_argv_null", None),
+    sentinel("UNWEIGHTED", Shape::Integers, "mpi_fortran_unweighted", None),
+    sentinel("WEIGHTS_EMPTY", Shape::Integers, "mpi_fortran_weights_empty", None),
+];
+
+pub(super) fn sentinels(abi: Abi) -> &'static [Sentinel] {
+    if abi == Abi::OpenMpi { &OPEN_MPI_SENTINELS } else { &SENTINELS }
+}
+
 impl Sentinel {
-    pub fn named(name: &str) -> Self {
-        *SENTINELS.iter().find(|it| it.name == name).expect("it is a sentinel")
+    pub fn named(abi: Abi, name: &str) -> Option<Self> {
+        sentinels(abi).iter().find(|it| it.name == name).copied()
     }
 
     /// In bytes.
@@ -66,11 +83,14 @@ impl Sentinel {
 
     /// Where it lies in its block.
     pub fn offset(self, abi: Abi) -> i64 {
-        let earlier = SENTINELS.iter().take_while(|it| it.name != self.name);
+        let earlier = sentinels(abi).iter().take_while(|it| it.name != self.name);
         earlier.filter(|it| it.block == self.block).map(|it| it.size(abi)).sum()
     }
 
-    pub fn f08_symbol(self) -> String {
+    pub fn f08_symbol(self, abi: Abi) -> String {
+        if abi == Abi::OpenMpi {
+            return format!("{}_", self.block);
+        }
         let of_gfortran =
             || module_symbol("mpi_f08_link_constants", &format!("mpi_{}", self.name.to_lowercase()));
         self.f08_symbol.map_or_else(of_gfortran, String::from)
@@ -94,8 +114,8 @@ impl Sentinel {
 }
 
 /// The sentinels of each common block.
-pub(super) fn blocks() -> impl Iterator<Item = &'static [Sentinel]> {
-    SENTINELS.chunk_by(|a, b| a.block == b.block)
+pub(super) fn blocks(sentinels: &[Sentinel]) -> impl Iterator<Item = &[Sentinel]> {
+    sentinels.chunk_by(|a, b| a.block == b.block)
 }
 
 /// gfortran's symbol for `name` in `module`.
@@ -117,6 +137,9 @@ pub(super) fn symbols(procedure: &Procedure, is_profiling: bool) -> Vec<String> 
     }
     let [usual, ..] = spellings(&name);
     let mut symbols = vec![usual.clone()];
+    if !procedure.has_descriptors {
+        return symbols;
+    }
     // MPICH departs from the standard's names: in all versions for profiling, and before 4.1 for large counts.
     if procedure.call.name.ends_with("_c") {
         symbols.push(usual.replace("_c_f08", "_f08") + "large_");

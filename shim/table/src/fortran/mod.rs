@@ -7,7 +7,7 @@
 //! | `interface` | What a binary interface fixes: sentinels, statuses, and the names of symbols |
 //! | `include_file`, `modules` | What programs are compiled with |
 //! | `body` | The Rust function that serves a procedure |
-//! | `exports`, `module_symbols` | The library's symbols: procedures and data, and what gfortran makes of modules |
+//! | `exports`, `module_symbols`, `sizeof` | The library's symbols: procedures and data, what gfortran makes of modules, and `MPI_SIZEOF` |
 
 mod body;
 mod constants;
@@ -17,6 +17,7 @@ mod interface;
 mod module_symbols;
 mod modules;
 mod procedure;
+mod sizeof;
 
 pub use constants::{Named, named_constants};
 pub use exports::{exports, sentinel_exports};
@@ -24,7 +25,4 @@ pub use include_file::include_file;
 pub use modules::modules;
 pub use procedure::{Binding, Dummy, Procedure, callbacks, procedures};
 
-/// The types of handles in `mpi_f08`.
-fn handle_types() -> impl Iterator<Item = &'static str> {
-    crate::ctype::HANDLES.into_iter().chain(["File"])
-}
+use crate::ctype::handle_types;

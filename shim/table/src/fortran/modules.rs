@@ -33,12 +33,12 @@ pub fn modules(abi: Abi) -> String {
         module(
             "mpi_f08",
             &format!("{C_PTR}use mpi_f08_compile_constants\n"),
-            &(f08_data() + &bindings(Binding::F08)),
+            &(f08_data(abi) + &bindings(abi, Binding::F08)),
         ),
         module(
             "mpi",
             &format!("{C_PTR}use mpi_f08_types\n"),
-            &(f90_data.collect::<String>() + &bindings(Binding::F90)),
+            &(f90_data.collect::<String>() + &bindings(abi, Binding::F90)),
         ),
     ]
     .concat()
@@ -86,10 +86,10 @@ contains
 }
 
 /// Sentinels, and callbacks with their types.
-fn f08_data() -> String {
+fn f08_data(abi: Abi) -> String {
     let sentinels = SENTINELS.map(|it| {
         let (fortran_type, name) = it.declaration(Binding::F08);
-        format!("{fortran_type}, target, bind(C, name=\"{}\") :: &\n  {name}\n", it.f08_symbol())
+        format!("{fortran_type}, target, bind(C, name=\"{}\") :: &\n  {name}\n", it.f08_symbol(abi))
     });
     let callbacks = callbacks();
     let types: String = callbacks.iter().map(|it| interface_body(it, &it.call.name)).collect();
@@ -106,7 +106,7 @@ fn f08_data() -> String {
 }
 
 /// The interfaces of all procedures.
-fn bindings(binding: Binding) -> String {
+fn bindings(abi: Abi, binding: Binding) -> String {
     let has_descriptors = binding == Binding::F08;
     let mut text = format!(
         "private :: c_ptr
@@ -121,7 +121,7 @@ logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING = .{has_descriptors}.
     text += &format!(
         "interface MPI_F_sync_reg\n  subroutine {specific}(buf)\n{buffer}  end subroutine\nend interface\n"
     );
-    let all = procedures(binding);
+    let all = procedures(abi, binding);
     for overloads in all.chunk_by(|a, b| a.generic_name() == b.generic_name()) {
         // `MPI_Aint` and `MPI_Count` are one kind, so a large-count twin may have nothing of its own.
         let overloads = if overloads.iter().all(|it| signature(it) == signature(&overloads[0])) {

@@ -2,7 +2,7 @@
 
 use super::handle_types;
 use crate::parameter::{Direction, Role};
-use crate::{CType, Call, Parameter, Support};
+use crate::{Abi, CType, Call, Parameter, exported_calls};
 
 const INTEGER: &str = "integer(MPI_INTEGER_KIND)";
 const ADDRESS: &str = "integer(MPI_ADDRESS_KIND)";
@@ -13,7 +13,7 @@ const POINTER: &str = "type(c_ptr)";
 pub enum Binding {
     /// `mpif.h` and `use mpi`, which share their symbols. Handles are integers, and buffers addresses.
     F90,
-    /// `use mpi_f08`. Handles have types, and buffers descriptors.
+    /// `use mpi_f08`. Handles have types, and buffers may be descriptors.
     F08,
 }
 
@@ -26,6 +26,8 @@ pub struct Procedure {
     pub binding: Binding,
     /// Whether it is the twin in `use mpi` that takes a `TYPE(C_PTR)` for an address.
     pub takes_c_ptr: bool,
+    /// Whether its buffers are descriptors. Open MPI's `mpi_f08` passes addresses.
+    pub(super) has_descriptors: bool,
 }
 
 /// A dummy argument.
@@ -41,14 +43,14 @@ pub struct Dummy {
     pub bounds: Option<String>,
 }
 
-/// Every procedure of `binding`.
-pub fn procedures(binding: Binding) -> Vec<Procedure> {
+/// Every procedure of `binding` in `abi`.
+pub fn procedures(abi: Abi, binding: Binding) -> Vec<Procedure> {
     let is_function = |call: &Call| call.returns.is_some_and(|it| ["double", "Aint"].contains(&it.0));
     // MPICH's queries give their answer in `ierror`.
     let is_subroutine = |call: &Call| call.returns.is_none() || call.name.starts_with("MPIX_");
-    let is_bound =
-        |call: &Call| call.support != Support::Absent && (is_function(call) || is_subroutine(call));
-    let plain = in_binding(crate::calls().into_iter().filter(is_bound), binding);
+    let bound = exported_calls(abi).into_iter().filter(|call| is_function(call) || is_subroutine(call));
+    let has_descriptors = binding == Binding::F08 && abi != Abi::OpenMpi;
+    let plain = in_binding(bound, binding).map(|it| Procedure { has_descriptors, ..it });
     let with_twin = |procedure: Procedure| {
         let has_twin = binding == Binding::F90 && procedure.parameters().any(|it| it.role == Role::Pointer);
         [Some(procedure.clone()), has_twin.then_some(Procedure { takes_c_ptr: true, ..procedure })]
@@ -67,7 +69,12 @@ fn in_binding(calls: impl Iterator<Item = Call>, binding: Binding) -> impl Itera
         Binding::F90 => !call.is_c_only && !call.name.ends_with("_c"),
         Binding::F08 => !call.is_c_only && call.is_in_f08,
     };
-    calls.filter(belongs).map(move |call| Procedure { call, binding, takes_c_ptr: false })
+    calls.filter(belongs).map(move |call| Procedure {
+        call,
+        binding,
+        takes_c_ptr: false,
+        has_descriptors: false,
+    })
 }
 
 impl Procedure {
@@ -82,7 +89,7 @@ impl Procedure {
         let suffix = match self.binding {
             Binding::F90 if self.takes_c_ptr => "_cptr",
             Binding::F90 => "",
-            Binding::F08 if self.parameters().any(Parameter::is_buffer) => "_f08ts",
+            Binding::F08 if self.has_descriptors && self.parameters().any(Parameter::is_buffer) => "_f08ts",
             Binding::F08 => "_f08",
         };
         self.call.name.clone() + suffix
