@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use halyard_harness::{Job, Mpi, repository};
-use halyard_table::{Abi, Support, calls};
+use halyard_table::{Abi, Support, exported_calls};
 
 /// The programs under `directory` that the suite runs.
 fn c_tests(directory: &Path) -> Vec<PathBuf> {
@@ -39,18 +39,18 @@ fn a_test_imports_every_call_that_is_listed_as_working() {
             .env("TESTS", &tests)
             .limit(Duration::from_secs(600)),
     );
-    let working = calls().into_iter().filter(|call| call.support == Support::Works);
+    let working = exported_calls(Abi::Mpich).into_iter().filter(|call| call.support == Support::Works);
     let untested: Vec<_> = working.map(|call| call.name).filter(|name| !imported.contains(name)).collect();
     assert!(untested.is_empty(), "no program in mpi-tests/c calls {}", untested.join(", "));
 }
 
 #[test]
 fn each_library_exports_the_listed_calls_with_their_profiling_names_and_no_other_function() {
-    let exported = calls().into_iter().filter(|call| call.support != Support::Absent);
-    let listed: BTreeSet<_> =
-        exported.flat_map(|call| call.symbols().into_iter().chain(call.fortran_twin())).collect();
-    for (mpi, abi) in [(Mpi::under_test(), Abi::Mpich), (Mpi::standard_abi(), Abi::Standard)] {
-        let library = mpi.prefix().join("lib").join(abi.soname());
+    for abi in Abi::ALL {
+        let exported = exported_calls(abi).into_iter();
+        let listed: BTreeSet<_> =
+            exported.flat_map(|call| call.symbols().into_iter().chain(call.fortran_twin(abi))).collect();
+        let library = Mpi::standard_abi().prefix().join("lib").join(abi.soname());
         let functions = last_words(Job::new("sh").args(["-c", r#"nm -D "$0" | grep ' T '"#]).arg(library));
         let differences: Vec<_> = functions.symmetric_difference(&listed).collect();
         assert!(differences.is_empty(), "{} and the table differ in {differences:?}", abi.soname());

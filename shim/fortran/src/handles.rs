@@ -54,7 +54,37 @@ pub unsafe fn to_c<H: Handle>(argument: Ref) -> H {
     H::from_fortran(unsafe { read(argument) })
 }
 
-/// An array of handles, or one that the call sets.
+/// A handle that the call is given the address of.
+pub struct OneHandle<H> {
+    fortran: Ref,
+    converted: H,
+}
+
+impl<H: Handle> OneHandle<H> {
+    /// For the program's variable.
+    #[inline(always)]
+    pub unsafe fn new(fortran: Ref) -> Self {
+        // SAFETY: the crate's contract.
+        Self { fortran, converted: unsafe { to_c(fortran) } }
+    }
+
+    /// What C is given.
+    #[inline(always)]
+    pub fn for_c(&mut self) -> Ref {
+        if H::IS_INTEGER { self.fortran } else { (&raw mut self.converted).cast() }
+    }
+
+    /// Gives the program what the call has set.
+    #[inline(always)]
+    pub unsafe fn write_back(&self) {
+        if !H::IS_INTEGER {
+            // SAFETY: the crate's contract.
+            unsafe { write(self.fortran, self.converted.to_fortran()) };
+        }
+    }
+}
+
+/// An array of handles.
 pub struct Handles<H> {
     fortran: Ref,
     converted: SmallVec<[H; 8]>,
@@ -65,8 +95,13 @@ impl<H: Handle> Handles<H> {
     #[inline(always)]
     pub unsafe fn new(fortran: Ref, len: impl FnOnce() -> i64) -> Self {
         // SAFETY: the crate's contract.
-        let handles = if H::IS_INTEGER { &[][..] } else { unsafe { elements(fortran, len()) } };
-        Self { fortran, converted: handles.iter().copied().map(H::from_fortran).collect() }
+        let converted = (!H::IS_INTEGER).then(|| Self::convert(unsafe { elements(fortran, len()) }));
+        Self { fortran, converted: converted.unwrap_or_default() }
+    }
+
+    #[inline(never)]
+    fn convert(handles: &[c_int]) -> SmallVec<[H; 8]> {
+        handles.iter().copied().map(H::from_fortran).collect()
     }
 
     /// What C is given.

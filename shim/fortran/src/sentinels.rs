@@ -17,10 +17,15 @@ const SLOTS: usize = 512;
 
 const GLOBAL_DEFINITIONS: &CStr = c"$ORIGIN/halyard/libhalyard_sentinels.so";
 
-/// The slot that holds `address`, or else the empty one that is for it.
+/// Where the search for `address` starts.
 #[inline(always)]
+fn first_index(address: usize) -> usize {
+    (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % SLOTS
+}
+
+/// The slot that holds `address`, or else the empty one that is for it.
 fn slot(address: usize) -> (&'static [AtomicUsize; 2], bool) {
-    let mut index = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    let mut index = first_index(address);
     loop {
         let slot = &TABLE[index % SLOTS];
         match slot[0].load(Relaxed) {
@@ -34,6 +39,11 @@ fn slot(address: usize) -> (&'static [AtomicUsize; 2], bool) {
 /// C's constant if `argument` is a sentinel, and otherwise `argument`.
 #[inline(always)]
 pub fn to_c(argument: Ref) -> Ref {
+    if TABLE[first_index(argument.addr())][0].load(Relaxed) == 0 { argument } else { look_up(argument) }
+}
+
+#[inline(never)]
+fn look_up(argument: Ref) -> Ref {
     match slot(argument.addr()) {
         ([_, constant], true) => std::ptr::without_provenance_mut(constant.load(Relaxed)),
         _ => argument,

@@ -285,11 +285,12 @@ impl Context<'_> {
             return format!("handles::to_c({name})").into();
         }
         let is_written = parameter.direction != Direction::In;
+        let converted = match parameter.bounds {
+            None => format!("OneHandle::<MPI_{handle}>::new({name})"),
+            Some(_) => format!("Handles::<MPI_{handle}>::new({name}, || {})", self.length(parameter)),
+        };
         Conversion {
-            before: format!(
-                "let mut {name}_c = Handles::<MPI_{handle}>::new({name}, || {});",
-                self.length(parameter)
-            ),
+            before: format!("let mut {name}_c = {converted};"),
             argument: format!("{name}_c.for_c()"),
             after: if is_written { format!("{name}_c.write_back();") } else { String::new() },
         }

@@ -23,7 +23,7 @@ pub fn exports(abi: Abi) -> String {
 #[allow(clippy::undocumented_unsafe_blocks)]
 mod exports {{
 use std::ffi::c_int;
-use halyard_fortran::{{*, descriptor::Descriptor, handles::Handles, sections::{{Compact, Typed}}}};
+use halyard_fortran::{{*, descriptor::Descriptor, handles::{{Handles, OneHandle}}, sections::{{Compact, Typed}}}};
 unsafe extern \"C\" {{ static HALYARD_SECTIONS: usize;\n{imports}}}
 {handles}{}{}{}{procedures}{}{}{}}}\n",
         library(abi),
@@ -61,16 +61,22 @@ pub(super) fn item(symbol: &str, definition: &str) -> String {
 }
 
 /// An exported subroutine whose `count` arguments are the array `arguments` in `body`.
-pub(super) fn subroutine(symbol: &str, count: usize, body: &str) -> String {
-    function(symbol, count, "()", body)
+pub(super) fn subroutine(symbols: impl IntoIterator<Item = String>, count: usize, body: &str) -> String {
+    function(symbols, count, "()", body)
 }
 
 /// The same, with a `result`.
-pub(super) fn function(symbol: &str, count: usize, result: &str, body: &str) -> String {
+pub(super) fn function(
+    symbols: impl IntoIterator<Item = String>,
+    count: usize,
+    result: &str,
+    body: &str,
+) -> String {
     let names: Vec<_> = (0..count).map(|index| format!("a{index}")).collect();
     let list: String = names.iter().map(|name| format!("{name}: Ref, ")).collect();
     let arguments = format!("let arguments: [Ref; {count}] = [{}];", names.join(", "));
-    item(symbol, &format!("unsafe extern \"C\" fn it({list}) -> {result} {{ {arguments} {body} }}"))
+    let definition = format!("unsafe extern \"C\" fn it({list}) -> {result} {{ {arguments} {body} }}");
+    symbols.into_iter().map(|symbol| item(&symbol, &definition)).collect()
 }
 
 /// The `halyard_fortran::sentinels::Sentinel` for `mpi_f08`.
@@ -185,8 +191,9 @@ fn procedure(procedure: &Procedure, abi: Abi) -> String {
     let (name, (signature, names)) = (format!("serve_{}", served.specific_name()), signature(served));
     let mut text = String::new();
     if served.specific_name() == procedure.specific_name() {
+        // Inlined into each of its many symbols, it would take long to build.
         text += &format!(
-            "unsafe extern \"C\" fn {name}<const PROFILING: bool>{signature} {{ {} }}\n",
+            "#[inline(never)] unsafe extern \"C\" fn {name}<const PROFILING: bool>{signature} {{ {} }}\n",
             body(served, abi)
         );
     }
@@ -215,7 +222,7 @@ fn fortran_only() -> String {
             // It is a sentinel, and to call it is an error. No other function is alike, to share its address.
             _ => (7, "conclude(arguments[6], -1)"),
         };
-        text.extend(callback_symbols(&callback.name).iter().map(|symbol| subroutine(symbol, count, body)));
+        text += &subroutine(callback_symbols(&callback.name), count, body);
     }
     // They only keep the compiler from moving accesses past them. MPICH's programs call the last two to find the
     // sentinels.
@@ -229,6 +236,5 @@ fn fortran_only() -> String {
         "mpirinitf",
         "mpirinitc",
     ];
-    text.extend(empty.into_iter().flat_map(spellings).map(|symbol| subroutine(&symbol, 0, "")));
-    text
+    text + &subroutine(empty.into_iter().flat_map(spellings), 0, "")
 }

@@ -37,7 +37,7 @@ fn status_conversions() -> String {
         for (prefix, is_profiling) in [("", false), ("p", true)] {
             let [.., name, _] = spellings(call);
             let body = format!("serve_{call}::<{is_profiling}>(a0, a1, a2)");
-            text += &subroutine(&module_symbol("mpi_f08_types", &format!("{prefix}{name}")), 3, &body);
+            text += &subroutine([module_symbol("mpi_f08_types", &format!("{prefix}{name}"))], 3, &body);
         }
     }
     text
@@ -58,7 +58,7 @@ fn comparisons(abi: Abi, [f08, f90]: [&str; 2], handle: &str) -> String {
             }
         };
         let body = format!("({negation}procedures::are_equal(arguments)).into()");
-        text.extend(symbols.iter().map(|symbol| function(symbol, 2, "c_int", &body)));
+        text += &function(symbols, 2, "c_int", &body);
     }
     text
 }

@@ -46,24 +46,27 @@ const OPEN_MPI: [(&str, usize); 12] = [
 ];
 
 pub(super) fn sizeof_symbols(abi: Abi) -> String {
-    let fixed = |(symbol, bytes): (String, usize)| {
-        subroutine(&symbol, 3, &format!("procedures::size_is({bytes}, arguments)"))
-    };
     if abi == Abi::OpenMpi {
-        return OPEN_MPI.into_iter().flat_map(of_open_mpi).map(fixed).collect();
+        return OPEN_MPI.map(|(name, bytes)| answering(bytes, of_open_mpi(name))).concat();
     }
-    let ours = sizeof_procedures().flat_map(|(name, _, bytes)| spellings(&name).map(|it| (it, bytes)));
-    let of_mpich = MPICH_F90.into_iter().flat_map(|(name, bytes)| {
-        ["", "v"].map(|twin| (module_symbol("mpi_sizeofs", &format!("mpi_sizeof_{name}{twin}")), bytes))
-    });
+    let mut text: String =
+        sizeof_procedures().map(|(name, _, bytes)| answering(bytes, spellings(&name))).collect();
+    text.extend(MPICH_F90.map(|(name, bytes)| {
+        answering(
+            bytes,
+            ["", "v"].map(|twin| module_symbol("mpi_sizeofs", &format!("mpi_sizeof_{name}{twin}"))),
+        )
+    }));
     let in_f08 =
         MPICH_F08.split(' ').map(|name| module_symbol("mpi_f08_types", &format!("mpi_sizeof_{name}")));
-    let measured = in_f08.chain(["mpi_sizeof_f08ts_".into()]);
-    let measured = measured.map(|symbol| subroutine(&symbol, 3, "procedures::size_of(arguments)"));
-    ours.chain(of_mpich).map(fixed).chain(measured).collect()
+    text + &subroutine(in_f08.chain(["mpi_sizeof_f08ts_".into()]), 3, "procedures::size_of(arguments)")
 }
 
-fn of_open_mpi((name, bytes): (&str, usize)) -> impl Iterator<Item = (String, usize)> {
+fn answering(bytes: usize, symbols: impl IntoIterator<Item = String>) -> String {
+    subroutine(symbols, 3, &format!("procedures::size_is({bytes}, arguments)"))
+}
+
+fn of_open_mpi(name: &str) -> impl Iterator<Item = String> {
     let ranks = (1..=15).map(|rank| format!("r{rank}")).chain(["scalar".into()]);
-    ranks.flat_map(move |rank| ["", "p"].map(|prefix| (format!("{prefix}mpi_sizeof_{name}_{rank}_"), bytes)))
+    ranks.flat_map(move |rank| ["", "p"].map(|prefix| format!("{prefix}mpi_sizeof_{name}_{rank}_")))
 }
