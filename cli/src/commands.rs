@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, anyhow};
 
 use crate::compiler::modules;
-use crate::{Usage, bench, completions, doctor, info, installation, manual, mpiexec};
+use crate::{Usage, bench, completions, doctor, exec, info, installation, manual, mpiexec};
 
 pub struct Command {
     pub name: &'static str,
@@ -24,6 +24,13 @@ pub const COMMANDS: &[Command] = &[
         help: None,
         words: "",
         run: mpiexec::main,
+    },
+    Command {
+        name: "exec",
+        summary: "Run one process on Halyard, under another launcher such as srun",
+        help: None,
+        words: "--swap-in --no-swap-in",
+        run: exec::main,
     },
     Command {
         name: "bench",

@@ -1,14 +1,14 @@
-//! Finding a user's program, and telling which MPI library it was built for.
+//! Finding a user's program, and reading what the loader reads of it.
 
-use std::ffi::{OsStr, OsString};
+use std::collections::HashSet;
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use elf::ElfStream;
 use elf::endian::AnyEndian;
-use halyard_layout::{Abi, LIBRARIES};
+use elf::{ElfStream, abi};
 
 use crate::link::Variables;
 
@@ -26,89 +26,98 @@ pub fn find(name: &OsStr, variables: &Variables, directory: &OsStr, fallback: &O
     on_path.find(is_executable).or_else(|| nearby.into_iter().find(|path| path.exists()))
 }
 
+/// [`find`], for this process.
+pub fn find_here(name: &OsStr) -> Option<PathBuf> {
+    let here = std::env::current_dir().unwrap_or_default().into_os_string();
+    find(name, &std::env::vars_os().collect(), &here, &here)
+}
+
 /// The value that `name` ends up with.
 pub fn value_of<'a>(variables: &'a Variables, name: &str) -> Option<&'a OsString> {
     variables.iter().rfind(|(other, _)| other == name).map(|(_, value)| value)
 }
 
-/// The MPI library that a program names.
-#[derive(Debug, PartialEq)]
-pub enum BuiltFor {
-    Supported(Abi),
-    /// Open MPI's own ABI, under this library name.
-    OpenMpi(String),
-    /// None: it is a script, is linked statically, or loads MPI later.
-    Unknown,
-}
-
-/// What the loader reads of a program.
+/// A program or a shared library.
 #[derive(Default)]
-pub struct Needs {
-    libraries: Vec<String>,
-    /// Whether it imports from the namespace `MPI::`.
-    has_cxx_bindings: bool,
+pub struct Executable {
+    /// The loader that a program names.
+    pub loader: Option<PathBuf>,
+    /// The libraries that it names itself.
+    pub libraries: Vec<String>,
+    path: PathBuf,
 }
 
-impl Needs {
-    /// None for anything but a dynamically linked program.
-    pub fn of(program: &Path) -> Needs {
-        read_needs(program).unwrap_or_default()
-    }
-
-    pub fn built_for(&self) -> BuiltFor {
-        self.libraries.iter().find_map(|name| classify(name)).unwrap_or(BuiltFor::Unknown)
+impl Executable {
+    /// Empty for anything that is not dynamically linked.
+    pub fn read(path: &Path) -> Executable {
+        let (loader, libraries) = (read_loader(path), read_libraries(path).unwrap_or_default());
+        Executable { loader, libraries, path: path.to_owned() }
     }
 
     /// Whether it needs what Halyard's C++ library lacks, and Debian's has. That one works on top of Halyard.
     pub fn uses_debians_cxx_bindings(&self) -> bool {
-        self.has_cxx_bindings && self.names("libmpichcxx.so")
-    }
-
-    /// Whether it names a library that begins with `start`.
-    pub fn names(&self, start: &str) -> bool {
-        self.libraries.iter().any(|name| name.starts_with(start))
+        self.libraries.iter().any(|name| name.starts_with("libmpichcxx.so"))
+            && !symbols(&self.path, |name| name.starts_with("_ZN3MPI")).imported.is_empty()
     }
 }
 
-/// What a program that loads the library `name` was built for, if that is a known MPI's.
-pub fn classify(name: &str) -> Option<BuiltFor> {
-    // A wheel's own copy has a hash in its name, and all of its version: `libmpi-1a2b3c4d.so.12.6.2`.
-    let (stem, version) = name.split_once(".so")?;
-    let stem = stem.split('-').next()?;
-    let is_named = |soname: &str| format!("{stem}.so{version}.").starts_with(&format!("{soname}."));
-    if let Some(library) = LIBRARIES.iter().find(|library| library.sonames().any(is_named)) {
-        return Some(BuiltFor::Supported(library.abi));
-    }
-    let open_mpi = Some(BuiltFor::OpenMpi(name.to_owned()));
-    match (stem, version) {
-        ("libmpi", ".20" | ".40" | ".80") => open_mpi,
-        (
-            "libmpi_mpifh" | "libmpi_usempi" | "libmpi_usempi_ignore_tkr" | "libmpi_usempif08" | "libmpi_cxx",
-            _,
-        ) => open_mpi,
-        ("libmpi_abi" | "libmpifort_abi", _) => Some(BuiltFor::Supported(Abi::Standard)),
-        _ => None,
-    }
+/// Some of a file's dynamic symbols.
+#[derive(Default)]
+pub struct Symbols {
+    /// Those that it cannot do without.
+    pub imported: Vec<String>,
+    pub defined: Vec<String>,
 }
 
-/// What to tell someone whose program was built for Open MPI's own ABI.
-pub const OPEN_MPI_REMEDY: &str =
-    "rebuild it with Halyard's mpicc or mpifort, or use a build for MPICH or for the MPI standard ABI";
+/// The dynamic symbols of the file at `path` whose names are `wanted`.
+pub fn symbols(path: &Path, wanted: impl Fn(&str) -> bool) -> Symbols {
+    read_symbols(path, wanted).unwrap_or_default()
+}
 
-fn read_needs(program: &Path) -> Option<Needs> {
-    let file = program.is_file().then(|| File::open(program).ok())??;
-    let mut elf = ElfStream::<AnyEndian, _>::open_stream(file).ok()?;
-    let needed = elf.dynamic().ok()??.iter().filter(|entry| entry.d_tag == elf::abi::DT_NEEDED);
+fn open(path: &Path) -> Option<ElfStream<AnyEndian, File>> {
+    ElfStream::open_stream(path.is_file().then(|| File::open(path).ok())??).ok()
+}
+
+fn read_loader(path: &Path) -> Option<PathBuf> {
+    let segment = *open(path)?.segments().iter().find(|segment| segment.p_type == abi::PT_INTERP)?;
+    let mut bytes = vec![0; segment.p_filesz.min(libc::PATH_MAX as u64) as usize];
+    File::open(path).ok()?.read_exact_at(&mut bytes, segment.p_offset).ok()?;
+    Some(OsStr::from_bytes(CStr::from_bytes_until_nul(&bytes).ok()?.to_bytes()).into())
+}
+
+fn read_libraries(path: &Path) -> Option<Vec<String>> {
+    let mut elf = open(path)?;
+    let needed = elf.dynamic().ok()??.iter().filter(|entry| entry.d_tag == abi::DT_NEEDED);
     let offsets: Vec<_> = needed.map(|entry| entry.d_val() as usize).collect();
-    let (symbols, names) = elf.dynamic_symbol_table().ok()??;
-    // The header's inline functions are weak.
-    let mut strong = symbols.iter().filter(|symbol| symbol.st_bind() == elf::abi::STB_GLOBAL);
-    Some(Needs {
-        libraries: offsets
-            .into_iter()
-            .filter_map(|offset| names.get(offset).ok().map(str::to_owned))
-            .collect(),
-        has_cxx_bindings: strong
-            .any(|it| names.get(it.st_name as usize).is_ok_and(|it| it.starts_with("_ZN3MPI"))),
-    })
+    let (_, names) = elf.dynamic_symbol_table().ok()??;
+    Some(offsets.into_iter().filter_map(|offset| names.get(offset).ok().map(str::to_owned)).collect())
+}
+
+fn read_symbols(path: &Path, wanted: impl Fn(&str) -> bool) -> Option<Symbols> {
+    let mut elf = open(path)?;
+    let copied = copied_symbols(&mut elf);
+    let (table, names) = elf.dynamic_symbol_table().ok()??;
+    let mut symbols = Symbols::default();
+    for (index, symbol) in (0..).zip(table.iter()) {
+        let Some(name) = names.get(symbol.st_name as usize).ok().filter(|name| wanted(name)) else {
+            continue;
+        };
+        if !symbol.is_undefined() && !copied.contains(&index) {
+            symbols.defined.push(name.to_owned());
+        } else if symbol.st_bind() != abi::STB_WEAK {
+            symbols.imported.push(name.to_owned());
+        }
+    }
+    Some(symbols)
+}
+
+/// The variables that a program seems to define, but has the loader copy from a library.
+fn copied_symbols(elf: &mut ElfStream<AnyEndian, File>) -> HashSet<u32> {
+    let copy = if elf.ehdr.e_machine == abi::EM_AARCH64 { abi::R_AARCH64_COPY } else { abi::R_X86_64_COPY };
+    let mut copied = HashSet::new();
+    for section in elf.section_headers().clone().iter().filter(|section| section.sh_type == abi::SHT_RELA) {
+        let relocations = elf.section_data_as_relas(section).into_iter().flatten();
+        copied.extend(relocations.filter(|it| it.r_type == copy).map(|it| it.r_sym));
+    }
+    copied
 }

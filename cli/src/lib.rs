@@ -11,10 +11,11 @@
 //! | `helper` | The process on each host that starts its ranks |
 //! | `link` | What those two say to each other |
 //! | `compiler` | `mpicc`, `mpicxx` and `mpifort`, and compiling the Fortran modules |
-//! | `bench`, `info`, `doctor` | The subcommands of those names |
+//! | `bench`, `info`, `doctor`, `exec` | The subcommands of those names |
 //! | `transports`, `text` | Trying the transports of this host; paragraphs and sizes |
 //! | `manual`, `completions` | Help and the man page; scripts for shells |
 //! | `executable`, `installation` | Finding the user's program, and Halyard's own files |
+//! | `swap_in`, `loader` | Making a program load Halyard; asking the loader what it would load |
 //! | `testing` | Running a [`macro@test`] as a job |
 //! | `os` | System calls |
 
@@ -23,6 +24,7 @@ mod commands;
 mod compiler;
 mod completions;
 mod doctor;
+mod exec;
 mod executable;
 mod helper;
 mod info;
@@ -30,10 +32,12 @@ mod installation;
 mod launcher;
 #[doc(hidden)]
 pub mod link;
+mod loader;
 mod manual;
 #[doc(hidden)]
 pub mod mpiexec;
 mod os;
+mod swap_in;
 #[doc(hidden)]
 pub mod testing;
 mod text;

@@ -41,7 +41,8 @@ fn man_page() -> String {
         ".TH MPIEXEC 1 \"\" \"Halyard {}\"\n.SH NAME\nmpiexec, mpirun \\- run an MPI job\n\
          .SH SYNOPSIS\n.B mpiexec\n{SYNOPSIS}\n.SH DESCRIPTION\n{DESCRIPTION}\n\
          .SH OPTIONS\nEach may be typed with one dash or two.\n{options}\
-         .SH ENVIRONMENT\nEach rank finds its rank in PMI_RANK, and their number in PMI_SIZE.\n{variables}\
+         .SH ENVIRONMENT\nEach rank finds its rank in PMI_RANK, and their number in PMI_SIZE. It also gets \
+         Open MPI's OMPI_COMM_WORLD_RANK, _SIZE, _LOCAL_RANK, _LOCAL_SIZE and _NODE_RANK, and OMPI_UNIVERSE_SIZE.\n{variables}\
          .SH EXIT STATUS\n{EXIT_STATUS}\n.SH EXAMPLES\n.nf\nmpiexec \\-n 4 ./solver input.dat\n\
          mpiexec \\-hostfile hosts \\-n 1 ./manager : \\-n 15 ./worker\n.fi\n\
          .SH SEE ALSO\nhalyard \\-\\-help, mpicc \\-\\-help\n",

@@ -167,8 +167,11 @@ fn the_man_page_is_installed_with_the_options_and_settings() {
 fn bash_completes_commands_and_options() {
     let text = ". \"$0/share/bash-completion/completions/mpiexec\"; \
                 try() { COMP_WORDS=(\"$@\") COMP_CWORD=$(($# - 1)); _halyard \"$1\"; echo \"${COMPREPLY[*]}\"; }; \
-                try halyard doc; try halyard bench la; try mpiexec --swa; try halyard run -bind-to so";
-    assert_eq!(script(text).run().assert_succeeded().stdout, "doctor\nlatency\n--swap-in\nsocket\n");
+                try halyard doc; try halyard bench la; try mpiexec --swa; try halyard run -bind-to so; try halyard exec --no";
+    assert_eq!(
+        script(text).run().assert_succeeded().stdout,
+        "doctor\nlatency\n--swap-in\nsocket\n--no-swap-in\n"
+    );
 }
 
 #[test]

@@ -38,8 +38,7 @@ fn run(source: &str, optimization: &str, soname: &str, command: &str) -> Outcome
 #[test]
 fn a_cxx_program_that_makes_c_calls_runs_on_our_library_under_either_name() {
     // The stand-in's status shows that the program does load it.
-    let command =
-        "{ ./app; test $? = 42; } && mpiexec --swap-in -n 2 ./app && rm libmpi* && mpiexec -n 3 ./app";
+    let command = "{ ./app; test $? = 42; } && mpiexec -n 2 ./app && rm libmpi* && mpiexec -n 3 ./app";
     for (optimization, soname) in [("-O0", "libmpicxx.so.12"), ("-O2", "libmpichcxx.so.12")] {
         let outcome = run(C_CALLS, optimization, soname, command);
         assert_eq!(outcome.assert_succeeded().stdout, "2 ranks\n".repeat(2) + &"3 ranks\n".repeat(3));
@@ -49,8 +48,9 @@ fn a_cxx_program_that_makes_c_calls_runs_on_our_library_under_either_name() {
 #[test]
 fn a_program_that_uses_debians_bindings_keeps_them() {
     let source = "#include <mpi.h>\nint main() { MPI::Init(); return MPI_Init(0, 0); }";
-    for command in ["mpiexec ./app; test $? = 42", "mpiexec --swap-in ./app; test $? = 42"] {
-        run(source, "-O0", "libmpichcxx.so.12", &format!("{{ {command}; }}")).assert_succeeded();
+    for command in ["mpiexec", "mpiexec --swap-in", "halyard exec"] {
+        run(source, "-O0", "libmpichcxx.so.12", &format!("{{ {command} ./app; test $? = 42; }}"))
+            .assert_succeeded();
     }
 }
 

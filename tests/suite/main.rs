@@ -8,6 +8,7 @@ mod calls;
 mod case;
 mod commands;
 mod cxx;
+mod doctor;
 mod files;
 mod fortran;
 mod hangs;
@@ -22,6 +23,7 @@ mod mpifort;
 mod output;
 mod plugin;
 mod processes;
+mod swap_in;
 mod tcp;
 #[cfg(feature = "verbs")]
 mod verbs;

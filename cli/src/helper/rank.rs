@@ -42,6 +42,20 @@ pub struct Refusal {
     pub status: u32,
 }
 
+/// The variables that tell a rank where it is. Scripts that were written for Open MPI read its names.
+fn place_in_job(program: &Program, assignment: Assignment) -> [(&'static str, u32); 8] {
+    [
+        ("PMI_RANK", assignment.rank),
+        ("PMI_SIZE", program.world_size),
+        ("OMPI_COMM_WORLD_RANK", assignment.rank),
+        ("OMPI_COMM_WORLD_SIZE", program.world_size),
+        ("OMPI_COMM_WORLD_LOCAL_RANK", assignment.local_rank),
+        ("OMPI_COMM_WORLD_LOCAL_SIZE", program.local_size),
+        ("OMPI_COMM_WORLD_NODE_RANK", assignment.node_rank),
+        ("OMPI_UNIVERSE_SIZE", program.universe_size),
+    ]
+}
+
 impl Rank {
     /// Starts the rank with its PMI socket as descriptor `pmi_fd`. Also returns its input, if it reads any.
     pub fn start(
@@ -67,7 +81,7 @@ impl Rank {
         let mut command = Command::new(path);
         command.arg0(name).args(&program.arguments[1..]).current_dir(&program.directory);
         command.env_remove("PMI_SPAWNED").envs(program.variables.iter().cloned());
-        command.env("PMI_RANK", assignment.rank.to_string()).env("PMI_SIZE", program.world_size.to_string());
+        command.envs(place_in_job(program, assignment).map(|(name, number)| (name, number.to_string())));
         command.stdin(if assignment.reads_input { Stdio::piped() } else { Stdio::null() });
         Rank::spawn(command, pmi_fd, setup, program.is_watched).map_err(|error| {
             let hint = match error.raw_os_error() {

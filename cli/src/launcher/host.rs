@@ -23,6 +23,8 @@ pub struct Host {
     pub machine: Option<Machine>,
     /// Whether its ranks outnumbered its cores when the last of them were started.
     pub is_oversubscribed: bool,
+    /// How many processes it has been given so far, of all worlds.
+    pub placed: u32,
     /// Output that the helper has yet to hear was taken.
     pub unacknowledged: u32,
     /// Whether anything there may still write to standard output.
@@ -81,6 +83,7 @@ impl Host {
             is_local,
             machine: None,
             is_oversubscribed: false,
+            placed: 0,
             unacknowledged: 0,
             may_print: true,
             link: Some(link),

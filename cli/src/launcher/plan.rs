@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::link::{Binding, Variables};
 use crate::mpiexec::hostfile::HostSlots;
+use crate::swap_in::SwapIn;
 
 /// The most ranks in one job. A larger count is a slip of the keyboard.
 pub const MAX_RANKS: u32 = 1 << 20;
@@ -28,7 +29,7 @@ pub struct Plan {
     pub keep_going: bool,
     pub timeout: Option<Duration>,
     pub stats: bool,
-    pub swap_in: bool,
+    pub swap_in: SwapIn,
 }
 
 /// One of a job's programs.

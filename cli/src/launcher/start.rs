@@ -32,10 +32,10 @@ fn seats(
 impl Launcher {
     /// Adds a world, which starts once the helpers on all its hosts are ready.
     pub(super) fn add_world(&mut self, parts: Vec<Part>, spawner: Option<ProcessId>) -> Result<usize> {
-        let mut placed = Vec::new();
+        let (mut placed, mut programs) = (Vec::new(), Vec::new());
         let already_running = self.processes.living().count();
         for (appnum, part) in (0..).zip(&parts) {
-            self.program(part)?;
+            programs.push(self.program(part)?);
             let is_own = !part.hosts.is_empty() && part.hosts != self.own_hosts;
             let hosts = if is_own { part.hosts.clone() } else { self.own_hosts.clone() };
             let slots = |host: &HostSlots| self.plan.ranks_per_host.unwrap_or(host.slots) as usize;
@@ -62,6 +62,7 @@ impl Launcher {
         self.worlds.push(World {
             name: format!("halyard-{}-{time:x}-{world}", std::process::id()),
             parts,
+            programs,
             members: members.collect(),
             uninitialized: placed.len(),
             living: placed.len(),
@@ -83,23 +84,33 @@ impl Launcher {
         Ok(self.hosts.len() - 1)
     }
 
-    fn program(&self, part: &Part) -> Result<Program> {
+    /// All but what depends on where its ranks are placed. Refuses a part that could only fail.
+    fn program(&mut self, part: &Part) -> Result<Program> {
         let here = std::env::current_dir().context("cannot find the current directory")?;
         let within = |path: &Option<OsString>| {
             path.as_ref().map_or(here.clone(), |path| here.join(path)).into_os_string()
         };
         let (directory, fallback_directory) = (within(&part.directory), within(&part.fallback_directory));
-        Ok(Program {
+        let mut program = Program {
             arguments: part.arguments.clone(),
-            variables: environment::for_part(&self.plan, part, &directory, &fallback_directory)?,
+            variables: environment::for_part(&self.plan, part, &directory)?,
             directory,
             fallback_directory,
             world_size: 0,
+            local_size: 0,
+            universe_size: 0,
             binding: Binding::None,
             seats: 0,
             is_watched: std::io::stdout().is_terminal(),
             signals: *signal::INHERITED,
-        })
+        };
+        // A process that is adopted runs already.
+        if self.adoptee.is_none()
+            && let Some(warning) = environment::swap_in(&self.plan, part, &mut program)?
+        {
+            self.console.say(&warning);
+        }
+        Ok(program)
     }
 
     /// The living processes that compete for `host`'s cores.
@@ -130,34 +141,34 @@ impl Launcher {
             let is_ready = |&member: &ProcessId| self.hosts[self.processes[member].host].machine.is_some();
             if !world.is_ordered && world.living == world.members.len() && world.members.iter().all(is_ready)
             {
-                let first = world.members[0];
-                if let Err(error) = self.start_world(index) {
-                    self.on_not_started(first, &format!("{error:#}"), 1);
-                }
+                self.start_world(index);
             }
         }
     }
 
-    fn start_world(&mut self, index: usize) -> Result<()> {
-        let world = &self.worlds[index];
+    fn start_world(&mut self, index: usize) {
+        self.worlds[index].is_ordered = true;
+        let programs = std::mem::take(&mut self.worlds[index].programs);
+        let (world, universe_size) = (&self.worlds[index], self.universe_size());
         if let Some((pid, socket)) = self.adoptee.take() {
-            self.hosts[0].order(&Order::Adopt { process: world.members[0], pid, socket });
-            self.worlds[index].is_ordered = true;
-            return Ok(());
+            self.hosts[0].placed += 1;
+            return self.hosts[0].order(&Order::Adopt { process: world.members[0], pid, socket });
         }
-        let programs = world.parts.iter().map(|part| self.program(part)).collect::<Result<Vec<_>>>()?;
         let mut groups = BTreeMap::<_, Vec<_>>::new();
+        let mut local_sizes = HashMap::<_, u32>::new();
         for &member in &world.members {
-            groups
-                .entry((self.processes[member].host, self.processes[member].appnum))
-                .or_default()
-                .push(member);
+            let (host, appnum) = (self.processes[member].host, self.processes[member].appnum);
+            let local_size = local_sizes.entry(host).or_default();
+            groups.entry((host, appnum)).or_default().push((member, *local_size));
+            *local_size += 1;
         }
         for ((host, appnum), members) in groups {
             let neighbours: Vec<_> = self.neighbours(host).collect();
-            let assign = |process| Assignment {
+            let assign = |(process, local_rank): (ProcessId, u32)| Assignment {
                 process,
                 rank: self.processes[process].rank,
+                local_rank,
+                node_rank: self.hosts[host].placed + local_rank,
                 seat: neighbours.partition_point(|&other| other < process) as u32,
                 reads_input: process.index == 0,
             };
@@ -171,11 +182,11 @@ impl Launcher {
                 None if index == 0 && fits && seats > 1 => Binding::Share,
                 _ => Binding::None,
             };
-            let world_size = world.members.len() as u32;
-            let program = Program { world_size, binding, seats, ..programs[appnum as usize].clone() };
+            let (world_size, local_size) = (world.members.len() as u32, local_sizes[&host]);
+            let common = programs[appnum as usize].clone();
+            let program = Program { world_size, local_size, universe_size, binding, seats, ..common };
             self.hosts[host].order(&Order::Start { program, ranks });
         }
-        self.worlds[index].is_ordered = true;
-        Ok(())
+        local_sizes.into_iter().for_each(|(host, count)| self.hosts[host].placed += count);
     }
 }

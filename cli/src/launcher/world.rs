@@ -7,13 +7,15 @@ use halyard_pmi::spawn::SpawnCommand;
 
 use super::plan::Part;
 use super::values::Values;
-use crate::link::ProcessId;
+use crate::link::{ProcessId, Program};
 
 /// The job's first ranks, or those of one spawn.
 #[derive(Default)]
 pub struct World {
     pub name: String,
     pub parts: Vec<Part>,
+    /// One for each part, until it is ordered.
+    pub programs: Vec<Program>,
     /// By rank.
     pub members: Vec<ProcessId>,
     pub values: Values,
@@ -36,7 +38,7 @@ pub struct World {
 impl World {
     /// Frees what only living members need. A report may still name the others.
     pub fn retire(&mut self) {
-        (self.name, self.parts, self.values) = Default::default();
+        (self.name, self.parts, self.programs, self.values) = Default::default();
     }
 }
 

@@ -63,6 +63,9 @@ wire! {
         pub fallback_directory: OsString,
         pub variables: Variables,
         pub world_size: u32,
+        /// How many of the world's ranks are on the host.
+        pub local_size: u32,
+        pub universe_size: u32,
         pub binding: Binding,
         /// How many ranks share the host's cores.
         pub seats: u32,
@@ -79,6 +82,10 @@ wire! {
     pub struct Assignment {
         pub process: ProcessId,
         pub rank: u32,
+        /// Its place among [`Program::local_size`].
+        pub local_rank: u32,
+        /// Its place among the host's processes of all worlds, ended ones included.
+        pub node_rank: u32,
         /// Its place among [`Program::seats`].
         pub seat: u32,
         pub reads_input: bool,

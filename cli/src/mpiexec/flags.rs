@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::hostfile::{self, HostSlots};
 use crate::launcher::plan::{MAX_RANKS, Part, Plan};
 use crate::link::{Binding, Variables};
+use crate::swap_in::SwapIn;
 
 /// An option. Each name may be typed with one dash or two.
 pub struct Flag {
@@ -70,8 +71,10 @@ pub const FLAGS: &[Flag] = &[
         |plan, _, given| plan.timeout = Some(seconds(&given[0])?)),
     flag!(["--stats"], [], "At the end, print each rank's time in MPI, messages by size and protocol, and who talked to whom.",
         |plan, _, _| plan.stats = true),
-    flag!(["--swap-in"], [], "Load Halyard even into a program whose rpath ties it to another MPI with the same ABI.",
-        |plan, _, _| plan.swap_in = true),
+    flag!(["--no-swap-in"], [], "Let a program keep the MPI that an rpath or a full path ties it to. By default it gets Halyard in its place.",
+        |plan, _, _| plan.swap_in = SwapIn::Never),
+    flag!(["--swap-in"], [], "Also swap Halyard in for what a program opens or runs later, if that program starts with Halyard anyway.",
+        |plan, _, _| plan.swap_in = SwapIn::Always),
     flag!(["-usize"], ["N"], "Report N as MPI_UNIVERSE_SIZE, in place of the number of slots or cores.",
         |plan, _, given| plan.universe_size = Some(count(&given[0])?)),
     flag!(["--oversubscribe", "--allow-run-as-root", "-genvall", "-envall"], [], "Accepted, and not needed.",

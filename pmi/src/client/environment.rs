@@ -40,8 +40,9 @@ pub(super) fn replace(name: &str, value: &str) {
 /// run as rank 0 of its own job.
 pub(super) fn check_is_alone() -> Result<()> {
     const OURS: &str = "start the program with Halyard's mpiexec";
+    const OPEN_MPI_SIZE: &str = "OMPI_COMM_WORLD_SIZE";
     const SIGNS: [(&str, &str, &str); 6] = [
-        ("OMPI_COMM_WORLD_SIZE", "Open MPI's launcher", OURS),
+        (OPEN_MPI_SIZE, "Open MPI's launcher", OURS),
         ("MV2_COMM_WORLD_SIZE", "MVAPICH's mpirun_rsh", OURS),
         ("JSM_NAMESPACE_SIZE", "jsrun", OURS),
         ("PALS_LOCAL_SIZE", "PALS", OURS),
@@ -58,7 +59,11 @@ pub(super) fn check_is_alone() -> Result<()> {
         Some(_) => return Ok(()),
         None => {}
     }
-    for (variable, launcher, remedy) in SIGNS {
+    // Halyard's launcher sets Open MPI's variable too, but not this one.
+    let is_open_mpi = env::var_os("OMPI_NUM_APP_CTX").is_some();
+    for (variable, launcher, remedy) in
+        SIGNS.into_iter().filter(|sign| is_open_mpi || sign.0 != OPEN_MPI_SIZE)
+    {
         if let Some(size @ 2..) = number(variable) {
             return Err(Error::new(format!(
                 "this process was started by {launcher} ({variable}={size}) with neither PMI-1 nor PMIx, \

@@ -1,7 +1,9 @@
 //! `halyard doctor`: checks what usually goes wrong, and gives a remedy for each finding.
 
-use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+mod program;
+
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -11,18 +13,19 @@ use halyard_settings::Settings;
 
 use crate::compiler::fortran::{self, Compiler};
 use crate::compiler::{self, modules};
-use crate::executable::{self, BuiltFor};
 use crate::os::{self, process};
 use crate::text::{size, wrap};
-use crate::{Usage, installation, print, transports};
+use crate::{Usage, executable, installation, print, transports};
 
 pub const HELP: &str = "\
 Usage: halyard doctor [PROGRAM]...
 
 Checks the installation, the settings, the Fortran compiler, cores and quota,
 copies between processes, locked memory, RDMA ports and network interfaces,
-says which MPI libraries each PROGRAM will load, and runs a short job. Every
-finding comes with a remedy. The exit status is 1 if something would stop a job.
+and runs a short job. For each PROGRAM, which may be a shared library, it says
+which MPI interface it needs, which libraries it will load, and which of its MPI
+symbols Halyard lacks. Every finding comes with a remedy. The exit status is 1
+if something would stop a job.
 ";
 
 /// The short job takes a fraction of this on an idle host.
@@ -64,8 +67,10 @@ pub fn main(programs: &[OsString]) -> Result<u8> {
     report("settings", check_settings(&settings))?;
     let settings = settings.unwrap_or_default();
     report("Fortran", fortran_compiler(&settings, &tree))?;
-    for program in programs {
-        report(&program.to_string_lossy(), library_of(program, &tree))?;
+    for name in programs {
+        for finding in program::check(name, &tree) {
+            report(&name.to_string_lossy(), finding)?;
+        }
     }
     report("cores", cores())?;
     report("copies between processes (CMA)", cross_memory_attach())?;
@@ -74,11 +79,6 @@ pub fn main(programs: &[OsString]) -> Result<u8> {
     report("network interfaces", interfaces(&settings))?;
     report("a job of two ranks", short_job(&tree)?)?;
     Ok(problems)
-}
-
-fn find_program(name: &OsStr) -> Option<PathBuf> {
-    let here = std::env::current_dir().unwrap_or_default().into_os_string();
-    executable::find(name, &std::env::vars_os().collect(), &here, &here)
 }
 
 /// By contents, since a wheel holds copies where an installation has links.
@@ -95,7 +95,7 @@ fn commands_on_path(tree: &Tree) -> Finding {
         }
     };
     for name in ["mpiexec", "mpicc", "mpifort"] {
-        match find_program(name.as_ref()) {
+        match executable::find_here(name.as_ref()) {
             Some(path) if same_file(&path, &tree.program()) => {}
             Some(path) => {
                 return Warning(
@@ -132,72 +132,6 @@ fn fortran_compiler(settings: &Settings, tree: &Tree) -> Finding {
         Ok(directory) => Fine(format!("{}, with modules in {}", compiler.title(), directory.display())),
         Err(error) => Warning(format!("{error:#}"), format!("mend that, or {remedy}")),
     }
-}
-
-/// Asks the loader, with the search path that `mpiexec` would give a rank.
-fn library_of(name: &OsStr, tree: &Tree) -> Finding {
-    let Some(program) = find_program(name).filter(|path| path.is_file()) else {
-        return Problem("there is no such program".into(), "give its path".into());
-    };
-    if let BuiltFor::OpenMpi(library) = executable::Needs::of(&program).built_for() {
-        return built_for_open_mpi(&library);
-    }
-    let inherited = std::env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-    let search_path = [tree.libraries().into()]
-        .into_iter()
-        .chain(inherited)
-        .collect::<Vec<OsString>>()
-        .join(OsStr::new(":"));
-    let listing = match Command::new("ldd")
-        .arg(&program)
-        .env("LD_LIBRARY_PATH", search_path)
-        .env("LC_ALL", "C")
-        .output()
-    {
-        Ok(output) => String::from_utf8_lossy(&output.stdout).into_owned(),
-        Err(error) => {
-            return Warning(format!("cannot run ldd: {}", os::describe(&error)), "install it".into());
-        }
-    };
-    let libraries = listing.lines().filter_map(|line| line.trim().split_once(" => "));
-    // The program may get its MPI through another library, such as HDF5.
-    if let Some(BuiltFor::OpenMpi(library)) =
-        libraries.clone().find_map(|(name, _)| executable::classify(name))
-    {
-        return built_for_open_mpi(&library);
-    }
-    if let Some((library, _)) = libraries.clone().find(|&(_, place)| place == "not found") {
-        return Problem(
-            format!("it needs {library}, which is not found"),
-            "add its directory to LD_LIBRARY_PATH, or rebuild with Halyard's mpicc or mpifort".into(),
-        );
-    }
-    let is_mpi = |name: &str| {
-        executable::classify(name).is_some()
-            || name.starts_with("libmpi.so")
-            || name.starts_with("libmpich.so")
-    };
-    let (ours, others): (Vec<_>, Vec<_>) = libraries
-        .filter(|(name, _)| is_mpi(name))
-        .map(|(name, place)| (name, place.rsplit_once(" (").map_or(place, |(path, _)| path)))
-        .partition(|(name, path)| same_file(path.as_ref(), &tree.libraries().join(name)));
-    let paths = |libraries: &[(&str, &str)]| {
-        libraries.iter().map(|&(_, path)| path).collect::<Vec<_>>().join(" and ")
-    };
-    if !others.is_empty() {
-        Warning(
-            format!("it loads {}, because of its rpath, and not this Halyard", paths(&others)),
-            "run it with `mpiexec --swap-in`".into(),
-        )
-    } else if !ours.is_empty() {
-        Fine(format!("under mpiexec it loads Halyard, {}", paths(&ours)))
-    } else {
-        Fine("it names no MPI library: it is a script, is linked statically, or loads one later".into())
-    }
-}
-
-fn built_for_open_mpi(library: &str) -> Finding {
-    Problem(format!("it was built for Open MPI's own ABI ({library})"), executable::OPEN_MPI_REMEDY.into())
 }
 
 fn cores() -> Finding {
