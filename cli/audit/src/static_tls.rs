@@ -111,10 +111,10 @@ fn restart(environment: Environment, room: usize) -> Option<usize> {
     }
     // SAFETY: that many bytes have been read.
     let line = unsafe { core::slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), len) };
-    line.last().filter(|&&byte| byte == 0)?;
-    // SAFETY: each word ends with a 0, the last one too.
-    let arguments =
-        line.split_inclusive(|&byte| byte == 0).map(|word| unsafe { c_string(word.as_ptr().cast()) });
+    let [words @ .., 0] = line else { return None };
+    // SAFETY: each word is followed by a 0 within `line`, the last one too.
+    let whole = |word: &[u8]| unsafe { c_string(buffer.as_ptr().with_addr(word.as_ptr().addr()).cast()) };
+    let arguments = words.split(|&byte| byte == 0).map(whole);
     let entry = ENTRY.set(&[OUR_ENTRY, TUNABLE]).add_number(room).get();
     let variables = environment.entries().filter(|entry| !is_ours(entry)).chain(Some(entry));
     system::execute(system::read_link(c"/proc/self/exe")?, arguments, variables)
