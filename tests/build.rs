@@ -97,6 +97,14 @@ fn tests(language: &Language, path: &Path) -> String {
         variants = language.variants.to_vec();
     }
     variants.extend(words("also"));
+    if variants.contains(&"abi") {
+        variants.push("openmpi");
+    }
+    if let Some(place) = variants.iter().position(|it| *it == "openmpi") {
+        variants.splice(place..=place, ["openmpi4", "openmpi5"]);
+    }
+    let left_out: Vec<_> =
+        values("not").into_iter().filter_map(|value| Some(value.split_once(", ")?.0)).collect();
     if env::var_os("MPI_TEST_PEER").is_some() {
         variants = if on_halyard_only { vec![] } else { vec!["peer"] };
     } else if env::var_os("MPI_TEST_BUILT_WITH").is_some() {
@@ -125,17 +133,26 @@ fn tests(language: &Language, path: &Path) -> String {
             "tcp" => "Tcp",
             "verbs" => "Verbs",
             "abi" => "StandardAbi",
+            "openmpi4" => "OpenMpi(4)",
+            "openmpi5" => "OpenMpi(5)",
             "nocma" => "NoCma",
             "peer" => "Peer",
             "swapped" => "Swapped",
-            _ => refuse(&format!("{name:?} is not one of shm, tcp, abi and nocma")),
+            _ => refuse(&format!("{name:?} is not one of shm, tcp, abi, openmpi and nocma")),
         };
+        let ignore = if name == "openmpi5" { "#[ignore = \"needs Open MPI 5\"]" } else { "" };
+        // An interface changes no algorithm, so one count of ranks will do.
+        let rank_counts =
+            if name.starts_with("openmpi") { &rank_counts[rank_counts.len() - 1..] } else { &rank_counts };
         for (binding, flag) in &bindings {
             let name = if binding.is_empty() { name.into() } else { format!("{binding}_{name}") };
+            if left_out.iter().any(|part| name.contains(part)) {
+                continue;
+            }
             let case = format!("crate::case::Case {{ {fields}, binding: {flag:?} }}");
-            for ranks in &rank_counts {
+            for ranks in rank_counts {
                 code += &format!(
-                    "#[test] fn {name}_{ranks}() {{ {case}.run(crate::case::Variant::{variant}, {ranks}) }}\n"
+                    "#[test] {ignore} fn {name}_{ranks}() {{ {case}.run(crate::case::Variant::{variant}, {ranks}) }}\n"
                 );
             }
         }

@@ -1,6 +1,6 @@
 ! What every Fortran test shares: the binding, start-up and expectations. Include it first, and `use checks`.
-! The harness defines MPIF_H, USE_MPI or USE_MPI_F08. It defines STANDARD_ABI for that one, and PEER when another MPI
-! builds the test, to leave out what that MPI gets wrong. docs/testing.md lists the directives.
+! The harness defines MPIF_H, USE_MPI or USE_MPI_F08. It defines STANDARD_ABI or OPEN_MPI_ABI for those, and PEER when
+! another MPI builds the test, to leave out what that MPI gets wrong. docs/testing.md lists the directives.
 
 #ifdef USE_MPI_F08
 #define HANDLE(name) type(name)

@@ -45,7 +45,7 @@ pub trait Layout: Copy + Send + Sync + 'static {
     ///
     /// If handles may be addresses, `word` is a handle or null.
     #[inline(always)]
-    unsafe fn number(word: u64) -> u64 {
+    unsafe fn number(word: u64, _objects: &[*const u32]) -> u64 {
         word
     }
 }
@@ -101,12 +101,17 @@ impl Layout for OpenMpi {
     }
 
     #[inline(always)]
-    unsafe fn number(word: u64) -> u64 {
+    unsafe fn number(word: u64, objects: &[*const u32]) -> u64 {
         /// The kernel maps nothing lower.
         const LOWEST_ADDRESS: u64 = 1 << 16;
+        const NOTHING: u64 = u32::MAX as u64;
         match word {
             _ if word & 1 == 1 => word >> 1,
-            ..LOWEST_ADDRESS => u32::MAX.into(),
+            // All kinds but datatypes and operations. Comparing is as fast as reading, and survives a wild handle.
+            _ if objects.len() <= 4 => {
+                objects.iter().position(|it| it.addr() as u64 == word).map_or(NOTHING, |index| index as u64)
+            }
+            ..LOWEST_ADDRESS => NOTHING,
             // SAFETY: by the caller's promise it is an object's address.
             _ => unsafe { std::ptr::with_exposed_provenance::<u32>(word as usize).read_unaligned() }.into(),
         }

@@ -122,7 +122,7 @@ impl<A: Abi, K: Kind> Handle<A, K> {
     #[inline(always)]
     pub fn bits(self) -> u64 {
         // SAFETY: `new` made it, or the program passed it. A handle that the standard says to ignore is never asked.
-        unsafe { A::number(self.0.into()) }
+        unsafe { A::number(self.0.into(), K::objects::<A>()) }
     }
 
     /// Whether it is the predefined handle `constant`.

@@ -118,7 +118,7 @@ fn every_listed_call_has_each_binding_in_each_library() {
 }
 
 /// The `PARAMETER`s of an `mpif.h`, as gfortran reads them.
-fn parameters(include_file: String) -> BTreeMap<String, String> {
+pub fn parameters(include_file: String) -> BTreeMap<String, String> {
     let text = include_file.to_uppercase();
     let names =
         text.lines().filter_map(|line| line.trim().strip_prefix("PARAMETER")?.split(['(', '=']).nth(1));

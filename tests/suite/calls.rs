@@ -12,7 +12,9 @@ use halyard_table::{Abi, Support, exported_calls};
 fn c_tests(directory: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
     let within = |path: PathBuf| if path.is_dir() { c_tests(&path) } else { vec![path] };
-    paths.flat_map(within).filter(|path| path.extension().is_some_and(|it| it == "c")).collect()
+    let is_test = |path: &PathBuf| path.extension().is_some_and(|it| it == "c");
+    // That one needs Open MPI's header.
+    paths.flat_map(within).filter(|path| is_test(path) && !path.ends_with("open_mpi.c")).collect()
 }
 
 fn last_words(job: Job) -> BTreeSet<String> {

@@ -43,6 +43,8 @@ pub enum Variant {
     Tcp,
     Verbs,
     StandardAbi,
+    /// Compiled with the headers of this major version of Open MPI.
+    OpenMpi(u8),
     /// Shared memory where the kernel refuses copies between processes.
     NoCma,
     Peer,
@@ -52,7 +54,11 @@ pub enum Variant {
 
 impl Case {
     pub fn run(&self, variant: Variant, ranks: usize) {
-        let mpi = if variant == Variant::StandardAbi { Mpi::standard_abi() } else { Mpi::under_test() };
+        let mpi = match variant {
+            Variant::StandardAbi => Mpi::standard_abi(),
+            Variant::OpenMpi(version) => crate::open_mpi::compiling_for(version),
+            _ => Mpi::under_test(),
+        };
         let btls = match variant {
             Variant::Tcp => "self,tcp",
             Variant::Verbs => "self,verbs",

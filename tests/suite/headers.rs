@@ -11,13 +11,13 @@ use halyard_harness::{Job, Mpi, repository, target_directory};
 use halyard_table::{Abi, Value, calls, constants, header};
 
 /// Types whose size and alignment a compiled program depends on.
-const TYPES: &str =
+pub const TYPES: &str =
     "Aint Count Offset Status Comm Datatype Errhandler File Group Info Message Op Request Session Win";
 
 /// Names that MPICH's headers define for their own use.
 const PRIVATE_MACROS: [&str; 3] = ["MPI_FILE_DEFINED", "MPI_PROTO_H_INCLUDED", "MPI_H_ABI"];
 
-fn output(job: Job) -> String {
+pub fn output(job: Job) -> String {
     job.run().assert_succeeded().stdout.clone()
 }
 

@@ -20,6 +20,7 @@ mod launch;
 mod mpi_crate;
 mod mpiexec;
 mod mpifort;
+mod open_mpi;
 mod output;
 mod plugin;
 mod processes;

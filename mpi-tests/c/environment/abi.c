@@ -10,6 +10,8 @@ int main(void) {
     MPI_Abi_get_version(&major, &minor);
 #ifdef MPI_ABI_VERSION
     EXPECT_TRUE(major == MPI_ABI_VERSION && minor == MPI_ABI_SUBVERSION && sizeof(MPI_Comm) == sizeof(void *));
+#elif defined(OPEN_MPI_ABI)
+    EXPECT_TRUE(major == -1 && minor == -1);
 #else
     EXPECT_TRUE(major == -1 && minor == -1 && sizeof(MPI_Comm) == sizeof(int));
 #endif

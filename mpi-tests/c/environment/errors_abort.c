@@ -1,5 +1,5 @@
 // ranks: 2
-// only: shm
+// only: shm openmpi
 // fails: rank 1: MPI_Comm_call_errhandler
 // fails: the mesh is tangled
 // MPI_ERRORS_ABORT ends the job with the program's own string for its code.

@@ -1,5 +1,5 @@
 // ranks: 1
-// only: shm
+// only: shm openmpi
 // The calls and markers that MPI 3 removed, which old programs still import, work in MPICH's interface.
 #include "../datatype/types.h"
 

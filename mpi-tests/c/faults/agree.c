@@ -1,6 +1,6 @@
 // ranks: 5
 // mpiexec: --keep-going
-// only: shm tcp
+// only: shm tcp openmpi
 // Survivors agree on the AND of their flags and on whether a failure is acknowledged, in one group or across two.
 #include "faults.h"
 

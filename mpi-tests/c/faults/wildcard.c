@@ -1,6 +1,6 @@
 // ranks: 3
 // mpiexec: --keep-going
-// only: shm tcp
+// only: shm tcp openmpi
 // The death of a rank that was never heard from interrupts wildcard receives until it is acknowledged.
 #include "faults.h"
 

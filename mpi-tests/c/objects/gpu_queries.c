@@ -1,6 +1,7 @@
 // MPICH's questions about GPUs answer no, and its calls on streams refuse by name.
 // ranks: 1
 // only: shm abi
+// not: openmpi, which lacks MPICH's extensions
 #include "check.h"
 
 int main(void) {

@@ -1,5 +1,5 @@
 // ranks: 2
-// only: shm
+// only: shm openmpi
 // fails: rank 1: MPI_Recv
 // fails: 4321
 // fails: 1234

@@ -1,5 +1,6 @@
 ! Errors come back in ierror and in statuses, and reach handlers written in Fortran with Fortran's handles.
 ! ranks: 1
+! not: f08_openmpi4, which has no sessions
 #include "check.h"
 module handlers
   use checks

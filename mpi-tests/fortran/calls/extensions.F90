@@ -2,6 +2,7 @@
 ! ranks: 1
 ! only: shm abi
 ! halyard: they are not part of MPI 4.1
+! not: openmpi, which lacks MPICH's extensions
 #include "check.h"
 program extensions
   use checks

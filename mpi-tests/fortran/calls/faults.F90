@@ -3,10 +3,19 @@
 ! mpiexec: --keep-going
 ! only: shm abi
 ! halyard: an extension, and other launchers end the job
+! not: openmpi4, which has no ULFM
 #include "check.h"
 program faults
   use checks
+#if defined(OPEN_MPI_ABI) && defined(USE_MPI_F08)
+  use mpi_f08_ext
+#elif defined(OPEN_MPI_ABI) && defined(USE_MPI)
+  use mpi_ext
+#endif
   implicit none
+#if defined(OPEN_MPI_ABI) && defined(MPIF_H)
+  include 'mpif-ext.h'
+#endif
   interface
     integer(c_int) function raise(signal) bind(c)
       import
@@ -16,7 +25,14 @@ program faults
   integer, parameter :: sigkill = 9
   HANDLE(MPI_Comm) :: comm, smaller
   HANDLE(MPI_Group) :: failed
-  integer :: flag, count
+  HANDLE(MPI_Request) :: request
+  integer, asynchronous :: flag
+  integer :: count
+#if defined(OPEN_MPI_ABI) && defined(USE_MPI_F08)
+  integer :: is_revoked
+#else
+  logical :: is_revoked
+#endif
 
   call begin()
   call return_errors()
@@ -39,6 +55,12 @@ program faults
   call MPIX_Comm_failure_ack(comm, ierr)
   call MPIX_Comm_failure_get_acked(comm, failed, ierr)
   call expect_one_member()
+  call MPIX_Comm_ack_failed(comm, 5, count, ierr)
+  EXPECT(count, 1)
+  flag = not(2**rank)
+  call MPIX_Comm_iagree(comm, flag, request, ierr)
+  call MPI_Wait(request, MPI_STATUS_IGNORE, ierr)
+  EXPECT([not(flag), ierr], [3, MPI_SUCCESS])
   call MPIX_Comm_shrink(comm, smaller, ierr)
   call MPI_Allreduce(1, count, 1, MPI_INTEGER, MPI_SUM, smaller, ierr)
   EXPECT(count, 2)
@@ -46,6 +68,8 @@ program faults
   if (rank == 0) call MPIX_Comm_revoke(comm, ierr)
   call MPI_Recv(flag, 1, MPI_INTEGER, 1 - rank, 0, comm, MPI_STATUS_IGNORE, ierr)
   EXPECT(class_of(ierr), MPIX_ERR_REVOKED)
+  call MPIX_Comm_is_revoked(comm, is_revoked, ierr)
+  EXPECT(transfer(is_revoked, 0), 1)
   call MPI_Barrier(smaller, ierr)
   call MPI_Finalize(ierr)
   if (rank == 0) print '(a)', 'ok'

@@ -1,5 +1,6 @@
 ! The calls that MPI 4.1 added: automatic buffers, statuses of several requests, and fields of a status.
 ! ranks: 1
+! not: openmpi, which has MPI 3.1
 #include "check.h"
 program new_in_4_1
   use checks

@@ -1,5 +1,6 @@
 ! Each mode of sending, probes, attached buffers and partitions, with buffers of any type and rank.
 ! ranks: 2
+! not: f08_openmpi5, whose MPI_Psend_init lacks an argument
 #include "check.h"
 program point_to_point
   use checks

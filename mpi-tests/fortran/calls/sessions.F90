@@ -1,5 +1,6 @@
 ! A program that never calls MPI_Init has working sentinels, and gets the names of process sets.
 ! ranks: 2
+! not: openmpi4, which has no sessions
 #include "check.h"
 program sessions
   use checks
@@ -62,6 +63,6 @@ program sessions
   call MPI_Comm_free(inter, ierr)
   call MPI_Comm_free(comm, ierr)
   call MPI_Session_finalize(session, ierr)
-  EXPECT(session == MPI_SESSION_NULL)
+  EXPECT(INTEGER_OF(session), INTEGER_OF(MPI_SESSION_NULL))
   if (rank == 0) print '(a)', 'ok'
 end program

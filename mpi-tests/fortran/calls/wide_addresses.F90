@@ -3,6 +3,7 @@
 ! bindings: mpi
 ! only: shm abi
 ! halyard: other MPIs set only the low half
+! not: openmpi, whose module lacks these forms
 #include "check.h"
 program wide_addresses
   use checks

@@ -2,6 +2,7 @@
 ! ranks: 3
 ! only: shm abi
 ! halyard: MPICH's MPI_SIZEOF lacks these kinds, and it packs nothing of an F90 type
+! not: openmpi, whose modules lack some of these kinds
 #include "check.h"
 program wide_kinds
   use checks

@@ -1,6 +1,7 @@
 ! Arguments by the names that the standard gives them, no ierror, and handles and statuses as derived types.
 ! ranks: 2
 ! bindings: f08
+! not: openmpi, which cannot compare sessions
 #include "check.h"
 program keywords
   use checks

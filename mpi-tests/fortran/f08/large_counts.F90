@@ -1,6 +1,7 @@
 ! The calls that a count of MPI_COUNT_KIND selects, and the two that have names of their own.
 ! ranks: 2
 ! bindings: f08
+! not: openmpi, which has no large counts
 #include "check.h"
 module functions
   use checks

@@ -1,5 +1,6 @@
 ! Fortran starts MPI. Handles, statuses, the sentinels for statuses and callbacks pass to C and back.
 ! ranks: 2
+! not: openmpi4, which has no sessions
 #include "check.h"
 module callbacks
   use checks

@@ -3,6 +3,7 @@
 ! bindings: f08
 ! cflags: -pthread
 ! halyard: MPICH refuses a predefined operation on a section
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 recursive subroutine reduce_often(comm) bind(c)
   use checks

@@ -1,6 +1,7 @@
 ! One program uses all three bindings, which share handles and convert statuses.
 ! ranks: 2
 ! bindings: f08
+! not: openmpi4, which cannot convert statuses
 #include "check.h"
 subroutine receive_with_mpif_h(comm, number, request)
   implicit none

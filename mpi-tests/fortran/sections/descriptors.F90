@@ -2,6 +2,7 @@
 ! ranks: 2
 ! bindings: f08
 ! halyard: MPICH reads the bounds of a null pointer, and writes a section back whole
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 program descriptors
   use checks

@@ -2,6 +2,7 @@
 ! ranks: 1
 ! bindings: f08
 ! halyard: the standard leaves such programs undefined
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 program errors
   use checks

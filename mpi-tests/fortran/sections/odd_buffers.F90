@@ -2,6 +2,7 @@
 ! ranks: 2
 ! bindings: f08
 ! halyard: MPICH refuses a predefined operation on a section
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 program odd_buffers
   use checks

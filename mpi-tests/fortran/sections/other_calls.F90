@@ -2,6 +2,7 @@
 ! ranks: 2
 ! bindings: f08
 ! halyard: MPICH writes between the elements
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 program other_calls
   use checks

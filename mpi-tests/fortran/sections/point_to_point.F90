@@ -1,6 +1,7 @@
 ! A section is a buffer: its elements in array order, whatever lies between them. Nonblocking calls use it in place.
 ! ranks: 2
 ! bindings: f08
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 program point_to_point
   use checks

@@ -3,6 +3,7 @@
 ! ranks: 2
 ! bindings: f08
 ! halyard: MPICH mistakes most counts that differ from a section's size
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 program random
   use checks

@@ -2,6 +2,7 @@
 ! ranks: 3
 ! bindings: f08
 ! halyard: MPICH refuses a predefined operation on a section
+! not: openmpi, whose modules take no array sections
 #include "check.h"
 module functions
   use checks

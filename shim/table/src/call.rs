@@ -128,7 +128,7 @@ pub fn exported_calls(abi: Abi) -> Vec<Call> {
 }
 
 /// The types of the functions that programs hand to MPI.
-pub(crate) fn callbacks() -> Vec<Call> {
+pub fn callbacks() -> Vec<Call> {
     read(include_str!("../callbacks.txt"))
 }
 

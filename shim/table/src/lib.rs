@@ -47,7 +47,7 @@ mod parameter;
 pub use abi_trait::abi_trait;
 pub use bindings::bindings;
 pub use build_script::{link_beside, write_generated};
-pub use call::{Call, Support, calls, exported_calls};
+pub use call::{Call, Support, callbacks, calls, exported_calls};
 pub use constant::{Constant, Value, constants};
 pub use ctype::CType;
 pub use exports::exports;

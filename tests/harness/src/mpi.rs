@@ -20,10 +20,12 @@ pub struct Mpi {
     programs: Mutex<BTreeMap<PathBuf, Arc<OnceLock<()>>>>,
 }
 
-#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+#[derive(Clone, Debug, Hash, PartialEq)]
 enum Kind {
     Halyard,
     HalyardStandardAbi,
+    /// With the directories of Open MPI's headers and modules.
+    HalyardOpenMpiAbi(Vec<PathBuf>),
     Peer,
 }
 
@@ -48,6 +50,11 @@ impl Mpi {
         mpi.as_ref().unwrap_or_else(|error| panic!("{error}"))
     }
 
+    /// The same installation, compiling with the `headers` and modules of Open MPI in these directories.
+    pub fn open_mpi_abi(headers: Vec<PathBuf>) -> Mpi {
+        Mpi::at(Mpi::standard_abi().prefix.clone(), Kind::HalyardOpenMpiAbi(headers))
+    }
+
     /// The MPI that `MPI_TEST_BUILT_WITH` names, to build programs that then run on Halyard.
     pub fn built_with() -> &'static Mpi {
         static MPI: OnceLock<Mpi> = OnceLock::new();
@@ -70,7 +77,7 @@ impl Mpi {
         // Cargo points this at its own output, where libraries of the same name may lie.
         let job = Job::new(self.prefix.join("bin").join(name)).env_remove("LD_LIBRARY_PATH");
         match self.kind {
-            Kind::Halyard | Kind::HalyardStandardAbi => job,
+            Kind::Halyard | Kind::HalyardStandardAbi | Kind::HalyardOpenMpiAbi(_) => job,
             Kind::Peer => job
                 .env("PATH", self.search_path())
                 .env("I_MPI_ROOT", &self.prefix)
@@ -91,7 +98,10 @@ impl Mpi {
     pub fn mpifort(&self) -> Job {
         let (wrapper, compiler) =
             (self.command("mpifort"), env::var_os("MPI_TEST_FC").unwrap_or("gfortran".into()));
-        match self.kind {
+        match &self.kind {
+            Kind::HalyardOpenMpiAbi(headers) => self
+                .for_open_mpi(Job::new(compiler), headers)
+                .args(["-fallow-argument-mismatch", "-l:libmpi_mpifh.so.40"]),
             Kind::Halyard => wrapper.env("HALYARD_FC", compiler),
             Kind::HalyardStandardAbi => {
                 wrapper.env("HALYARD_FC", compiler).args(["-mpi-abi", "-DSTANDARD_ABI"])
@@ -125,7 +135,7 @@ impl Mpi {
         }
         let source = repository().join("mpi-tests").join(source);
         let mut hasher = DefaultHasher::new();
-        (&self.prefix, self.kind, &source, flags).hash(&mut hasher);
+        (&self.prefix, &self.kind, &source, flags).hash(&mut hasher);
         let directory = target_directory().join(format!("mpi-tests/programs/{:016x}", hasher.finish()));
         let program = directory.join(source.file_stem().expect("the source is a file"));
         let built = Arc::clone(self.programs.lock().unwrap().entry(program.clone()).or_default());
@@ -145,7 +155,8 @@ impl Mpi {
             return self.mpifort().arg(source).args(["-O1", "-g", "-I"]).arg(headers);
         }
         let lib = self.prefix.join("lib");
-        let compiler = match self.kind {
+        let compiler = match &self.kind {
+            Kind::HalyardOpenMpiAbi(headers) => self.for_open_mpi(Job::new("cc"), headers).arg(source),
             Kind::Halyard => self.command("mpicc").arg(source),
             Kind::HalyardStandardAbi => self.command("mpicc").arg("-mpi-abi").arg(source),
             // A packaged peer's own wrapper often names a compiler that is not installed.
@@ -158,6 +169,22 @@ impl Mpi {
         compiler
             .args(["-O1", "-g", "-pthread", "-Werror=implicit-function-declaration", "-I"])
             .arg(repository().join("mpi-tests/c"))
+    }
+
+    /// Halyard has no wrapper for that ABI.
+    fn for_open_mpi(&self, compiler: Job, headers: &[PathBuf]) -> Job {
+        let lib = self.prefix.join("lib");
+        compiler
+            .args(headers.iter().flat_map(|directory| [Path::new("-I"), directory]))
+            .args([
+                Path::new("-L"),
+                &lib,
+                Path::new("-Xlinker"),
+                Path::new("-rpath"),
+                Path::new("-Xlinker"),
+                &lib,
+            ])
+            .args(["-DOPEN_MPI_ABI", "-Wl,--no-as-needed", "-l:libmpi.so.40"])
     }
 
     fn search_path(&self) -> std::ffi::OsString {
@@ -181,7 +208,7 @@ impl Mpi {
 
 /// Installs this checkout under the target directory with a cargo profile, and returns the prefix.
 ///
-/// An installation with the standard ABI has a prefix of its own, so most runs never build it.
+/// An installation with every ABI has a prefix of its own, so most runs never build it.
 pub fn install(profile: &str, standard_abi: bool) -> Result<PathBuf, String> {
     let (suffix, flags): (_, &[&str]) = if standard_abi { ("-abi", &["--abi", "all"]) } else { ("", &[]) };
     let prefix = target_directory().join(format!("mpi-tests/{profile}{suffix}"));

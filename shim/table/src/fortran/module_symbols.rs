@@ -12,7 +12,10 @@ pub(super) fn module_symbols(abi: Abi) -> String {
     for constant in named_constants(abi).iter().filter(|it| it.handle.is_some()) {
         let name = constant.name.to_lowercase();
         let symbols = match abi {
-            Abi::OpenMpi => vec![module_symbol("mpi_f08_types", &name), format!("ompi_f08_{name}")],
+            Abi::OpenMpi => vec![
+                module_symbol("mpi_f08_types", &name),
+                format!("ompi_f08_{}", name.trim_end_matches("_t")),
+            ],
             _ => vec![module_symbol("mpi_f08_compile_constants", &name)],
         };
         let definition = format!("static IT: c_int = {};", constant.value);
