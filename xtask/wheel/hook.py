@@ -29,8 +29,21 @@ def replace_synonyms(prefix: Path) -> None:
             link.write_text(f"INPUT({soname})\n")
 
 
+def replace_aliases(prefix: Path) -> None:
+    """Turns each other name of a library into an empty library that needs it.
+
+    A copy would add megabytes, and a program that used both names would load both, each with its own state.
+    """
+    for link in [path for path in prefix.glob("lib/lib*.so.*") if path.is_symlink()]:
+        library = link.resolve()
+        link.unlink()
+        flags = ["-shared", "-nostdlib", f"-Wl,-soname,{link.name},-rpath,$ORIGIN,--no-as-needed"]
+        if subprocess.run(["cc", *flags, library, "-o", link], check=False).returncode != 0:
+            sys.exit(f"cc could not link {link.name}; its messages are above")
+
+
 class InstallHook(BuildHookInterface[Any]):
-    """Runs `cargo xtask install`. A wheel cannot hold links, so they become copies or scripts."""
+    """Runs `cargo xtask install`. A wheel cannot hold links, so they become copies, scripts or stand-ins."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if sys.platform != "linux":
@@ -45,6 +58,7 @@ class InstallHook(BuildHookInterface[Any]):
             sys.exit("cargo could not build Halyard; its messages are above")
 
         replace_synonyms(prefix)
+        replace_aliases(prefix)
         copies = shutil.copytree(prefix, prefix.with_name("copies"))
         files = (path for path in copies.rglob("*") if path.is_file() and path.name != ".lock")
         build_data["shared_data"] = {str(file): str(file.relative_to(copies)) for file in files}
