@@ -30,12 +30,17 @@ pub fn entry(name: &str, proof: &str, fetch: impl FnOnce(&Path) -> Result) -> Re
 
 /// Runs a command to its end, and shows its output only if it fails.
 pub fn quietly(command: &mut Command) -> Result {
+    output_of(command).map(drop)
+}
+
+/// The standard output of a command that succeeds.
+fn output_of(command: &mut Command) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
     let output = command.output().map_err(|error| format!("cannot run {name}: {error}; is it installed?"))?;
-    if output.status.success() {
-        return Ok(());
-    }
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    if output.status.success() {
+        return Ok(stdout.into());
+    }
     Err(format!("{command:?} failed:\n{stdout}{stderr}").into())
 }
 
@@ -60,6 +65,17 @@ pub fn debian(directory: &Path, packages: &[&str]) -> Result {
         quietly(Command::new("dpkg").arg("-x").arg(package).arg(directory))?;
     }
     Ok(fs::remove_dir_all(downloads)?)
+}
+
+/// The same, with those of their dependencies that this machine lacks.
+pub fn debian_with_dependencies(directory: &Path, packages: &[&str]) -> Result {
+    // With --print-uris it installs nothing, and only lists the files: 'URI' NAME_VERSION_ARCH.deb SIZE.
+    let list = ["install", "--print-uris", "--reinstall", "--no-install-recommends", "-qq"];
+    let files = output_of(Command::new("apt-get").args(list).args(packages)).map_err(|error| {
+        format!("{error}This needs Debian's package lists, which apt-get update fetches.")
+    })?;
+    let names = files.lines().filter_map(|line| Some(line.split(' ').nth(1)?.split_once('_')?.0));
+    debian(directory, &names.collect::<Vec<_>>())
 }
 
 /// Every file below `directory`, sorted.

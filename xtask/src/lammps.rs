@@ -1,13 +1,12 @@
-//! A Lennard-Jones melt in LAMMPS, from its wheel on PyPI, which loads any `libmpi.so.12`.
+//! A Lennard-Jones melt in LAMMPS.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use halyard_harness::Job;
 
-use crate::setup::Setup;
 use crate::{Result, cache};
 
-/// The program itself, fetched if need be.
+/// The program from its wheel on PyPI, which loads any `libmpi.so.12`. It is fetched if need be.
 pub fn binary() -> Result<PathBuf> {
     const PROGRAM: &str = "wheel/lammps/lmp";
     let home = cache::entry("lammps", PROGRAM, |directory| {
@@ -17,10 +16,10 @@ pub fn binary() -> Result<PathBuf> {
     Ok(home.join(PROGRAM))
 }
 
-pub fn melt(setup: &Setup, ranks: usize, binary: &Path) -> Job {
-    let input = include_str!("melt.lammps");
-    let job = setup.mpiexec(ranks).arg(binary).args(["-in", "melt", "-log", "none"]);
-    job.env("OMP_NUM_THREADS", "1").file("melt", input)
+/// Gives the melt to a job that ends in any build of the program.
+pub fn melt(program: Job) -> Job {
+    let job = program.args(["-in", "melt", "-log", "none"]);
+    job.env("OMP_NUM_THREADS", "1").file("melt", include_str!("melt.lammps"))
 }
 
 /// Every number of the thermodynamics table.

@@ -3,8 +3,12 @@
 mod cache;
 mod compare;
 mod dist;
+mod environment;
+mod espresso;
+mod hpcc;
 mod install;
 mod lammps;
+mod loader;
 mod outside;
 mod probes;
 mod setup;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use halyard_harness::Job;
+use halyard_harness::{Job, repository};
 
 use crate::Result;
 use crate::cache::{self, quietly};
@@ -29,6 +29,38 @@ enum Family {
 pub enum Language {
     C,
     Fortran,
+}
+
+/// The binary interface that a program was built for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Interface {
+    Mpich,
+    OpenMpi,
+}
+
+impl Interface {
+    /// The MPI that it comes from, as [`Setup::peer`] and mpi4py name it.
+    pub fn peer(self) -> &'static str {
+        match self {
+            Interface::Mpich => "mpich",
+            Interface::OpenMpi => "openmpi",
+        }
+    }
+
+    pub fn soname(self) -> &'static str {
+        match self {
+            Interface::Mpich => "libmpi.so.12",
+            Interface::OpenMpi => "libmpi.so.40",
+        }
+    }
+
+    /// The libraries for other languages that programs here load.
+    fn companions(self) -> &'static [&'static str] {
+        match self {
+            Interface::Mpich => &["libmpifort.so", "libmpicxx.so"],
+            Interface::OpenMpi => &["libmpi_mpifh.so", "libmpi_usempi_ignore_tkr.so", "libmpi_usempif08.so"],
+        }
+    }
 }
 
 /// One MPI over one transport.
@@ -76,12 +108,14 @@ impl Setup {
         self.family == Family::Halyard
     }
 
-    /// The library that runs programs built for MPICH, if this MPI has one.
-    pub fn mpich_abi_library(&self) -> Option<PathBuf> {
-        ["as-mpich", "lib"]
-            .iter()
-            .map(|folder| self.prefix.join(folder).join("libmpi.so.12"))
-            .find(|path| path.exists())
+    /// The library that runs programs built for `interface`, which not every MPI has.
+    pub fn library(&self, interface: Interface) -> Result<PathBuf> {
+        let (soname, peer) = (interface.soname(), interface.peer());
+        let paths = ["as-mpich", "lib"].map(|folder| self.prefix.join(folder).join(soname));
+        paths.into_iter().find(|path| path.exists()).ok_or_else(|| {
+            let prefix = self.prefix.display();
+            format!("{prefix} has no {soname}; choose an MPI that runs programs built for {peer}").into()
+        })
     }
 
     /// Where programs find this MPI's libraries, and then those in `others`.
@@ -100,15 +134,17 @@ impl Setup {
         self.launcher(ranks, false)
     }
 
-    /// The launcher for a program that an rpath ties to an MPICH of its own.
-    pub fn mpiexec_swapping_in(&self, ranks: usize) -> Result<Job> {
+    /// The launcher for a program that is tied to an MPI of its own, as by an rpath.
+    pub fn mpiexec_swapping_in(&self, interface: Interface, ranks: usize) -> Result<Job> {
+        let mut preload = OsString::from("LD_PRELOAD=");
+        preload.push(self.library(interface)?);
         if self.is_halyard() {
             return Ok(self.mpiexec(ranks).arg("--swap-in"));
         }
-        let library = self.mpich_abi_library().ok_or("this MPI does not have the MPICH ABI")?;
-        let (library, prefix) = (library.display(), self.prefix.display());
-        let preload = format!("LD_PRELOAD={library}:{prefix}/lib/libmpifort.so:{prefix}/lib/libmpicxx.so");
-        Ok(self.mpiexec(ranks).args(["env", &preload]))
+        for name in interface.companions() {
+            preload.extend([":".into(), self.prefix.join("lib").join(name).into_os_string()]);
+        }
+        Ok(self.mpiexec(ranks).arg("env").arg(preload))
     }
 
     fn launcher(&self, ranks: usize, pins: bool) -> Job {
@@ -136,8 +172,10 @@ impl Setup {
                     "openmpi-tcp" => &[["pml", "ob1"], ["btl", "self,tcp"], ["btl_tcp_if_include", "lo"]],
                     _ => &[["pml", "ob1"], ["btl", "self,sm"]],
                 };
+                // A rank that spins would keep the one it waits for off the core.
+                let yielding = (!pins).then_some(&["mpi_yield_when_idle", "1"]);
                 job.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", bind])
-                    .args(parameters.iter().flat_map(|&[name, value]| ["--mca", name, value]))
+                    .args(parameters.iter().chain(yielding).flat_map(|&[name, value]| ["--mca", name, value]))
             }
         }
     }
@@ -168,6 +206,13 @@ impl Setup {
         }
         quietly(&mut compiler)
     }
+}
+
+/// Builds a program of `mpi-tests` against the real MPI of `interface`, and ties it to that with `DT_RPATH`.
+pub fn compile_tied(interface: Interface, source: &str, output: &Path) -> Result {
+    let (peer, tests) = (Setup::peer(interface.peer())?, repository().join("mpi-tests"));
+    let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", peer.prefix.join("lib").display());
+    peer.compile(Language::C, &[tests.join(source), "-I".into(), tests.join("c"), rpath.into()], output)
 }
 
 pub fn cores() -> usize {

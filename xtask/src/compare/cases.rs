@@ -1,5 +1,7 @@
 //! What is measured, and the target of each figure.
 
+use crate::setup::{Interface, Setup};
+
 const K: usize = 1 << 10;
 const M: usize = 1 << 20;
 
@@ -11,8 +13,8 @@ pub const FILE_MEAN_TARGET: f64 = 0.6;
 
 /// The ping-pong in C that shares its launch with those in Fortran.
 pub const FORTRAN_BASE: &str = "fortran-c";
-/// A binding's time over that one's.
-pub const BINDING_TARGET: f64 = 1.05;
+/// A case's time over that of its base.
+pub const BASE_TARGET: f64 = 1.05;
 
 /// The program that gives a case's figures.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +31,12 @@ pub enum Source {
     StartUp,
     /// The main loop of a LAMMPS melt.
     Lammps,
+    /// A pattern of `patterns.c`, built for one interface and run on Halyard alone.
+    Built(Interface, &'static str),
+    /// The wall time of Debian's HPC Challenge, which only MPIs with Open MPI's ABI can run.
+    Hpcc,
+    /// Debian's Quantum ESPRESSO by its own clock, on the same MPIs.
+    Espresso,
 }
 
 /// One pattern at several sizes. Every figure is a time in microseconds.
@@ -44,12 +52,24 @@ pub struct Case {
     pub targets: Vec<(usize, f64)>,
     /// A size whose target is this many times the floor, if that is the stricter one.
     pub floor_target: Option<(usize, f64)>,
+    /// The case that does the same through another binding or interface, and that this one is judged against.
+    pub base: Option<&'static str>,
 }
 
 impl Case {
     fn new(name: &'static str, about: &'static str, source: Source, sizes: &[usize]) -> Case {
         let sizes = sizes.to_vec();
-        Case { name, about, source, ranks: 2, tcp: false, sizes, targets: Vec::new(), floor_target: None }
+        Case {
+            name,
+            about,
+            source,
+            ranks: 2,
+            tcp: false,
+            sizes,
+            targets: Vec::new(),
+            floor_target: None,
+            base: None,
+        }
     }
 
     fn on(self, ranks: usize) -> Case {
@@ -58,6 +78,10 @@ impl Case {
 
     fn over_tcp(self) -> Case {
         Case { tcp: true, ..self }
+    }
+
+    fn against(self, base: &'static str) -> Case {
+        Case { base: Some(base), ..self }
     }
 
     fn aiming(self, targets: &[(usize, f64)]) -> Case {
@@ -85,15 +109,29 @@ impl Case {
         matches!(self.source, Source::Fortran(_))
     }
 
-    /// Whether it is the ping-pong of [`FORTRAN_BASE`] from one of Fortran's bindings.
-    pub fn is_binding(&self) -> bool {
-        matches!(self.source, Source::Fortran("mpif" | "mpi" | "f08"))
+    pub fn is_of_interface(&self) -> bool {
+        matches!(self.source, Source::Built(..))
+    }
+
+    /// Whether `setup` takes part in it.
+    pub fn runs_on(&self, setup: &Setup) -> bool {
+        // A Halyard that lacks a library must fail, and not be passed over.
+        let has = |interface| setup.is_halyard() || setup.library(interface).is_ok();
+        setup.tcp == self.tcp
+            && match self.source {
+                Source::Osu(_) | Source::Lammps => has(Interface::Mpich),
+                Source::Hpcc | Source::Espresso => has(Interface::OpenMpi),
+                Source::Built(..) => setup.is_halyard(),
+                Source::Pattern(_) | Source::Fortran(_) | Source::File(_) | Source::StartUp => true,
+            }
     }
 
     /// What `patterns.c` or `files.c` calls it, if one of them measures it.
     pub fn pattern(&self) -> Option<&'static str> {
         match self.source {
-            Source::Pattern(name) | Source::Fortran(name) | Source::File(name) => Some(name),
+            Source::Pattern(name) | Source::Fortran(name) | Source::File(name) | Source::Built(_, name) => {
+                Some(name)
+            }
             _ => None,
         }
     }
@@ -104,7 +142,33 @@ pub fn all() -> Vec<Case> {
         let name = format!("{}-6", case.name).leak();
         Case::new(name, "6 ranks", case.source, &case.sizes).on(6)
     };
-    [messages(), fortran(), files()].into_iter().flatten().chain(files().into_iter().map(on_six)).collect()
+    [messages(), open_mpi(), fortran(), files()]
+        .into_iter()
+        .flatten()
+        .chain(files().into_iter().map(on_six))
+        .collect()
+}
+
+fn open_mpi() -> Vec<Case> {
+    let built =
+        |name, about, interface, pattern| Case::new(name, about, Source::Built(interface, pattern), &[8]);
+    let (mpich, open_mpi) = (Interface::Mpich, Interface::OpenMpi);
+    vec![
+        Case::new("ompi-hpcc", "HPC Challenge as Debian built it for Open MPI", Source::Hpcc, &[0]),
+        Case::new("ompi-hpcc-8", "8 ranks", Source::Hpcc, &[0]).on(8),
+        Case::new(
+            "ompi-espresso",
+            "Quantum ESPRESSO as Debian built it for Open MPI",
+            Source::Espresso,
+            &[0],
+        ),
+        Case::new("ompi-espresso-8", "8 ranks", Source::Espresso, &[0]).on(8),
+        built("abi-mpich-latency", "latency on Halyard alone, built by its mpicc", mpich, "latency"),
+        built("abi-mpich-stream", "stream, likewise", mpich, "stream"),
+        built("abi-ompi-latency", "latency on Halyard alone, built for Open MPI", open_mpi, "latency")
+            .against("abi-mpich-latency"),
+        built("abi-ompi-stream", "stream, likewise", open_mpi, "stream").against("abi-mpich-stream"),
+    ]
 }
 
 fn fortran() -> Vec<Case> {
@@ -116,9 +180,9 @@ fn fortran() -> Vec<Case> {
             "latency",
             &[8],
         ),
-        case("fortran-mpif", "the same from mpif.h", "mpif", &[8]),
-        case("fortran-mpi", "the same from `use mpi`", "mpi", &[8]),
-        case("fortran-f08", "the same from `use mpi_f08`", "f08", &[8]),
+        case("fortran-mpif", "the same from mpif.h", "mpif", &[8]).against(FORTRAN_BASE),
+        case("fortran-mpi", "the same from `use mpi`", "mpi", &[8]).against(FORTRAN_BASE),
+        case("fortran-f08", "the same from `use mpi_f08`", "f08", &[8]).against(FORTRAN_BASE),
         case(
             "fortran-halo",
             "both ranks exchange a strided section, without blocking",

@@ -11,9 +11,14 @@ use super::cases::{Case, Source};
 use super::figures::{FLOOR, Figures, HALYARD};
 use super::fortran;
 use super::placement::Reading;
-use crate::setup::{self, Language, Setup};
-use crate::{Result, cache, lammps};
+use crate::environment::Environment;
+use crate::loader::Reports;
+use crate::setup::{self, Interface, Language, Setup};
+use crate::{Result, cache, espresso, hpcc, lammps};
 
+/// The builds of `patterns.c` that compare Halyard's interfaces.
+const FOR_MPICH: &str = "for-mpich";
+const FOR_OPEN_MPI: &str = "for-openmpi";
 const LIMIT: Duration = Duration::from_secs(60);
 /// A peer this many times slower than the best in a whole launch is not run again with that many ranks
 /// or more. MPIs that spin when ranks outnumber cores would take most of the time and decide nothing.
@@ -47,11 +52,14 @@ impl<'a> Bench<'a> {
             Command::new("cc").arg("-O2").arg(sources.join("floor.c")).arg("-o").arg(directory.join(FLOOR)),
         )?;
         for setup in setups {
-            for name in
-                cases.iter().filter(|case| !case.is_fortran()).map(program_of).collect::<BTreeSet<_>>()
-            {
-                let source = sources.join(format!("{name}.c"));
-                setup.compile(Language::C, &[source], &binary(directory, name, setup))?;
+            let built = cases.iter().filter(|case| !case.is_fortran() && case.runs_on(setup));
+            for name in built.map(program_of).collect::<BTreeSet<_>>() {
+                let program = binary(directory, name, setup);
+                match name {
+                    FOR_OPEN_MPI => setup::compile_tied(Interface::OpenMpi, "bench/patterns.c", &program)?,
+                    FOR_MPICH => setup.compile(Language::C, &[sources.join("patterns.c")], &program)?,
+                    _ => setup.compile(Language::C, &[sources.join(format!("{name}.c"))], &program)?,
+                }
             }
         }
         let launch = |case: &Case| case.pattern().map(|_| (program_of(case), case.ranks, case.tcp));
@@ -100,11 +108,15 @@ impl<'a> Bench<'a> {
     }
 
     /// Runs every launch once on every MPI, or as many as begin before `deadline`.
-    pub fn round(&mut self, round: usize, deadline: Option<Instant>) {
+    pub fn round(&mut self, round: usize, deadline: Option<Instant>) -> Result {
         self.measure_floor();
-        for mut cases in self.launches.clone() {
+        let mut launches = self.launches.clone();
+        // The two interfaces take turns to go first.
+        let interfaces = launches.chunk_by_mut(|a, b| a[0].is_of_interface() && b[0].is_of_interface());
+        interfaces.for_each(|launches| launches.rotate_left(round % launches.len()));
+        for mut cases in launches {
             if deadline.is_some_and(|deadline| Instant::now() > deadline) {
-                return;
+                break;
             }
             let case = cases[0];
             if case.is_fortran() {
@@ -115,12 +127,12 @@ impl<'a> Bench<'a> {
             let dropped =
                 |name: &str| self.outclassed.iter().any(|&(who, ranks)| who == name && ranks <= case.ranks);
             let mut setups: Vec<_> =
-                self.setups.iter().filter(|setup| setup.tcp == case.tcp && !dropped(&setup.name)).collect();
+                self.setups.iter().filter(|setup| case.runs_on(setup) && !dropped(&setup.name)).collect();
             // No MPI always runs first, or always after the same one.
             let first = round % setups.len().max(1);
             setups.rotate_left(first);
             for setup in &setups {
-                self.launch(setup, &cases);
+                self.launch(setup, &cases)?;
             }
             if case.is_file() {
                 self.measure_plain_calls(&cases);
@@ -131,6 +143,7 @@ impl<'a> Bench<'a> {
                 }
             }
         }
+        Ok(())
     }
 
     fn is_outclassed(&self, setup: &Setup, cases: &[&Case]) -> bool {
@@ -190,45 +203,56 @@ impl<'a> Bench<'a> {
         self.readings.push(reading);
     }
 
-    fn launch(&mut self, setup: &Setup, cases: &[&'a Case]) {
+    fn launch(&mut self, setup: &Setup, cases: &[&'a Case]) -> Result {
         let mut cases = cases.to_vec();
         cases.retain(|case| !self.left_out.contains_key(&(setup.name.as_str(), case.name)));
         let cases = &cases[..];
-        let Some(&case) = cases.first() else { return };
-        let Some(job) = self.job(setup, cases) else { return };
-        let (outcome, hand_offs) = self.run(job);
+        let Some(&case) = cases.first() else { return Ok(()) };
+        let (job, reports) = (self.job(setup, cases)?, Reports::new()?);
+        // These programs come with an MPI of their own, which they might load in place of this one.
+        let is_watched = matches!(case.source, Source::Built(..) | Source::Hpcc | Source::Espresso);
+        let (outcome, hand_offs) = self.run(if is_watched { reports.watch(job) } else { job });
         if !outcome.succeeded() {
             eprintln!("{} failed in {}:\n{outcome}", setup.name, case.name);
             self.failures += usize::from(setup.is_halyard());
+        } else if is_watched && let Err(why) = reports.expect_only(setup).and(check_answer(case, &outcome)) {
+            return Err(format!("{} does not count on {}, as {why}", case.name, setup.name).into());
         }
         let who = if setup.is_halyard() { HALYARD } else { setup.name.trim_end_matches("-tcp") };
-        match case.source {
-            Source::Pattern(_) | Source::Fortran(_) | Source::File(_) => {
-                self.read_patterns(who, cases, &outcome.stdout, hand_offs)
-            }
-            _ if !outcome.succeeded() => {}
-            _ => {
-                for (size, time) in read_single(case, &outcome) {
-                    self.record(Reading { case, size, who: who.into(), time, hand_offs });
-                }
+        if case.pattern().is_some() {
+            self.read_patterns(who, cases, &outcome.stdout, hand_offs);
+        } else if outcome.succeeded() {
+            for (size, time) in read_single(case, &outcome) {
+                self.record(Reading { case, size, who: who.into(), time, hand_offs });
             }
         }
+        Ok(())
     }
 
-    /// None if this MPI cannot run the program.
-    fn job(&self, setup: &Setup, cases: &[&Case]) -> Option<Job> {
+    fn job(&self, setup: &Setup, cases: &[&Case]) -> Result<Job> {
         let case = cases[0];
-        match case.source {
-            Source::StartUp => Some(self.program(setup, case)),
+        Ok(match case.source {
+            Source::StartUp => self.program(setup, case),
             Source::Pattern(_) | Source::Fortran(_) | Source::File(_) => {
-                Some(self.program(setup, case).args(self.points(setup, cases)))
+                self.program(setup, case).args(self.points(setup, cases))
             }
-            _ if setup.mpich_abi_library().is_none() => None,
+            Source::Built(interface, _) => {
+                // Each starts as its users would start it.
+                let launcher = match interface {
+                    Interface::Mpich => setup.mpiexec(case.ranks),
+                    Interface::OpenMpi => setup.mpiexec_swapping_in(interface, case.ranks)?,
+                };
+                let program = binary(self.directory, program_of(case), setup);
+                launcher.arg(program).args(self.points(setup, cases))
+            }
             Source::Osu(name) => {
-                Some(setup.mpiexec(case.ranks).arg(self.osu.join(name)).args(osu_arguments(case, name)))
+                setup.mpiexec(case.ranks).arg(self.osu.join(name)).args(osu_arguments(case, name))
             }
-            Source::Lammps => Some(lammps::melt(setup, case.ranks, &self.lammps)),
-        }
+            Source::Lammps => lammps::melt(setup.mpiexec(case.ranks).arg(&self.lammps)),
+            // RandomAccess polls at each update, and so takes many times as long on ranks that share cores.
+            Source::Hpcc => hpcc::job(setup, case.ranks, if case.ranks > 2 { 700 } else { 2000 })?,
+            Source::Espresso => espresso::job(&Environment::debian_open_mpi()?, setup, case.ranks)?,
+        })
     }
 
     fn program(&self, setup: &Setup, case: &Case) -> Job {
@@ -240,7 +264,7 @@ impl<'a> Bench<'a> {
         // Ranks that share cores need several of the scheduler's time slices.
         let milliseconds = match (cases[0].is_file(), cases[0].ranks > setup::cores()) {
             // A difference of a few nanoseconds must show.
-            (false, false) if cases[0].is_fortran() => 30,
+            (false, false) if cases[0].is_fortran() || cases[0].is_of_interface() => 30,
             (false, false) => 8,
             (false, true) => 60,
             (true, false) => 20,
@@ -283,10 +307,21 @@ impl<'a> Bench<'a> {
     }
 }
 
+fn check_answer(case: &Case, outcome: &Outcome) -> Result {
+    let is_right = match case.source {
+        Source::Hpcc => hpcc::is_right(&outcome.stdout, case.ranks),
+        Source::Espresso => espresso::is_right(&outcome.stdout, case.ranks),
+        _ => true,
+    };
+    if is_right { Ok(()) } else { Err(format!("its answer is wrong:\n{outcome}").into()) }
+}
+
 fn program_of(case: &Case) -> &'static str {
     match case.source {
         Source::File(_) => "files",
         Source::Fortran(_) => "fortran",
+        Source::Built(Interface::Mpich, _) => FOR_MPICH,
+        Source::Built(Interface::OpenMpi, _) => FOR_OPEN_MPI,
         _ => "patterns",
     }
 }
@@ -327,6 +362,9 @@ fn read_single(case: &Case, outcome: &Outcome) -> Vec<(usize, f64)> {
         Source::Osu(program) => outcome.stdout.lines().filter_map(|line| osu_row(program, line)).collect(),
         Source::Lammps => {
             lammps::seconds(&outcome.stdout).map(|seconds| (0, seconds * 1e6)).into_iter().collect()
+        }
+        Source::Espresso => {
+            espresso::seconds(&outcome.stdout).map(|seconds| (0, seconds * 1e6)).into_iter().collect()
         }
         _ => vec![(0, outcome.elapsed.as_secs_f64() * 1e6)],
     }

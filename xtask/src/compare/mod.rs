@@ -24,7 +24,7 @@ use halyard_harness::{install, target_directory};
 
 use crate::Result;
 use crate::setup::{PEERS, Setup};
-use cases::{Case, FORTRAN_BASE};
+use cases::Case;
 use figures::{Figures, HALYARD};
 use measure::Bench;
 use plot::Scale;
@@ -63,7 +63,7 @@ pub fn run(arguments: &[String]) -> Result {
     for name in peers.iter().filter(|name| *name != "none") {
         setups.push(Setup::peer(name)?);
     }
-    setups.retain(|setup| cases.iter().any(|case| case.tcp == setup.tcp));
+    setups.retain(|setup| cases.iter().any(|case| case.runs_on(setup)));
     let output = target_directory().join("compare");
     let programs = output.join("programs");
     fs::create_dir_all(&programs)?;
@@ -72,7 +72,7 @@ pub fn run(arguments: &[String]) -> Result {
     let started = Instant::now();
     let mut begun = 0;
     while begun < rounds && (begun == 0 || started.elapsed() < time) {
-        bench.round(begun, (begun > 0).then(|| started + time));
+        bench.round(begun, (begun > 0).then(|| started + time))?;
         begun += 1;
         eprintln!("round {begun} ended after {:.0?}", started.elapsed());
     }
@@ -145,11 +145,16 @@ fn select(filters: &[&str]) -> Result<Vec<Case>> {
             }
         }
     }
-    // A binding is judged against C, at each of its sizes.
-    let bindings = cases.iter().zip(&chosen).filter(|(case, chosen)| **chosen && case.is_binding());
-    let sizes: BTreeSet<_> = bindings.flat_map(|(case, _)| case.sizes.clone()).collect();
-    if let Some(base) = cases.iter().position(|case| case.name == FORTRAN_BASE && !sizes.is_empty()) {
-        (cases[base].sizes, chosen[base]) = (sizes.into_iter().collect(), true);
+    // A case brings its base along, at each of its sizes.
+    for base in 0..cases.len() {
+        let judged = cases
+            .iter()
+            .zip(&chosen)
+            .filter(|(case, chosen)| **chosen && case.base == Some(cases[base].name));
+        let sizes: BTreeSet<_> = judged.flat_map(|(case, _)| case.sizes.clone()).collect();
+        if !sizes.is_empty() {
+            (cases[base].sizes, chosen[base]) = (sizes.into_iter().collect(), true);
+        }
     }
     Ok(cases.into_iter().zip(chosen).filter_map(|(case, chosen)| chosen.then_some(case)).collect())
 }

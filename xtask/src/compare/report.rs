@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
 
-use super::cases::{BINDING_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, FORTRAN_BASE};
+use super::cases::{BASE_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, Source};
 use super::figures::{FLOOR, Figures, HALYARD, Samples, Verdict};
 use super::placement::Placement;
 use crate::{setup, table};
 
 const OTHERS: &str = "Every other size and pattern";
 const TARGETS: &str = "Targets";
+const OPEN_MPI: &str = "Programs built for Open MPI";
 const FORTRAN: &str = "Fortran";
 const FILES: &str = "Files";
 
@@ -28,15 +29,15 @@ pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
 pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
     let points = || cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
     let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
-    for title in [OTHERS, TARGETS, FORTRAN, FILES] {
+    for title in [OTHERS, TARGETS, OPEN_MPI, FORTRAN, FILES] {
         let mut rows = vec![heading(peers)];
-        let chosen = points().filter(|(case, size)| table_of(case, *size) == title);
+        let chosen = points().filter(|(case, size)| table_of(case, *size) == Some(title));
         rows.extend(chosen.map(|(case, size)| row(figures, case, size, peers)));
         if rows.len() > 1 {
             let _ = write!(text, "\n### {title}\n\n{}", table::markdown(&rows));
         }
     }
-    text += &bindings(figures, cases, peers).unwrap_or_default();
+    text += &over_bases(figures, cases, peers).unwrap_or_default();
 
     let verdicts: Vec<_> =
         points().filter_map(|(case, size)| Some(figures.contest(case, size)?.verdict)).collect();
@@ -55,33 +56,47 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
     text + &file_summary(figures, cases).unwrap_or_default()
 }
 
-fn table_of(case: &Case, size: usize) -> &'static str {
-    match case.own_target(size) {
-        _ if case.is_file() => FILES,
-        _ if case.is_fortran() => FORTRAN,
-        Some(_) => TARGETS,
-        None => OTHERS,
-    }
+/// None if no peer runs the case.
+fn table_of(case: &Case, size: usize) -> Option<&'static str> {
+    Some(match case.source {
+        Source::Built(..) => return None,
+        Source::File(_) => FILES,
+        Source::Fortran(_) => FORTRAN,
+        Source::Hpcc | Source::Espresso => OPEN_MPI,
+        _ if case.own_target(size).is_some() => TARGETS,
+        _ => OTHERS,
+    })
 }
 
-/// Each MPI's time from each Fortran binding over its own from C. None if Halyard has no such ratio.
-fn bindings(figures: &Figures, cases: &[Case], peers: &[&str]) -> Option<String> {
-    let base = cases.iter().find(|case| case.name == FORTRAN_BASE)?;
-    let heading = [&["Case", "Size", "Halyard"], peers, &["Target", ""]].concat();
+/// Each MPI's time in each case that has a base, over its own in that. None if Halyard has no such ratio.
+fn over_bases(figures: &Figures, cases: &[Case], peers: &[&str]) -> Option<String> {
+    let heading =
+        [&["Case", "Base", "Size", "Time", "Base's time", "Halyard"], peers, &["Target", ""]].concat();
     let mut rows = vec![heading.into_iter().map(String::from).collect()];
-    for case in cases.iter().filter(|case| case.is_binding()) {
+    for case in cases {
+        let Some(base) = cases.iter().find(|base| Some(base.name) == case.base) else { continue };
         for &size in &case.sizes {
-            let ratio =
-                |who| Some(figures.get(case, size, who)?.median() / figures.get(base, size, who)?.median());
-            let Some(ours) = ratio(HALYARD) else { continue };
-            let mut cells = vec![case.name.into(), bytes(size), format!("{ours:.3}")];
-            cells.extend(peers.iter().map(|peer| ratio(peer).map_or(String::new(), |it| format!("{it:.3}"))));
-            let verdict = if ours <= BINDING_TARGET { "met" } else { "MISSED" };
-            cells.extend([BINDING_TARGET.to_string(), verdict.into()]);
+            let both = |who| figures.get(case, size, who).zip(figures.get(base, size, who));
+            let ratio = |(time, base): (&Samples, &Samples)| time.median() / base.median();
+            let Some(ours) = both(HALYARD) else { continue };
+            let mut cells = vec![
+                case.name.into(),
+                base.name.into(),
+                bytes(size),
+                with_spread(ours.0),
+                with_spread(ours.1),
+            ];
+            let everyone = [HALYARD].iter().chain(peers);
+            cells.extend(
+                everyone.map(|who| both(who).map_or(String::new(), |it| format!("{:.3}", ratio(it)))),
+            );
+            let verdict = if ratio(ours) <= BASE_TARGET { "met" } else { "MISSED" };
+            cells.extend([BASE_TARGET.to_string(), verdict.into()]);
             rows.push(cells);
         }
     }
-    (rows.len() > 1).then(|| format!("\n### Fortran's time over C's\n\n{}", table::markdown(&rows)))
+    (rows.len() > 1)
+        .then(|| format!("\n### One binding or interface over another\n\n{}", table::markdown(&rows)))
 }
 
 /// A line for each case that an MPI was left out of.
@@ -162,16 +177,16 @@ mod tests {
     #[test]
     fn a_binding_is_judged_against_c_on_the_same_mpi() {
         let mut cases = super::super::cases::all();
-        cases.retain(|case| [FORTRAN_BASE, "fortran-mpi", "fortran-f08"].contains(&case.name));
+        cases.retain(|case| ["fortran-c", "fortran-mpi", "fortran-f08"].contains(&case.name));
         let mut figures = Figures::default();
         for (case, ours) in cases.iter().zip([1.0, 1.04, 1.06]) {
             figures.record(case, 8, HALYARD, ours);
         }
         figures.record(&cases[0], 8, "a", 4.0);
         figures.record(&cases[1], 8, "a", 6.0);
-        let table = bindings(&figures, &cases, &["a"]).unwrap().replace(' ', "");
-        assert!(table.contains("|fortran-mpi|8B|1.040|1.500|1.05|met|"), "{table}");
-        assert!(table.contains("|fortran-f08|8B|1.060||1.05|MISSED|"), "{table}");
+        let table = over_bases(&figures, &cases, &["a"]).unwrap().replace(' ', "");
+        assert!(table.contains("|fortran-mpi|fortran-c|8B|1.04±0%|1.00±0%|1.040|1.500|1.05|met|"), "{table}");
+        assert!(table.contains("|fortran-f08|fortran-c|8B|1.06±0%|1.00±0%|1.060||1.05|MISSED|"), "{table}");
     }
 
     #[test]

@@ -7,13 +7,15 @@
 //! - `mpi4py`: its own tests, and its process pool.
 //! - `h5py`: parallel HDF5.
 //! - `libraries`: netCDF, PnetCDF and PETSc.
-//! - `surroundings`: other MPIs' launchers, and build systems.
+//! - `open_mpi`: programs that were built for Open MPI.
+//! - `surroundings`: other MPIs' launchers, mixed jobs, and build systems.
 
 mod h5py;
 mod libraries;
 mod melt;
 mod mpi4py;
 mod mpi_crate;
+mod open_mpi;
 mod osu;
 mod ready_built;
 mod surroundings;
@@ -24,7 +26,9 @@ use std::time::{Duration, Instant};
 
 use halyard_harness::{Job, Outcome, install, target_directory};
 
-use crate::setup::Setup;
+use crate::environment::Environment;
+use crate::loader::Reports;
+use crate::setup::{Interface, Setup};
 use crate::{Result, table};
 
 const USAGE: &str = "\
@@ -32,27 +36,31 @@ usage: cargo xtask outside [OPTION]... [SUITE]...
 
 Runs other people's programs on Halyard and prints a table. Programs are fetched on first use.
 Suites: osu imb netpipe scalapack lammps mpi-crate mpi4py h5py netcdf petsc launchers
-        build-systems (default: all)
+        build-systems openmpi-debian openmpi-conda mpi4py-openmpi mixed (default: all)
 
   --only TEXT      only the runs whose label holds TEXT, such as osu_bw or \"-n 2\"
   --prefix DIR     use this installation of Halyard instead of building one
-  --peer NAME      run on mpich, mvapich or intel instead, to check a program";
+  --peer NAME      run on mpich, mvapich, intel or openmpi instead, to check a program";
 
 type Suite = fn(&mut Runner) -> Result;
 
-const SUITES: [(&str, Suite); 12] = [
+const SUITES: [(&str, Suite); 16] = [
     ("osu", osu::run),
     ("imb", ready_built::imb),
     ("netpipe", ready_built::netpipe),
     ("scalapack", ready_built::scalapack),
     ("lammps", melt::run),
     ("mpi-crate", mpi_crate::run),
-    ("mpi4py", mpi4py::run),
+    ("mpi4py", |runner| mpi4py::run(runner, Interface::Mpich)),
     ("h5py", h5py::run),
     ("netcdf", libraries::netcdf),
     ("petsc", libraries::petsc),
     ("launchers", surroundings::launchers),
     ("build-systems", surroundings::build_systems),
+    ("openmpi-debian", open_mpi::debian),
+    ("openmpi-conda", open_mpi::conda),
+    ("mpi4py-openmpi", |runner| mpi4py::run(runner, Interface::OpenMpi)),
+    ("mixed", surroundings::mixed),
 ];
 
 pub fn run(arguments: &[String]) -> Result {
@@ -131,7 +139,7 @@ impl Runner {
         }
         let started = Instant::now();
         let outcome = job.run();
-        let log = self.logs.join(label.replace(' ', "_") + ".log");
+        let log = self.logs.join(label.replace(' ', "_").replace('\'', "") + ".log");
         fs::write(&log, outcome.to_string())?;
         let tidy = outcome.leftovers.is_empty() || !self.setup.is_halyard();
         let row = self.row(row);
@@ -143,6 +151,35 @@ impl Runner {
             row.failed.push(label.into());
         }
         Ok(())
+    }
+
+    /// [`Runner::check`], but on Halyard the job must load no library of another MPI.
+    fn check_watching(
+        &mut self,
+        row: &str,
+        label: &str,
+        job: Job,
+        accepts: impl FnOnce(&Outcome, &Reports) -> bool,
+    ) -> Result {
+        let (setup, reports) = (self.setup.clone(), Reports::new()?);
+        let is_ours = || reports.expect_only(&setup).inspect_err(|why| eprintln!("{label}: {why}")).is_ok();
+        self.check(row, label, reports.watch(job), |outcome| {
+            let is_ours = !setup.is_halyard() || is_ours();
+            accepts(outcome, &reports) && is_ours
+        })
+    }
+
+    /// The same for a job of `environment`, which has an MPI of its own.
+    fn check_in(
+        &mut self,
+        environment: &Environment,
+        row: &str,
+        label: &str,
+        job: Job,
+        accepts: impl FnOnce(&Outcome) -> bool,
+    ) -> Result {
+        let [row, label] = [row, label].map(|name| format!("{name}{}", environment.suffix));
+        self.check_watching(&row, &label, job, |outcome, _| accepts(outcome))
     }
 
     fn report(&self) -> Result {

@@ -1,4 +1,4 @@
-//! The released mpi4py wheel, under the tests of its source package.
+//! The released mpi4py wheel, under the tests of its source package. It holds a build for each interface.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,13 +11,13 @@ use halyard_harness::{Job, repository};
 use super::Runner;
 use crate::Result;
 use crate::cache::{self, quietly};
-use crate::setup::Setup;
+use crate::setup::{Interface, Setup};
 
 const REQUIREMENT: &str = "mpi4py==4.1.2";
 const SOURCE: &str = "mpi4py-4.1.2";
 const SUITE: &str = "mpi4py 4.1.2 suite";
 
-pub fn run(runner: &mut Runner) -> Result {
+pub fn run(runner: &mut Runner, interface: Interface) -> Result {
     let home = cache::entry("mpi4py", SOURCE, |directory| {
         cache::pip(directory, &["--only-binary", ":all:", REQUIREMENT, "numpy", "setuptools", "wheel"])?;
         let download = ["download", "--no-deps", "--no-binary", ":all:", "--no-build-isolation", REQUIREMENT];
@@ -25,56 +25,66 @@ pub fn run(runner: &mut Runner) -> Result {
         quietly(Command::new("tar").arg("xf").arg(format!("{SOURCE}.tar.gz")).current_dir(directory))
     })?;
     for ranks in [1, 2, 3] {
-        suite(runner, &home, ranks)?;
+        suite(runner, interface, &home, ranks)?;
     }
     // One rank spawns its workers; three share the roles among themselves.
     for (ranks, module) in [(1, &[][..]), (3, &["-m", "mpi4py.futures"])] {
-        let job = python(&runner.setup, &home, ranks)?
+        let job = python(&runner.setup, interface, &home, ranks)?
             .args(module)
             .arg(repository().join("mpi-tests/outside/pool.py"));
-        runner
-            .check("MPIPoolExecutor", &format!("pool -n {ranks}"), job, |outcome| outcome.stdout == "ok\n")?;
+        let (row, label) =
+            (named("MPIPoolExecutor", interface), named(&format!("pool -n {ranks}"), interface));
+        runner.check_watching(&row, &label, job, |outcome, _| outcome.stdout == "ok\n")?;
     }
     Ok(())
 }
 
-fn python(setup: &Setup, home: &Path, ranks: usize) -> Result<Job> {
-    let library = setup.mpich_abi_library().ok_or("this MPI does not have the MPICH ABI")?;
-    Ok(setup
-        .mpiexec_for_spawning(ranks)
-        .args([home.join("bin/python"), "-B".into()])
+/// Tells the rows and runs of the build for Open MPI from the others.
+fn named(name: &str, interface: Interface) -> String {
+    format!("{name}{}", if interface == Interface::OpenMpi { " for Open MPI" } else { "" })
+}
+
+fn python(setup: &Setup, interface: Interface, home: &Path, ranks: usize) -> Result<Job> {
+    let library = setup.library(interface)?;
+    let job = setup.mpiexec_for_spawning(ranks).args([home.join("bin/python"), "-B".into()]);
+    // Left to itself, mpi4py would take its build for MPICH if it did not recognise the library.
+    let job = if interface == Interface::OpenMpi { job.env("MPI4PY_MPIABI", interface.peer()) } else { job };
+    Ok(job
         .env("MPI4PY_LIBMPI", library)
         .env("OPENBLAS_NUM_THREADS", "1")
         // Without this MPICH takes hours once ranks outnumber cores.
         .env("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1"))
 }
 
-fn suite(runner: &mut Runner, home: &Path, ranks: usize) -> Result {
-    let label = format!("mpi4py -n {ranks}");
+fn suite(runner: &mut Runner, interface: Interface, home: &Path, ranks: usize) -> Result {
+    let (row, label) = (named(SUITE, interface), named(&format!("mpi4py -n {ranks}"), interface));
     if !runner.wants(&label) {
         return Ok(());
     }
-    let job = python(&runner.setup, home, ranks)?
+    let job = python(&runner.setup, interface, home, ranks)?
         .args([repository().join("mpi-tests/outside/mpi4py_suite.py"), home.join(SOURCE).join("test")])
         // The workers that some tests spawn import those tests.
         .env("PYTHONPATH", home.join(SOURCE).join("test"))
         .limit(Duration::from_secs(3600));
     let mut report = String::new();
-    runner.check(SUITE, &label, job, |outcome| {
+    runner.check_watching(&row, &label, job, |outcome, _| {
         report.clone_from(&outcome.stdout);
         let verdicts = Verdicts::read(&report);
         verdicts.count("passed") > 0 && verdicts.count("failed") == 0
     })?;
 
     // Each MPI's verdicts are kept, so that MPICH need be run only once.
-    let record = |name: &str| home.join(format!("{name}-{ranks}.tsv"));
-    fs::write(record(&runner.setup.name), &report)?;
-    let mpich_report = fs::read_to_string(record("mpich")).unwrap_or_default();
+    let record =
+        |name: &str, interface: Interface| home.join(format!("{name}-{ranks}-for-{}.tsv", interface.peer()));
+    fs::write(record(&runner.setup.name, interface), &report)?;
+    let mpich_report = fs::read_to_string(record("mpich", Interface::Mpich)).unwrap_or_default();
     let (ours, mpich) = (Verdicts::read(&report), Verdicts::read(&mpich_report));
-    let notes = &mut runner.row(SUITE).notes;
+    let notes = &mut runner.row(&row).notes;
     if mpich.0.is_empty() {
-        notes
-            .push(format!("-n {ranks}: {} (for MPICH's counts, run once with --peer mpich)", ours.summary()));
+        notes.push(format!(
+            "-n {ranks}: {} (for MPICH's counts, run `--peer mpich mpi4py` once)",
+            ours.summary()
+        ));
     } else {
         notes.push(format!("-n {ranks}: {}; MPICH: {}", ours.summary(), mpich.summary()));
         let mut extra_skips = BTreeMap::<_, usize>::new();

@@ -1,11 +1,11 @@
-//! What a program on Halyard must fit in with: other MPIs' launchers, and build systems.
+//! What a program on Halyard must fit in with: other MPIs' launchers and binaries, and build systems.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use halyard_harness::{Job, Outcome, repository};
 
 use super::Runner;
-use crate::setup::{self, Setup};
+use crate::setup::{self, Interface, Setup};
 use crate::{Result, cache};
 
 const CMAKE: &str = "\
@@ -70,11 +70,34 @@ pub fn launchers(runner: &mut Runner) -> Result {
         })?;
     }
 
-    let (mpich, tied) = (Setup::peer("mpich")?.prefix, runner.logs.join("everyone-mpich"));
-    let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", mpich.join("lib").display());
-    let build = compile("cc".as_ref(), "probes/everyone.c", &tied).arg("-I").arg(mpich.join("include"));
-    build.arg("-L").arg(mpich.join("lib")).args([&rpath, "-lmpi"]).run().assert_succeeded();
+    let tied = tied_probe(runner, Interface::Mpich)?;
     runner.check(ROW, "swapped in for mpich", halyard.mpiexec(4).arg("--swap-in").arg(tied), is_whole)
+}
+
+/// One job of a binary that is tied to MPICH and one that is tied to Open MPI, with each as rank 0.
+pub fn mixed(runner: &mut Runner) -> Result {
+    let (mpich, open_mpi) = (Interface::Mpich, Interface::OpenMpi);
+    for [first, second] in [[mpich, open_mpi], [open_mpi, mpich]] {
+        let programs = [tied_probe(runner, first)?, tied_probe(runner, second)?];
+        for each in [1, 2] {
+            let job = runner.setup.mpiexec_swapping_in(first, each)?.arg(&programs[0]);
+            let job = job.args([":", "-n", &each.to_string()]).arg(&programs[1]);
+            let label = format!("mixed -n {each} {} : -n {each} {}", first.peer(), second.peer());
+            runner.check_watching("Mixed interfaces", &label, job, |outcome, reports| {
+                let loaded = reports.mpi_libraries().unwrap_or_default();
+                let users = |it: Interface| loaded.iter().filter(|path| path.ends_with(it.soname())).count();
+                outcome.stdout == format!("{} ranks on 1 hosts with Halyard\nok\n", 2 * each)
+                    && [first, second].map(users) == [each; 2]
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn tied_probe(runner: &Runner, interface: Interface) -> Result<PathBuf> {
+    let program = runner.logs.join(format!("everyone-{}", interface.peer()));
+    setup::compile_tied(interface, "probes/everyone.c", &program)?;
+    Ok(program)
 }
 
 /// Each finds Halyard by `PATH` or its own search path alone, and builds a program that runs.
