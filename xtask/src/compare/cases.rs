@@ -109,6 +109,11 @@ impl Case {
         matches!(self.source, Source::Fortran(_))
     }
 
+    /// Whether a run takes so long that the cores may move several times during it.
+    pub fn is_long(&self) -> bool {
+        matches!(self.source, Source::Hpcc | Source::Espresso)
+    }
+
     pub fn is_of_interface(&self) -> bool {
         matches!(self.source, Source::Built(..))
     }

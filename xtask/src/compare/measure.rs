@@ -34,7 +34,8 @@ pub struct Bench<'a> {
     /// Each peer that was outclassed, and with how many ranks.
     outclassed: BTreeSet<(&'a str, usize)>,
     /// The readings so far, whatever their placement.
-    figures: Figures,
+    pub figures: Figures,
+    /// Those that have a placement.
     pub readings: Vec<Reading<'a>>,
     /// What each MPI calls itself.
     pub versions: BTreeMap<String, String>,
@@ -200,7 +201,9 @@ impl<'a> Bench<'a> {
 
     fn record(&mut self, reading: Reading<'a>) {
         self.figures.record(reading.case, reading.size, &reading.who, reading.time);
-        self.readings.push(reading);
+        if !reading.case.is_long() {
+            self.readings.push(reading);
+        }
     }
 
     fn launch(&mut self, setup: &Setup, cases: &[&'a Case]) -> Result {

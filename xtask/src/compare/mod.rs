@@ -89,6 +89,7 @@ pub fn run(arguments: &[String]) -> Result {
     let placements = placement::sort(&bench.readings);
     let mut text = report::preface(&bench.versions, begun);
     text.extend(placements.iter().map(|placement| report::tables(placement, &cases, &columns)));
+    text += &report::long_runs(&bench.figures, &cases, &columns).unwrap_or_default();
     text += &report::absences(&bench.left_out);
     print!("{text}");
     fs::write(output.join("results.md"), text)?;

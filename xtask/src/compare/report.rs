@@ -11,7 +11,6 @@ use crate::{setup, table};
 
 const OTHERS: &str = "Every other size and pattern";
 const TARGETS: &str = "Targets";
-const OPEN_MPI: &str = "Programs built for Open MPI";
 const FORTRAN: &str = "Fortran";
 const FILES: &str = "Files";
 
@@ -29,7 +28,7 @@ pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
 pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
     let points = || cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
     let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
-    for title in [OTHERS, TARGETS, OPEN_MPI, FORTRAN, FILES] {
+    for title in [OTHERS, TARGETS, FORTRAN, FILES] {
         let mut rows = vec![heading(peers)];
         let chosen = points().filter(|(case, size)| table_of(case, *size) == Some(title));
         rows.extend(chosen.map(|(case, size)| row(figures, case, size, peers)));
@@ -56,13 +55,20 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
     text + &file_summary(figures, cases).unwrap_or_default()
 }
 
-/// None if no peer runs the case.
+/// The cases that belong to no placement. None if there are none.
+pub fn long_runs(figures: &Figures, cases: &[Case], peers: &[&str]) -> Option<String> {
+    let mut rows = vec![heading(peers)];
+    rows.extend(cases.iter().filter(|case| case.is_long()).map(|case| row(figures, case, 0, peers)));
+    (rows.len() > 1)
+        .then(|| format!("\n## Programs built for Open MPI, in all rounds\n\n{}", table::markdown(&rows)))
+}
+
+/// None if the case has a table of another kind.
 fn table_of(case: &Case, size: usize) -> Option<&'static str> {
     Some(match case.source {
-        Source::Built(..) => return None,
+        Source::Built(..) | Source::Hpcc | Source::Espresso => return None,
         Source::File(_) => FILES,
         Source::Fortran(_) => FORTRAN,
-        Source::Hpcc | Source::Espresso => OPEN_MPI,
         _ if case.own_target(size).is_some() => TARGETS,
         _ => OTHERS,
     })
