@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use halyard_harness::{Job, Mpi, repository, target_directory};
-use halyard_table::{Abi, Value, constants, exported_calls, fortran};
+use halyard_table::{Abi, Call, Value, constants, exported_calls, fortran};
 
 use crate::bindings::parameters;
 use crate::headers::{TYPES, output};
@@ -93,7 +93,22 @@ fn additions(known: &BTreeSet<&str>) -> String {
         let symbols = call.symbols().into_iter().filter(|it| !known.contains(&**it));
         text.extend(symbols.map(|symbol| call.prototype(&symbol) + ";\n"));
     }
-    text
+    text + &large_count_calls()
+}
+
+/// The interface lacks them. Each becomes its twin if only the widths of values differ, and is otherwise null.
+fn large_count_calls() -> String {
+    let calls = exported_calls(Abi::Mpich);
+    let declare = |large: &Call| {
+        let name = large.name.strip_suffix("_c")?;
+        let small = calls.iter().find(|it| it.name == name)?;
+        let mut pairs = small.parameters.iter().zip(&large.parameters);
+        Some(match pairs.all(|(small, large)| small.ctype == large.ctype || small.ctype.0 == "int") {
+            true => format!("#define {name}_c {name}\n"),
+            false => format!("__attribute__((weak)) {};\n", large.prototype(&large.name)),
+        })
+    };
+    calls.iter().filter_map(declare).collect()
 }
 
 /// The size of each object that `library` exports, and 0 for each function.
@@ -232,16 +247,20 @@ fn assert_fortran_symbols_agree(version: u8) {
 /// Builds `source` with `compiler` as Open MPI's wrapper would, tied by its rpath to those `libraries`, and runs it.
 fn run_tied(version: u8, compiler: &str, source: &str, libraries: &str) {
     let is_fortran = source.ends_with(".F90");
-    let (language, check) =
-        if is_fortran { ("fortran", "") } else { ("c", "readelf -rW app | grep -q 'COPY.*ompi_' &&") };
+    let (language, ranks, check) = if is_fortran {
+        ("fortran", "3", "")
+    } else {
+        ("c", "2", "readelf -rW app | grep -q 'COPY.*ompi_' &&")
+    };
     let script = format!(
         r#"{compiler} -I "$1/include" -I "$1/lib" -I "$1/include/openmpi" -I "$2/{language}" "$2/{source}" -o app \
            -L "$1/lib" {libraries} -l:libmpi.so.40 \
            -Wl,--disable-new-dtags,-rpath,"$1/lib",--allow-shlib-undefined 2>warnings || {{ cat warnings; exit 1; }}
-           {check} LD_BIND_NOW=1 "$0/bin/mpiexec" -n 2 ./app"#
+           {check} LD_BIND_NOW=1 "$0/bin/mpiexec" -n $3 ./app"#
     );
     let directories = [Mpi::standard_abi().prefix(), &open_mpi(version), &repository().join("mpi-tests")];
-    let outcome = Job::new("sh").env_remove("LD_LIBRARY_PATH").args(["-c", &script]).args(directories).run();
+    let outcome =
+        Job::new("sh").env_remove("LD_LIBRARY_PATH").args(["-c", &script]).args(directories).arg(ranks).run();
     // The loader warns if a copied object has another size.
     assert_eq!(outcome.assert_ok().stderr, "");
 }

@@ -1,4 +1,5 @@
 // ranks: 2
+// not: openmpi, which has no large-count calls
 // With MPI_BOTTOM, the displacements of a large-count v form are addresses.
 #include "check.h"
 

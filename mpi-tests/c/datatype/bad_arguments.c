@@ -1,5 +1,6 @@
 // ranks: 1
 // halyard: the limits and the classes are Halyard's, and other MPIs crash on some of these
+// not: openmpi, which has no large-count calls
 // A datatype that cannot exist, or data that does not fit, is refused with a reason, and nothing is written.
 #include "types.h"
 

@@ -1,4 +1,5 @@
 // ranks: 1
+// not: openmpi, which has no large-count calls
 // Sizes and bounds follow the type map: padding, explicit bounds, negative extents, empty types and huge ones.
 #include "types.h"
 

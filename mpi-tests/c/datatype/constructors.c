@@ -1,4 +1,5 @@
 // ranks: 1
+// not: openmpi, which has no large-count calls
 // Every constructor, in both its forms, selects the elements that the standard says, in that order.
 #include "types.h"
 

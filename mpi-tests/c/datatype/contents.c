@@ -1,4 +1,5 @@
 // ranks: 1
+// not: openmpi, which has no large-count calls
 // A type gives back the arguments that made it, even after its parts are freed.
 #include "types.h"
 

@@ -1,4 +1,5 @@
 // ranks: 1
+// not: openmpi, which has no large-count calls
 // A status counts whole items and basic elements, wherever in a type the message ends.
 #include "types.h"
 

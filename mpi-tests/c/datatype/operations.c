@@ -1,4 +1,5 @@
 // ranks: 1
+// not: openmpi, which has no large-count calls
 // A local reduction applies predefined and user operations, the left operand first.
 #include "types.h"
 

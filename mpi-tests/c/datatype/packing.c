@@ -1,4 +1,5 @@
 // ranks: 2
+// not: openmpi, which has no large-count calls
 // Packed data and typed messages stand in for each other, and external32 has the bytes that the standard fixes.
 #include "types.h"
 

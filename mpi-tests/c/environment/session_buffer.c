@@ -1,5 +1,6 @@
 // ranks: 2
 // halyard: it reads the room of a buffer from Halyard's message
+// not: openmpi, which has no large-count calls
 // A buffered send uses the buffer of its communicator, or else of the session it descends from, or else of the process.
 #include "../comm/comms.h"
 

@@ -23,6 +23,8 @@ int main(void) {
     EXPECT_CLASS(MPI_Barrier(comm), MPIX_ERR_REVOKED);
     EXPECT_CLASS(MPI_Send(data, 4, MPI_CHAR, 0, 0, comm), MPIX_ERR_REVOKED);
     EXPECT_CLASS(MPI_Recv(data, 4, MPI_CHAR, 0, 0, comm, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+    EXPECT_CLASS(MPI_Send(data, 4, MPI_CHAR, MPI_PROC_NULL, 0, comm), MPIX_ERR_REVOKED);
+    EXPECT_CLASS(MPI_Recv(data, 4, MPI_CHAR, MPI_PROC_NULL, 0, comm, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
     EXPECT_CLASS(MPI_Comm_dup(comm, &late), MPIX_ERR_REVOKED);
     EXPECT(MPIX_Comm_agree(comm, &flag), MPI_SUCCESS);
     EXPECT(flag, 1);

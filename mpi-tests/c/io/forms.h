@@ -35,7 +35,7 @@ struct access {
     MPI_Datatype type;
 };
 
-#if MPI_VERSION >= 4 || defined(OPEN_MPI_ABI)
+#if MPI_VERSION >= 4
 #define SIZED(call, ...) (a.is_large ? call##_c(__VA_ARGS__) : call(__VA_ARGS__))
 #else
 #define SIZED(call, ...) call(__VA_ARGS__)

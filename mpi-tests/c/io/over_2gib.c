@@ -1,5 +1,6 @@
 // ranks: 2
 // halyard: MPICH refuses a count past INT_MAX
+// not: openmpi, which has no large-count calls
 // One call moves more than 2 GiB, which is more than Linux moves at once. To be quick, the disk keeps only samples.
 #include "disk.h"
 #include "forms.h"

@@ -1,5 +1,6 @@
 // ranks: 2
 // halyard: MPICH and Open MPI take no conversion functions
+// not: openmpi, which has no large-count calls
 // A representation of the program's own, in which an int is six decimal digits.
 #include "forms.h"
 

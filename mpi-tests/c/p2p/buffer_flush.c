@@ -1,4 +1,5 @@
 // ranks: 2
+// not: openmpi, which has no large-count calls
 // The buffers of MPI 4.1: one per communicator, automatic ones, and flushing without detaching.
 #include "p2p.h"
 

@@ -1,4 +1,5 @@
 // ranks: 2
+// not: openmpi, which has no large-count calls
 // A buffered send completes with no receiver, in exactly the room that the standard's formula gives and at any
 // alignment. The room is used again, and detaching waits for delivery.
 #include "p2p.h"

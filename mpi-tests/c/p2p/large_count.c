@@ -1,4 +1,5 @@
 // ranks: 2
+// not: openmpi, which has no large-count calls
 // limit: 300
 // A count past 32 bits is sent, probed and received whole.
 #include "p2p.h"

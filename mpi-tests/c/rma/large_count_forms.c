@@ -1,4 +1,5 @@
 // ranks: 2
+// not: openmpi, which has no large-count calls
 // The large-count forms of the one-sided calls do what the plain ones do.
 #include "rma.h"
 

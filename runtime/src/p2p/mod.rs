@@ -81,7 +81,7 @@ impl Destination<'_> {
     /// `None` means that the send is complete already.
     #[inline(always)]
     fn begin(self, engine: &mut Engine, buffer: Buffer, mode: Mode) -> Result<Option<RequestId>> {
-        let Some(rank) = self.rank else { return Ok(None) };
+        let Some(rank) = self.rank else { return require_unrevoked(engine, self.comm).map(|()| None) };
         let (peer, envelope) = (self.comm.peer(rank), self.envelope());
         if mode == Mode::Standard
             && !engine.screens_sends
@@ -123,13 +123,17 @@ fn begin_slowly(
 
 /// Refuses a send on a revoked communicator, counts it for statistics, and returns its mode under strict rules.
 fn screen(engine: &mut Engine, comm: &Comm, peer: PeerId, buffer: &Buffer, mode: Mode) -> Result<Mode> {
-    if engine.pml.is_revoked(comm.context()) {
-        return Err(recovery::revoked());
-    }
+    require_unrevoked(engine, comm)?;
     if stats::is_on() {
         stats::count(&mut engine.pml, peer, buffer);
     }
     Ok(if mode == Mode::Standard && lifecycle::process().settings.strict { Mode::Synchronous } else { mode })
+}
+
+/// Even `MPI_PROC_NULL` cannot be reached on a revoked communicator, as in Open MPI.
+#[inline(never)]
+fn require_unrevoked(engine: &Engine, comm: &Comm) -> Result {
+    if engine.pml.is_revoked(comm.context()) { Err(recovery::revoked()) } else { Ok(()) }
 }
 
 impl Origin<'_> {
@@ -137,7 +141,9 @@ impl Origin<'_> {
     #[inline(always)]
     pub fn receive(self, buffer: Buffer) -> Status {
         let mut engine = engine::lock();
-        let Some(id) = self.begin(&mut engine, buffer) else { return Status::FROM_NOBODY };
+        let Some(id) = self.begin(&mut engine, buffer) else {
+            return Status { error: require_unrevoked(&engine, self.comm).err(), ..Status::FROM_NOBODY };
+        };
         engine.finish_transfer(id)
     }
 

@@ -161,7 +161,8 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
         is_c_only: false,
         is_in_f08: true,
         function: short.trim_start_matches("MPIX_").trim_start_matches("MPIR_").to_lowercase(),
-        abis: &Abi::ALL,
+        // A program that finds a large-count call takes the library for MPI 4, which Open MPI's headers are not.
+        abis: if large || short.ends_with("_c") { &Abi::WITH_HEADERS } else { &Abi::ALL },
         has_mpix_name: false,
     };
     let mut words = rest.split_whitespace();

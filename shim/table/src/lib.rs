@@ -15,7 +15,7 @@
 //! | `anytime` | Allowed before MPI starts and after it ends |
 //! | `shortcut` | `calls::shortcut::name` is tried first |
 //! | `c_only`, `no_f08` | Fortran, or `mpi_f08`, does not have it. Neither has `MPI_T` or the conversions of handles. |
-//! | `open_mpi`, `no_open_mpi` | Only Open MPI's interface has it, or only the others. |
+//! | `open_mpi`, `no_open_mpi` | Only Open MPI's interface has it, or only the others. It has no large-count calls. |
 //! | `mpix` | Open MPI's interface also has it under the prefix `MPIX_` |
 //! | `= function` | Served by a function of another name |
 //!
