@@ -5,17 +5,25 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use halyard_layout::{Abi, Tree};
-use halyard_names::{Meaning, UNSUPPORTED, UNSUPPORTED_REMEDY, directory_of_audit_library};
+use halyard_names::{Meaning, UNSUPPORTED, UNSUPPORTED_REMEDY, directory_of_audit_library, meaning};
+use rustix::process::{getgid, getuid};
 
 use crate::executable::{self, Executable, value_of};
 use crate::link::Variables;
 use crate::loader::{self, Dependency};
 
 const LONGEST_AUDIT_PATH: usize = 254;
+/// Stops an Open MPI that the audit library has not replaced, as a static one, before it runs as a job of one rank. It
+/// prints the name of the component that it cannot find.
+const STOP_OPEN_MPI: (&str, &str) =
+    ("OMPI_MCA_pml", "Halyard-was-not-swapped-in--run-halyard-doctor-PROGRAM");
+/// Gives back to `dlopen` the static thread-local storage that start-up libraries may take under the audit library.
+const SPARE_STORAGE: &str = "glibc.rtld.optional_static_tls=1536";
 
 /// When the audit library is used.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -59,8 +67,12 @@ impl Start<'_> {
             return Ok(None);
         }
 
+        // The loader ignores all these variables for a program that gains privileges.
+        let is_privileged = gains_privileges(&program);
+        let mut heeded = variables.clone();
+        heeded.extend(is_privileged.then(|| ("LD_LIBRARY_PATH".into(), OsString::new())));
         let listed =
-            executable.loader.and_then(|it| loader::dependencies(&it, &program, variables, self.directory));
+            executable.loader.and_then(|it| loader::dependencies(&it, &program, &heeded, self.directory));
         let mpi: Vec<_> = listed.into_iter().flatten().filter(|it| it.meaning().is_some()).collect();
         if let Some(library) = mpi.iter().find(|it| matches!(it.meaning(), Some(Meaning::Unsupported))) {
             bail!(
@@ -69,10 +81,19 @@ impl Start<'_> {
                 library.name.display()
             );
         }
+        if let Some(library) = mpi.iter().find(|it| is_privileged && !it.is_from(&tree)) {
+            bail!(
+                "{} is set-user-ID, set-group-ID or has capabilities, so the loader will not take Halyard in place of \
+                 its {}; run a plain copy of it, or rebuild it with Halyard's mpicc or mpifort",
+                program.display(),
+                library.name.display()
+            );
+        }
         // Code for Open MPI often opens `libmpi.so` too, which in our directory has MPICH's ABI.
         let is_settled =
             |it: &Dependency| it.is_from(&tree) && it.counterpart().is_some_and(|it| it.abi != Abi::OpenMpi);
-        if self.swap_in == SwapIn::WhereNeeded && !mpi.is_empty() && mpi.iter().all(is_settled) {
+        let gets_halyard = !mpi.is_empty() && mpi.iter().all(is_settled) && !preloads_an_mpi(variables);
+        if self.swap_in == SwapIn::WhereNeeded && gets_halyard {
             return Ok(None);
         }
         match audit_library(&tree) {
@@ -97,8 +118,28 @@ impl Start<'_> {
     }
 }
 
+fn gains_privileges(program: &Path) -> bool {
+    let changes_ids = program.metadata().is_ok_and(|file| {
+        let has = |bit| file.mode() & bit != 0;
+        has(libc::S_ISUID) && file.uid() != getuid().as_raw()
+            || has(libc::S_ISGID) && file.gid() != getgid().as_raw()
+    });
+    changes_ids
+        || !getuid().is_root()
+            && rustix::fs::getxattr(program, "security.capability", &mut [0_u8; 64]).is_ok()
+}
+
+fn preloads_an_mpi(variables: &Variables) -> bool {
+    let list = value_of(variables, "LD_PRELOAD").map_or(&[][..], |list| list.as_bytes());
+    list.split(|byte| b": ".contains(byte)).any(|path| meaning(path).is_some())
+}
+
 /// A job that a rank starts decides for itself.
 fn forget_audit_library(variables: &mut Variables) {
+    let (name, stop) = STOP_OPEN_MPI;
+    if value_of(variables, name).is_some_and(|value| value == stop) {
+        variables.push((name.into(), OsString::new()));
+    }
     if let Some(list) = value_of(variables, "LD_AUDIT") {
         let entries = list.as_bytes().split(|&byte| byte == b':');
         let others: Vec<_> = entries.filter(|path| directory_of_audit_library(path).is_none()).collect();
@@ -125,6 +166,9 @@ fn audit_library(tree: &Tree) -> Result<OsString> {
 
 fn audit_with(library: OsString, variables: &mut Variables) {
     extend_list(variables, "LD_AUDIT", library, true);
+    // The last value counts, so the user's own wins.
+    extend_list(variables, "GLIBC_TUNABLES", SPARE_STORAGE.into(), false);
+    variables.push((STOP_OPEN_MPI.0.into(), STOP_OPEN_MPI.1.into()));
     // With any audit library, valgrind's clean-up of glibc frees memory that it never saw allocated.
     let options = value_of(variables, "VALGRIND_OPTS").cloned().unwrap_or_default();
     variables.push(("VALGRIND_OPTS".into(), ["--run-libc-freeres=no".into(), options].join(OsStr::new(" "))));

@@ -14,6 +14,12 @@
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
+// Whether the calls that end in _c may be made.
+#ifdef OPEN_MPI_ABI
+#define HAS_LARGE_COUNTS 0
+#else
+#define HAS_LARGE_COUNTS 1
+#endif
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
 // Ends the job unless two integers are equal.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use crate::{ObjectKind, Result, ensure, error, locked};
 
-/// Numbers for the program's keys. Neither ABI has a predefined key among them.
+/// Numbers for the program's keys. No ABI has a predefined key among them.
 const NUMBERS: std::ops::Range<i32> = 0x1000..0x2000_0000;
 
 /// The value of an attribute, as each language sees it (MPI 4.1, section 19.3.7).

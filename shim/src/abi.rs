@@ -30,6 +30,8 @@ pub trait Layout: Copy + Send + Sync + 'static {
     const STATUS_CANCELLED: Option<usize> = None;
     /// What `MPI_Abi_get_version` reports.
     const ABI_VERSION: (c_int, c_int) = (-1, -1);
+    /// Whether it takes the few mistakes that Open MPI lets pass, which its programs may therefore hold.
+    const IS_LENIENT: bool = false;
     /// The highest bit that the number of a handle may have.
     const HIGHEST_BIT: u32 = 1 << 31;
 
@@ -92,6 +94,7 @@ impl Layout for OpenMpi {
     type StatusWords = [c_int; 6];
     const STATUS_BYTES: usize = 4;
     const STATUS_CANCELLED: Option<usize> = Some(3);
+    const IS_LENIENT: bool = true;
     /// Its Fortran handles are never negative, and a program may rely on that.
     const HIGHEST_BIT: u32 = 1 << 30;
 

@@ -80,6 +80,8 @@ impl Codes {
         let class = match code {
             _ if code == 0 || self.name(code).is_some() => Some(code),
             _ if code > self.last_predefined => locked(&ADDED).get(&code).map(|added| added.class),
+            // Where codes are classes, programs list all up to the last.
+            1.. if self.last_predefined >> CLASS_BITS == 0 => Some(self.number(ErrorClass::Unknown)),
             _ => (code >> CLASS_BITS >= FIRST_SERIAL && self.name(low_bits).is_some()).then_some(low_bits),
         };
         class.ok_or_else(|| error!(Arg, "{code} is not an error code"))

@@ -221,7 +221,7 @@ impl<A: Abi, K: Kind> Handle<A, K> {
     #[cold]
     #[inline(never)]
     pub fn invalid(self) -> Error {
-        let (noun, bits) = (K::NOUN, self.bits());
+        let (noun, bits) = (K::NOUN, self.0.into());
         let datatype = A::DATATYPES.iter().find(|(_, it)| K::CLASS == ErrorClass::Type && self.is(*it));
         let message = if self.is_null() {
             format!("the {noun} is {}", K::NULL_NAME)

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use halyard_harness::{Job, Mpi, repository};
 use halyard_table::fortran::{self, Binding, Dummy, Procedure};
-use halyard_table::{Abi, Support, calls};
+use halyard_table::{Abi, Support, exported_calls};
 
 use crate::headers::mpich;
 
@@ -100,7 +100,9 @@ fn every_listed_call_has_each_binding_in_each_library() {
         let exported = symbols(&mpi.prefix().join("lib").join(abi.fortran_soname()));
         let modules = fortran::modules(abi).to_lowercase();
         let mut unbound = Vec::new();
-        for call in calls().iter().filter(|it| it.support == Support::Works && !is_c_only(&it.name)) {
+        for call in
+            exported_calls(abi).iter().filter(|it| it.support == Support::Works && !is_c_only(&it.name))
+        {
             let is_large = call.name.ends_with("_c");
             // Its counts have the kind of the addresses in the first form, whose interface serves both.
             let is_alike = is_large && call.parameters.iter().all(|it| !it.ctype.0.contains("int"));

@@ -102,8 +102,14 @@ fn large_count_calls() -> String {
     let declare = |large: &Call| {
         let name = large.name.strip_suffix("_c")?;
         let small = calls.iter().find(|it| it.name == name)?;
+        if calls.iter().any(|it| it.name == format!("{name}_x")) {
+            return Some(format!("#define {name}_c {name}_x\n"));
+        }
+        let is_alike = |small: &str, large: &str| {
+            small == "int" || small.replace("Aint", "Count") == large || small == large
+        };
         let mut pairs = small.parameters.iter().zip(&large.parameters);
-        Some(match pairs.all(|(small, large)| small.ctype == large.ctype || small.ctype.0 == "int") {
+        Some(match pairs.all(|(small, large)| is_alike(small.ctype.0, large.ctype.0)) {
             true => format!("#define {name}_c {name}\n"),
             false => format!("__attribute__((weak)) {};\n", large.prototype(&large.name)),
         })

@@ -132,6 +132,40 @@ fn plain_libmpi_is_the_library_that_the_process_has_or_else_the_one_that_it_link
 }
 
 #[test]
+fn plain_libmpi_is_otherwise_the_one_in_the_programs_prefix_and_a_second_abi_is_reported() {
+    let then = "mkdir bin lib; mv opener bin; ln -s ../libmpi.so.40 lib/libmpi.so; \
+                mpiexec -x LD_DEBUG=libs bin/opener libmpi.so libmpi.so.12";
+    let outcome = with_program_tied_to("libmpi.so.40", then).run();
+    assert_eq!(started(&outcome), ["libmpi.so.40", "libmpi.so.12"]);
+    outcome.assert_says("has asked for both libmpi.so.40 and libmpi.so.12");
+}
+
+#[test]
+fn a_preloaded_mpi_is_replaced_too() {
+    let then = "mpicc \"$src/app.c\" -o ours; mpiexec -x LD_PRELOAD=\"$PWD/libmpi.so.12\" ./ours";
+    assert_eq!(answers(&with_program_tied_to("libmpi.so.12", then).run()), "Halyard");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_program_that_gains_privileges_is_refused() {
+    for command in ["halyard doctor ./app", "mpiexec ./app"] {
+        let outcome =
+            with_program_tied_to("libmpi.so.40", &format!("chgrp 1 app; chmod g+s app; {command}")).run();
+        outcome.assert_failed().assert_says("run a plain copy of it").assert_never_says("Other");
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI 5"]
+fn a_real_openmpi5_that_escapes_the_audit_library_stops() {
+    let then = "cc -I \"$1/include\" -I \"$src/../../c\" \"$src/../everyone.c\" \"$1/lib/libmpi.so.40\" \
+                -Wl,--disable-new-dtags,-rpath,\"$1/lib\" -o real; mpiexec -n 2 env -u LD_AUDIT ./real";
+    let outcome = with_program_tied_to("libother.so", then).arg(crate::open_mpi::open_mpi(5)).run();
+    outcome.assert_failed().assert_says("Halyard-was-not-swapped-in").assert_never_says("1 ranks");
+}
+
+#[test]
 fn a_library_of_an_abi_that_halyard_lacks_stops_the_job_however_it_is_reached() {
     for soname in ["libmpi.so.20", "libmpi.so.80", "libmpi.so.120", "libmpi_mpifh.so.20"] {
         for command in [
@@ -175,7 +209,10 @@ fn a_process_that_needs_more_storage_keeps_its_arguments_and_passes_no_more_on_t
                 mpiexec -x GLIBC_TUNABLES=glibc.malloc.check=0 env LD_PRELOAD=./big.so sh -c \
                 'unset LD_PRELOAD; ./small && echo \"$0|$1|$2|$GLIBC_TUNABLES\"' 'a b' '' c";
     let outcome = with_program_tied_to("libmpi.so.12", then).run();
-    assert_eq!(outcome.assert_succeeded().stdout, "a b||c|glibc.malloc.check=0\n");
+    assert_eq!(
+        outcome.assert_succeeded().stdout,
+        "a b||c|glibc.rtld.optional_static_tls=1536:glibc.malloc.check=0\n"
+    );
 }
 
 #[test]

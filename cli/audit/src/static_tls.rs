@@ -19,7 +19,7 @@ use libc::{Elf64_Ehdr, Elf64_Phdr};
 use crate::system::{self, File};
 use crate::text::{Environment, KeptEnvironment, Text, after, c_string, entries_of, number};
 
-/// What start-up libraries may take of the spare 1.9 KiB. The rest is left for `dlopen`.
+/// What start-up libraries may take of the spare room. The commands add as much, so `dlopen` loses none.
 const FREE_TO_USE: usize = 1024;
 const TUNABLE: &[u8] = b"glibc.rtld.optional_static_tls=";
 const TUNABLE_DEFAULT: usize = 512;

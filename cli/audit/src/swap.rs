@@ -4,7 +4,9 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
-use halyard_names::{Library, Meaning, UNSUPPORTED, UNSUPPORTED_REMEDY, directory_of_audit_library, meaning};
+use halyard_names::{
+    Library, Meaning, UNSUPPORTED, UNSUPPORTED_REMEDY, directory_of_audit_library, meaning, same,
+};
 
 use crate::system::{self, File};
 use crate::text::{Environment, Text, after, entries_of};
@@ -14,6 +16,10 @@ static DIRECTORY: Text = Text::new();
 static ANSWER: Text = Text::new();
 /// The MPI library that the process loaded last.
 static LOADED: AtomicPtr<Library> = AtomicPtr::new(core::ptr::null_mut());
+
+const TWO_ABIS: &[u8] =
+    b", whose ABIs cannot share handles; use libraries that were all built for one MPI, and open \
+    it by its full name, not as libmpi.so\n";
 
 /// Finds this library's own path in `LD_AUDIT`.
 pub fn find_directory(environment: Environment) {
@@ -28,7 +34,9 @@ pub fn find_directory(environment: Environment) {
 pub fn replacement(name: &CStr) -> Option<&'static CStr> {
     let soname = match meaning(name.to_bytes())? {
         Meaning::Library(library) => library.soname,
-        Meaning::AnyAbi(usual) => loaded().or_else(|| behind_links(name)).unwrap_or(usual).c_soname,
+        Meaning::AnyAbi(usual) => {
+            loaded().or_else(|| behind_links(name).or_else(|| beside_program(name))).unwrap_or(usual).c_soname
+        }
         // A program may only be trying names, so it is stopped once it has found one.
         Meaning::Unsupported => return None,
     };
@@ -39,6 +47,12 @@ pub fn replacement(name: &CStr) -> Option<&'static CStr> {
 /// Notes the ABI of a library that the process has got, and stops the process if Halyard lacks that one.
 pub fn note_loaded(path: &CStr) {
     if let Some(library) = supported(path) {
+        if let Some(earlier) =
+            loaded().filter(|it| !same(it.c_soname.as_bytes(), library.c_soname.as_bytes()))
+        {
+            let [first, second] = [earlier, library].map(|it| it.c_soname.as_bytes());
+            system::say(&[b"halyard: this process has asked for both ", first, b" and ", second, TWO_ABIS]);
+        }
         LOADED.store(core::ptr::from_ref(library).cast_mut(), Relaxed);
     }
 }
@@ -52,6 +66,14 @@ fn loaded() -> Option<&'static Library> {
 fn behind_links(name: &CStr) -> Option<&'static Library> {
     name.to_bytes().iter().find(|&&byte| byte == b'/')?;
     supported(File::open(name)?.real_path()?)
+}
+
+/// What the bare `name` is a link to in the program's own prefix, where an rpath leads conda's Python.
+fn beside_program(name: &CStr) -> Option<&'static Library> {
+    static PATH: Text = Text::new();
+    let program = system::read_link(c"/proc/self/exe")?.to_bytes();
+    let directory = program.get(..program.iter().rposition(|&byte| byte == b'/')?)?;
+    behind_links(PATH.set(&[directory, b"/../lib/", name.to_bytes()]).get())
 }
 
 /// On its own MPI, each rank of such a program would take itself for a whole job.

@@ -108,13 +108,17 @@ fn list<'a>(strings: impl Iterator<Item = &'a CStr> + Clone) -> Option<*const *c
     Some(places.as_ptr().cast())
 }
 
-/// Ends the process with status 1, and these words on standard error.
-pub fn stop(words: &[&[u8]]) {
+/// Writes these words to standard error.
+pub fn say(words: &[&[u8]]) {
     static MESSAGE: Text = Text::new();
     let message = MESSAGE.set(words).get().to_bytes();
     // SAFETY: reads `message` alone.
-    unsafe {
-        call(libc::SYS_write, [2, message.as_ptr() as usize, message.len(), 0, 0, 0]);
-        call(libc::SYS_exit_group, [1, 0, 0, 0, 0, 0]);
-    }
+    unsafe { call(libc::SYS_write, [2, message.as_ptr() as usize, message.len(), 0, 0, 0]) };
+}
+
+/// Says them, and ends the process with status 1.
+pub fn stop(words: &[&[u8]]) {
+    say(words);
+    // SAFETY: it touches no memory.
+    unsafe { call(libc::SYS_exit_group, [1, 0, 0, 0, 0, 0]) };
 }

@@ -9,11 +9,6 @@ enum { MAX_RANKS = 16, UNTOUCHED = -7 };
 static enum { BLOCKING, NONBLOCKING, PERSISTENT } form;
 // Whether calls end in _c.
 static int wide;
-#ifdef OPEN_MPI_ABI
-enum { WIDTHS = 1 };
-#else
-enum { WIDTHS = 2 };
-#endif
 
 static inline void complete(MPI_Request *request) {
     if (form == PERSISTENT) MPI_Start(request);
@@ -73,7 +68,7 @@ static int turn;
 static inline void in_every_form(void (*test)(int), const int *sizes, int count) {
     for (int pass = 0; pass < 4; pass++)
         for (int i = 0; i < count; i++) {
-            form = pass % 3, wide = (i + pass) % WIDTHS, turn++;
+            form = pass % 3, wide = HAS_LARGE_COUNTS && (i + pass) % 2, turn++;
             test(sizes[i]);
         }
 }

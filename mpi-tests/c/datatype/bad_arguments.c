@@ -1,6 +1,5 @@
 // ranks: 1
 // halyard: the limits and the classes are Halyard's, and other MPIs crash on some of these
-// not: openmpi, which has no large-count calls
 // A datatype that cannot exist, or data that does not fit, is refused with a reason, and nothing is written.
 #include "types.h"
 
@@ -26,7 +25,9 @@ static void constructors(void) {
 
 static void limits(void) {
     MPI_Datatype type = MPI_INT, next;
+#if HAS_LARGE_COUNTS
     EXPECT_REFUSED(MPI_Type_contiguous_c(INT64_MAX / 2, MPI_INT, &next), MPI_ERR_ARG, "does not fit");
+#endif
     EXPECT_CLASS(MPI_Type_create_hvector(3, 1, INT64_MAX / 2 + 1, MPI_INT, &next), MPI_ERR_ARG);
     EXPECT_CLASS(MPI_Type_create_resized(MPI_INT, INT64_MAX, 8, &next), MPI_ERR_ARG);
     for (int depth = 0; depth < 1024; depth++) {
@@ -54,8 +55,10 @@ static void contents(void) {
     MPI_Datatype type;
     EXPECT_CLASS(MPI_Type_get_contents(MPI_INT, 4, 0, 1, numbers, NULL, &type), MPI_ERR_TYPE);
     EXPECT_REFUSED(MPI_Type_get_contents(vector(1, 1, 1, MPI_INT), 2, 0, 1, numbers, NULL, &type), MPI_ERR_ARG, "max_integers is 2");
+#if HAS_LARGE_COUNTS
     MPI_Type_contiguous_c(1, MPI_INT, &type);
     EXPECT_REFUSED(MPI_Type_get_envelope(type, numbers, numbers + 1, numbers + 2, numbers + 3), MPI_ERR_TYPE, "_c");
+#endif
 }
 
 int main(void) {

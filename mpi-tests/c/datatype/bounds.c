@@ -1,5 +1,4 @@
 // ranks: 1
-// not: openmpi, which has no large-count calls
 // Sizes and bounds follow the type map: padding, explicit bounds, negative extents, empty types and huge ones.
 #include "types.h"
 
@@ -59,8 +58,10 @@ static void huge(void) {
         EXPECT(lower, 0);
         EXPECT(got, 2 * bytes - (8 << 20));
     }
+#if HAS_LARGE_COUNTS
     MPI_Pack_size_c(3, type, WORLD, &got);
     EXPECT_TRUE(got >= 3 * bytes);
+#endif
 }
 
 static void expect_named(MPI_Datatype type, const char *name, int bytes) {

@@ -1,5 +1,4 @@
 // ranks: 1
-// not: openmpi, which has no large-count calls
 // Every constructor, in both its forms, selects the elements that the standard says, in that order.
 #include "types.h"
 
@@ -22,16 +21,22 @@ static void listed(void) {
     MPI_Datatype type;
     MPI_Type_indexed(3, (int[]){2, 0, 1}, (int[]){5, -90, 1}, MPI_INT, &type);
     EXPECT_SELECTS(type, 2, 5, 6, 1, 11, 12, 7);
+#if HAS_LARGE_COUNTS
     MPI_Type_indexed_c(2, (MPI_Count[]){2, 2}, (MPI_Count[]){2, 0}, MPI_INT, &type);
     EXPECT_SELECTS(type, 2, 2, 3, 0, 1, 6, 7, 4, 5);
+#endif
     MPI_Type_create_hindexed(2, (int[]){1, 2}, (MPI_Aint[]){-8, 4}, MPI_INT, &type);
     EXPECT_SELECTS(type, 2, -2, 1, 2, 3, 6, 7);
+#if HAS_LARGE_COUNTS
     MPI_Type_create_hindexed_c(1, (MPI_Count[]){2}, (MPI_Count[]){40}, MPI_INT, &type);
     EXPECT_SELECTS(type, 2, 10, 11, 12, 13);
+#endif
     MPI_Type_create_indexed_block(3, 1, (int[]){2, 1, 0}, MPI_INT, &type);
     EXPECT_SELECTS(type, 1, 2, 1, 0);
+#if HAS_LARGE_COUNTS
     MPI_Type_create_indexed_block_c(2, 2, (MPI_Count[]){3, 0}, resized(MPI_INT, 0, 8), &type);
     EXPECT_SELECTS(type, 1, 6, 8, 0, 2);
+#endif
     MPI_Type_create_hindexed_block(2, 2, (MPI_Aint[]){4, 12}, MPI_INT, &type);
     EXPECT_SELECTS(type, 2, 1, 2, 3, 4, 5, 6, 7, 8);
     MPI_Type_create_hindexed_block_c(2, 1, (MPI_Count[]){16, -4}, MPI_INT, &type);
@@ -41,9 +46,11 @@ static void listed(void) {
 static void structs(void) {
     MPI_Datatype type, column = vector(2, 1, 4, MPI_INT), empty = contiguous(0, MPI_INT);
     EXPECT_SELECTS(pair(pair(column, 4, MPI_INT, 0), 0, column, 12), 1, 1, 5, 0, 3, 7);
+#if HAS_LARGE_COUNTS
     MPI_Type_create_struct_c(4, (MPI_Count[]){1, 0, 3, 2}, (MPI_Count[]){8, 0, 12, 16},
                              (MPI_Datatype[]){MPI_INT, MPI_DOUBLE, empty, column}, &type);
     EXPECT_SELECTS(type, 1, 2, 4, 8, 9, 13);
+#endif
 }
 
 static void resized_and_duplicated(void) {
@@ -64,9 +71,11 @@ static void subarrays(void) {
     MPI_Type_create_subarray(2, (int[]){3, 4}, (int[]){2, 2}, (int[]){1, 1}, MPI_ORDER_C, MPI_INT, &type);
     EXPECT_SHAPE(type, 16, 0, 48, 20, 24);
     EXPECT_SELECTS(type, 2, 5, 6, 9, 10, 17, 18, 21, 22);
+#if HAS_LARGE_COUNTS
     MPI_Type_create_subarray_c(3, (MPI_Count[]){2, 3, 2}, (MPI_Count[]){1, 2, 2}, (MPI_Count[]){1, 1, 0},
                                MPI_ORDER_FORTRAN, MPI_INT, &type);
     EXPECT_SELECTS(type, 1, 3, 5, 9, 11);
+#endif
     MPI_Type_create_subarray(1, (int[]){4}, (int[]){2}, (int[]){1}, MPI_ORDER_C, vector(2, 1, 2, MPI_INT), &type);
     EXPECT_SELECTS(type, 1, 3, 5, 6, 8);
 }
@@ -84,7 +93,7 @@ static void distributed_arrays(int order) {
             int column = order == MPI_ORDER_C ? i % COLUMNS : i / ROWS;
             if (row / BLOCK % 3 == process / 2 && column / 3 == process % 2) mine[n++] = i;
         }
-        if (process % 2)
+        if (process % 2 || !HAS_LARGE_COUNTS)
             MPI_Type_create_darray(6, process, 2, (int[]){ROWS, COLUMNS}, ways, blocks, (int[]){3, 2}, order, MPI_INT, &type);
         else
             MPI_Type_create_darray_c(6, process, 2, (MPI_Count[]){ROWS, COLUMNS}, ways, blocks, (int[]){3, 2}, order,

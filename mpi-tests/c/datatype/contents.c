@@ -1,5 +1,4 @@
 // ranks: 1
-// not: openmpi, which has no large-count calls
 // A type gives back the arguments that made it, even after its parts are freed.
 #include "types.h"
 
@@ -16,7 +15,11 @@ static MPI_Datatype expect_contents(MPI_Datatype type, int combiner, int integer
     MPI_Aint places[MOST];
     MPI_Count lengths[4], counts[MOST];
     MPI_Datatype parts[MOST] = {MPI_DATATYPE_NULL};
-    MPI_Type_get_envelope_c(type, &lengths[0], &lengths[1], &lengths[2], &lengths[3], &got);
+    if (HAS_LARGE_COUNTS) MPI_Type_get_envelope_c(type, &lengths[0], &lengths[1], &lengths[2], &lengths[3], &got);
+    else {
+        MPI_Type_get_envelope(type, &small[0], &small[1], &small[2], &got);
+        lengths[0] = small[0], lengths[1] = small[1], lengths[2] = 0;
+    }
     expect(got, combiner, "the combiner", line);
     expect(lengths[0], integers, "the number of integers", line);
     expect(lengths[1], addresses, "the number of addresses", line);
@@ -65,6 +68,7 @@ static void small_forms(void) {
 static void large_forms(void) {
     const MPI_Count many = (MPI_Count)1 << 33;
     MPI_Datatype type;
+    if (!HAS_LARGE_COUNTS) return;
     MPI_Type_vector_c(2, many, 2 * many, MPI_INT, &type);
     EXPECT_CONTENTS(type, MPI_COMBINER_VECTOR, 0, 0, 2, many, 2 * many);
     MPI_Type_create_resized_c(MPI_INT, 1, many, &type);

@@ -1,5 +1,4 @@
 // ranks: 1
-// not: openmpi, which has no large-count calls
 // A status counts whole items and basic elements, wherever in a type the message ends.
 #include "types.h"
 

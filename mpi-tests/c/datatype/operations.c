@@ -1,5 +1,4 @@
 // ranks: 1
-// not: openmpi, which has no large-count calls
 // A local reduction applies predefined and user operations, the left operand first.
 #include "types.h"
 
@@ -26,12 +25,14 @@ static void user_operations(void) {
     EXPECT_TRUE(inout[0] == 14 && inout[1] == 5 && inout[2] == 36 && seen == spaced);
     MPI_Op_free(&op);
     EXPECT_TRUE(op == MPI_OP_NULL);
+#if HAS_LARGE_COUNTS
     MPI_Op_create_c(subtract, 1, &op);
     MPI_Op_commutative(op, &commutes);
     EXPECT(commutes, 1);
     MPI_Reduce_local_c(in, inout, 2, MPI_INT, op);
     EXPECT_TRUE(inout[0] == -13 && inout[1] == -3 && inout[2] == 36 && seen == MPI_INT);
     MPI_Op_free(&op);
+#endif
 }
 
 static void predefined_operations(void) {

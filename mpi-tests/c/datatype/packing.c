@@ -1,5 +1,4 @@
 // ranks: 2
-// not: openmpi, which has no large-count calls
 // Packed data and typed messages stand in for each other, and external32 has the bytes that the standard fixes.
 #include "types.h"
 
@@ -14,7 +13,8 @@ static void packed_and_typed_messages_mix(void) {
     MPI_Pack(&item.id, 1, MPI_INT, packed, room, &position, WORLD);
     MPI_Pack(NULL, 0, MPI_INT, packed, room, &position, WORLD);
     wide = position;
-    MPI_Pack_c(item.weights, 2, MPI_DOUBLE, packed, room, &wide, WORLD);
+    if (HAS_LARGE_COUNTS) MPI_Pack_c(item.weights, 2, MPI_DOUBLE, packed, room, &wide, WORLD);
+    else MPI_Pack(item.weights, 2, MPI_DOUBLE, packed, room, &position, WORLD), wide = position;
     MPI_Sendrecv(packed, wide, MPI_PACKED, !rank, 0, &got, 1, type, !rank, 0, WORLD, &status);
     EXPECT_STATUS(status, !rank, 0, 1, type);
     EXPECT_TRUE(got.id == 7 && got.weights[1] == -2);
@@ -25,7 +25,8 @@ static void packed_and_typed_messages_mix(void) {
     position = 0;
     MPI_Unpack(packed, room, &position, &got.id, 1, MPI_INT, WORLD);
     wide = position;
-    MPI_Unpack_c(packed, room, &wide, got.weights, 2, MPI_DOUBLE, WORLD);
+    if (HAS_LARGE_COUNTS) MPI_Unpack_c(packed, room, &wide, got.weights, 2, MPI_DOUBLE, WORLD);
+    else MPI_Unpack(packed, room, &position, got.weights, 2, MPI_DOUBLE, WORLD), wide = position;
     EXPECT(wide, room);
     EXPECT_TRUE(got.id == 7 && got.weights[0] == 0.5);
 }

@@ -3,10 +3,13 @@
 // Where Open MPI settles what the standard leaves open, its interface does the same.
 #include "check.h"
 
+#include <stdarg.h>
+
 static void codes_are_classes(void) {
     int class;
     EXPECT(MPI_Send(&rank, 1, MPI_INT, size, 0, WORLD), MPI_ERR_RANK);
     EXPECT_REFUSED(MPI_Send(&rank, -1, MPI_INT, 0, 0, WORLD), MPI_ERR_COUNT, "count is -1");
+    for (int code = 0; code <= MPI_ERR_LASTCODE; code++) EXPECT(MPI_Error_class(code, &class), MPI_SUCCESS);
     MPI_Add_error_class(&class);
     EXPECT(class, MPI_ERR_LASTCODE + 1);
 }
@@ -87,6 +90,40 @@ static void every_split_type_gives_a_communicator(void) {
     }
 }
 
+static void mistakes_that_open_mpi_lets_pass(void) {
+    int value = 3, values[2] = {1, rank};
+    unsigned char byte = 200 + rank;
+    MPI_Datatype spaced;
+    EXPECT(MPI_Allreduce(&value, &value, 1, MPI_INT, MPI_SUM, WORLD), MPI_SUCCESS);
+    EXPECT(value, 6);
+    EXPECT(MPI_Scan(values, values, 2, MPI_INT, MPI_SUM, WORLD), MPI_SUCCESS);
+    EXPECT_TRUE(values[0] == rank + 1 && values[1] == rank);
+    EXPECT(MPI_Allreduce(MPI_IN_PLACE, &byte, 1, MPI_BYTE, MPI_MAX, WORLD), MPI_SUCCESS);
+    EXPECT(byte, 201);
+    MPI_Type_create_resized(MPI_INT, 0, 8, &spaced);
+    EXPECT(MPI_Bcast(values, 1, spaced, 1, WORLD), MPI_SUCCESS);
+    EXPECT(values[0], 2);
+    MPI_Type_free(&spaced);
+}
+
+static char failed_call[64];
+
+static void note_call(MPI_Comm *comm, int *code, ...) {
+    va_list more;
+    va_start(more, code);
+    snprintf(failed_call, sizeof failed_call, "%s", va_arg(more, char *));
+    va_end(more);
+}
+
+static void a_handler_is_told_the_call(void) {
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(note_call, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    MPI_Bcast(&rank, 1, MPI_INT, size, WORLD);
+    EXPECT_TEXT(failed_call, "MPI_Bcast");
+}
+
 static void extensions(void) {
     int *tolerates_faults, flag, sum;
     MPI_Request request;
@@ -113,6 +150,8 @@ int main(void) {
     every_listed_key_can_be_read();
     predefined_callbacks_are_functions();
     every_split_type_gives_a_communicator();
+    mistakes_that_open_mpi_lets_pass();
     extensions();
+    a_handler_is_told_the_call();
     return end();
 }

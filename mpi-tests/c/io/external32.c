@@ -1,6 +1,5 @@
 // ranks: 2
 // halyard: MPICH and Open MPI keep the native sizes, or do not convert in every call
-// not: openmpi, which has no large-count calls
 // In external32 a file holds big-endian items of the standard's sizes, and views are measured in those.
 #include "forms.h"
 

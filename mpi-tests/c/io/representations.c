@@ -1,6 +1,5 @@
 // ranks: 2
 // halyard: MPICH and Open MPI take no conversion functions
-// not: openmpi, which has no large-count calls
 // A representation of the program's own, in which an int is six decimal digits.
 #include "forms.h"
 
@@ -119,7 +118,8 @@ static void no_conversion(const char *name) {
 int main(void) {
     begin_io();
     OK(MPI_Register_datarep("digits", decode, encode, extent_of, &state));
-    OK(MPI_Register_datarep_c("large digits", decode_c, encode_c, extent_of, &state));
+    if (HAS_LARGE_COUNTS) OK(MPI_Register_datarep_c("large digits", decode_c, encode_c, extent_of, &state));
+    else OK(MPI_Register_datarep("large digits", decode, encode, extent_of, &state));
     OK(MPI_Register_datarep("as is", MPI_CONVERSION_FN_NULL, MPI_CONVERSION_FN_NULL, native_extent_of, NULL));
     // These errors go to the handler of MPI_FILE_NULL, which returns.
     EXPECT_CLASS(MPI_Register_datarep("digits", decode, encode, extent_of, NULL), MPI_ERR_DUP_DATAREP);

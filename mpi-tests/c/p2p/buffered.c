@@ -1,5 +1,4 @@
 // ranks: 2
-// not: openmpi, which has no large-count calls
 // A buffered send completes with no receiver, in exactly the room that the standard's formula gives and at any
 // alignment. The room is used again, and detaching waits for delivery.
 #include "p2p.h"
@@ -56,7 +55,9 @@ static void room_is_used_again(void) {
         MPI_Barrier(WORLD);
     }
     MPI_Request_free(&request);
-    MPI_Buffer_detach_c(&detached, &room);
+    int small;
+    if (HAS_LARGE_COUNTS) MPI_Buffer_detach_c(&detached, &room);
+    else MPI_Buffer_detach(&detached, &small), room = small;
     EXPECT(room, sizeof space);
 }
 

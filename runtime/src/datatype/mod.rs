@@ -18,7 +18,7 @@ pub use staged::Staged;
 use crate::attribute::Attributes;
 use crate::{Error, ErrorClass, Name, Result, ensure, error, locked};
 
-/// No data lives this close to address zero. `MPI_BOTTOM` and `MPI_IN_PLACE` do, in both ABIs.
+/// No data lives this close to address zero. `MPI_BOTTOM` and `MPI_IN_PLACE` do, in every ABI.
 const NULL_PAGE: isize = 4096;
 
 /// What a datatype handle stands for.

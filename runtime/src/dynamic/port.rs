@@ -12,7 +12,7 @@ use super::line::{Line, Reach};
 use crate::{Comm, Info, Rank, Result, ensure, error, locked};
 
 const PREFIX: &str = "halyard:";
-/// What fits in the smaller of the two ABIs' `MPI_MAX_PORT_NAME`, 256.
+/// What fits in the smallest of the ABIs' `MPI_MAX_PORT_NAME`, 256.
 const MAX_CARD: usize = (255 - PREFIX.len()) * 3 / 4;
 /// How long a connect waits for an accept, unless its info says.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);

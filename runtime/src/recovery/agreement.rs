@@ -70,9 +70,10 @@ pub(super) struct Decided {
 pub(super) struct Outbox(Vec<(RequestId, Vec<u8>)>);
 
 impl Outbox {
-    fn is_empty(&mut self, pml: &mut Pml) -> bool {
+    /// Forgets those that have ended, and returns one that has not.
+    pub fn pending(&mut self, pml: &mut Pml) -> Option<RequestId> {
         self.0.retain(|&(id, _)| pml.take(id).is_none());
-        self.0.is_empty()
+        self.0.last().map(|&(id, _)| id)
     }
 }
 
@@ -252,6 +253,6 @@ impl Engine {
             }
         }
         self.recovery.decisions = decisions;
-        self.recovery.outbox.is_empty(&mut self.pml);
+        self.recovery.outbox.pending(&mut self.pml);
     }
 }

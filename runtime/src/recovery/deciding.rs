@@ -57,6 +57,7 @@ impl Agreement {
     /// The outcome, once, if there is a decision.
     fn conclude(&mut self, comm: &Comm, engine: &mut Engine) -> Option<Outcome> {
         let (decision, failed) = self.vote.take_if(|vote| vote.is_decided())?.conclude(engine);
+        engine.pml.ignore_arrivals(comm.context_of(Plane::Recovery));
         if comm.recovery.concluded.fetch_add(1, Relaxed).wrapping_add(1) != comm.recovery.begun.load(Relaxed)
         {
             engine.review_operations();
@@ -101,24 +102,27 @@ struct Agreeing {
     /// The program's, while the request is pending.
     flag: &'static AtomicI32,
     outcome: Option<Outcome>,
+    awaited: Awaited,
 }
 
 impl Operation for Agreeing {
     fn advance(&mut self, engine: &mut Engine) -> Step {
-        let Self { comm, agreement, flag, outcome } = self;
+        let Self { comm, agreement, flag, outcome, awaited } = self;
         while agreement.step(comm, engine).is_some() {}
         *outcome = outcome.take().or_else(|| agreement.conclude(comm, engine));
-        // The program may compute for long once the request is complete.
-        let Some(outcome) = outcome.as_ref().filter(|_| !engine.pml.has_backlog()) else {
+        *awaited = agreement.awaited();
+        let Some(outcome) = outcome else { return Step::Waiting };
+        // The decision must have left, as the program may compute for long once the request is complete.
+        if let Some(send) = engine.recovery.outbox.pending(&mut engine.pml) {
+            *awaited = Awaited::Transfer(send);
             return Step::Waiting;
-        };
-        engine.pml.ignore_arrivals(comm.context_of(Plane::Recovery));
+        }
         flag.store(outcome.flag, Relaxed);
         Step::Done(outcome.check(comm).map_err(|error| error.in_context(comm.context())).into())
     }
 
     fn wake_on(&self, pml: &mut Pml, waker: Waker) {
-        match self.agreement.awaited() {
+        match self.awaited {
             Awaited::Transfer(id) => pml.wake_on_completion(id, waker),
             Awaited::Probe(pattern, _) => pml.wake_on_arrival(pattern.context(), waker),
             _ => {}
@@ -144,7 +148,13 @@ impl Comm {
         // SAFETY: the caller's promise. It is not used later.
         let flag = unsafe { AtomicI32::from_ptr(flag) };
         let agreement = Agreement::new(&self, flag.load(Relaxed));
-        engine::lock().submit(Box::new(Agreeing { comm: self, agreement, flag, outcome: None }))
+        engine::lock().submit(Box::new(Agreeing {
+            comm: self,
+            agreement,
+            flag,
+            outcome: None,
+            awaited: Awaited::Unknown,
+        }))
     }
 
     /// `MPIX_Comm_shrink`.

@@ -6,6 +6,9 @@ use smallvec::SmallVec;
 
 use crate::{Ref, elements, read, write};
 
+/// No ABI has it.
+const NO_HANDLE: c_int = -1;
+
 /// What C has for a handle.
 pub trait Handle: Copy {
     /// Whether it has the bits of Fortran's, so that an array needs no conversion.
@@ -68,6 +71,12 @@ impl<H: Handle> OneHandle<H> {
         Self { fortran, converted: unsafe { to_c(fortran) } }
     }
 
+    /// For a variable that the call only sets. It may be undefined, so it is not read.
+    #[inline(always)]
+    pub fn output(fortran: Ref) -> Self {
+        Self { fortran, converted: H::from_fortran(NO_HANDLE) }
+    }
+
     /// What C is given.
     #[inline(always)]
     pub fn for_c(&mut self) -> Ref {
@@ -77,9 +86,10 @@ impl<H: Handle> OneHandle<H> {
     /// Gives the program what the call has set.
     #[inline(always)]
     pub unsafe fn write_back(&self) {
-        if !H::IS_INTEGER {
+        let handle = self.converted.to_fortran();
+        if !H::IS_INTEGER && handle != NO_HANDLE {
             // SAFETY: the crate's contract.
-            unsafe { write(self.fortran, self.converted.to_fortran()) };
+            unsafe { write(self.fortran, handle) };
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Error classes, codes and handlers.
 
+use std::ffi::CString;
+
 use halyard_runtime::{Errhandler, ErrhandlerSlot, ObjectKind, Session, call};
 
 use crate::codes::Codes;
@@ -52,8 +54,11 @@ pub fn create_errhandler<A: Abi, K: Kind>(
     let function = unsafe { callback.function::<unsafe extern "C" fn(*mut c_void, *mut c_int, ...)>() };
     let function = function.ok_or_else(|| error!(Arg, "the handler's function is a null pointer"))?;
     let run = move |handle: u32, mut code| {
+        // Handlers that were written for Open MPI read the call's name from the further arguments.
+        let name = CString::new(*call::current()).unwrap_or_default();
+        let (name, end) = (name.as_ptr(), std::ptr::null::<c_char>());
         // SAFETY: the program registered the function to be called so.
-        handles.lend(Handle::<A, K>::new(handle), |handle| unsafe { function(handle, &mut code) });
+        handles.lend(Handle::<A, K>::new(handle), |handle| unsafe { function(handle, &mut code, name, end) });
     };
     errhandler.issue(Arc::new(Errhandler::User(kind, Box::new(run))))
 }

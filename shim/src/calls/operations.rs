@@ -1,5 +1,6 @@
 //! Reduction operations.
 
+use halyard_runtime::datatype::Predefined;
 use halyard_runtime::op::{Op, UserFunction};
 
 use super::buffer;
@@ -13,6 +14,15 @@ impl Object for Operator {
         let op = Op::ALL.into_iter().find(|op| A::OPS.contains(&(op.name(), handle)))?;
         Some(Arc::new(Self::Predefined(op)))
     }
+}
+
+/// The type that `op` takes `datatype` for. A lenient interface does arithmetic and logic on `MPI_BYTE`.
+#[inline(always)]
+pub fn operand_type<'a, A: Abi>(datatype: &'a Type, op: &Operator) -> &'a Type {
+    let is_number = A::IS_LENIENT
+        && datatype.datatype().as_predefined() == Some(Predefined::Byte)
+        && matches!(op, Operator::Predefined(op) if ![Op::Band, Op::Bor, Op::Bxor].contains(op));
+    is_number.then(|| Handle::<A, _>::new(A::UINT8_T).get().ok()).flatten().unwrap_or(datatype)
 }
 
 /// The program's function, whose count is an `N`. The last argument points at a datatype's handle.
@@ -65,7 +75,7 @@ pub fn reduce_local<A: Abi>(
     datatype: &Type,
     op: &Operator,
 ) -> Result {
-    let reducer = op.bind(datatype)?;
+    let reducer = op.bind(operand_type::<A>(datatype, op))?;
     buffer(input, count, datatype)?;
     buffer(inout, count, datatype)?;
     // SAFETY: MPI obliges the program to pass two arrays of `count` instances.

@@ -3,6 +3,7 @@
 use halyard_runtime::datatype::{Constructor, Datatype, Dimension, Distribution, Field, Order, Slice};
 
 use super::TypeOut;
+use super::type_commit;
 use crate::prelude::*;
 
 /// A count that knows whether it came through the large-count call, which the new type must report.
@@ -192,7 +193,9 @@ fn resized(old: &Type, lower_bound: i64, extent: i64) -> Constructor {
 }
 
 pub fn type_create_resized<A: Abi>(old: &Type, lower_bound: i64, extent: i64, new: TypeOut<A>) -> Result {
-    issue(new, false, resized(old, lower_bound, extent))
+    issue(new, false, resized(old, lower_bound, extent))?;
+    // In Open MPI it is committed if the old one is.
+    if A::IS_LENIENT && old.committed().is_ok() { type_commit(new) } else { Ok(()) }
 }
 
 pub fn type_create_resized_c<A: Abi>(old: &Type, lower_bound: i64, extent: i64, new: TypeOut<A>) -> Result {

@@ -26,9 +26,9 @@ pub fn manual() -> String {
 
 <!-- Generated from shim/table/calls by `cargo run -p halyard-table > docs/calls.md`. -->
 
-Halyard reports MPI {version}.{subversion}. The libraries export these calls, each also under its `PMPI_` name;
-[Open MPI's interface](programs.md#open-mpis-interface) lacks those that end in `_c` and MPICH's extensions, and it alone
-has the last family and `MPIX_Query_rocm_support`.
+Halyard reports MPI {version}.{subversion}, and exports these calls, each also under its `PMPI_` name.
+[Open MPI's interface](programs.md#open-mpis-interface) reports 3.1, and lacks the calls that end in `_c` and MPICH's
+extensions. It alone has the last family and `MPIX_Query_rocm_support`.
 [Fortran](fortran.md) has each working call that the standard gives it.
 
 A missing call of MPI 3.1 is exported all the same, because many programs bind every symbol at load. It

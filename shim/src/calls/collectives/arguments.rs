@@ -3,7 +3,7 @@
 use halyard_runtime::collective::{self, Blocks, Divided, Operands, Root, Whole};
 use halyard_runtime::datatype::Buffer;
 
-use crate::calls::buffer;
+use crate::calls::{buffer, operand_type};
 use crate::param::negative;
 use crate::prelude::*;
 
@@ -32,6 +32,13 @@ pub fn count_of(count: i64) -> Result<usize> {
     usize::try_from(count).map_err(|_| negative(count, "a count"))
 }
 
+/// `MPI_IN_PLACE` for a send buffer that is also the receive buffer, where the interface lets that pass.
+#[inline(always)]
+pub fn unaliased<A: Abi>(send: *mut u8, receive: *mut u8, comm: &Comm) -> *mut u8 {
+    let is_alias = A::IS_LENIENT && send == receive && !comm.is_inter();
+    if is_alias { std::ptr::without_provenance_mut(A::IN_PLACE as usize) } else { send }
+}
+
 #[inline(always)]
 pub fn operands<'a, A: Abi>(
     send: *mut u8,
@@ -39,6 +46,7 @@ pub fn operands<'a, A: Abi>(
     datatype: &'a Type,
     op: &'a Operator,
 ) -> Operands<'a> {
+    let datatype = operand_type::<A>(datatype, op);
     // SAFETY: MPI obliges the program to keep the buffers valid until the operation is complete.
     unsafe { Operands::new((!is_in_place::<A>(send)).then_some(send), receive, datatype, op) }
 }

@@ -2,8 +2,8 @@
 
 mod arguments;
 
-use arguments::{Mixed, Plain, TypeHandle, Varying, count_of, operands, root_of};
-use halyard_runtime::collective::{self, Deferred, Form, Kind};
+use arguments::{Mixed, Plain, TypeHandle, Varying, count_of, operands, root_of, unaliased};
+use halyard_runtime::collective::{self, Deferred, Form, Kind, Launcher};
 
 use crate::prelude::*;
 
@@ -130,28 +130,38 @@ collectives! {
 
     allreduce, iallreduce, allreduce_init(
         send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator,
-    ) => |on| collective::allreduce(on, operands::<A>(send, receive, datatype, op), count);
+    ) => |on| {
+        let send = if count == 1 { unaliased::<A>(send, receive, on.comm()) } else { send };
+        collective::allreduce(on, operands::<A>(send, receive, datatype, op), count)
+    };
 
     reduce_scatter, ireduce_scatter, reduce_scatter_init(
         send: *mut u8, receive: *mut u8, counts: Ints, datatype: &Type, op: &Operator,
     ) => |on| {
-        let operands = operands::<A>(send, receive, datatype, op);
+        let operands = operands::<A>(unaliased::<A>(send, receive, on.comm()), receive, datatype, op);
         collective::reduce_scatter(on, Kind::ReduceScatter, operands, |rank| counts.count(rank))
     };
 
     reduce_scatter_block, ireduce_scatter_block, reduce_scatter_block_init(
         send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator,
     ) => |on| {
-        let operands = operands::<A>(send, receive, datatype, op);
+        let operands = operands::<A>(unaliased::<A>(send, receive, on.comm()), receive, datatype, op);
         collective::reduce_scatter(on, Kind::ReduceScatterBlock, operands, |_| Ok(count))
     };
 
-    scan, iscan, scan_init(send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator)
-        => |on| collective::scan(on, Kind::Scan, operands::<A>(send, receive, datatype, op), count);
+    scan, iscan, scan_init(
+        send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator,
+    ) => |on| {
+        let operands = operands::<A>(unaliased::<A>(send, receive, on.comm()), receive, datatype, op);
+        collective::scan(on, Kind::Scan, operands, count)
+    };
 
     exscan, iexscan, exscan_init(
         send: *mut u8, receive: *mut u8, count: usize, datatype: &Type, op: &Operator,
-    ) => |on| collective::scan(on, Kind::Exscan, operands::<A>(send, receive, datatype, op), count);
+    ) => |on| {
+        let operands = operands::<A>(unaliased::<A>(send, receive, on.comm()), receive, datatype, op);
+        collective::scan(on, Kind::Exscan, operands, count)
+    };
 
     neighbor_allgather, ineighbor_allgather, neighbor_allgather_init(
         send: *mut u8, send_count: i64, send_type: TypeHandle<A>,

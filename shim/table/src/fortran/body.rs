@@ -286,6 +286,9 @@ impl Context<'_> {
         }
         let is_written = parameter.direction != Direction::In;
         let converted = match parameter.bounds {
+            None if parameter.direction == Direction::Out => {
+                format!("OneHandle::<MPI_{handle}>::output({name})")
+            }
             None => format!("OneHandle::<MPI_{handle}>::new({name})"),
             Some(_) => format!("Handles::<MPI_{handle}>::new({name}, || {})", self.length(parameter)),
         };
