@@ -13,7 +13,8 @@ macro_rules! collectives {
         $blocking:ident, $nonblocking:ident, $persistent:ident($($name:ident: $type:ty),* $(,)?)
             => |$launcher:ident| $body:expr;
     )+) => {$(
-        #[inline(always)]
+        // It is large, and so its large-count twin shares it.
+        #[inline(never)]
         pub fn $blocking<A: Abi>($($name: $type,)* $launcher: &Comm) -> Result {
             $body
         }

@@ -191,9 +191,8 @@ fn procedure(procedure: &Procedure, abi: Abi) -> String {
     let (name, (signature, names)) = (format!("serve_{}", served.specific_name()), signature(served));
     let mut text = String::new();
     if served.specific_name() == procedure.specific_name() {
-        // Inlined into each of its many symbols, it would take long to build.
         text += &format!(
-            "#[inline(never)] unsafe extern \"C\" fn {name}<const PROFILING: bool>{signature} {{ {} }}\n",
+            "unsafe extern \"C\" fn {name}<const PROFILING: bool>{signature} {{ {} }}\n",
             body(served, abi)
         );
     }
