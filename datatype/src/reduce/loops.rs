@@ -1,4 +1,4 @@
-//! Running an operation over arrays, with the widest vectors the processor has.
+//! Running an operation over arrays, with the widest vectors that suit the processor.
 //!
 //! Every variant is the same source, which combines each pair of values on its own and never fuses
 //! a multiplication with an addition. So all give the same bits.
@@ -28,13 +28,21 @@ pub(super) enum Isa {
 impl Isa {
     #[inline]
     pub(super) fn best() -> Self {
+        // Processors that lack VBMI2 (Skylake and Cascade Lake) lower their clock long after an AVX-512
+        // instruction, so a few reductions would slow the whole program.
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512dq") {
+        if Self::has_avx512() && is_x86_feature_detected!("avx512vbmi2") {
             return Self::Avx512;
         } else if is_x86_feature_detected!("avx2") {
             return Self::Avx2;
         }
         Self::Baseline
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    pub(super) fn has_avx512() -> bool {
+        is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512dq")
     }
 
     /// The loop for `O` in these instructions.

@@ -101,9 +101,11 @@ fn random_values(random: &mut Gen, basic: P, count: usize) -> Vec<u8> {
 fn long_unaligned_arrays_get_the_bits_of_single_values_on_every_path_and_in_place() {
     const COUNT: usize = 333;
     let mut random = Gen::from_size_and_seed(256, 1);
-    let mut paths = vec![Isa::Baseline, Isa::best()];
+    let mut paths = vec![Isa::Baseline];
     #[cfg(target_arch = "x86_64")]
     paths.extend(is_x86_feature_detected!("avx2").then_some(Isa::Avx2));
+    #[cfg(target_arch = "x86_64")]
+    paths.extend(Isa::has_avx512().then_some(Isa::Avx512));
     for (&basic, op) in P::ALL.iter().flat_map(|basic| Op::ALL.map(|op| (basic, op))) {
         let Some(plain) = Kernel::find_for(Isa::Baseline, op, &basic.into()) else { continue };
         let [a, b] = [(); 2].map(|()| [vec![0], random_values(&mut random, basic, COUNT)].concat());
