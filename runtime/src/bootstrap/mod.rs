@@ -150,6 +150,9 @@ fn join(model: Model) -> Result<Process> {
         Some(placement) => placement.oversubscribed,
         None => neighbours > cores::usable(),
     };
+    if oversubscribed {
+        engine::set_oversubscribed();
+    }
     let appnum = pmi.appnum();
     let pid = std::process::id();
     let process = Process { rank, size, appnum, settings, directory, oversubscribed, pmi, host_leaders, pid };
@@ -165,7 +168,7 @@ fn join(model: Model) -> Result<Process> {
         stats::start();
     }
     let vigil = Vigil::new(watcher, settings.deadlock.then_some(settings.deadlock_delay));
-    let mut engine = Engine::new(pml, vigil, oversubscribed);
+    let mut engine = Engine::new(pml, vigil);
     engine.screens_sends = settings.strict || stats::is_on();
     engine::install(engine);
     Ok(process)
@@ -173,7 +176,8 @@ fn join(model: Model) -> Result<Process> {
 
 /// Passes the launcher's barrier, across which the first rank of a host offers its [`seating`] to the rest.
 fn meet_and_take_seat(process: &Process, joins_alone: bool) -> Result {
-    let &Process { pmi, rank, oversubscribed, ref host_leaders, .. } = process;
+    let &Process { pmi, rank, ref host_leaders, .. } = process;
+    let oversubscribed = engine::is_oversubscribed();
     // A session enters the barrier for the sake of ranks in `MPI_Init`, and does not wait for its end.
     let meet = || if joins_alone { pmi.begin_barrier().map(drop) } else { pmi.barrier() };
     let Some(leaders) = host_leaders else { return Ok(meet()?) };
@@ -219,7 +223,7 @@ pub(crate) fn make_room_for(cards: &[Card]) {
     let is_guest = |card: &&Card| card.host == directory.host() && card.name.job != directory.me().job;
     let own = host_leaders.as_ref().map_or(1, |all| survey::neighbours(all, *rank));
     if own + cards.iter().filter(is_guest).count() > cores::usable() {
-        engine::lock().share_cores();
+        engine::set_oversubscribed();
     }
 }
 

@@ -3,16 +3,20 @@
 //! | Module | Job |
 //! |---|---|
 //! | `guard` | The lock |
+//! | `spin` | Whether ranks share cores, and the lock-free first stage of a wait |
 //! | `wait` | Spinning, yielding and sleeping |
 //! | `bell` | Waking the thread that sleeps |
 
 pub(crate) mod bell;
 mod guard;
+mod spin;
 mod wait;
 
 pub use guard::{Guard, is_threaded, lock};
 pub(crate) use guard::{if_alone, install, is_interrupted, share_between_threads};
 use halyard_pml::Pml;
+pub(crate) use spin::set_oversubscribed;
+pub use spin::{is_oversubscribed, spin_until};
 
 use self::wait::Waiting;
 use crate::p2p::SendBuffers;
@@ -40,7 +44,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(pml: Pml, vigil: Vigil, oversubscribed: bool) -> Self {
+    pub(crate) fn new(pml: Pml, vigil: Vigil) -> Self {
         Self {
             pml,
             operations: Operations::default(),
@@ -52,7 +56,7 @@ impl Engine {
             windows: Windows::default(),
             file_waits: Default::default(),
             has_chores: false,
-            waiting: Waiting::new(oversubscribed),
+            waiting: Waiting::default(),
         }
     }
 

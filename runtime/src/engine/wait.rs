@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use halyard_btl::Sleep;
 
-use super::{Engine, Guard, bell};
+use super::{Engine, Guard, bell, is_oversubscribed};
 use crate::watch::{Awaited, Waiter};
 use crate::{file, seating};
 
@@ -29,19 +29,13 @@ const BUSY_PAUSES_PER_VIGIL: u32 = 64;
 static SLEEPER_WOKE: Condvar = Condvar::new();
 
 /// What all waits share.
+#[derive(Default)]
 pub(super) struct Waiting {
-    spins: u32,
-    oversubscribed: bool,
     idle_polls: u32,
     pub has_sleeper: bool,
 }
 
 impl Waiting {
-    pub fn new(oversubscribed: bool) -> Self {
-        let spins = if oversubscribed { 1 } else { SPINS };
-        Self { spins, oversubscribed, idle_polls: 0, has_sleeper: false }
-    }
-
     #[inline(always)]
     pub fn wake_sleeper(&self) {
         if self.has_sleeper {
@@ -60,13 +54,6 @@ struct Patience {
     drowsy_from: Option<Instant>,
     /// How to sleep, while the transports are armed.
     armed: Option<Vec<Sleep>>,
-}
-
-impl Engine {
-    /// Has waits yield at once from now on, since processes have come that need this one's core.
-    pub(crate) fn share_cores(&mut self) {
-        (self.waiting.spins, self.waiting.oversubscribed) = (1, true);
-    }
 }
 
 impl Guard {
@@ -112,14 +99,14 @@ impl Guard {
 
     #[inline(always)]
     fn spins(&self) -> u32 {
-        if file::has_jobs() {
+        if self.shares_core() {
             return 1;
         }
-        if self.is_alone() { self.waiting.spins } else { self.waiting.spins.min(SPINS_AMONG_THREADS) }
+        if self.is_alone() { SPINS } else { SPINS_AMONG_THREADS }
     }
 
     fn shares_core(&self) -> bool {
-        self.waiting.oversubscribed || file::has_jobs()
+        is_oversubscribed() || file::has_jobs()
     }
 
     /// Makes progress once, for a call that programs repeat in a loop.
