@@ -12,8 +12,12 @@ fn main() -> io::Result<()> {
     for variable in ["CARGO_PKG_VERSION", "CARGO_ENCODED_RUSTFLAGS", "TARGET"] {
         env::var_os(variable).hash(&mut hasher);
     }
-    hash_sources(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=src");
+    // The trait uses these types of `halyard-host`, which only a checkout has beside it.
+    let sources = ["src", "../host/src/error.rs", "../host/src/secret.rs", "../host/src/sleep.rs"];
+    for source in sources.map(Path::new).into_iter().filter(|source| source.exists()) {
+        hash_sources(source, &mut hasher)?;
+        println!("cargo::rerun-if-changed={}", source.display());
+    }
     println!("cargo::rustc-env=BTL_BUILD={:016x}", hasher.finish());
     Ok(())
 }

@@ -1,12 +1,11 @@
 //! Who the peers are and how to reach them. Cards are fetched when first needed.
 
-use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::Error;
+use crate::{Error, HostId, Secret};
 
 /// This process's index for a peer. The ranks of its own job come first, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,43 +31,6 @@ pub struct ProcessName {
     pub rank: u32,
 }
 
-/// A job's random secret. Whoever connects to one of its processes must prove to know it.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
-pub struct Secret(pub [u8; 32]);
-
-impl Secret {
-    /// A fresh secret from the kernel.
-    pub fn random() -> Result<Self, Error> {
-        let mut bytes = [0; 32];
-        // SAFETY: the kernel writes at most the given length to `bytes`.
-        match unsafe { libc::getrandom(bytes.as_mut_ptr().cast(), bytes.len(), 0) } {
-            32 => Ok(Self(bytes)),
-            _ => Err(Error::new(format!("no random bytes: {}", std::io::Error::last_os_error()))),
-        }
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Secret(..)")
-    }
-}
-
-/// Equal for processes that can share memory: those of one kernel, one network namespace and one user's jobs.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
-)]
-#[repr(C)]
-pub struct HostId(pub u64);
-
-impl HostId {
-    /// The host of the calling process.
-    pub fn here() -> Self {
-        crate::isolation::for_user(crate::isolation::host(), crate::isolation::user())
-    }
-}
-
 /// Everything needed to reach one process.
 #[derive(Clone, Debug)]
 pub struct Card {
@@ -89,6 +51,11 @@ impl Card {
     /// The address of the module called `module`, if the process runs it.
     pub fn address(&self, module: &str) -> Option<&[u8]> {
         self.addresses.iter().find(|(name, _)| name == module).map(|(_, address)| address.as_slice())
+    }
+
+    /// Whether the process runs a module with [`SHARED_MEMORY`](crate::Capabilities::SHARED_MEMORY).
+    pub fn shares_memory(&self) -> bool {
+        self.address(crate::shm::NAME).is_some()
     }
 
     /// The card as bytes: a row of fields, each behind a 16-bit length.

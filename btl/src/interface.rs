@@ -1,10 +1,6 @@
 //! The trait that every module implements, and the events it reports.
 
-use std::fmt;
-use std::os::fd::RawFd;
-use std::time::Duration;
-
-use crate::{Access, Atomic, Card, EndpointState, Limits, PeerId, Region, Transfer};
+use crate::{Access, Atomic, Card, EndpointState, Error, Limits, PeerId, Region, Sleep, Transfer};
 
 /// The longest header that a send may carry.
 pub const MAX_HEADER: usize = 56;
@@ -29,25 +25,6 @@ pub enum Outcome {
     /// The endpoint is failed or closing, or the operation is impossible.
     Failed,
 }
-
-/// What went wrong and, where there is one, the remedy, as a sentence for the user.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(String);
-
-impl Error {
-    /// An error with this message.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// Receives a module's events during [`Btl::poll`].
 pub trait Sink {
@@ -83,32 +60,6 @@ impl<S: Sink + ?Sized> Sink for &mut S {
 
     fn is_satisfied(&self) -> bool {
         (**self).is_satisfied()
-    }
-}
-
-/// How the caller may sleep, from [`Btl::arm`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sleep {
-    /// Becomes readable when there is something to poll.
-    pub descriptor: Option<RawFd>,
-    /// Poll again after this long at the latest. Zero forbids sleeping.
-    pub limit: Option<Duration>,
-}
-
-impl Sleep {
-    /// Sleeps until one of `sleeps` ends, or a signal arrives.
-    pub fn wait(sleeps: &[Self]) {
-        let readable = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
-        let mut descriptors: Vec<_> =
-            sleeps.iter().filter_map(|sleep| sleep.descriptor).map(readable).collect();
-        let limit = sleeps.iter().filter_map(|sleep| sleep.limit).min();
-        let limit = limit.map(|limit| libc::timespec {
-            tv_sec: limit.as_secs().min(i32::MAX as u64) as _,
-            tv_nsec: limit.subsec_nanos().into(),
-        });
-        let limit = limit.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
-        // SAFETY: the pointers are valid for the call, and a null limit means none.
-        unsafe { libc::ppoll(descriptors.as_mut_ptr(), descriptors.len() as _, limit, std::ptr::null()) };
     }
 }
 

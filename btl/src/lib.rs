@@ -47,8 +47,6 @@
 //! | `lease` | Counted registrations, kept or released as the user says |
 //! | `module` | Dispatch over the modules |
 //! | `loopback`, [`shm`] | The modules `self` and `shm` |
-//! | `shared_memory` | Memory that other processes can map |
-//! | `isolation`, `local_socket` | What keeps a host's processes apart; sockets between them |
 //! | [`sim`] | A seeded network in virtual time, for tests |
 //! | `conformance` | The test suite that every module passes (cargo feature `conformance`) |
 
@@ -57,26 +55,29 @@ pub mod conformance;
 mod directory;
 mod endpoint;
 mod interface;
-#[doc(hidden)]
-pub mod isolation;
 mod lease;
 mod limits;
-mod local_socket;
 mod loopback;
 mod memory;
 mod module;
 mod outward;
 mod piece;
 pub mod plugin;
-mod prefetch;
-mod shared_memory;
 pub mod shm;
 pub mod sim;
 mod tcp;
 
-pub use directory::{Card, Directory, HostId, PeerId, ProcessName, Secret};
+pub use directory::{Card, Directory, PeerId, ProcessName};
 pub use endpoint::{Endpoint, EndpointState, Gate};
-pub use interface::{Btl, Error, Fill, MAX_HEADER, Outcome, Sink, Sleep, Token};
+#[doc(inline)]
+pub use halyard_host::{Error, Secret, Sleep, isolation::HostId};
+use halyard_host::{copy::prefetch, local_socket, shared_memory};
+#[doc(hidden)]
+pub use halyard_host::{
+    isolation,
+    shared_memory::{SharedHandle, SharedMemory},
+};
+pub use interface::{Btl, Fill, MAX_HEADER, Outcome, Sink, Token};
 #[doc(hidden)]
 pub use lease::{Lease, Leases};
 pub use lease::{Registrations, Retention};
@@ -88,8 +89,6 @@ pub use module::Module;
 pub use outward::{Outward, copy_past_caches};
 #[doc(hidden)]
 pub use piece::{copy_piece, copy_side_by_side};
-#[doc(hidden)]
-pub use shared_memory::{SharedHandle, SharedMemory};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use tcp::fuzz as tcp_fuzz;

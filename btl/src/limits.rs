@@ -17,6 +17,12 @@ bitflags::bitflags! {
     }
 }
 
+impl Capabilities {
+    /// The module's peers can map each other's memory. [`all`](Self::all) leaves this out, since it says where the
+    /// peers are and not what the module does.
+    pub const SHARED_MEMORY: Self = Self::from_bits_retain(1 << 5);
+}
+
 /// A module's sizes in bytes, and its abilities. They do not change once it is open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {

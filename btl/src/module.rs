@@ -40,6 +40,18 @@ impl Module {
         len > if matches!(self.0, Kind::Other(_)) { 0 } else { crate::Outward::SHORT }
     }
 
+    /// As [`send_at_once`](Self::send_at_once).
+    #[inline(always)]
+    pub fn send_immediate(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        self.send_at_once(peer, header, len, fill)
+    }
+
     /// The part of [`send`](Self::send) that makes no call. False means that nothing happened.
     #[inline(always)]
     pub fn send_at_once(

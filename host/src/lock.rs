@@ -243,9 +243,7 @@ fn this_thread() -> usize {
 
 /// Has every thread of the process pass a full fence. False if the kernel refused, which makes it slow.
 fn fence_other_threads() -> bool {
-    // SAFETY: the call takes no pointer.
-    let membarrier =
-        |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 };
+    use crate::sync::membarrier;
     let expedite = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     let is_done = expedite() || (membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && expedite());
     if !is_done {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use halyard_host::tuning::Tuning;
+
 /// A type that a setting can have.
 pub(crate) trait Value: Sized {
     /// What the text must look like, completing "expected ...".
@@ -109,6 +111,14 @@ impl Value for Names {
     fn parse(text: &str) -> Option<Self> {
         let names = text.split(',').map(|name| Some(name.trim().to_owned()).filter(|name| !name.is_empty()));
         names.collect::<Option<_>>().map(Names)
+    }
+}
+
+impl Value for Tuning {
+    const EXPECTED: &'static str = "generic, intel, zen or zen5";
+
+    fn parse(text: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|tuning| tuning.name.eq_ignore_ascii_case(text))
     }
 }
 

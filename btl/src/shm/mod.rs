@@ -21,7 +21,6 @@ mod ring;
 mod segment;
 mod service;
 mod sources;
-mod sync;
 #[cfg(all(test, not(loom)))]
 mod tests;
 mod trays;
@@ -29,6 +28,7 @@ mod trays;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use halyard_host::sync;
 use zerocopy::{FromBytes, IntoBytes};
 
 use self::attendant::Attendant;
@@ -44,6 +44,7 @@ use crate::{
     Outcome, PeerId, Region, SharedHandle, Sink, Sleep, Transfer,
 };
 
+pub(crate) const NAME: &str = "shm";
 /// The piece in which one-sided operations go through a ring.
 const CHUNK: u32 = 32 << 10;
 /// An eager message fits an empty ring whole, so its sender need not stay.
@@ -216,7 +217,7 @@ impl Shm {
 
 impl Btl for Shm {
     fn name(&self) -> &'static str {
-        "shm"
+        NAME
     }
 
     fn limits(&self) -> Limits {
@@ -225,7 +226,8 @@ impl Btl for Shm {
             max_send: trays::TRAY,
             max_eager: MAX_EAGER,
             max_rdma: 1 << 30,
-            capabilities: Capabilities::all() - Capabilities::NEEDS_REGISTRATION,
+            capabilities: (Capabilities::all() - Capabilities::NEEDS_REGISTRATION)
+                | Capabilities::SHARED_MEMORY,
         }
     }
 

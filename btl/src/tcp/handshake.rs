@@ -10,6 +10,7 @@
 //!
 //! A seal is an HMAC-SHA-256. Every message has a fixed size, the largest 96 bytes.
 
+use halyard_host::secret::seals_match;
 use hmac_sha256::HMAC;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -64,11 +65,6 @@ impl Verdict {
         let all = [Self::Welcome, Self::Crossed, Self::Goodbye, Self::Lost, Self::Exhausted];
         all.into_iter().find(|verdict| *verdict as u8 == byte)
     }
-}
-
-/// Compares in constant time.
-pub fn seals_match(a: &[u8; 32], b: &[u8; 32]) -> bool {
-    a.iter().zip(b).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b))) == 0
 }
 
 impl Hello {

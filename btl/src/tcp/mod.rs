@@ -34,7 +34,6 @@ use std::time::{Duration, Instant};
 
 use self::engine::Engine;
 use self::frame::{MAX_DATA, MAX_PAYLOAD};
-pub(crate) use self::handshake::seals_match;
 use self::service::Service;
 use crate::{
     Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,

@@ -10,7 +10,9 @@ use halyard_host::descriptor::Identity;
 use slab::Slab;
 use zerocopy::IntoBytes;
 
-use super::handshake::{Hello, Proof, seals_match};
+use halyard_host::secret::seals_match;
+
+use super::handshake::{Hello, Proof};
 use super::interfaces::MAX_ADDRESSES;
 use super::socket::{Poller, Role, Socket, explain, is_exhaustion};
 use crate::{Directory, Error, ProcessName, Secret};

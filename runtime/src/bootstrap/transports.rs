@@ -6,12 +6,14 @@ use std::sync::Arc;
 use halyard_btl::plugin::{VERBS_FILE, VerbsConfig, VerbsPlugin};
 use halyard_btl::shm::{LargeCopy, Shm, ShmConfig};
 use halyard_btl::{Btl, Directory, Error, Loopback, Module, Tcp, TcpConfig, isolation};
+use halyard_host::tuning::Tuning;
 use halyard_settings::{Names, Settings};
 
 use super::Process;
 
 /// The modules, best first. A job on one host opens no network unless the user asked for one by name.
 pub(super) fn open(process: &Process, shares_memory: bool) -> Result<Vec<Module>, Error> {
+    Tuning::install(process.settings.tuning);
     let allowed = &process.settings.btl;
     let mut modules = vec![Loopback::new(&process.directory).into()];
     if allowed.allows("shm") && shares_memory {

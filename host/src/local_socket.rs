@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixDatagram;
 use std::sync::{Mutex, OnceLock};
 
-use halyard_host::descriptor::lift;
+use crate::descriptor::lift;
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -56,10 +56,12 @@ fn address(name: &str) -> Result<SocketAddrUnix, Errno> {
     }
 }
 
+/// A socket with no name.
 pub fn unbound() -> io::Result<UnixDatagram> {
     lift(net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, FLAGS, None)?.into())
 }
 
+/// A socket that receives under `name`.
 pub fn bind(name: &str) -> io::Result<UnixDatagram> {
     let socket = unbound()?;
     net::bind(&socket, &address(name)?)?;
@@ -84,6 +86,7 @@ pub fn is_bound(name: &str) -> bool {
     !matches!(connected, Err(Errno::CONNREFUSED | Errno::NOENT))
 }
 
+/// Sends one datagram, without waiting.
 pub fn send(socket: &UnixDatagram, to: &str, bytes: &[u8]) -> io::Result<usize> {
     Ok(net::sendto(socket, bytes, AT_ONCE, &address(to)?)?)
 }

@@ -14,6 +14,7 @@ const QUERIES: u32 = 8;
 /// How long to wait for room in a broker's queue, which nothing announces.
 const NAP: Duration = Duration::from_micros(200);
 
+/// An attempt to map another process's memory, which may have to wait for that one's broker.
 pub struct Request {
     handle: SharedHandle,
     /// The query under way, and where its answer arrives.
@@ -22,6 +23,7 @@ pub struct Request {
 }
 
 impl Request {
+    /// An attempt that has not begun.
     pub fn new(handle: SharedHandle) -> Self {
         Self { handle, pending: None, queries: 0 }
     }
@@ -98,7 +100,7 @@ impl Request {
         let file = match local_socket::receive_file(socket.as_fd(), &mut seal) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
             received => {
-                received?.1.filter(|_| crate::tcp::seals_match(&seal, &query.answer(&self.handle.key)))
+                received?.1.filter(|_| crate::secret::seals_match(&seal, &query.answer(&self.handle.key)))
             }
         };
         self.pending = None;

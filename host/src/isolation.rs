@@ -6,14 +6,28 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::local_socket;
 use crate::shared_memory::broker::Broker;
-use crate::shared_memory::{self, Request, file_size_limit};
-use crate::{HostId, SharedHandle, SharedMemory, local_socket};
+use crate::shared_memory::{self, Request, SharedHandle, SharedMemory, file_size_limit};
 
 /// How long a broker that has a thread may take to answer in a trial.
 const TRIAL: Duration = Duration::from_secs(10);
+
+/// Equal for processes that can share memory: those of one kernel, one network namespace and one user's jobs.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
+)]
+#[repr(C)]
+pub struct HostId(pub u64);
+
+impl HostId {
+    /// The host of the calling process.
+    pub fn here() -> Self {
+        for_user(host(), user())
+    }
+}
 
 /// What a process finds around itself, for others to compare with their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -170,7 +184,7 @@ pub(crate) fn pid_namespace() -> u32 {
 
 /// The threads of process `pid`, first to last. Once the first has ended, only the others' ids lead to the process's
 /// memory and descriptors. The list is read only if the first does not do.
-pub(crate) fn threads_of(pid: i32) -> impl Iterator<Item = i32> {
+pub fn threads_of(pid: i32) -> impl Iterator<Item = i32> {
     let listed =
         std::iter::once_with(move || std::fs::read_dir(format!("/proc/{pid}/task"))).flatten().flatten();
     let ids = listed.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());

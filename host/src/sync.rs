@@ -1,12 +1,12 @@
-//! The primitives under the ring, the inbox and the sleep flag. `--cfg loom` swaps in loom's.
+//! The primitives under the protocols in shared memory. `--cfg loom` swaps in loom's, for the crates' `models`.
 
 #[cfg(loom)]
 pub use loom::{
     cell::UnsafeCell,
-    sync::atomic::{AtomicU32, AtomicU64},
+    sync::atomic::{AtomicU32, AtomicU64, AtomicUsize},
 };
 #[cfg(not(loom))]
-pub use std::sync::atomic::{AtomicU32, AtomicU64};
+pub use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 /// [`std::cell::UnsafeCell`] with the interface of loom's.
 #[cfg(not(loom))]
@@ -15,22 +15,24 @@ pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 
 #[cfg(not(loom))]
 impl<T> UnsafeCell<T> {
+    /// Lends the value for reading.
     #[inline(always)]
     pub fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
         read(self.0.get())
     }
 
+    /// Lends the value for writing.
     #[inline(always)]
     pub fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
         write(self.0.get())
     }
 }
 
-/// The waker's half of an asymmetric fence. It costs no instruction.
+/// The waker's half of an asymmetric fence. It costs no instruction, and orders nothing against another light fence.
 #[inline(always)]
 pub fn light_fence() {
     #[cfg(loom)]
-    loom::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    model::OWN.with(|&own| model::fence_on(own));
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
 }
 
@@ -38,7 +40,7 @@ pub fn light_fence() {
 /// one. False if the kernel refuses.
 pub fn heavy_fence() -> bool {
     #[cfg(loom)]
-    loom::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    (0..loom::MAX_THREADS).for_each(model::fence_on);
     cfg!(loom) || membarrier(libc::MEMBARRIER_CMD_GLOBAL_EXPEDITED)
 }
 
@@ -47,7 +49,25 @@ pub fn join_fences() {
     membarrier(libc::MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
 }
 
-fn membarrier(command: libc::c_int) -> bool {
+pub(crate) fn membarrier(command: libc::c_int) -> bool {
     // SAFETY: the call takes no pointer.
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+/// `membarrier` interrupts every core. So each thread has a word, which its own light fences and all heavy ones pass.
+#[cfg(loom)]
+mod model {
+    use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+    use super::AtomicU32;
+
+    loom::lazy_static! {
+        static ref CORES: [AtomicU32; loom::MAX_THREADS] = Default::default();
+        static ref THREADS: std::sync::atomic::AtomicUsize = 0.into();
+    }
+    loom::thread_local!(pub static OWN: usize = THREADS.fetch_add(1, Relaxed));
+
+    pub fn fence_on(core: usize) {
+        CORES[core].fetch_add(1, AcqRel);
+    }
 }

@@ -5,7 +5,7 @@
 //! | A `memfd` | Usually | From `/proc/PID/fd` if it may look there, and else from the creator's [`broker`] |
 //! | A [`system_v`] segment | No such file can be had, as under `ulimit -f` | By its id |
 
-pub(crate) mod broker;
+pub mod broker;
 mod request;
 mod system_v;
 #[cfg(test)]
@@ -19,12 +19,12 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
-use halyard_host::descriptor::{self, adopt};
-use halyard_host::system::page_size;
+use crate::descriptor::{self, adopt};
+use crate::system::page_size;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use self::broker::{Broker, Key};
-pub(crate) use self::request::Request;
+pub use self::request::Request;
 use crate::{Error, Secret, isolation};
 
 /// How long a wait for a broker lasts before it checks that the broker's process lives.
@@ -60,12 +60,12 @@ impl SharedHandle {
     }
 
     /// The creator's process id, if it names the creator here too.
-    pub(crate) fn pid(&self) -> Option<i32> {
+    pub fn pid(&self) -> Option<i32> {
         (self.pid_namespace != 0 && self.pid_namespace == isolation::pid_namespace()).then_some(self.pid)
     }
 
     /// A name that no other memory of the host has.
-    pub(crate) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         format!("halyard-{:x}-{:x}", self.broker, self.tag)
     }
 
@@ -74,17 +74,17 @@ impl SharedHandle {
     }
 
     /// Whether this process sees the file among the creator's descriptors, which shows that the creator holds it.
-    pub(crate) fn is_visible(&self) -> bool {
+    pub fn is_visible(&self) -> bool {
         self.visible_path().is_some()
     }
 
     /// Whether this process can attach only with the help of the creator's broker.
-    pub(crate) fn needs_broker(&self) -> bool {
+    pub fn needs_broker(&self) -> bool {
         !self.is_system_v() && !self.is_visible()
     }
 
     /// Whether the creator's process lives. This holds no descriptor for it. In doubt the answer is yes.
-    pub(crate) fn has_living_creator(&self) -> bool {
+    pub fn has_living_creator(&self) -> bool {
         // SAFETY: signal 0 is not sent.
         let is_free = |pid| unsafe { libc::kill(pid, 0) } != 0 && errno() == Some(libc::ESRCH);
         !self.pid().is_some_and(is_free) && broker::is_there(self.broker)
@@ -106,7 +106,6 @@ impl SharedHandle {
     }
 
     /// The same memory as a process in another PID namespace finds it.
-    #[cfg(test)]
     pub(crate) fn hidden(self) -> Self {
         Self { pid_namespace: 0, ..self }
     }
@@ -237,8 +236,8 @@ impl SharedMemory {
         self.handle
     }
 
-    #[cfg(test)]
-    pub(crate) fn hide(&mut self) {
+    /// Makes [`handle`](Self::handle) lead through the broker, as it does for a process in another PID namespace.
+    pub fn hide(&mut self) {
         self.handle = self.handle.hidden();
     }
 }
@@ -260,7 +259,7 @@ fn with_empty_table<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> Opt
     };
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().name("halyard-open".into());
-        halyard_host::thread::without_signals(|| builder.spawn_scoped(scope, run)).ok()?.join().ok()?
+        crate::thread::without_signals(|| builder.spawn_scoped(scope, run)).ok()?.join().ok()?
     })
 }
 
@@ -313,7 +312,7 @@ fn inode_of(descriptor: RawFd) -> Option<u64> {
 }
 
 /// Adds the remedy for the causes that have one.
-pub(crate) fn explain(what: &str, error: &io::Error) -> Error {
+pub fn explain(what: &str, error: &io::Error) -> Error {
     let remedy = match error.raw_os_error() {
         Some(libc::EMFILE | libc::ENFILE) => "; raise the limit on open files (ulimit -n)",
         Some(libc::ENOMEM) => "; free some memory, or raise ulimit -v or vm.max_map_count",

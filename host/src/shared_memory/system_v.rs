@@ -6,7 +6,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 
-use halyard_host::system::page_size;
+use crate::system::page_size;
 
 /// The length of a segment for `len` bytes. The mark has a page to itself, as the memory's pages may be discarded.
 pub fn marked_len(len: usize) -> usize {

@@ -23,7 +23,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use halyard_host::descriptor::Identity;
+use crate::descriptor::Identity;
 use hmac_sha256::HMAC;
 use rustix::net::RecvFlags;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
@@ -54,7 +54,7 @@ impl std::fmt::Debug for Key {
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C, packed)]
-pub struct Query {
+pub(super) struct Query {
     descriptor: RawFd,
     /// The inode of the socket that comes with the query.
     reply_to: u64,
@@ -77,6 +77,7 @@ impl Query {
     }
 }
 
+/// This process's broker.
 pub struct Broker {
     name: u64,
     socket: UnixDatagram,
@@ -110,6 +111,7 @@ impl Broker {
         BROKER.get()?.as_ref().filter(|_| !IS_FORKED.load(Acquire))
     }
 
+    /// What its socket is named after.
     pub fn name(&self) -> u64 {
         self.name
     }
@@ -160,7 +162,7 @@ impl Broker {
     }
 
     /// Sends `query` to the broker called `name`, which is to answer on `reply_to`.
-    pub fn ask(&self, name: u64, query: &Query, reply_to: BorrowedFd<'_>) -> io::Result<()> {
+    pub(super) fn ask(&self, name: u64, query: &Query, reply_to: BorrowedFd<'_>) -> io::Result<()> {
         send_file(self.socket.as_fd(), Some(&socket_name(name)), query.as_bytes(), reply_to)
     }
 
@@ -169,7 +171,7 @@ impl Broker {
         // A stranger's descriptors must not enter the process: closing one can block, or drop the program's locks.
         rustix::net::recv(&self.socket, query.as_mut_bytes(), RecvFlags::PEEK)?;
         let is_sealed =
-            |offer: &&SharedHandle| crate::tcp::seals_match(&query.seal, &query.seal(b'Q', &offer.key));
+            |offer: &&SharedHandle| crate::secret::seals_match(&query.seal, &query.seal(b'Q', &offer.key));
         let Some(offer) = offers.get(&{ query.descriptor }).filter(is_sealed) else {
             return self.socket.recv(&mut [0]).map(|_| false);
         };
@@ -187,7 +189,7 @@ impl Broker {
 
     fn start_if_needed(&'static self, state: &mut State) {
         if state.expects_queries && !state.offers.is_empty() && !state.is_resting && !state.has_thread {
-            state.has_thread = halyard_host::thread::spawn_service("halyard-broker", || self.run()).is_ok();
+            state.has_thread = crate::thread::spawn_service("halyard-broker", || self.run()).is_ok();
         }
     }
 

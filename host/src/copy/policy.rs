@@ -1,0 +1,125 @@
+//! Chooses between cached and non-temporal stores, for copies to memory that another core has read.
+//!
+//! A cached store first takes its line from that core. Between AMD cores that share no cache, this is up to five times
+//! slower than a non-temporal store, and between those that do it is faster. A hypervisor may move a core at any time,
+//! so now and then a copy goes half each way, and is timed.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::time::Instant;
+
+use super::{LINE, SHORT, non_temporal, shared};
+use crate::tuning::Tuning;
+
+/// The most that [`CopyPolicy::fill`] puts together in private memory.
+const STAGE: usize = 16 << 10;
+/// The copies from one trial to the next, which makes their cost a percent or two.
+const PERIOD: u32 = 128;
+/// The choice changes after it has lost this many trials in a row.
+const LOSSES: u8 = 3;
+/// Non-temporal stores must take less than this share of the time, since the reader then has to go to memory.
+const HANDICAP: f32 = 0.6;
+
+/// One writer's choice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CopyPolicy {
+    is_non_temporal: bool,
+    until_trial: u32,
+    losses: u8,
+}
+
+impl CopyPolicy {
+    /// Copies `len` bytes.
+    ///
+    /// # Safety
+    /// As for [`std::ptr::copy_nonoverlapping`].
+    pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.takes_cached_stores(len) {
+                shared(from, to, len);
+            } else {
+                self.stream_or_compare(from, to, len);
+            }
+        }
+    }
+
+    /// Has `fill` write `len` bytes that end up at `to`.
+    ///
+    /// # Safety
+    /// `to` must have room for them, and `fill` must write them all.
+    #[inline(never)]
+    pub unsafe fn fill(&mut self, to: *mut u8, len: usize, fill: impl FnOnce(*mut u8)) {
+        if len > STAGE || self.takes_cached_stores(len) {
+            return fill(to);
+        }
+        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+        fill(stage.as_mut_ptr().cast());
+        // SAFETY: the caller's promise, and the stage holds the bytes.
+        unsafe { self.stream_or_compare(stage.as_ptr().cast(), to, len) };
+    }
+
+    fn takes_cached_stores(&mut self, len: usize) -> bool {
+        if len <= SHORT || !Tuning::current().non_temporal {
+            return true;
+        }
+        let is_cached = !self.is_non_temporal && self.until_trial > 0;
+        self.until_trial -= u32::from(is_cached);
+        is_cached
+    }
+
+    /// # Safety
+    /// As for [`copy`](Self::copy).
+    unsafe fn stream_or_compare(&mut self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise, and the two halves make up the range.
+        unsafe {
+            if self.until_trial > 0 {
+                self.until_trial -= 1;
+                return non_temporal(from, to, len);
+            }
+            let half = len / 2 / LINE * LINE;
+            let cached = seconds(|| shared(from, to, half));
+            let streamed = seconds(|| non_temporal(from.add(half), to.add(half), len - half));
+            self.record(streamed < cached * HANDICAP);
+        }
+    }
+
+    fn record(&mut self, non_temporal_won: bool) {
+        self.losses = if non_temporal_won == self.is_non_temporal { 0 } else { self.losses + 1 };
+        if matches!(self.losses, 0 | LOSSES) {
+            *self = Self { is_non_temporal: non_temporal_won, until_trial: PERIOD, losses: 0 };
+        }
+    }
+}
+
+/// The time until the stores of `copy` have left the core.
+fn seconds(copy: impl FnOnce()) -> f32 {
+    fence(SeqCst);
+    let start = Instant::now();
+    copy();
+    fence(SeqCst);
+    start.elapsed().as_secs_f32()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_copies_exactly_the_range() {
+        // SAFETY: `check` gives valid ranges.
+        crate::copy::tests::check(|from, to, len| unsafe {
+            CopyPolicy::default().stream_or_compare(from, to, len)
+        });
+    }
+
+    #[test]
+    fn only_several_trials_in_a_row_change_the_choice() {
+        let mut policy = CopyPolicy::default();
+        let choices = [true, true, false, true, true, true, false, true].map(|non_temporal_won| {
+            policy.record(non_temporal_won);
+            policy.is_non_temporal
+        });
+        assert_eq!(choices, [false, false, false, false, false, true, true, true]);
+    }
+}

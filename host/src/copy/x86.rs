@@ -1,0 +1,84 @@
+//! The copy loops of x86-64.
+//!
+//! Each is as unsafe as [`copy_nonoverlapping`]. All but `non_temporal` need at least a line to copy, and all but
+//! `rep_movsb` need AVX.
+
+use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256};
+use std::ptr::copy_nonoverlapping;
+
+use super::LINE;
+
+pub fn has_avx() -> bool {
+    is_x86_feature_detected!("avx")
+}
+
+#[target_feature(enable = "avx")]
+#[inline]
+unsafe fn load_line(from: *const u8) -> [__m256i; 2] {
+    // SAFETY: the caller vouches for the line.
+    unsafe { [_mm256_loadu_si256(from.cast()), _mm256_loadu_si256(from.add(32).cast())] }
+}
+
+#[target_feature(enable = "avx")]
+#[inline]
+unsafe fn copy_line(from: *const u8, to: *mut u8, at: usize) {
+    // SAFETY: the caller vouches for the line at this offset of both.
+    unsafe {
+        let [low, high] = load_line(from.add(at));
+        _mm256_storeu_si256(to.add(at).cast(), low);
+        _mm256_storeu_si256(to.add(at + 32).cast(), high);
+    }
+}
+
+/// One `rep movsb`, from the first whole line of `to`.
+pub unsafe fn rep_movsb(from: *const u8, to: *mut u8, len: usize) {
+    let start = to.addr().wrapping_neg() % LINE;
+    // SAFETY: both moves lie within the ranges, and the direction flag is clear between Rust's statements.
+    unsafe {
+        copy_nonoverlapping(from, to, LINE);
+        std::arch::asm!(
+            "rep movsb",
+            inout("rsi") from.add(start) => _,
+            inout("rdi") to.add(start) => _,
+            inout("rcx") len - start => _,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+/// Writes whole lines of `to`, from its start and from its middle at once.
+#[target_feature(enable = "avx")]
+pub unsafe fn interleaved(from: *const u8, to: *mut u8, len: usize) {
+    /// A longer source is often in no cache, and is then read faster in order.
+    const LONGEST: usize = 24 << 10;
+    // SAFETY: every `at` below is at most `len - LINE`.
+    let line = |at: usize| unsafe { copy_line(from, to, at) };
+    let start = to.addr().wrapping_neg() % LINE;
+    let half = if len > LONGEST { 0 } else { (len - start) / (2 * LINE) * LINE };
+    line(0);
+    for at in (start..start + half).step_by(LINE) {
+        line(at);
+        line(at + half);
+    }
+    (start + 2 * half..len - LINE).step_by(LINE).for_each(line);
+    line(len - LINE);
+}
+
+/// Copies whole lines with non-temporal stores, and the ends with ordinary ones.
+#[target_feature(enable = "avx")]
+pub unsafe fn non_temporal(from: *const u8, to: *mut u8, len: usize) {
+    let start = to.align_offset(LINE).min(len);
+    let end = len - (len - start) % LINE;
+    // SAFETY: the three parts make up the range, and the middle one is aligned. The fence orders its stores
+    // before any later access.
+    unsafe {
+        copy_nonoverlapping(from, to, start);
+        copy_nonoverlapping(from.add(end), to.add(end), len - end);
+        for at in (start..end).step_by(LINE) {
+            let [low, high] = load_line(from.add(at));
+            _mm256_stream_si256(to.add(at).cast(), low);
+            _mm256_stream_si256(to.add(at + 32).cast(), high);
+        }
+        _mm_sfence();
+    }
+}
