@@ -16,6 +16,7 @@
 //! | [`sync`] | Atomics and fences that loom can model |
 //! | [`system`] | The size of a page, and a process's parent |
 //! | [`thread`] | Threads that the library starts for itself |
+//! | [`topology`] | Affinity masks, and which CPUs share a core, a cache or a package |
 //! | [`tuning`] | Every choice that depends on the processor |
 
 pub mod activity;
@@ -32,6 +33,7 @@ mod sleep;
 pub mod sync;
 pub mod system;
 pub mod thread;
+pub mod topology;
 pub mod tuning;
 
 pub use error::Error;

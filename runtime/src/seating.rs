@@ -1,86 +1,87 @@
-//! Keeps the ranks of a crowded host spread evenly over its cores, without pinning them.
+//! Keeps the ranks of an oversubscribed host spread evenly over its cores, without pinning them.
 //!
-//! A rank that yields always looks busy and warm to the kernel, which then leaves six ranks on one core and two
-//! on the next for tens of milliseconds. All of them wait for the fullest core. So each rank notes where it
-//! waits, and moves once if another core has two ranks fewer. Its affinity mask ends up as it was.
+//! To the kernel's load balancer, a rank that yields in a loop is busy and has a warm cache. So the kernel can leave
+//! six ranks on one core and two on the next for tens of milliseconds, and a collective runs at the pace of the
+//! fullest core. Here each waiting rank publishes its core in a shared table, and migrates if another core has at
+//! least two ranks fewer. It then restores its affinity mask.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use halyard_btl::{SharedHandle, SharedMemory};
+use halyard_host::shared_memory::{SharedHandle, SharedMemory};
+use halyard_host::topology::{self, CpuSet};
 use smallvec::SmallVec;
 
-/// A rank that has not waited for so long is asleep, gone or busy, and is left to the kernel.
+/// An older entry is ignored: its rank sleeps, computes or has exited.
 const RECENT_MILLIS: u32 = 30;
 
-/// How long a rank waits for the notes, should their maker have shut others out and gone off to compute.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// How long a rank tries to map the table. An isolated owner passes it on only while it is in MPI.
+const ATTACH_TIMEOUT: Duration = Duration::from_millis(200);
 
-static SEATING: OnceLock<Seating> = OnceLock::new();
+static TABLE: OnceLock<Table> = OnceLock::new();
 
-/// One [`Note`] for each rank of the host.
-struct Seating {
+/// One [`Entry`] for each rank of the host.
+struct Table {
     memory: SharedMemory,
     me: usize,
 }
 
 /// Where a rank last waited, and when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Note {
+struct Entry {
     core: u32,
     millis: u32,
 }
 
-/// Sets up the notes of `ranks`, for the first of them. Without shared memory, the kernel alone places ranks.
+/// Creates the table for `ranks`, on the host's first rank. Without shared memory, the kernel alone places ranks.
 pub(crate) fn create(ranks: usize) -> Option<SharedHandle> {
     let memory = SharedMemory::create(ranks * size_of::<AtomicU64>()).ok()?;
-    Some(SEATING.get_or_init(|| Seating { memory, me: 0 }).memory.handle())
+    Some(TABLE.get_or_init(|| Table { memory, me: 0 }).memory.handle())
 }
 
-/// Takes part as the host's rank number `me`.
+/// Maps the table, in which this rank has entry number `me`.
 pub(crate) fn join(handle: &SharedHandle, me: usize) {
-    let has_my_note = |memory: &SharedMemory| me < memory.len() / size_of::<AtomicU64>();
-    if let Some(memory) = SharedMemory::attach_within(handle, PATIENCE).filter(has_my_note) {
-        SEATING.get_or_init(|| Seating { memory, me });
+    let has_my_entry = |memory: &SharedMemory| me < memory.len() / size_of::<AtomicU64>();
+    if let Some(memory) = SharedMemory::attach_within(handle, ATTACH_TIMEOUT).filter(has_my_entry) {
+        TABLE.get_or_init(|| Table { memory, me });
     }
 }
 
-/// Lets another process have this core.
+/// Yields the core, after migrating to an emptier one if there is one.
 pub(crate) fn give_way() {
-    if let Some(seating) = SEATING.get() {
-        seating.look_around();
+    if let Some(table) = TABLE.get() {
+        table.rebalance();
     }
     std::thread::yield_now();
 }
 
-impl Seating {
-    fn notes(&self) -> &[AtomicU64] {
+impl Table {
+    fn entries(&self) -> &[AtomicU64] {
         let count = self.memory.len() / size_of::<AtomicU64>();
         // SAFETY: the mapping is aligned to a page, and every process uses it as these atomics.
         unsafe { std::slice::from_raw_parts(self.memory.as_ptr().cast(), count) }
     }
 
-    /// Acts once per tick of the kernel's clock.
-    fn look_around(&self) {
-        let (mine, millis) = (&self.notes()[self.me], coarse_millis());
-        if Note::unpack(mine.load(Relaxed)).millis == millis {
+    /// Updates this rank's entry and migrates if that helps, at most once per tick of the kernel's clock.
+    fn rebalance(&self) {
+        let (mine, millis) = (&self.entries()[self.me], coarse_millis());
+        if Entry::unpack(mine.load(Relaxed)).millis == millis {
             return;
         }
-        // SAFETY: the call takes no pointer.
-        let Ok(core) = u32::try_from(unsafe { libc::sched_getcpu() }) else { return };
-        let here = Note { core, millis };
+        let Some(core) = topology::current_cpu() else { return };
+        let here = Entry { core: core as u32, millis };
         mine.store(here.pack(), Relaxed);
-        let notes = self.notes().iter().map(|note| Note::unpack(note.load(Relaxed)));
-        if let Some(core) = emptier_core(here, notes) {
-            // Said first, or the next rank on this core would follow.
-            move_to(core, || mine.store(Note { core, millis }.pack(), Relaxed));
+        let entries = self.entries().iter().map(|entry| Entry::unpack(entry.load(Relaxed)));
+        if let Some(core) = emptier_core(here, entries) {
+            // The entry changes before the move, or the next rank on this core would move too.
+            move_to(core, || mine.store(Entry { core, millis }.pack(), Relaxed));
         }
     }
 }
 
-impl Note {
+impl Entry {
     fn pack(self) -> u64 {
         u64::from(self.core) << 32 | u64::from(self.millis)
     }
@@ -90,38 +91,31 @@ impl Note {
     }
 }
 
-/// The core with the fewest ranks, if a move from `here` evens things out. A core with none is no choice: the
-/// kernel fills an idle one by itself, and knows when other programs have it.
-fn emptier_core(here: Note, notes: impl Iterator<Item = Note>) -> Option<u32> {
+/// The core with the fewest ranks, if a move from `here` evens things out. A core with no rank is never chosen:
+/// the kernel fills an idle core by itself, and another program may be using it.
+fn emptier_core(here: Entry, entries: impl Iterator<Item = Entry>) -> Option<u32> {
     let is_recent =
-        |note: &Note| (here.millis.wrapping_sub(note.millis) as i32).unsigned_abs() <= RECENT_MILLIS;
-    let mut cores: SmallVec<[u32; 64]> = notes.filter(is_recent).map(|note| note.core).collect();
+        |entry: &Entry| (here.millis.wrapping_sub(entry.millis) as i32).unsigned_abs() <= RECENT_MILLIS;
+    let mut cores: SmallVec<[u32; 64]> = entries.filter(is_recent).map(|entry| entry.core).collect();
     cores.sort_unstable();
-    let crowds = || cores.chunk_by(|a, b| a == b);
-    let own = crowds().find(|crowd| crowd[0] == here.core)?;
-    crowds()
-        .min_by_key(|crowd| crowd.len())
-        .filter(|crowd| crowd.len() + 2 <= own.len())
-        .map(|crowd| crowd[0])
+    let groups = || cores.chunk_by(|a, b| a == b);
+    let own = groups().find(|group| group[0] == here.core)?;
+    groups()
+        .min_by_key(|group| group.len())
+        .filter(|group| group.len() + 2 <= own.len())
+        .map(|group| group[0])
 }
 
-/// Calls `announce` and moves this thread, if it is allowed on `core`.
+/// Calls `announce` and migrates this thread, if its affinity mask has `core`.
 fn move_to(core: u32, announce: impl FnOnce()) {
-    let (core, size) = (core as usize, size_of::<libc::cpu_set_t>());
-    // SAFETY: zeroed sets are valid, the kernel uses no more than their size, and `core` lies within one.
-    unsafe {
-        let [mut allowed, mut only, mut now]: [libc::cpu_set_t; 3] = std::mem::zeroed();
-        if core < 8 * size
-            && libc::sched_getaffinity(0, size, &mut allowed) == 0
-            && libc::CPU_ISSET(core, &allowed)
-        {
-            announce();
-            libc::CPU_SET(core, &mut only);
-            libc::sched_setaffinity(0, size, &only);
-            // The thread has waited its turn on that core, and a mask that was set meanwhile must stand.
-            if libc::sched_getaffinity(0, size, &mut now) != 0 || libc::CPU_EQUAL(&now, &only) {
-                libc::sched_setaffinity(0, size, &allowed);
-            }
+    let (allowed, only) = (CpuSet::allowed(), CpuSet::from_iter([core as usize]));
+    if allowed.contains(core as usize) {
+        announce();
+        only.bind_this_thread();
+        // That call returns once the thread runs on `core`. If the program has set a mask meanwhile, it stays.
+        let now = CpuSet::allowed();
+        if now == only || now.is_empty() {
+            allowed.bind_this_thread();
         }
     }
 }
@@ -141,21 +135,21 @@ mod tests {
     use super::*;
 
     fn choice(cores: &[u32], me: usize) -> Option<u32> {
-        let note = |&core| Note { core, millis: 0 };
-        emptier_core(note(&cores[me]), cores.iter().map(note))
+        let entry = |&core| Entry { core, millis: 0 };
+        emptier_core(entry(&cores[me]), cores.iter().map(entry))
     }
 
     #[test]
     fn only_ranks_that_waited_lately_count_even_when_the_clock_wraps() {
-        let here = Note { core: 0, millis: 1 };
+        let here = Entry { core: 0, millis: 1 };
         let with = |millis| {
-            emptier_core(here, [here, here, Note { core: 0, millis }, Note { core: 5, ..here }].into_iter())
+            emptier_core(here, [here, here, Entry { core: 0, millis }, Entry { core: 5, ..here }].into_iter())
         };
         assert_eq!([2, u32::MAX, u32::MAX - RECENT_MILLIS].map(with), [Some(5), Some(5), None]);
     }
 
     quickcheck! {
-        fn one_look_each_evens_out_the_cores_in_use_and_then_nobody_moves(start: Vec<u8>) -> bool {
+        fn one_step_each_evens_out_the_cores_in_use_and_then_nobody_moves(start: Vec<u8>) -> bool {
             let start: Vec<u32> = start.iter().map(|&core| u32::from(core % 5 * (core % 3))).collect();
             let mut cores = start.clone();
             for me in 0..cores.len() {

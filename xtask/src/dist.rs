@@ -2,32 +2,31 @@
 
 use std::env::consts::{ARCH, OS};
 use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
 use halyard_layout::Abi;
+use lexopt::Arg::Long;
+use lexopt::Parser;
 
 use crate::Result;
 use crate::cache::quietly;
 use crate::install::{Options, cargo_output, install, workspace};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: cargo xtask dist [--output DIR]
 
 Writes halyard-VERSION-ARCH-linux.tar.gz to DIR, or else to target/dist, and prints its path.
 It runs wherever it is unpacked, on a glibc no older than this machine's.";
 
-pub fn run(arguments: &[String]) -> Result {
+pub fn run(mut parser: Parser) -> Result {
     let staging = cargo_output()?.join("dist");
-    let output = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => staging.clone(),
-        ["--output", directory] => PathBuf::from(directory),
-        ["--help" | "-h"] => {
-            println!("{HELP}");
-            return Ok(());
+    let mut output = staging.clone();
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("output") => output = parser.value()?.into(),
+            _ => return Err(argument.unexpected().into()),
         }
-        _ => return Err(format!("cannot understand {:?}\n\n{HELP}", arguments.join(" ")).into()),
-    };
+    }
     fs::create_dir_all(&output).map_err(|error| format!("cannot make {}: {error}", output.display()))?;
 
     let name = format!("halyard-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use halyard_layout::build::Build;
 use halyard_layout::{Abi, Tree};
+use lexopt::Arg::Long;
+use lexopt::{Parser, ValueExt};
 
 use crate::Result;
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: cargo xtask install --prefix DIR [OPTION]...
 
 Writes bin/, include/, lib/ and share/ under DIR. The tree can be moved.
@@ -25,40 +27,25 @@ pub struct Options {
     pub verbs: Option<bool>,
 }
 
-pub fn run(arguments: &[String]) -> Result {
-    let (mut prefix, mut profile, mut all_abis, mut verbs) = (None, "release", None, None);
-    let mut words = arguments.iter().map(String::as_str);
-    while let Some(word) = words.next() {
-        let (option, attached) =
-            word.split_once('=').map_or((word, None), |(option, value)| (option, Some(value)));
-        let mut value = || {
-            attached
-                .or_else(|| words.next())
-                .filter(|value| !value.is_empty())
-                .ok_or(format!("{option} needs a value"))
-        };
-        match option {
-            "--prefix" => prefix = Some(value()?),
-            "--profile" => profile = value()?,
-            "--abi" => match value()? {
+pub fn run(mut parser: Parser) -> Result {
+    let (mut prefix, mut profile, mut all_abis, mut verbs) = (None, String::from("release"), None, None);
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("prefix") => prefix = Some(parser.value()?).filter(|prefix| !prefix.is_empty()),
+            Long("profile") => profile = parser.value()?.string()?,
+            Long("abi") => match parser.value()?.string()?.as_str() {
                 choice @ ("mpich" | "all") => all_abis = Some(choice == "all"),
                 other => return Err(format!("--abi is mpich or all, not {other:?}").into()),
             },
-            "--verbs" | "--no-verbs" => verbs = Some(option == "--verbs"),
-            "--help" | "-h" => {
-                println!("{HELP}");
-                return Ok(());
-            }
-            _ => return Err(format!("unknown option {word}\n\n{HELP}").into()),
+            Long("verbs") => verbs = Some(true),
+            Long("no-verbs") => verbs = Some(false),
+            _ => return Err(argument.unexpected().into()),
         }
     }
     let prefix = std::path::absolute(prefix.ok_or("say where, with --prefix DIR")?)?;
     let is_quick = profile == "dev";
     let abis = if all_abis.unwrap_or(!is_quick) { Abi::ALL.to_vec() } else { vec![Abi::Mpich] };
-    install(
-        &prefix,
-        &Options { profile: profile.to_owned(), abis, verbs: verbs.or(is_quick.then_some(false)) },
-    )?;
+    install(&prefix, &Options { profile, abis, verbs: verbs.or(is_quick.then_some(false)) })?;
     eprintln!("Installed Halyard in {0}; its commands are in {0}/bin", prefix.display());
     Ok(())
 }

@@ -18,32 +18,72 @@ mod table;
 use std::error::Error;
 use std::process::ExitCode;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
-type Task = fn(&[String]) -> Result;
+use lexopt::Parser;
 
-/// Each task's name, summary and entry point. A task answers its own `--help`.
-const TASKS: &[(&str, &str, Task)] = &[
-    ("install", "Build Halyard and install it in a directory", install::run),
-    ("dist", "Build a tarball that runs wherever it is unpacked", dist::run),
-    ("outside", "Run other people's programs and suites on Halyard", outside::run),
-    ("compare", "Measure Halyard beside other MPIs", compare::run),
-    ("probes", "Measure how jobs end, wait and grow", probes::run),
-    ("soak", "Kill, pause and stop ranks in many small jobs", soak::run),
+type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+
+struct Task {
+    name: &'static str,
+    summary: &'static str,
+    help: fn() -> String,
+    run: fn(Parser) -> Result,
+}
+
+const TASKS: &[Task] = &[
+    Task {
+        name: "install",
+        summary: "Build Halyard and install it in a directory",
+        help: || install::HELP.into(),
+        run: install::run,
+    },
+    Task {
+        name: "dist",
+        summary: "Build a tarball that runs wherever it is unpacked",
+        help: || dist::HELP.into(),
+        run: dist::run,
+    },
+    Task {
+        name: "outside",
+        summary: "Run other people's programs and suites on Halyard",
+        help: || outside::HELP.into(),
+        run: outside::run,
+    },
+    Task {
+        name: "compare",
+        summary: "Measure Halyard beside other MPIs",
+        help: compare::help,
+        run: compare::run,
+    },
+    Task {
+        name: "probes",
+        summary: "Measure how jobs end, wait and grow",
+        help: || probes::HELP.into(),
+        run: probes::run,
+    },
+    Task {
+        name: "soak",
+        summary: "Kill, pause and stop ranks in many small jobs",
+        help: || soak::HELP.into(),
+        run: soak::run,
+    },
 ];
 
 fn main() -> ExitCode {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let name = arguments.first().map_or("--help", String::as_str);
-    let Some((_, _, task)) = TASKS.iter().find(|(known, ..)| *known == name) else {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let name = arguments.first().map_or("--help".into(), |name| name.to_string_lossy());
+    let Some(task) = TASKS.iter().find(|task| task.name == name) else {
         println!("Usage: cargo xtask TASK [--help]\n");
-        TASKS.iter().for_each(|(name, summary, _)| println!("  {name:<10}{summary}"));
-        return ExitCode::from(if matches!(name, "--help" | "-h" | "help") { 0 } else { 2 });
+        TASKS.iter().for_each(|task| println!("  {:<10}{}", task.name, task.summary));
+        return ExitCode::from(if matches!(&*name, "--help" | "-h" | "help") { 0 } else { 2 });
     };
-    match task(&arguments[1..]) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("cargo xtask {name}: {error}");
-            ExitCode::FAILURE
-        }
+    if arguments.iter().any(|word| word == "--help" || word == "-h") {
+        println!("{}", (task.help)());
+        return ExitCode::SUCCESS;
     }
+    let Err(error) = (task.run)(Parser::from_args(&arguments[1..])) else { return ExitCode::SUCCESS };
+    eprintln!("cargo xtask {name}: {error}");
+    if error.is::<lexopt::Error>() {
+        eprintln!("\n{}", (task.help)());
+    }
+    ExitCode::FAILURE
 }

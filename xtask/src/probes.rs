@@ -4,10 +4,12 @@ use std::ffi::OsStr;
 use std::time::{Duration, SystemTime};
 
 use halyard_harness::{Job, Mpi, Outcome, install};
+use lexopt::Arg::Long;
+use lexopt::Parser;
 
 use crate::{Result, table};
 
-const USAGE: &str = "\
+pub const HELP: &str = "\
 usage: cargo xtask probes [--prefix DIR]
 
 Runs the programs of mpi-tests/probes that kill a rank, deadlock, flood a receiver, wait, lack CMA
@@ -24,16 +26,15 @@ struct Probes {
     rows: Vec<Vec<String>>,
 }
 
-pub fn run(arguments: &[String]) -> Result {
-    let prefix = match arguments {
-        [] => install("release", false)?,
-        [option, prefix] if option == "--prefix" => std::fs::canonicalize(prefix)?,
-        [option] if option == "--help" || option == "-h" => {
-            println!("{USAGE}");
-            return Ok(());
+pub fn run(mut parser: Parser) -> Result {
+    let mut prefix = None;
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("prefix") => prefix = Some(std::fs::canonicalize(parser.value()?)?),
+            _ => return Err(argument.unexpected().into()),
         }
-        _ => return Err(USAGE.into()),
-    };
+    }
+    let prefix = prefix.map_or_else(|| install("release", false), Ok)?;
     let heading = ["Probe", "Measure", "Figure", "Limit", "Verdict"].map(String::from).to_vec();
     let mut probes = Probes { mpi: Mpi::installed(prefix), rows: vec![heading] };
     for btl in ["shm", "tcp"] {

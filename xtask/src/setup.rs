@@ -6,6 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use halyard_harness::{Job, repository};
+use halyard_host::topology::usable_cpus;
 
 use crate::Result;
 use crate::cache::{self, quietly};
@@ -126,7 +127,7 @@ impl Setup {
 
     /// The launcher, ready for a program. Ranks are pinned unless they outnumber the cores.
     pub fn mpiexec(&self, ranks: usize) -> Job {
-        self.launcher(ranks, ranks <= cores())
+        self.launcher(ranks, ranks <= usable_cpus())
     }
 
     /// The launcher for a job that spawns, at which Hydra fails if it has been told how to bind.
@@ -213,10 +214,6 @@ pub fn compile_tied(interface: Interface, source: &str, output: &Path) -> Result
     let (peer, tests) = (Setup::peer(interface.peer())?, repository().join("mpi-tests"));
     let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", peer.prefix.join("lib").display());
     peer.compile(Language::C, &[tests.join(source), "-I".into(), tests.join("c"), rpath.into()], output)
-}
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// A compiler that reads the modules of every packaged peer.

@@ -5,10 +5,12 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use halyard_harness::{Job, Mpi, Outcome};
+use lexopt::Arg::{Long, Value};
+use lexopt::{Parser, ValueExt};
 
 use crate::Result;
 
-const USAGE: &str = "\
+pub const HELP: &str = "\
 usage: cargo xtask soak [OPTION]... [kills|pauses]...
 
 Runs small jobs of mixed traffic, half over shm and half over tcp, and checks their data.
@@ -26,21 +28,17 @@ const MAX_FAILURES: usize = 5;
 /// Runs one job, and returns what went wrong in it.
 type Trial = fn(&Path, u32) -> (Option<&'static str>, Outcome);
 
-pub fn run(arguments: &[String]) -> Result {
+pub fn run(mut parser: Parser) -> Result {
     const KINDS: [(&str, Trial); 2] = [("kills", kill), ("pauses", pause)];
     let (mut jobs, mut first, mut kinds) = (1000u32, 0u32, Vec::new());
-    let mut arguments = arguments.iter();
-    while let Some(argument) = arguments.next() {
-        let mut number =
-            || arguments.next().and_then(|it| it.parse().ok()).ok_or(format!("{argument} needs a number"));
-        match argument.as_str() {
-            "--jobs" => jobs = number()?,
-            "--first" => first = number()?,
-            "--help" | "-h" => {
-                println!("{USAGE}");
-                return Ok(());
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("jobs") => jobs = parser.value()?.parse()?,
+            Long("first") => first = parser.value()?.parse()?,
+            Value(ref name) => {
+                kinds.push(*KINDS.iter().find(|(kind, _)| name == kind).ok_or(argument.clone().unexpected())?)
             }
-            name => kinds.push(*KINDS.iter().find(|(known, _)| *known == name).ok_or(USAGE)?),
+            _ => return Err(argument.unexpected().into()),
         }
     }
     let program = Mpi::under_test().compile_with("probes/soak.c", &["-O2"]);

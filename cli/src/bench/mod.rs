@@ -3,11 +3,15 @@
 mod measure;
 mod mpi;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroU64;
+use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, bail, ensure};
 use halyard_layout::Abi;
 use halyard_settings::Bytes;
+use lexopt::Arg::{Long, Value};
+use lexopt::{Parser, ValueExt};
 
 use crate::{Usage, installation, mpiexec, print};
 use measure::Pair;
@@ -74,35 +78,36 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
 fn parse(arguments: &[OsString]) -> Result<Options> {
     let (mut chosen, mut min, mut max, mut iterations, mut json) = (None, None, None, None, false);
     let mut for_mpiexec = Vec::new();
-    let mut words = arguments.iter();
-    while let Some(word) = words.next() {
-        let text = word.to_string_lossy();
-        let (option, attached) =
-            text.split_once('=').map_or((&*text, None), |(option, value)| (option, Some(value.into())));
-        let mut value = || {
-            attached
-                .clone()
-                .or_else(|| Some(words.next()?.to_string_lossy()))
-                .with_context(|| format!("{option} needs a value"))
-        };
-        match option {
-            "--json" => json = true,
-            "--min" => min = Some(size(option, &value()?)?),
-            "--max" => max = Some(size(option, &value()?)?),
-            "--iterations" => {
-                iterations = Some(
-                    value()?
-                        .parse()
-                        .ok()
-                        .filter(|&count| count > 0)
-                        .context("--iterations needs a number above 0")?,
-                )
+    let mut parser = Parser::from_args(arguments);
+    loop {
+        // mpiexec has long options with one dash, such as `-host`, which the parser would split into letters.
+        let has_one_dash =
+            |word: &OsStr| word.as_bytes().starts_with(b"-") && !word.as_bytes().starts_with(b"--");
+        if let Some(word) = parser.raw_args()?.next_if(has_one_dash) {
+            for_mpiexec.push(word);
+            continue;
+        }
+        match parser.next()? {
+            None => break,
+            Some(Long("json")) => json = true,
+            Some(Long("min")) => min = Some(size("--min", parser.value()?)?),
+            Some(Long("max")) => max = Some(size("--max", parser.value()?)?),
+            Some(Long("iterations")) => {
+                let count: NonZeroU64 =
+                    parser.value()?.parse().ok().context("--iterations needs a number above 0")?;
+                iterations = Some(count.get());
             }
-            _ if chosen.is_none() && KINDS.iter().any(|(name, _)| *name == text) => {
-                chosen = KINDS.into_iter().find(|(name, _)| *name == text)
+            Some(Long(name)) => {
+                let name = OsString::from(format!("--{name}"));
+                let parts: Vec<_> = [name].into_iter().chain(parser.optional_value()).collect();
+                for_mpiexec.push(parts.join(OsStr::new("=")));
             }
-            _ if text.starts_with('-') || !for_mpiexec.is_empty() => for_mpiexec.push(word.clone()),
-            _ => bail!("{text:?} is not understood; name one benchmark: latency, bw, bibw or rate"),
+            Some(Value(word)) => match KINDS.into_iter().find(|(name, _)| word == *name) {
+                Some(kind) if chosen.is_none() => chosen = Some(kind),
+                _ if !for_mpiexec.is_empty() => for_mpiexec.push(word),
+                _ => bail!("{word:?} is not understood; name one benchmark: latency, bw, bibw or rate"),
+            },
+            Some(other) => bail!(other.unexpected()),
         }
     }
     let (name, kind) = chosen.context("name a benchmark: latency, bw, bibw or rate")?;
@@ -112,8 +117,8 @@ fn parse(arguments: &[OsString]) -> Result<Options> {
     Ok(Options { name, kind, min, max, iterations, json, for_mpiexec })
 }
 
-fn size(option: &str, text: &str) -> Result<usize> {
-    let size = Bytes::parse(text).map(|Bytes(size)| size).filter(|&size| size <= MAX_LEN);
+fn size(option: &str, text: OsString) -> Result<usize> {
+    let size = text.to_str().and_then(Bytes::parse).map(|Bytes(size)| size).filter(|&size| size <= MAX_LEN);
     size.with_context(|| format!("{option}: {text:?} is not a size up to 1G, such as 8, 64K or 4M"))
 }
 

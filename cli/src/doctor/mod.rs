@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use halyard_host::topology::{self, CpuSet};
 use halyard_layout::{Abi, Tree};
 use halyard_settings::Settings;
 
@@ -135,8 +136,8 @@ fn fortran_compiler(settings: &Settings, tree: &Tree) -> Finding {
 }
 
 fn cores() -> Finding {
-    let allowed = process::allowed_processors().len();
-    match std::thread::available_parallelism().map_or(1, usize::from) {
+    let allowed = CpuSet::allowed().len();
+    match topology::usable_cpus() {
         usable if usable < allowed => Warning(
             format!("{allowed} in the affinity mask, but the cgroup's quota pays for {usable}"),
             format!("start at most {usable} ranks for full speed, or raise the quota (docker run --cpus)"),

@@ -21,7 +21,7 @@ use crate::link::{Assignment, Channel, GREETING, Order, ProcessId, Program, Repo
 use crate::os::process::{self, Setup};
 use crate::os::signal::Signals;
 use crate::os::{self, Epoll, Poll};
-use cores::Topology;
+use cores::Cpus;
 use rank::{KnownValues, Rank, Refusal};
 
 /// Output that may be on its way to the launcher before ranks are left to block on their pipes.
@@ -44,7 +44,7 @@ enum Event {
 struct Helper {
     link: Channel,
     signals: Signals,
-    topology: Topology,
+    cpus: Cpus,
     /// The limit to give back to the ranks.
     file_limit: libc::rlimit,
     /// Holds one descriptor free for the ranks' `PMI_FD`, however many the helper has open.
@@ -87,7 +87,7 @@ pub fn main() -> Result<u8> {
     let mut helper = Helper {
         link: Channel::new(input, Some(output))?,
         signals: Signals::watch()?,
-        topology: Topology::new(),
+        cpus: Cpus::new(),
         file_limit: process::raise_file_limit(),
         pmi_slot,
         waiting: VecDeque::new(),
@@ -240,9 +240,9 @@ impl Helper {
         for _ in 0..STARTS_PER_TURN {
             let Some((program, known_values, assignment)) = self.waiting.pop_front() else { break };
             let process = assignment.process;
-            let processors = self.topology.processors(program.binding, assignment.seat, program.seats);
+            let affinity = self.cpus.mask(program.binding, assignment.index_on_host, program.ranks_on_host);
             let (file_limit, signals) = (Some(self.file_limit), Some(program.signals));
-            let setup = Setup { processors, file_limit, signals, ..Setup::default() };
+            let setup = Setup { affinity, file_limit, signals, ..Setup::default() };
             match Rank::start(&program, assignment, self.pmi_slot.as_raw_fd(), setup) {
                 Ok((rank, input)) => {
                     self.link.send(&Report::Started { process, pid: rank.pid });

@@ -16,8 +16,8 @@ use crate::link::{Assignment, Binding, Order, ProcessId, Program};
 use crate::mpiexec::hostfile::HostSlots;
 use crate::os::signal;
 
-/// The host of each rank, without end: slot by slot, or `dealt` like cards to the hosts with a slot left.
-fn seats(
+/// The host of each rank, without end: slot by slot, or if `dealt`, round robin over the hosts with a slot left.
+fn hosts_in_rank_order(
     hosts: &[HostSlots],
     slots: impl Fn(&HostSlots) -> usize + Copy,
     dealt: bool,
@@ -43,7 +43,8 @@ impl Launcher {
             ensure!(placed.len() + count <= MAX_RANKS as usize, "a job can have at most {MAX_RANKS} ranks");
             // The job's hosts go on filling where the last program left off.
             let taken = if is_own { 0 } else { already_running + placed.len() };
-            let names: Vec<_> = seats(&hosts, slots, self.plan.deals_ranks).skip(taken).take(count).collect();
+            let names: Vec<_> =
+                hosts_in_rank_order(&hosts, slots, self.plan.deals_ranks).skip(taken).take(count).collect();
             for run in names.chunk_by(|a, b| a == b) {
                 placed.extend(std::iter::repeat_n((appnum, self.host_named(run[0])?), run.len()));
             }
@@ -100,7 +101,7 @@ impl Launcher {
             local_size: 0,
             universe_size: 0,
             binding: Binding::None,
-            seats: 0,
+            ranks_on_host: 0,
             is_watched: std::io::stdout().is_terminal(),
             signals: *signal::INHERITED,
         };
@@ -169,22 +170,23 @@ impl Launcher {
                 rank: self.processes[process].rank,
                 local_rank,
                 node_rank: self.hosts[host].placed + local_rank,
-                seat: neighbours.partition_point(|&other| other < process) as u32,
+                index_on_host: neighbours.partition_point(|&other| other < process) as u32,
                 reads_input: process.index == 0,
             };
             let ranks = members.into_iter().map(assign).collect();
-            let seats = neighbours.len() as u32;
-            let fits = self.hosts[host].machine.as_ref().is_some_and(|machine| seats <= machine.cores);
+            let ranks_on_host = neighbours.len() as u32;
+            let fits =
+                self.hosts[host].machine.as_ref().is_some_and(|machine| ranks_on_host <= machine.cores);
             self.hosts[host].is_oversubscribed = !fits;
             // The first world has shared the cores out, so later ones are left to the kernel.
             let binding = match self.plan.binding {
                 Some(binding) if index == 0 => binding,
-                None if index == 0 && fits && seats > 1 => Binding::Share,
+                None if index == 0 && fits && ranks_on_host > 1 => Binding::Share,
                 _ => Binding::None,
             };
             let (world_size, local_size) = (world.members.len() as u32, local_sizes[&host]);
             let common = programs[appnum as usize].clone();
-            let program = Program { world_size, local_size, universe_size, binding, seats, ..common };
+            let program = Program { world_size, local_size, universe_size, binding, ranks_on_host, ..common };
             self.hosts[host].order(&Order::Start { program, ranks });
         }
         local_sizes.into_iter().for_each(|(host, count)| self.hosts[host].placed += count);

@@ -68,7 +68,7 @@ wire! {
         pub universe_size: u32,
         pub binding: Binding,
         /// How many ranks share the host's cores.
-        pub seats: u32,
+        pub ranks_on_host: u32,
         /// Whether the output ends up on a terminal. Programs then get one too, so that they buffer no lines.
         pub is_watched: bool,
         /// Those that the launcher was started with.
@@ -86,8 +86,8 @@ wire! {
         pub local_rank: u32,
         /// Its place among the host's processes of all worlds, ended ones included.
         pub node_rank: u32,
-        /// Its place among [`Program::seats`].
-        pub seat: u32,
+        /// Its place among [`Program::ranks_on_host`].
+        pub index_on_host: u32,
         pub reads_input: bool,
     }
 }

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use halyard_host::system::parent_of;
+use halyard_host::topology::CpuSet;
 
 use super::check;
 use super::signal::{self, Dispositions};
@@ -19,8 +20,8 @@ pub struct Setup {
     pub outlives_parent: bool,
     /// A socket to pass on, and the number it gets.
     pub socket: Option<(RawFd, RawFd)>,
-    /// The processors to pin it to. None leaves it free.
-    pub processors: Vec<usize>,
+    /// The CPUs to pin it to. `None` leaves it the mask of its parent.
+    pub affinity: Option<CpuSet>,
     pub file_limit: Option<libc::rlimit>,
     /// By default it ignores the signals that its parent does, and blocks none.
     pub signals: Option<Dispositions>,
@@ -29,7 +30,6 @@ pub struct Setup {
 impl Setup {
     pub fn apply(self, command: &mut Command) {
         let parent = std::process::id();
-        let mask = (!self.processors.is_empty()).then(|| mask_of(&self.processors));
         let prepare = move || {
             self.signals.map_or_else(signal::release, Dispositions::apply);
             // SAFETY: each pointer is to a value that this closure owns, with its true size.
@@ -44,12 +44,12 @@ impl Setup {
                     check(libc::dup2(from, to))?;
                     check(libc::fcntl(to, libc::F_SETFD, 0))?;
                 }
-                if let Some(mask) = &mask {
-                    libc::sched_setaffinity(0, size_of_val(&mask[..]), mask.as_ptr().cast());
-                }
                 if let Some(limit) = &self.file_limit {
                     libc::setrlimit(libc::RLIMIT_NOFILE, limit);
                 }
+            }
+            if let Some(affinity) = &self.affinity {
+                affinity.bind_this_thread();
             }
             Ok(())
         };
@@ -68,22 +68,6 @@ pub unsafe fn in_background<T, E>(work: impl FnOnce() -> Result<T, E>) -> io::Re
         std::process::exit(work().is_err().into());
     }
     Ok(())
-}
-
-const MAX_PROCESSORS: usize = 8192;
-
-fn mask_of(processors: &[usize]) -> Vec<u64> {
-    let mut mask = vec![0; MAX_PROCESSORS / 64];
-    processors.iter().for_each(|processor| mask[processor / 64] |= 1 << (processor % 64));
-    mask
-}
-
-/// The processors in this process's affinity mask.
-pub fn allowed_processors() -> Vec<usize> {
-    let mut mask = mask_of(&[]);
-    // SAFETY: `mask` is writable for the size given.
-    unsafe { libc::sched_getaffinity(0, size_of_val(&mask[..]), mask.as_mut_ptr().cast()) };
-    (0..MAX_PROCESSORS).filter(|processor| mask[processor / 64] >> (processor % 64) & 1 == 1).collect()
 }
 
 pub fn limit(resource: libc::__rlimit_resource_t) -> libc::rlimit {

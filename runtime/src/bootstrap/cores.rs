@@ -1,25 +1,19 @@
 //! How many cores this host's ranks share, when the launcher does not say.
 
 use halyard_host::system::parent_of;
+use halyard_host::topology::{self, CpuSet};
 
 /// The variables that tell a process which rank it is. A wrapper has them too, and the launcher does not.
 const RANK_VARIABLES: [&[u8]; 3] = [b"PMI_RANK=", b"PMI_ID=", b"PMIX_RANK="];
 
-/// Those of the launcher, which may have pinned each rank to a few, within the cgroup's quota.
+/// The number of CPUs in the launcher's affinity mask, or the cgroup's quota if that is less. This rank's own mask
+/// would not do, because the launcher may have pinned it to a few.
 pub(super) fn usable() -> usize {
+    let in_mask_of = |pid| CpuSet::allowed_for(pid).len();
     let own = in_mask_of(std::process::id());
-    match std::thread::available_parallelism().map(usize::from) {
-        Ok(quota) if quota < own => quota,
+    match topology::usable_cpus() {
+        quota if quota < own => quota,
         _ => own.max(in_mask_of(launcher_from(std::os::unix::process::parent_id()))),
-    }
-}
-
-fn in_mask_of(pid: u32) -> usize {
-    // SAFETY: a zeroed set is valid, and the kernel writes no more than its size.
-    unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        libc::sched_getaffinity(pid as libc::pid_t, size_of_val(&set), &mut set);
-        libc::CPU_COUNT(&set) as usize
     }
 }
 

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use halyard_harness::{Job, Outcome, repository};
+use halyard_host::topology::usable_cpus;
 
 use super::cases::{Case, Source};
 use super::figures::{FLOOR, Figures, HALYARD};
@@ -139,7 +140,7 @@ impl<'a> Bench<'a> {
                 self.measure_plain_calls(&cases);
             }
             for setup in setups {
-                if case.ranks > setup::cores() && self.is_outclassed(setup, &cases) {
+                if case.ranks > usable_cpus() && self.is_outclassed(setup, &cases) {
                     self.outclassed.insert((&setup.name, case.ranks));
                 }
             }
@@ -265,7 +266,7 @@ impl<'a> Bench<'a> {
     /// The arguments of either program: the time for each figure, and the figures.
     fn points(&self, setup: &Setup, cases: &[&Case]) -> Vec<String> {
         // Ranks that share cores need several of the scheduler's time slices.
-        let milliseconds = match (cases[0].is_file(), cases[0].ranks > setup::cores()) {
+        let milliseconds = match (cases[0].is_file(), cases[0].ranks > usable_cpus()) {
             // A difference of a few nanoseconds must show.
             (false, false) if cases[0].is_fortran() || cases[0].is_of_interface() => 30,
             (false, false) => 8,

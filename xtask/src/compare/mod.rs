@@ -21,6 +21,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use halyard_harness::{install, target_directory};
+use lexopt::Arg::{Long, Value};
+use lexopt::{Parser, ValueExt};
 
 use crate::Result;
 use crate::setup::{PEERS, Setup};
@@ -51,13 +53,14 @@ struct Options {
     prefix: Option<PathBuf>,
 }
 
-pub fn run(arguments: &[String]) -> Result {
-    if arguments.iter().any(|argument| argument == "-h" || argument == "--help") {
-        println!("{USAGE}\n\nPeers: {}\n\nCases:", PEERS.join(" "));
-        cases::all().iter().for_each(|case| println!("  {:20}{}", case.name, case.about));
-        return Ok(());
-    }
-    let Options { cases, peers, rounds, time, prefix } = parse(arguments)?;
+pub fn help() -> String {
+    let cases: String =
+        cases::all().iter().map(|case| format!("\n  {:20}{}", case.name, case.about)).collect();
+    format!("{USAGE}\n\nPeers: {}\n\nCases:{cases}", PEERS.join(" "))
+}
+
+pub fn run(parser: Parser) -> Result {
+    let Options { cases, peers, rounds, time, prefix } = parse(parser)?;
     let prefix = prefix.map_or_else(|| install("release", false), Ok)?;
     let mut setups = vec![Setup::halyard(&prefix, false)?, Setup::halyard(&prefix, true)?];
     for name in peers.iter().filter(|name| *name != "none") {
@@ -102,20 +105,21 @@ pub fn run(arguments: &[String]) -> Result {
     }
 }
 
-fn parse(arguments: &[String]) -> Result<Options> {
+fn parse(mut parser: Parser) -> Result<Options> {
     let time = Duration::from_secs(340);
     let mut options = Options { cases: Vec::new(), peers: Vec::new(), rounds: 5, time, prefix: None };
     let mut filters = Vec::new();
-    let mut arguments = arguments.iter();
-    while let Some(argument) = arguments.next() {
-        let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
-        match argument.as_str() {
-            "--peer" => options.peers.push(value()?.clone()),
-            "--rounds" => options.rounds = positive(value()?)?,
-            "--seconds" => options.time = Duration::from_secs(positive(value()?)? as u64),
-            "--quick" => options.rounds = 2,
-            "--prefix" => options.prefix = Some(value()?.into()),
-            filter => filters.push(filter),
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("peer") => options.peers.push(parser.value()?.string()?),
+            Long("rounds") => options.rounds = positive(&parser.value()?.string()?)?,
+            Long("seconds") => {
+                options.time = Duration::from_secs(positive(&parser.value()?.string()?)? as u64)
+            }
+            Long("quick") => options.rounds = 2,
+            Long("prefix") => options.prefix = Some(parser.value()?.into()),
+            Value(filter) => filters.push(filter.string()?),
+            _ => return Err(argument.unexpected().into()),
         }
     }
     if options.peers.is_empty() {
@@ -126,17 +130,17 @@ fn parse(arguments: &[String]) -> Result<Options> {
 }
 
 /// The cases that `filters` name, in the table's order, or all of them.
-fn select(filters: &[&str]) -> Result<Vec<Case>> {
+fn select(filters: &[String]) -> Result<Vec<Case>> {
     let mut cases = cases::all();
     let mut chosen = vec![filters.is_empty(); cases.len()];
     for filter in filters {
         let (name, sizes) =
-            filter.split_once(':').map_or((*filter, None), |(name, sizes)| (name, Some(sizes)));
+            filter.split_once(':').map_or((filter.as_str(), None), |(name, sizes)| (name, Some(sizes)));
         let named = |case: &Case| {
             name.strip_suffix('*').map_or(case.name == name, |stem| case.name.starts_with(stem))
         };
         if !cases.iter().any(named) {
-            return Err(format!("{name} is no case or option; --help lists them").into());
+            return Err(format!("{name} is no case; --help lists them").into());
         }
         for (case, chosen) in cases.iter_mut().zip(&mut chosen).filter(|(case, _)| named(case)) {
             *chosen = true;

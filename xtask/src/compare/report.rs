@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::fs;
+
+use halyard_host::topology;
 
 use super::cases::{BASE_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, Source};
 use super::figures::{FLOOR, Figures, HALYARD, Samples, Verdict};
 use super::placement::Placement;
-use crate::{setup, table};
+use crate::table;
 
 const OTHERS: &str = "Every other size and pattern";
 const TARGETS: &str = "Targets";
@@ -15,8 +16,9 @@ const FORTRAN: &str = "Fortran";
 const FILES: &str = "Files";
 
 pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
+    let processor = topology::model_name().unwrap_or(std::env::consts::ARCH.into());
     let mut text =
-        format!("{}, {} cores. Up to {rounds} interleaved rounds.\n\n", processor(), setup::cores());
+        format!("{processor}, {} cores. Up to {rounds} interleaved rounds.\n\n", topology::usable_cpus());
     for (who, version) in versions {
         let _ = writeln!(text, "- {who}: {version}");
     }
@@ -52,7 +54,9 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
             let _ = writeln!(text, "In {}, {} is slower than {}.", case.name, bytes(size), bytes(larger));
         }
     }
-    text + &file_summary(figures, cases).unwrap_or_default()
+    text.extend(file_summary(figures, cases));
+    text.extend(summary(figures, cases));
+    text
 }
 
 /// The cases that belong to no placement. None if there are none.
@@ -112,20 +116,50 @@ pub fn absences(left_out: &BTreeMap<(&str, &str), &str>) -> String {
     if lines.is_empty() { lines } else { format!("\n{lines}") }
 }
 
-/// None if no file case has a ratio.
-fn file_summary(figures: &Figures, cases: &[Case]) -> Option<String> {
-    let files = cases.iter().filter(|case| case.is_file());
-    let points = files.flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
-    let ratio = |(case, size)| Some((figures.contest(case, size)?.ratio, case.name, size));
-    let ratios: Vec<_> = points.clone().filter_map(ratio).collect();
-    let &(worst, name, size) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
-    let mean = (ratios.iter().map(|(ratio, ..)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    let size = if size == 0 { String::new() } else { format!(" at {}", bytes(size)) };
+/// The ratios of some cases, taken together.
+struct Ratios {
+    count: usize,
+    /// The figures that were asked for, with a ratio or without.
+    figures: usize,
+    geometric_mean: f64,
+    worst: f64,
+    /// The case and size of the worst.
+    worst_in: String,
+}
+
+impl Ratios {
+    /// None if no figure has a ratio.
+    fn of<'a>(figures: &Figures, cases: impl Iterator<Item = &'a Case> + Clone) -> Option<Ratios> {
+        let points = cases.flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
+        let ratio = |(case, size)| Some((figures.contest(case, size)?.ratio, case.name, size));
+        let ratios: Vec<_> = points.clone().filter_map(ratio).collect();
+        let &(worst, name, size) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let mean_logarithm = ratios.iter().map(|(ratio, ..)| ratio.ln()).sum::<f64>() / ratios.len() as f64;
+        Some(Ratios {
+            count: ratios.len(),
+            figures: points.count(),
+            geometric_mean: mean_logarithm.exp(),
+            worst,
+            worst_in: if size == 0 { name.into() } else { format!("{name} at {}", bytes(size)) },
+        })
+    }
+}
+
+fn summary(figures: &Figures, cases: &[Case]) -> Option<String> {
+    let Ratios { count, figures, geometric_mean, worst, worst_in } =
+        Ratios::of(figures, cases.iter().filter(|case| !case.is_long()))?;
     Some(format!(
-        "{} of {} file figures have a ratio. Their geometric mean is {mean:.2} (target {FILE_MEAN_TARGET}), \
-         and the worst is {worst:.2} (target {FILE_TARGET}), in {name}{size}.\n",
-        ratios.len(),
-        points.count(),
+        "In all, {count} of {figures} figures have a ratio. Their geometric mean is {geometric_mean:.3}, \
+         and the worst is {worst:.2}, in {worst_in}.\n"
+    ))
+}
+
+fn file_summary(figures: &Figures, cases: &[Case]) -> Option<String> {
+    let Ratios { count, figures, geometric_mean, worst, worst_in } =
+        Ratios::of(figures, cases.iter().filter(|case| case.is_file()))?;
+    Some(format!(
+        "{count} of {figures} file figures have a ratio. Their geometric mean is {geometric_mean:.2} \
+         (target {FILE_MEAN_TARGET}), and the worst is {worst:.2} (target {FILE_TARGET}), in {worst_in}.\n"
     ))
 }
 
@@ -170,12 +204,6 @@ pub fn bytes(size: usize) -> String {
     format!("{} {name}", size / unit)
 }
 
-fn processor() -> String {
-    let description = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = description.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    model.map_or(std::env::consts::ARCH, |(_, name)| name).into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -196,7 +224,7 @@ mod tests {
     }
 
     #[test]
-    fn the_file_summary_counts_only_file_cases_that_have_a_ratio() {
+    fn a_summary_counts_only_its_own_cases_that_have_a_ratio() {
         let mut cases = super::super::cases::all();
         cases.retain(|case| ["barrier", "file-gaps", "file-open", "file-view"].contains(&case.name));
         let mut figures = Figures::default();
@@ -204,6 +232,8 @@ mod tests {
             figures.record(case, case.sizes[0], HALYARD, ours);
             figures.record(case, case.sizes[0], "a", 1.0);
         }
+        let all = summary(&figures, &cases).unwrap();
+        assert!(all.contains("Their geometric mean is 1.310, and the worst is 9.00, in barrier"), "{all}");
         let summary = file_summary(&figures, &cases).unwrap();
         assert!(summary.starts_with("2 of 3 file figures have a ratio. Their geometric mean is 0.50 "));
         assert!(summary.ends_with("the worst is 2.00 (target 1.1), in file-gaps at 1 MiB.\n"));

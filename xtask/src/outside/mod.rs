@@ -25,13 +25,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use halyard_harness::{Job, Outcome, install, target_directory};
+use lexopt::Arg::{Long, Value};
+use lexopt::{Parser, ValueExt};
 
 use crate::environment::Environment;
 use crate::loader::Reports;
 use crate::setup::{Interface, Setup};
 use crate::{Result, table};
 
-const USAGE: &str = "\
+pub const HELP: &str = "\
 usage: cargo xtask outside [OPTION]... [SUITE]...
 
 Runs other people's programs on Halyard and prints a table. Programs are fetched on first use.
@@ -63,25 +65,19 @@ const SUITES: [(&str, Suite); 16] = [
     ("mixed", surroundings::mixed),
 ];
 
-pub fn run(arguments: &[String]) -> Result {
+pub fn run(mut parser: Parser) -> Result {
     let (mut only, mut prefix, mut peer, mut names) = (String::new(), None, None, Vec::new());
-    let mut arguments = arguments.iter();
-    while let Some(argument) = arguments.next() {
-        let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
-        match argument.as_str() {
-            "--only" => only = value()?.clone(),
-            "--prefix" => prefix = Some(PathBuf::from(value()?)),
-            "--peer" => peer = Some(value()?),
-            "-h" | "--help" => {
-                println!("{USAGE}");
-                return Ok(());
-            }
-            name if SUITES.iter().any(|(suite, _)| *suite == name) => names.push(name),
-            _ => return Err(format!("{argument} is no suite or option\n\n{USAGE}").into()),
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("only") => only = parser.value()?.string()?,
+            Long("prefix") => prefix = Some(PathBuf::from(parser.value()?)),
+            Long("peer") => peer = Some(parser.value()?.string()?),
+            Value(name) if SUITES.iter().any(|(suite, _)| name == *suite) => names.push(name),
+            _ => return Err(argument.unexpected().into()),
         }
     }
     let (setup, tcp) = match peer {
-        Some(name) => (Setup::peer(name)?, None),
+        Some(name) => (Setup::peer(&name)?, None),
         None => {
             let prefix = prefix.map_or_else(|| install("release", false), Ok)?;
             (Setup::halyard(&prefix, false)?, Some(Setup::halyard(&prefix, true)?))
@@ -91,7 +87,7 @@ pub fn run(arguments: &[String]) -> Result {
     fs::create_dir_all(&logs)?;
 
     let mut runner = Runner { setup, tcp, only, logs, rows: Vec::new() };
-    for (name, suite) in SUITES.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
+    for (name, suite) in SUITES.iter().filter(|(name, _)| names.is_empty() || names.contains(&name.into())) {
         if let Err(error) = suite(&mut runner) {
             eprintln!("{name}: {error}");
             runner.row(name).failed.push("could not be set up".into());
