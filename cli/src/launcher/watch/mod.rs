@@ -1,19 +1,20 @@
-//! Watching the job: deadlocks, the time limit, the table of waits, and news of lost ranks.
+//! Watching the job: deadlocks, the time limit, the wait table, and telling ranks of a lost one.
 //!
-//! A rank that has waited for a while says so, with a number that grows whenever anything happens to it.
-//! Once all have, a *survey* asks each for a snapshot. If no number has grown, all ranks were waiting at
-//! the moment of the survey; if their counts of frames also balance, nothing was in flight. That state
-//! can never change. A rank that computes or is stopped answers late or not at all, and ends nothing.
+//! Deadlock detection has two rounds. A rank that has waited for a while reports a *stall*, with a counter that
+//! grows at each of its events. Once every rank has stalled, a *survey* asks each for a snapshot of its waits. If no
+//! counter has grown, all ranks were waiting when the survey began. If the frames sent and received also balance,
+//! none was in flight, so the job is deadlocked. A rank that computes or is stopped answers late or not at all, so
+//! it never causes a false report.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `scene` | What every rank is doing, and the table of it |
-//! | `clues` | The cycle, and near misses |
+//! | `wait_table` | What every rank is doing, and how that is printed |
+//! | `diagnosis` | The likely causes: a cycle, a rank that has left, a near miss |
 //! | `stats` | The report of `--stats` |
 
-mod clues;
-mod scene;
+mod diagnosis;
 mod stats;
+mod wait_table;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -25,7 +26,7 @@ use super::ending::Failure;
 use super::world::{Process, Stage};
 use super::{Launcher, TIMED_OUT};
 use crate::link::{Order, ProcessId};
-use scene::{Doing, Doubt, Scene, Who};
+use wait_table::{Doubt, RankId, State, WaitTable};
 
 /// How long ranks get to answer for a table. One that is in MPI looks for notices five times a second.
 const ANSWER_TIME: Duration = Duration::from_secs(1);
@@ -35,19 +36,19 @@ const DELAYS_BEFORE_WARNING: u32 = 4;
 const DELAYS_FOR_TRAFFIC: u32 = 60;
 /// How long ranks that are let out of `MPI_Finalize` get to exit.
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
-/// Pauses and patience are multiples of the delay, and would never grow from zero.
+/// The times between surveys and between warnings are multiples of the delay, so it must not be zero.
 const MIN_DELAY: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Watch {
     ranks: BTreeMap<ProcessId, Watched>,
-    /// Each world's number among the ranks.
+    /// The job id that each world's ranks use for it.
     jobs: HashMap<usize, u64>,
     lost: Vec<ProcessId>,
-    /// Those found stopped since the last survey began, in MPI or not.
+    /// The processes found stopped since the last survey began, in MPI or not.
     stopped: HashSet<ProcessId>,
     serial: u32,
-    /// The answers that the open survey lacks.
+    /// How many answers the survey under way still lacks.
     missing: Option<usize>,
     /// No survey starts before this.
     rest_until: Option<Instant>,
@@ -55,7 +56,7 @@ pub struct Watch {
     stalled_since: Option<Instant>,
     warnings: u32,
     time_limit: Option<Instant>,
-    /// When the table is printed, whoever has answered.
+    /// When the wait table is printed, even if answers are missing.
     table_due: Option<Instant>,
     has_timed_out: bool,
     /// The ranks that were let out of `MPI_Finalize`, and until when the job's end waits for them.
@@ -64,7 +65,7 @@ pub struct Watch {
 
 #[derive(Default)]
 struct Watched {
-    /// Its activity when it last said that it had stalled, unless that is known to be over.
+    /// Its event counter when it last reported a stall. `None` once it is known to have moved on.
     stalled_at: Option<u64>,
     answer: Option<Snapshot>,
     stats: Option<Stats>,
@@ -75,7 +76,7 @@ impl Watch {
         Watch { time_limit: time_limit.map(|limit| Instant::now() + limit), ..Watch::default() }
     }
 
-    /// When [`Launcher::keep_watch`] next has something to do unprompted.
+    /// When [`Launcher::keep_watch`] must next be called, if no event comes first.
     pub fn due(&self) -> Option<Instant> {
         [self.time_limit, self.table_due, self.rest_until].into_iter().flatten().min()
     }
@@ -102,7 +103,7 @@ impl Watch {
         }
     }
 
-    /// Answers from before a process ended, began or left a barrier say nothing about what follows from that.
+    /// Cancels the survey: a process has begun, ended or left a barrier, which may unblock ranks that have answered.
     pub fn note_change(&mut self, id: ProcessId) {
         self.set_stalled(id, None);
         self.missing = None;
@@ -119,14 +120,14 @@ impl Launcher {
                 // A script may have run another MPI program as this rank before.
                 self.watch.note_change(id);
                 self.watch.lost.clone().into_iter().for_each(|lost| self.tell_of_loss(id, lost));
-                // It was still in `MPI_Init` when the others were asked, and would pass for computing.
+                // It was still in `MPI_Init` when the others were asked, and would be shown as computing.
                 if self.watch.table_due.is_some() {
                     self.tell(id, &watch::wrap(&Notice::Survey { serial: self.watch.serial }));
                 }
             }
             Some(Bulletin::Stalled { activity }) => {
                 self.watch.set_stalled(id, Some(activity));
-                // A stall that began after the survey did proves nothing about that moment.
+                // This rank may have been running when the survey began, so the survey is void.
                 self.watch.missing = None;
             }
             Some(Bulletin::Snapshot { serial, snapshot }) => {
@@ -172,7 +173,7 @@ impl Launcher {
         worlds.flat_map(|world| &world.members).copied().filter(lives)
     }
 
-    /// Has the table of waits printed shortly.
+    /// Starts a survey, after which the wait table is printed.
     pub(super) fn ask_for_table(&mut self) {
         if self.watch.table_due.is_none() && self.ending.is_none() {
             self.watch.table_due = Some(Instant::now() + ANSWER_TIME);
@@ -191,7 +192,7 @@ impl Launcher {
         listeners.into_iter().for_each(|id| self.tell(id, &notice));
     }
 
-    /// Takes whatever step has become due. Follows every turn of the event loop.
+    /// Takes whatever step has become due. The event loop calls it on every iteration.
     pub(super) fn keep_watch(&mut self) {
         let has_passed = |time: &mut Instant| *time <= Instant::now();
         self.watch.rest_until.take_if(has_passed);
@@ -224,13 +225,14 @@ impl Launcher {
         self.settings.deadlock && participants.peek().is_some() && participants.all(has_stalled)
     }
 
+    /// Ends a deadlocked job, or warns of a long stall and schedules the next survey.
     fn judge(&mut self) {
-        let scene = self.scene();
-        let Some(doubt) = scene.doubt() else {
+        let table = self.wait_table();
+        let Some(doubt) = table.doubt() else {
             let text = format!(
                 "deadlock: every rank is blocked in MPI, and no message is in flight\n{}\
                  ending the job; HALYARD_DEADLOCK=off keeps it, for a debugger",
-                scene.explain()
+                diagnosis::report(&table)
             );
             self.console.say(&text);
             return self.end_stuck_job(1);
@@ -238,7 +240,7 @@ impl Launcher {
         let delay = self.settings.deadlock_delay.max(MIN_DELAY);
         let stalled = self.watch.stalled_since.get_or_insert_with(Instant::now).elapsed() + delay;
         let (delays, doubt) = match doubt {
-            Doubt::Traffic => match scene.at_disk() {
+            Doubt::Traffic => match table.at_disk() {
                 Some(who) => (DELAYS_FOR_TRAFFIC, format!("{who} waits for the file system")),
                 None => (DELAYS_FOR_TRAFFIC, "messages are still in flight".into()),
             },
@@ -251,13 +253,13 @@ impl Launcher {
                 "the job may be stuck: every rank has waited in MPI for {:.0} s\n{}\
                  the job runs on, because {doubt}",
                 stalled.as_secs_f64(),
-                scene.explain()
+                diagnosis::report(&table)
             ));
         }
         self.watch.rest_until = Some(Instant::now() + delay.max(stalled / 4));
     }
 
-    /// A rank in `MPI_Finalize` may be there because of an error that it has yet to print, so it returns first.
+    /// Ends the job. Ranks in `MPI_Finalize` return from it first, since one may have an error to print.
     fn end_stuck_job(&mut self, status: u8) {
         let listeners = self.listeners();
         let closing: Vec<_> =
@@ -285,7 +287,7 @@ impl Launcher {
         if self.ending.is_some() {
             return;
         }
-        let table = self.scene().explain();
+        let table = diagnosis::report(&self.wait_table());
         match self.plan.timeout.filter(|_| self.watch.has_timed_out) {
             Some(limit) => {
                 let seconds = limit.as_secs_f64();
@@ -296,34 +298,34 @@ impl Launcher {
         }
     }
 
-    fn scene(&self) -> Scene {
-        let mut scene = Scene::default();
+    fn wait_table(&self) -> WaitTable {
+        let mut table = WaitTable::default();
         for (world, members) in self.worlds.iter().map(|world| &world.members).enumerate() {
-            scene.add_world(self.watch.jobs.get(&world).copied(), members.len() as u32);
+            table.add_world(self.watch.jobs.get(&world).copied(), members.len() as u32);
             for &id in members {
                 let (process, watched) = (&self.processes[id], self.watch.ranks.get(&id));
-                let doing = match (watched.and_then(|rank| rank.answer.clone()), process.stage) {
-                    _ if self.watch.is_lost(id) => Doing::Lost,
-                    _ if process.has_ended => Doing::Ended,
-                    (Some(snapshot), _) => Doing::Mpi(snapshot),
-                    (_, Stage::Finalized) => Doing::Finalized,
-                    _ if self.watch.stopped.contains(&id) => Doing::Stopped,
-                    (_, Stage::Uninitialized) => Doing::Uninitialized,
-                    _ if watched.is_none() && process.is_at_barrier => Doing::Initializing,
-                    _ => Doing::Silent,
+                let state = match (watched.and_then(|rank| rank.answer.clone()), process.stage) {
+                    _ if self.watch.is_lost(id) => State::Lost,
+                    _ if process.has_ended => State::Ended,
+                    (Some(snapshot), _) => State::Mpi(snapshot),
+                    (_, Stage::Finalized) => State::Finalized,
+                    _ if self.watch.stopped.contains(&id) => State::Stopped,
+                    (_, Stage::Uninitialized) => State::Uninitialized,
+                    _ if watched.is_none() && process.is_at_barrier => State::Initializing,
+                    _ => State::Silent,
                 };
-                scene.ranks.insert(Who { world, rank: process.rank }, doing);
+                table.ranks.insert(RankId { world, rank: process.rank }, state);
             }
         }
-        scene
+        table
     }
 
     pub(super) fn print_stats(&mut self) {
         let stats = self.watch.ranks.iter().filter_map(|(&id, rank)| {
             let &Process { world, rank: number, .. } = &self.processes[id];
-            Some((Who { world, rank: number }, rank.stats.as_ref()?))
+            Some((RankId { world, rank: number }, rank.stats.as_ref()?))
         });
-        let text = stats::report(&self.scene(), &stats.collect());
+        let text = stats::report(&self.wait_table(), &stats.collect());
         self.console.say(text.trim_end());
     }
 }

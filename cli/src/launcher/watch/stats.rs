@@ -5,22 +5,22 @@ use std::collections::BTreeMap;
 
 use halyard_pmi::watch::{Stats, Volume};
 
-use super::scene::{Scene, Who};
+use super::wait_table::{RankId, WaitTable};
 
 /// The most lines about ranks, and about pairs of them.
 const MAX_ROWS: usize = 32;
 /// The calls that are named for each rank.
 const TOP_CALLS: usize = 3;
 
-pub fn report(scene: &Scene, ranks: &BTreeMap<Who, &Stats>) -> String {
+pub fn report(table: &WaitTable, ranks: &BTreeMap<RankId, &Stats>) -> String {
     if ranks.is_empty() {
         return "no statistics: no rank reached Halyard's MPI_Finalize".into();
     }
-    let heading = format!("statistics from {} of {} ranks\n", ranks.len(), scene.ranks.len());
-    [heading, times(ranks), sizes(ranks), pairs(scene, ranks)].join("\n")
+    let heading = format!("statistics from {} of {} ranks\n", ranks.len(), table.ranks.len());
+    [heading, times(ranks), sizes(ranks), pairs(table, ranks)].join("\n")
 }
 
-fn times(ranks: &BTreeMap<Who, &Stats>) -> String {
+fn times(ranks: &BTreeMap<RankId, &Stats>) -> String {
     let in_mpi = |stats: &Stats| stats.calls.iter().map(|&(_, time)| time as f64).sum::<f64>();
     let mut chosen: Vec<_> = ranks.iter().collect();
     let mut footnote = String::new();
@@ -43,7 +43,7 @@ fn times(ranks: &BTreeMap<Who, &Stats>) -> String {
     columns(["<", ">elapsed", ">time in MPI", ">share", "<most of it in"], rows) + &footnote
 }
 
-fn sizes(ranks: &BTreeMap<Who, &Stats>) -> String {
+fn sizes(ranks: &BTreeMap<RankId, &Stats>) -> String {
     let mut total = BTreeMap::<_, Volume>::new();
     for ((protocol, limit), volume) in ranks.values().flat_map(|stats| &stats.sizes) {
         *total.entry((*limit, protocol)).or_default() += *volume;
@@ -54,14 +54,14 @@ fn sizes(ranks: &BTreeMap<Who, &Stats>) -> String {
     columns([">size up to", "<protocol", ">messages", ">bytes"], rows)
 }
 
-fn pairs(scene: &Scene, ranks: &BTreeMap<Who, &Stats>) -> String {
+fn pairs(table: &WaitTable, ranks: &BTreeMap<RankId, &Stats>) -> String {
     let all =
         ranks.iter().flat_map(|(who, stats)| stats.peers.iter().map(move |&(to, volume)| (who, to, volume)));
     let mut pairs: Vec<_> = all.collect();
     pairs.sort_by_key(|&(from, to, volume)| (Reverse(volume.bytes), from, to));
     let more = pairs.len().saturating_sub(MAX_ROWS);
     let rows = pairs.into_iter().take(MAX_ROWS).map(|(from, to, volume)| {
-        [from.to_string(), scene.peer(Some(to)), volume.messages.to_string(), size(volume.bytes)]
+        [from.to_string(), table.peer(Some(to)), volume.messages.to_string(), size(volume.bytes)]
     });
     let footnote = if more > 0 { format!("  and {more} pairs with fewer bytes\n") } else { String::new() };
     columns(["<from", "<to", ">messages", ">bytes"], rows) + &footnote

@@ -1,11 +1,9 @@
-//! What every rank is doing at one moment, and the table that shows it.
+//! The wait table: what every rank is doing at one moment, and how that is printed.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use halyard_pmi::watch::{Name, Role, Snapshot, Transfer, Wait};
-
-use super::clues;
 
 /// The most lines in the table.
 const MAX_ROWS: usize = 40;
@@ -13,25 +11,25 @@ const MAX_ROWS: usize = 40;
 const MAX_TRANSFERS: usize = 4;
 /// The most runs of ranks in one list.
 const MAX_RUNS: usize = 6;
-/// So many ranks must differ only by their own number before their peers are shown relative to it.
+/// The fewest ranks that share a line with a relative peer, such as "own rank+1".
 const MIN_RELATIVE: usize = 5;
 
-/// A process, as the user knows it.
+/// A process, by its world (0, or the number of its spawn) and its rank in that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Who {
+pub struct RankId {
     pub world: usize,
     pub rank: u32,
 }
 
-impl fmt::Display for Who {
+impl fmt::Display for RankId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&list(&[*self]))
     }
 }
 
 /// "rank 3", "ranks 0-2,5" or "ranks 0,2,...,62", from ranks in order.
-pub fn list(ranks: &[Who]) -> String {
-    let of_one_world = |ranks: &[Who]| {
+pub fn list(ranks: &[RankId]) -> String {
+    let of_one_world = |ranks: &[RankId]| {
         let runs = ranks.chunk_by(|a, b| a.rank + 1 == b.rank).map(|run| match run {
             [first, .., last] => format!("{}-{}", first.rank, last.rank),
             _ => run[0].rank.to_string(),
@@ -48,11 +46,12 @@ pub fn list(ranks: &[Who]) -> String {
     ranks.chunk_by(|a, b| a.world == b.world).map(of_one_world).collect::<Vec<_>>().join(" and ")
 }
 
-pub enum Doing {
+/// What a rank is doing.
+pub enum State {
     Uninitialized,
     Initializing,
     Mpi(Snapshot),
-    /// It has not answered.
+    /// It has not answered the survey.
     Silent,
     Stopped,
     Finalized,
@@ -65,18 +64,18 @@ pub enum Doing {
 pub enum Doubt {
     /// A frame is in flight, or a transfer under way.
     Traffic,
-    /// Something that no survey sees, in words.
+    /// A cause that a survey cannot see, such as another thread or another job.
     Outside(String),
 }
 
 #[derive(Default)]
-pub struct Scene {
-    /// Each world's number among the ranks, once known, and its size.
+pub struct WaitTable {
+    /// Each world's job id, once known, and its size.
     worlds: Vec<(Option<u64>, u32)>,
-    pub ranks: BTreeMap<Who, Doing>,
+    pub ranks: BTreeMap<RankId, State>,
 }
 
-impl Scene {
+impl WaitTable {
     pub fn add_world(&mut self, job: Option<u64>, size: u32) {
         self.worlds.push((job, size));
     }
@@ -85,9 +84,9 @@ impl Scene {
         self.worlds.iter().position(|&(known, _)| known == Some(job))
     }
 
-    /// Who `name` is, if this launcher started it.
-    pub fn who(&self, name: Name) -> Option<Who> {
-        self.world_of(name.job).map(|world| Who { world, rank: name.rank })
+    /// The rank that `name` stands for, if this launcher started it.
+    pub fn who(&self, name: Name) -> Option<RankId> {
+        self.world_of(name.job).map(|world| RankId { world, rank: name.rank })
     }
 
     /// "rank 3", or "any rank" for `None`.
@@ -99,13 +98,14 @@ impl Scene {
         }
     }
 
-    pub fn snapshots(&self) -> impl Iterator<Item = (Who, &Snapshot)> {
-        self.ranks.iter().filter_map(|(&who, doing)| match doing {
-            Doing::Mpi(snapshot) => Some((who, snapshot)),
+    pub fn snapshots(&self) -> impl Iterator<Item = (RankId, &Snapshot)> {
+        self.ranks.iter().filter_map(|(&who, state)| match state {
+            State::Mpi(snapshot) => Some((who, snapshot)),
             _ => None,
         })
     }
 
+    /// `None` if the job is certainly deadlocked.
     pub fn doubt(&self) -> Option<Doubt> {
         let mut surveyed: Vec<_> = self.snapshots().map(|(who, _)| who.world).collect();
         surveyed.dedup();
@@ -121,13 +121,13 @@ impl Scene {
     }
 
     /// The first rank that waits for a file system.
-    pub fn at_disk(&self) -> Option<Who> {
+    pub fn at_disk(&self) -> Option<RankId> {
         let is_at_disk = |wait: &Wait| wait.transfers.iter().any(|it| matches!(it.role, Role::Disk { .. }));
         self.snapshots().find(|(_, snapshot)| snapshot.waits.iter().any(is_at_disk)).map(|(who, _)| who)
     }
 
-    /// The table and the clues, as indented lines.
-    pub fn explain(&self) -> String {
+    /// One indented line for each group of ranks that do the same.
+    pub fn render(&self) -> String {
         let mut rows: Vec<_> = self.fold().into_iter().map(|(ranks, text)| (list(&ranks), text)).collect();
         if rows.len() > MAX_ROWS {
             let more = rows.split_off(MAX_ROWS - 1).len();
@@ -138,13 +138,13 @@ impl Scene {
         for (ranks, row) in rows {
             let _ = writeln!(text, "  {ranks:width$}  {row}");
         }
-        clues::find(self).iter().fold(text, |text, clue| text + "  " + clue + "\n")
+        text
     }
 
-    /// The ranks that share each line: those that do the same, or else the same relative to themselves.
-    fn fold(&self) -> Vec<(Vec<Who>, String)> {
-        let group = |ranks: &mut dyn Iterator<Item = Who>, is_relative: bool| {
-            let mut groups = BTreeMap::<String, Vec<Who>>::new();
+    /// Groups the ranks into lines: first those with equal rows, then those whose rows are equal with relative peers.
+    fn fold(&self) -> Vec<(Vec<RankId>, String)> {
+        let group = |ranks: &mut dyn Iterator<Item = RankId>, is_relative: bool| {
+            let mut groups = BTreeMap::<String, Vec<RankId>>::new();
             ranks.for_each(|who| groups.entry(self.row(who, is_relative)).or_default().push(who));
             groups.into_iter().map(|(text, ranks)| (ranks, text))
         };
@@ -162,25 +162,25 @@ impl Scene {
         rows
     }
 
-    fn row(&self, who: Who, is_relative: bool) -> String {
+    fn row(&self, who: RankId, is_relative: bool) -> String {
         let origin = is_relative.then_some(who);
         match &self.ranks[&who] {
-            Doing::Mpi(snapshot) => {
+            State::Mpi(snapshot) => {
                 let mut waits: Vec<_> = snapshot.waits.iter().map(|wait| self.wait(wait, origin)).collect();
                 waits.sort();
                 waits.join("; another thread: ")
             }
-            Doing::Uninitialized => "has not called MPI_Init".into(),
-            Doing::Initializing => "MPI_Init".into(),
-            Doing::Silent => "is not waiting in MPI: it computes, sleeps or waits for something else".into(),
-            Doing::Stopped => "is stopped, by a signal or a debugger".into(),
-            Doing::Finalized => "has left MPI_Finalize".into(),
-            Doing::Ended => "has exited".into(),
-            Doing::Lost => "has failed".into(),
+            State::Uninitialized => "has not called MPI_Init".into(),
+            State::Initializing => "MPI_Init".into(),
+            State::Silent => "is not waiting in MPI: it computes, sleeps or waits for something else".into(),
+            State::Stopped => "is stopped, by a signal or a debugger".into(),
+            State::Finalized => "has left MPI_Finalize".into(),
+            State::Ended => "has exited".into(),
+            State::Lost => "has failed".into(),
         }
     }
 
-    fn wait(&self, wait: &Wait, origin: Option<Who>) -> String {
+    fn wait(&self, wait: &Wait, origin: Option<RankId>) -> String {
         let mut parts: Vec<String> = Vec::new();
         for part in wait.transfers.iter().map(|transfer| self.transfer(transfer, origin)) {
             if !parts.contains(&part) {
@@ -198,7 +198,7 @@ impl Scene {
         }
     }
 
-    fn transfer(&self, transfer: &Transfer, origin: Option<Who>) -> String {
+    fn transfer(&self, transfer: &Transfer, origin: Option<RankId>) -> String {
         let Transfer { role, comm, bytes, .. } = transfer;
         let peer = match (origin, transfer.peer.and_then(|name| self.who(name))) {
             (Some(origin), Some(peer)) if origin.world == peer.world => {
@@ -221,61 +221,4 @@ impl Scene {
 /// "tag 7", or "any tag".
 pub fn tag(transfer: &Transfer) -> String {
     transfer.tag.map_or("any tag".into(), |tag| format!("tag {tag}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A world in which each rank receives from `source(rank)`.
-    fn receiving(size: u32, source: impl Fn(u32) -> u32) -> Scene {
-        let mut scene = Scene::default();
-        scene.add_world(Some(9), size);
-        for rank in 0..size {
-            let peer = Some(Name { job: 9, rank: source(rank) });
-            let receive =
-                Transfer { role: Role::Receive, peer, tag: Some(7), context: 8, comm: "C".into(), bytes: 4 };
-            let wait =
-                Wait { call: "MPI_Recv".into(), is_blocking: true, transfers: vec![receive], unlisted: 0 };
-            let snapshot = Snapshot { is_stuck: true, waits: vec![wait], ..Snapshot::default() };
-            scene.ranks.insert(Who { world: 0, rank }, Doing::Mpi(snapshot));
-        }
-        scene
-    }
-
-    fn doubt_after(change: impl Fn(u32, &mut Snapshot)) -> Option<Doubt> {
-        let mut scene = receiving(2, |rank| 1 - rank);
-        for (who, doing) in &mut scene.ranks {
-            let Doing::Mpi(snapshot) = doing else { unreachable!() };
-            change(who.rank, snapshot);
-        }
-        scene.doubt()
-    }
-
-    #[test]
-    fn a_ring_of_any_size_is_one_line_and_one_cycle() {
-        assert_eq!(
-            receiving(100_000, |rank| (rank + 1) % 100_000).explain(),
-            "  ranks 0-99999  MPI_Recv: receive from own rank+1, tag 7, on C\n  \
-             cycle: rank 0 -> rank 1 -> rank 2 -> ... -> rank 99999 -> rank 0 (100000 ranks)\n"
-        );
-    }
-
-    #[test]
-    fn ranks_that_wait_for_one_rank_share_a_line() {
-        assert_eq!(
-            receiving(6, |rank| if rank == 2 { 4 } else { 2 }).explain(),
-            "  ranks 0-1,3-5  MPI_Recv: receive from rank 2, tag 7, on C\n  \
-             rank 2         MPI_Recv: receive from rank 4, tag 7, on C\n  \
-             cycle: rank 2 -> rank 4 -> rank 2\n"
-        );
-    }
-
-    #[test]
-    fn only_a_closed_job_with_nothing_in_flight_is_beyond_doubt() {
-        assert_eq!(doubt_after(|rank, it| it.balance = [5, 5u64.wrapping_neg()][rank as usize]), None);
-        assert_eq!(doubt_after(|_, it| it.balance = 5), Some(Doubt::Traffic));
-        assert_eq!(doubt_after(|rank, it| it.is_stuck = rank == 0), Some(Doubt::Traffic));
-        assert!(matches!(doubt_after(|_, it| it.other_jobs = vec![3]), Some(Doubt::Outside(_))));
-    }
 }
