@@ -43,13 +43,13 @@ static int descriptor = -1;
 static struct {
     Flag meetings;
     double start, end;
-} *board;
+} *per_rank;
 
 // A barrier that costs every MPI the same. Their own take whole time slices when spinning ranks share a core.
 static void meet(void) {
-    long meeting = ++board[rank].meetings.value;
+    long meeting = ++per_rank[rank].meetings.value;
     for (int other = 0, found; other < size; other++)
-        for (long spins = 1; board[other].meetings.value < meeting; spins++) {
+        for (long spins = 1; per_rank[other].meetings.value < meeting; spins++) {
             sched_yield();
             // The other may still need something of this rank's MPI.
             if (spins % 1024 == 0) MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
@@ -249,13 +249,13 @@ static double time_step(void (*step)(void), double *end) {
     meet();
     double start = now();
     step();
-    board[rank].end = now();
-    board[rank].start = start;
+    per_rank[rank].end = now();
+    per_rank[rank].start = start;
     meet();
     *end = 0;
     for (int other = 0; other < size; other++) {
-        if (board[other].start < start) start = board[other].start;
-        if (board[other].end > *end) *end = board[other].end;
+        if (per_rank[other].start < start) start = per_rank[other].start;
+        if (per_rank[other].end > *end) *end = per_rank[other].end;
     }
     return *end - start;
 }
@@ -311,7 +311,7 @@ int main(int argc, char **argv) {
     if (argc < 2 + plain) fail("files [--plain] MILLISECONDS CASE:BYTES...", "usage");
     if (!plain) MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     Flag *flags = size == 2 ? shared_memory(2 * sizeof *flags) : NULL;
-    board = shared_memory(size * sizeof *board);
+    per_rank = shared_memory(size * sizeof *per_rank);
     remove_file();
     for (int i = 2 + plain, bytes; i < argc; i++) {
         const Case *chosen = parse(argv[i], &bytes);

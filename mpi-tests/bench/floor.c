@@ -29,7 +29,7 @@ static int me;
 static pid_t peer;
 static double last_hand_off;
 static int streams;  // whether the sender writes past the caches
-static char *outbox, *inbox;  // at the same addresses in both processes
+static char *source, *target;  // at the same addresses in both processes
 
 static void raise_to(_Atomic long *flag, long value) { atomic_store_explicit(flag, value, memory_order_release); }
 
@@ -57,15 +57,15 @@ static void one_line(int sending, size_t size, size_t messages) {
 // A window of messages one way, and one answer.
 static void window(int sending, size_t size, size_t option) { one_line(sending, size, sending == !me ? WINDOW : 1); }
 
-static void write_cell(char *cell, const char *from, size_t n) {
+static void write_piece(char *piece, const char *from, size_t n) {
 #ifdef __SSE2__
     if (streams) {
-        for (size_t i = 0; i < n; i += 16) _mm_stream_si128((void *)(cell + i), _mm_loadu_si128((void *)(from + i)));
+        for (size_t i = 0; i < n; i += 16) _mm_stream_si128((void *)(piece + i), _mm_loadu_si128((void *)(from + i)));
         _mm_sfence();
         return;
     }
 #endif
-    memcpy(cell, from, n);
+    memcpy(piece, from, n);
 }
 
 // Two copies through a shared ring, overlapped chunk by chunk.
@@ -75,28 +75,28 @@ static void pipelined(int sending, size_t size, size_t chunk) {
     long *at = &position[sending];
     *at = (*at + chunk - 1) / chunk * chunk;
     for (size_t done = 0; done < size; done += chunk, *at += chunk) {
-        char *cell = lane->ring + *at % RING_BYTES;
+        char *piece = lane->ring + *at % RING_BYTES;
         size_t n = chunk < size - done ? chunk : size - done;
         long end = *at + chunk;
         if (sending) {
             if (seen_read < end - RING_BYTES) seen_read = await(&lane->read.value, end - RING_BYTES);
-            write_cell(cell, outbox + done, n);
+            write_piece(piece, source + done, n);
             raise_to(&lane->written.value, end);
         } else {
             await(&lane->written.value, end);
-            memcpy(inbox + done, cell, n);
+            memcpy(target + done, piece, n);
             raise_to(&lane->read.value, end);
         }
     }
 }
 
-// One kernel copy: the receiver pulls the first half while the sender pushes the second.
+// CMA: the receiver pulls the first half while the sender pushes the second.
 static void halves(int sending, size_t size, size_t option) {
     static long count[2];
     Lane *lane = lane_of(sending);
     long n = ++count[sending];
     size_t start = sending ? size / 2 : 0, length = sending ? size - start : size / 2;
-    struct iovec from = {outbox + start, length}, to = {inbox + start, length};
+    struct iovec from = {source + start, length}, to = {target + start, length};
     if (sending) {
         raise_to(&lane->ready.value, n);
         process_vm_writev(peer, &from, 1, &to, 1, 0);
@@ -142,7 +142,7 @@ static void pin(const cpu_set_t *allowed) {
 
 // Both processes must come to the same answer.
 static int kernel_copies_work(void) {
-    struct iovec to = {inbox, 1}, from = {outbox, 1};
+    struct iovec to = {target, 1}, from = {source, 1};
     prctl(PR_SET_PTRACER, peer);
     one_way(one_line, 8, 1);
     raise_to(&lanes[2 + me].ready.value, process_vm_readv(peer, &to, 1, &from, 1, 0) == 1 ? 2 : 1);
@@ -157,8 +157,8 @@ int main(int argc, char **argv) {
         return 1;
     }
     lanes = mmap(0, 4 * sizeof(Lane), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    outbox = aligned_alloc(4096, MAX_SIZE);
-    inbox = aligned_alloc(4096, MAX_SIZE);
+    source = aligned_alloc(4096, MAX_SIZE);
+    target = aligned_alloc(4096, MAX_SIZE);
     pid_t parent = getpid(), child = fork();
     me = child == 0;
     peer = me ? parent : child;
@@ -169,8 +169,8 @@ int main(int argc, char **argv) {
         wait(NULL);
         return 0;
     }
-    memset(outbox, 1, MAX_SIZE);
-    memset(inbox, 2, MAX_SIZE);
+    memset(source, 1, MAX_SIZE);
+    memset(target, 2, MAX_SIZE);
     int kernel_copies = kernel_copies_work();
 
     report("latency", 8, one_way(one_line, 8, 1));

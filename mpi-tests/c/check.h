@@ -28,6 +28,8 @@
 #define EXPECT_TRUE(condition) expect(!!(condition), 1, #condition, __LINE__)
 // Ends the job unless two strings are equal.
 #define EXPECT_TEXT(got, want) expect_text(got, want, #got, __LINE__)
+// Ends the job unless a call succeeds. By default a file's errors return.
+#define OK(call) expect_success(call, #call, __LINE__)
 // Ends the job unless a call returns an error of this class. See return_errors.
 #define EXPECT_CLASS(call, want) expect(class_of(call), want, "the class of " #call, __LINE__)
 // Ends the job unless a call returns an error of this class whose string holds `text`.
@@ -73,6 +75,15 @@ static inline int class_of(int code) {
     int class = -1;
     MPI_Error_class(code, &class);
     return class;
+}
+
+static inline void expect_success(int code, const char *call, int line) {
+    char message[MPI_MAX_ERROR_STRING];
+    int length;
+    if (code == MPI_SUCCESS) return;
+    MPI_Error_string(code, message, &length);
+    printf("rank %d line %d: %s failed: %s\n", rank, line, call, message);
+    fail();
 }
 
 static inline void expect_refused(int code, int class, const char *text, int line) {

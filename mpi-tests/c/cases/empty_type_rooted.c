@@ -3,7 +3,9 @@
 // for the next call.
 #include "check.h"
 
-static void run(void) {
+int main(void) {
+    begin();
+    EXPECT(size, 3);
     int ones[3] = {1, 1, 1}, zeros[3] = {0}, places[3] = {0, 1, 2};
     MPI_Datatype empty;
     MPI_Type_contiguous(0, MPI_INT, &empty);
@@ -22,11 +24,5 @@ static void run(void) {
         EXPECT(mine, 10 + rank);
     }
     MPI_Type_free(&empty);
-}
-
-int main(void) {
-    begin();
-    EXPECT(size, 3);
-    run();
     return end();
 }

@@ -17,8 +17,6 @@
 #define NEXT ((rank + 1) % size)
 #define SCRATCH (MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE)
 
-// Ends the job unless a call succeeds. By default a file's errors return.
-#define OK(call) expect_success(call, #call, __LINE__)
 // Ends the job unless a status counts this many items of a type.
 #define EXPECT_COUNT(status, type, want) expect(count_of(&(status), type), want, "the status's count", __LINE__)
 // Ends the job unless the file NAME, read without MPI, is exactly these bytes.
@@ -27,15 +25,6 @@
 #define EXPECT_FILES(want) expect(new_files(), want, "the number of new files", __LINE__)
 
 static int files_at_start;
-
-static inline void expect_success(int code, const char *call, int line) {
-    char message[MPI_MAX_ERROR_STRING];
-    int length;
-    if (code == MPI_SUCCESS) return;
-    MPI_Error_string(code, message, &length);
-    printf("rank %d line %d: %s failed: %s\n", rank, line, call, message);
-    fail();
-}
 
 static inline MPI_Count count_of(const MPI_Status *status, MPI_Datatype type) {
     int count = -1;

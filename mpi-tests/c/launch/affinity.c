@@ -1,7 +1,7 @@
 // ranks: 9
 // only: shm tcp
 // mpiexec: -bind-to none
-// Crowded ranks move to emptier cores, but only within their affinity masks, which stay as the program set them.
+// Oversubscribed ranks move to emptier cores, but only within their affinity masks, which stay as they were set.
 #include "check.h"
 
 #include <sched.h>

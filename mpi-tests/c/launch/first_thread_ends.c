@@ -3,13 +3,8 @@
 // ranks: 3
 // only: shm
 // limit: 30
-#include "workout.h"
+#include "first_thread.h"
 
-#include <pthread.h>
-#include <semaphore.h>
-
-static pthread_t first;
-static sem_t started;
 static int ends_early;
 
 static void *work(void *unused) {
@@ -26,11 +21,6 @@ static void *work(void *unused) {
 }
 
 int main(void) {
-    pthread_t second;
-    first = pthread_self();
     ends_early = atoi(getenv("PMI_RANK")) == 0;
-    sem_init(&started, 0, 0);
-    pthread_create(&second, NULL, work, NULL);
-    if (!ends_early) sem_wait(&started);
-    pthread_exit(NULL);
+    hand_over_to(work, !ends_early);
 }

@@ -2,14 +2,9 @@
 // ranks: 2
 // only: shm
 // limit: 30
-#include "workout.h"
+#include "first_thread.h"
 
-#include <pthread.h>
-#include <semaphore.h>
 #include <sys/stat.h>
-
-static pthread_t first;
-static sem_t started;
 
 static void await(const char *name) {
     while (access(name, F_OK) != 0) usleep(1000);
@@ -44,11 +39,4 @@ static void *work(void *unused) {
     return unused;
 }
 
-int main(void) {
-    pthread_t second;
-    first = pthread_self();
-    sem_init(&started, 0, 0);
-    pthread_create(&second, NULL, work, NULL);
-    sem_wait(&started);
-    pthread_exit(NULL);
-}
+int main(void) { hand_over_to(work, 1); }

@@ -7,37 +7,14 @@ module functions
   HANDLE(MPI_Datatype) :: expected
 contains
   ! Joins decimal digits, which shows the order of the operands.
-#ifdef USE_MPI_F08
-  subroutine join(invec, inoutvec, len, datatype)
-    type(c_ptr), value :: invec, inoutvec
-    integer :: len
-    type(MPI_Datatype) :: datatype
-    integer, pointer :: a(:), b(:)
-    call c_f_pointer(invec, a, [2 * len])
-    call c_f_pointer(inoutvec, b, [2 * len])
-#else
-  subroutine join(a, b, len, datatype)
-    integer :: len, datatype, a(2 * len), b(2 * len)
-#endif
+#define NAMED join
+#define WIDTH 2
+#include "user_function.h"
     EXPECT(datatype == expected)
     b = a * 10**(1 + int(log10(b + 0.5))) + b
   end subroutine
 
-#ifdef USE_MPI_F08
-  subroutine subtract(invec, inoutvec, len, datatype)
-    type(c_ptr), value :: invec, inoutvec
-    integer :: len
-    type(MPI_Datatype) :: datatype
-    integer, pointer :: a(:), b(:)
-    call c_f_pointer(invec, a, [len])
-    call c_f_pointer(inoutvec, b, [len])
-#else
-  subroutine subtract(a, b, len, datatype)
-    integer :: len, datatype, a(len), b(len)
-#endif
-    EXPECT(datatype == MPI_INTEGER)
-    b = a - b
-  end subroutine
+#include "subtract.h"
 end module
 
 program operations

@@ -17,48 +17,14 @@ contains
     ierror = MPI_SUCCESS
   end subroutine
 
-#ifdef USE_MPI_F08
-  subroutine narrow(userbuf, datatype, count, filebuf, position, extra_state, ierror)
-    type(c_ptr), value :: userbuf, filebuf
-    integer, pointer :: user(:)
-    integer(int64), pointer :: stored(:)
-#else
-  subroutine narrow(user, datatype, count, stored, position, extra_state, ierror)
-    integer :: user(*)
-    integer(int64) :: stored(*)
-#endif
-    HANDLE(MPI_Datatype) :: datatype
-    integer :: count, ierror
-    integer(offset) :: position
-    integer(aint) :: extra_state
-#ifdef USE_MPI_F08
-    call c_f_pointer(userbuf, user, [position + count])
-    call c_f_pointer(filebuf, stored, [count])
-#endif
-    EXPECT(datatype == MPI_INTEGER .and. extra_state == state)
+#define NAMED narrow
+#include "conversion_function.h"
     user(position + 1:position + count) = int(stored(:count))
     ierror = MPI_SUCCESS
   end subroutine
 
-#ifdef USE_MPI_F08
-  subroutine widen(userbuf, datatype, count, filebuf, position, extra_state, ierror)
-    type(c_ptr), value :: userbuf, filebuf
-    integer, pointer :: user(:)
-    integer(int64), pointer :: stored(:)
-#else
-  subroutine widen(user, datatype, count, stored, position, extra_state, ierror)
-    integer :: user(*)
-    integer(int64) :: stored(*)
-#endif
-    HANDLE(MPI_Datatype) :: datatype
-    integer :: count, ierror
-    integer(offset) :: position
-    integer(aint) :: extra_state
-#ifdef USE_MPI_F08
-    call c_f_pointer(userbuf, user, [position + count])
-    call c_f_pointer(filebuf, stored, [count])
-#endif
-    EXPECT(datatype == MPI_INTEGER .and. extra_state == state)
+#define NAMED widen
+#include "conversion_function.h"
     stored(:count) = user(position + 1:position + count)
     ierror = merge(MPI_ERR_OTHER, MPI_SUCCESS, any(stored(:count) == 13))
   end subroutine

@@ -13,21 +13,7 @@ contains
     if (code == MPI_ERR_OTHER) raised_on = INTEGER_OF(comm)
   end subroutine
 
-#ifdef USE_MPI_F08
-  subroutine subtract(invec, inoutvec, len, datatype)
-    type(c_ptr), value :: invec, inoutvec
-    integer :: len
-    type(MPI_Datatype) :: datatype
-    integer, pointer :: a(:), b(:)
-    call c_f_pointer(invec, a, [len])
-    call c_f_pointer(inoutvec, b, [len])
-#else
-  subroutine subtract(a, b, len, datatype)
-    integer :: len, datatype, a(len), b(len)
-#endif
-    EXPECT(datatype == MPI_INTEGER)
-    b = a - b
-  end subroutine
+#include "subtract.h"
 end module
 
 #include "sentinels.h"

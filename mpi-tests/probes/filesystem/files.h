@@ -2,18 +2,8 @@
 #include "check.h"
 
 #define SELF MPI_COMM_SELF
-#define OK(call) expect_success(call, #call, __LINE__)
 
 enum { CREATE = MPI_MODE_CREATE | MPI_MODE_RDWR, SCRATCH = CREATE | MPI_MODE_DELETE_ON_CLOSE };
-
-static inline void expect_success(int code, const char *call, int line) {
-    char message[MPI_MAX_ERROR_STRING];
-    int length;
-    if (code == MPI_SUCCESS) return;
-    MPI_Error_string(code, message, &length);
-    printf("rank %d line %d: %s failed: %s\n", rank, line, call, message);
-    fail();
-}
 
 static inline int bytes_of(MPI_Status *status) {
     int count = -1;
