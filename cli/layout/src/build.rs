@@ -8,6 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{AUDIT_LIBRARY, Abi, LIBRARIES, Library, Part, SENTINELS, VERBS_PLUGIN};
 
+/// Gives a development build the features that `cargo test` has, so that the two share the BTL crate and all those
+/// above it. Nothing in the libraries calls the code that `conformance` adds.
+const FEATURES_OF_TESTS: &[&str] = &["--package", "halyard", "--features", "halyard-btl/conformance"];
+
 /// One way to build the workspace. Each method returns the files that it built.
 pub struct Build<'a> {
     /// The top of the sources.
@@ -59,7 +63,8 @@ impl Build<'_> {
     /// Returns the directory that the products are in.
     fn cargo(&self, packages: &[&str]) -> Result<PathBuf> {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        cargo.args(["build", "--no-default-features", "--profile", self.profile]);
+        cargo.args(["build", "--profile", self.profile]);
+        cargo.args(if self.profile == "dev" { FEATURES_OF_TESTS } else { &["--no-default-features"] });
         cargo.arg("--manifest-path").arg(self.workspace.join("Cargo.toml"));
         cargo.arg("--target-dir").arg(self.output);
         cargo.args(self.triple.into_iter().flat_map(|triple| ["--target", triple]));
