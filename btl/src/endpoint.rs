@@ -1,4 +1,13 @@
 //! The endpoint state machine that every module consults before every operation.
+//!
+//! ```text
+//!      first operation            the connection stands            either side says goodbye
+//! Idle ───────────────> Connecting ────────────────────> Connected ───────────────────────> Closing
+//!   │                       │                                │                                 │
+//!   └───────────────────────┴──────── the peer is lost ──────┴─────────────────────────────────┴──> Failed
+//! ```
+//!
+//! A state may be skipped. An operation goes ahead when connected, is retried before that, and fails after it.
 
 /// Where the connection to one peer stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

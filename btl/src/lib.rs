@@ -69,9 +69,9 @@ mod tcp;
 
 pub use directory::{Card, Directory, PeerId, ProcessName};
 pub use endpoint::{Endpoint, EndpointState, Gate};
+use halyard_host::copy::prefetch;
 #[doc(inline)]
 pub use halyard_host::{Error, Secret, Sleep, isolation::HostId};
-use halyard_host::{copy::prefetch, local_socket, shared_memory};
 #[doc(hidden)]
 pub use halyard_host::{
     isolation,
@@ -90,6 +90,5 @@ pub use outward::{Outward, copy_past_caches};
 #[doc(hidden)]
 pub use piece::{copy_piece, copy_side_by_side};
 #[cfg(feature = "fuzzing")]
-#[doc(hidden)]
 pub use tcp::fuzz as tcp_fuzz;
 pub use tcp::{Tcp, TcpConfig};

@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use halyard_host::copy::SHORT;
+
 use crate::shm::Shm;
 use crate::{Btl, Loopback, Outcome, PeerId, Sink};
 
@@ -19,6 +21,41 @@ enum Kind {
 
 #[doc(hidden)]
 impl Module {
+    /// Sends a short frame if that takes no call: through shared memory, to a connected peer whose ring has room.
+    /// False means that nothing happened.
+    #[inline(always)]
+    pub fn send_immediate(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        let Kind::Shm(shm) = &mut self.0 else { return false };
+        let Some((link, doorbell)) = shm.connected(peer).filter(|_| len <= SHORT) else { return false };
+        let shape = link.shape(header.len(), len);
+        let is_sent = link.ring.as_mut().is_some_and(
+            #[inline(always)]
+            |ring| ring.push(shape, header, fill),
+        );
+        if is_sent {
+            link.wake(doorbell);
+        }
+        is_sent
+    }
+
+    /// As [`send_immediate`](Self::send_immediate).
+    #[inline(always)]
+    pub fn send_at_once(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        len: usize,
+        fill: impl FnOnce(*mut u8),
+    ) -> bool {
+        self.send_immediate(peer, header, len, fill)
+    }
+
     /// [`Btl::send`], inlined where the module allows.
     #[inline(always)]
     pub fn send(
@@ -28,43 +65,16 @@ impl Module {
         len: usize,
         mut fill: impl FnMut(*mut u8),
     ) -> Outcome {
-        if self.send_at_once(peer, header, len, &mut fill) {
+        if self.send_immediate(peer, header, len, &mut fill) {
             return Outcome::Done;
         }
         (**self).send(peer, header, len, &mut fill)
     }
 
     /// Whether [`Btl::send_from`] can be of use. Shared memory copies a short payload alike either way.
-    #[inline(always)]
+    #[inline]
     pub fn prefers_one_piece(&self, len: usize) -> bool {
-        len > if matches!(self.0, Kind::Other(_)) { 0 } else { crate::Outward::SHORT }
-    }
-
-    /// As [`send_at_once`](Self::send_at_once).
-    #[inline(always)]
-    pub fn send_immediate(
-        &mut self,
-        peer: PeerId,
-        header: &[u8],
-        len: usize,
-        fill: impl FnOnce(*mut u8),
-    ) -> bool {
-        self.send_at_once(peer, header, len, fill)
-    }
-
-    /// The part of [`send`](Self::send) that makes no call. False means that nothing happened.
-    #[inline(always)]
-    pub fn send_at_once(
-        &mut self,
-        peer: PeerId,
-        header: &[u8],
-        len: usize,
-        fill: impl FnOnce(*mut u8),
-    ) -> bool {
-        match &mut self.0 {
-            Kind::Shm(shm) => shm.send_at_once(peer, header, len, fill),
-            _ => false,
-        }
+        len > if matches!(self.0, Kind::Other(_)) { 0 } else { SHORT }
     }
 
     /// [`Btl::poll`], inlined where the module allows.
@@ -86,7 +96,6 @@ impl Module {
     }
 
     /// Does the upkeep that is too slow for a poll. Call it a few times a second.
-    #[doc(hidden)]
     pub fn review(&mut self) {
         if let Kind::Shm(shm) = &mut self.0 {
             shm.review();

@@ -66,18 +66,6 @@ pub unsafe fn copy_side_by_side(copies: [(*const u8, *mut u8); 3], len: usize) {
     copies.into_iter().for_each(|(from, to)| unsafe { copy_piece(from, to, len) });
 }
 
-/// The bytes in one core's own cache.
-pub(crate) fn own_cache() -> usize {
-    const USUAL: usize = 1 << 20;
-    #[cfg(target_arch = "x86_64")]
-    #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
-    // SAFETY: every x86-64 processor has this instruction and this leaf.
-    if let kibibytes @ 1.. = unsafe { std::arch::x86_64::__cpuid(0x8000_0006) }.ecx >> 16 {
-        return (kibibytes as usize) << 10;
-    }
-    USUAL
-}
-
 /// Whether a long copy costs about the same whichever core last read its destination.
 pub(crate) fn overwrites_cheaply() -> bool {
     #[cfg(target_arch = "x86_64")]

@@ -17,6 +17,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, compiler_fence, fence}
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use crate::sync::membarrier;
+
 /// Turns in a row that earn a bias. They take far longer than its revocation does.
 const STREAK: u64 = 4096;
 /// Longer than a timer tick, whose interrupt is a fence on every core.
@@ -243,7 +245,6 @@ fn this_thread() -> usize {
 
 /// Has every thread of the process pass a full fence. False if the kernel refused, which makes it slow.
 fn fence_other_threads() -> bool {
-    use crate::sync::membarrier;
     let expedite = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     let is_done = expedite() || (membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && expedite());
     if !is_done {

@@ -28,6 +28,42 @@ impl<T> UnsafeCell<T> {
     }
 }
 
+/// Stands for plain bytes that lie elsewhere, so that loom sees races on them. It is empty in a normal build.
+pub struct Lines(#[cfg(loom)] Vec<UnsafeCell<()>>);
+
+#[cfg(not(loom))]
+impl Lines {
+    /// Notes a write of `len` bytes at `offset`, if there is one.
+    #[inline]
+    pub fn note_write(&self, _offset: Option<usize>, _len: usize) {}
+
+    /// Notes a read likewise.
+    #[inline]
+    pub fn note_read(&self, _offset: Option<usize>, _len: usize) {}
+}
+
+#[cfg(loom)]
+#[allow(missing_docs, reason = "as in a normal build")]
+impl Lines {
+    pub fn new(len: usize) -> Self {
+        Self((0..len).step_by(crate::copy::LINE).map(|_| UnsafeCell::new(())).collect())
+    }
+
+    pub fn note_write(&self, offset: Option<usize>, len: usize) {
+        self.covering(offset, len).iter().for_each(|line| line.with_mut(drop));
+    }
+
+    pub fn note_read(&self, offset: Option<usize>, len: usize) {
+        self.covering(offset, len).iter().for_each(|line| line.with(drop));
+    }
+
+    fn covering(&self, offset: Option<usize>, len: usize) -> &[UnsafeCell<()>] {
+        offset.map_or(&[], |offset| {
+            &self.0[offset / crate::copy::LINE..(offset + len).div_ceil(crate::copy::LINE)]
+        })
+    }
+}
+
 /// The waker's half of an asymmetric fence. It costs no instruction, and orders nothing against another light fence.
 #[inline(always)]
 pub fn light_fence() {

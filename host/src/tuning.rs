@@ -3,7 +3,7 @@
 //! A tuning changes speed and never a result, so any of them runs on any processor, and the ranks of a job may differ.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 /// The loop that copies to and from shared memory. One that the processor cannot run is `memcpy`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +99,12 @@ impl Tuning {
         CURRENT.get_or_init(|| chosen.unwrap_or_else(Self::for_this_processor));
     }
 
+    /// The same for ranks that share cores. A peer's lines are then as often in this core's cache as in another's.
+    #[must_use]
+    pub fn oversubscribed(self) -> Self {
+        Self { bounce_buffers: false, page_aligned_up_to: 0, prefetch: false, large_rings: false, ..self }
+    }
+
     #[cfg(target_arch = "x86_64")]
     #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
     fn for_this_processor() -> Self {
@@ -119,6 +125,20 @@ impl Tuning {
     fn for_this_processor() -> Self {
         Self::GENERIC
     }
+}
+
+/// The bytes in one core's own cache.
+pub fn core_cache() -> usize {
+    static LEN: LazyLock<usize> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unused_unsafe, reason = "older compilers call `__cpuid` unsafe")]
+        // SAFETY: every x86-64 processor has this instruction and this leaf.
+        if let kibibytes @ 1.. = unsafe { std::arch::x86_64::__cpuid(0x8000_0006) }.ecx >> 16 {
+            return (kibibytes as usize) << 10;
+        }
+        1 << 20
+    });
+    *LEN
 }
 
 /// The name, and then a line for each choice.

@@ -10,14 +10,8 @@
 //! A module's own tests can use [`Job`] too.
 
 #[doc(hidden)]
-pub mod endpoints;
+pub mod cases;
 mod job;
-#[doc(hidden)]
-pub mod one_sided;
-#[doc(hidden)]
-pub mod sends;
-#[doc(hidden)]
-pub mod sleep;
 
 use std::sync::Arc;
 
@@ -84,7 +78,7 @@ macro_rules! conformance_suite {
         $($(
             #[test]
             fn $case() {
-                $crate::conformance::$area::$case($fixture);
+                $crate::conformance::cases::$area::$case($fixture);
             }
         )*)*
     };

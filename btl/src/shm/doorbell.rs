@@ -6,10 +6,11 @@ use std::os::unix::net::UnixDatagram;
 use std::sync::atomic::Ordering::Relaxed;
 
 use halyard_host::descriptor::Identity;
+use halyard_host::local_socket;
+use halyard_host::shared_memory::{SharedHandle, broker, explain};
+use halyard_host::sync::{AtomicU32, heavy_fence, light_fence};
 
-use super::sync::{AtomicU32, heavy_fence, light_fence};
-use crate::shared_memory::{broker, explain};
-use crate::{Error, SharedHandle, local_socket};
+use crate::Error;
 
 /// Says, in shared memory, that its owner is about to sleep. It has its cache lines to itself.
 #[cfg_attr(loom, derive(Default))]
@@ -44,7 +45,6 @@ impl SleepFlag {
 /// A datagram socket, so that one `poll` can wait on it and on other modules' descriptors.
 pub struct Doorbell {
     socket: UnixDatagram,
-    identity: Identity,
 }
 
 impl Doorbell {
@@ -52,7 +52,7 @@ impl Doorbell {
     pub fn open(segment: &SharedHandle) -> Result<Self, Error> {
         let socket = local_socket::bind(&segment.name())
             .map_err(|error| explain("cannot open the shared-memory doorbell", &error))?;
-        Ok(Self { identity: Identity::of(&socket), socket })
+        Ok(Self { socket })
     }
 
     /// Whether the owner of `segment` has its doorbell, or a child that it forked has.
@@ -64,16 +64,15 @@ impl Doorbell {
         self.socket.as_raw_fd()
     }
 
-    /// False once the program has closed the descriptor.
-    pub fn is_intact(&self) -> bool {
-        self.identity.is_intact()
+    pub fn identity(&self) -> Identity {
+        Identity::of(&self.socket)
     }
 
     /// Wakes the owner of `segment`. One that is gone, or has been rung already, needs nothing.
     pub fn ring(&self, segment: &SharedHandle) {
         let ring = |socket: &UnixDatagram| local_socket::send(socket, &segment.name(), &[0]);
         if ring(&self.socket).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
-            // Rings that hundreds of sleepers have yet to hear count against this socket's buffer.
+            // Datagrams that sleepers have yet to read fill this socket's buffer.
             let _ = local_socket::unbound().and_then(|spare| ring(&spare));
         }
     }

@@ -1,79 +1,72 @@
 //! The `shm` module: processes of one host, through memory that they share.
 //!
-//! Each process receives in one `segment`. A sender's `link` writes to the segment's `inbox`, and once
-//! it is busy to a `ring` of its own; `intake` reads both. Long payloads go on `trays` if they can.
-//! `jobs` and `service` are the two ends of one-sided operations, which the `kernel` copies where it may.
+//! Each process receives in one segment, which its peers map. On that stand two parts: a FIFO for sends, and a bulk
+//! transfer for put, get and atomic.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `segment`, `doorbell` | The layout of the memory; waking its owner |
+//! | `endpoints` | Which peers are mapped, and which have ended |
+//! | `fifo` | Frames in order |
+//! | `bulk` | The protocol of put, get and atomic, with no I/O |
+//! | `bulk_io`, `cma` | Its I/O: the FIFO, and copies by the kernel |
+//! | `progress_thread` | Serves windows while the program computes |
 
-mod attendant;
-mod claim;
-mod control;
+mod bulk;
+mod bulk_io;
+mod cma;
 mod doorbell;
-mod forecast;
-mod inbox;
-mod intake;
-mod jobs;
-mod kernel;
-mod link;
+mod endpoints;
+mod fifo;
 #[cfg(all(test, loom))]
 mod models;
-mod ports;
-mod ring;
+mod progress_thread;
 mod segment;
-mod service;
-mod sources;
 #[cfg(all(test, not(loom)))]
 mod tests;
-mod trays;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use halyard_host::shared_memory::{SharedHandle, broker};
 use halyard_host::sync;
+use halyard_host::tuning::Tuning;
 use zerocopy::{FromBytes, IntoBytes};
 
-use self::attendant::Attendant;
-use self::control::Control;
-use self::intake::Intake;
-use self::link::Link;
-use self::ports::{Port, PortId, Ports};
-use self::segment::{Segment, Sender};
-use self::service::Service;
-use crate::shared_memory::broker;
+use self::bulk::{Bulk, EndpointId, Origin, Strategy, UNATTENDED_KEY};
+use self::doorbell::Doorbell;
+use self::endpoints::Endpoints;
+use self::fifo::bounce::BOUNCE_LEN;
+use self::fifo::control::Control;
+use self::fifo::link::{Link, MAX_EAGER, Payload};
+use self::fifo::receiver::Receiver;
+use self::fifo::sender::Sender;
+use self::progress_thread::ProgressThread;
 use crate::{
     Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
-    Outcome, PeerId, Region, SharedHandle, Sink, Sleep, Transfer,
+    Outcome, PeerId, Region, Sink, Sleep, Transfer,
 };
 
 pub(crate) const NAME: &str = "shm";
-/// The piece in which one-sided operations go through a ring.
-const CHUNK: u32 = 32 << 10;
-/// An eager message fits an empty ring whole, so its sender need not stay.
-const MAX_EAGER: usize = 192 << 10;
-/// The key of a region that the attendant serves.
-const UNATTENDED_KEY: u64 = 1;
 /// The bounds of a sleep that waits for room in a ring. It doubles while the wait lasts.
 const NAP: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(20));
-/// Polls between looks at the clock, and the time between reviews of the transfers.
-const POLLS_PER_LOOK: u8 = 64;
-const REVIEW_INTERVAL: Duration = Duration::from_millis(10);
 
-/// How a large get is shared with an owner that is polling.
+/// How a large get is shared with a target that is polling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LargeCopy {
-    /// The owner copies into the ring while the origin copies out.
+    /// Copy-in/copy-out: the target copies into a ring while the origin copies out.
     Ring,
-    /// Each has the kernel copy a part, unless the source is small enough to be cached and keeps being rewritten.
+    /// A cooperative copy: each moves half by cross-memory attach (CMA).
     Kernel,
-    /// The origin has the kernel copy all of it, which is best when processes share cores.
+    /// The origin moves all of it by CMA.
     Pull,
 }
 
 impl Default for LargeCopy {
-    /// The kernel pins each page before it copies. That beats a second copy only where lines move slowly
-    /// between cores, as they do on Intel's servers. Elsewhere it wins only on buffers that are never rewritten.
+    /// What suits this processor.
     fn default() -> Self {
-        if crate::piece::is_intel() { Self::Kernel } else { Self::Ring }
+        if Tuning::current().cma { Self::Kernel } else { Self::Ring }
     }
 }
 
@@ -81,137 +74,120 @@ impl Default for LargeCopy {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ShmConfig {
-    /// How large gets are shared.
+    /// How large gets are shared, unless the host is oversubscribed.
     pub large_copy: LargeCopy,
+    /// The host has more ranks than cores. A peer is then seldom running, so an origin copies alone.
+    pub oversubscribed: bool,
     /// A process whose descendants are the job's ranks here. Under Yama only they may copy to and from this one.
     pub ancestor: Option<u32>,
 }
 
 /// The module called `shm`.
 pub struct Shm {
-    ports: Ports,
-    intake: Intake,
-    service: Service,
-    /// `None` in the attendant's own module.
-    attendant: Option<Attendant>,
+    receiver: Receiver,
+    sender: Sender,
+    bulk: Bulk,
+    /// `None` in the progress thread's own module.
+    progress_thread: Option<ProgressThread>,
     nap: Duration,
-    polls_to_look: u8,
-    next_review: Instant,
 }
 
 impl Shm {
     /// Opens the module for the process that owns `directory`.
     pub fn new(directory: Arc<Directory>, config: ShmConfig) -> Result<Self, Error> {
+        Self::with_tuning(directory, config, Tuning::current())
+    }
+
+    fn with_tuning(directory: Arc<Directory>, config: ShmConfig, tuning: Tuning) -> Result<Self, Error> {
         sync::join_fences();
-        config.ancestor.into_iter().for_each(kernel::allow);
-        let mut shm = Self::open(directory.clone(), config.large_copy, false)?;
-        // By the first window, limits or a sandbox may deny the attendant a segment or a doorbell that peers reach.
-        let attendant = Attendant::new(Self::open(directory, LargeCopy::Ring, true)?);
-        shm.intake.home.set_attendant(attendant.segment);
-        shm.attendant = Some(attendant);
+        config.ancestor.into_iter().for_each(cma::allow);
+        let (strategy, own_tuning) = match config.large_copy {
+            _ if config.oversubscribed => (Strategy::OriginAlone, tuning.oversubscribed()),
+            LargeCopy::Ring => (Strategy::CopyInOut, tuning),
+            LargeCopy::Kernel => (Strategy::Cooperative, tuning),
+            LargeCopy::Pull => (Strategy::OriginAlone, tuning),
+        };
+        let mut shm = Self::open(Endpoints::new(directory.clone(), own_tuning, false)?, strategy);
+        // The progress thread shares a core with its process. Its module opens now, since by the first window a limit
+        // or a sandbox may deny it a segment or a doorbell.
+        let second = Self::open(Endpoints::new(directory, tuning.oversubscribed(), true)?, strategy);
+        let (segment, socket) =
+            (second.sender.endpoints.home.handle(), second.sender.endpoints.doorbell.identity());
+        // SAFETY: the segment is new, and this is its owner.
+        unsafe { shm.sender.endpoints.home.set_progress_thread(segment) };
+        shm.progress_thread = Some(ProgressThread::new(Box::new(second), segment, socket));
         Ok(shm)
     }
 
-    fn open(directory: Arc<Directory>, large_copy: LargeCopy, is_attendant: bool) -> Result<Self, Error> {
-        let home = Segment::create()?;
-        let me = Sender { segment: home.handle(), name: directory.me(), is_attendant };
-        // An attendant shares a core with its process.
-        let ports = Ports::new(directory, me, if is_attendant { LargeCopy::Pull } else { large_copy })?;
-        let service = Service::new(large_copy);
-        let (intake, polls_to_look, next_review) = (Intake::new(home), POLLS_PER_LOOK, Instant::now());
-        Ok(Self { ports, intake, service, attendant: None, nap: NAP.0, polls_to_look, next_review })
+    fn open(endpoints: Endpoints, strategy: Strategy) -> Self {
+        // SAFETY: the module keeps both together, and never replaces either.
+        let (receiver, sender) = (unsafe { Receiver::new(&endpoints.home) }, Sender::new(endpoints));
+        Self { receiver, sender, bulk: Bulk::new(strategy), progress_thread: None, nap: NAP.0 }
     }
 
+    /// The link to `peer` if its endpoint is connected, and the doorbell to wake it with.
     #[inline(always)]
-    pub(crate) fn send_at_once(
-        &mut self,
-        peer: PeerId,
-        header: &[u8],
-        len: usize,
-        fill: impl FnOnce(*mut u8),
-    ) -> bool {
-        self.ports.send_at_once(PortId::of(peer), header, len, fill)
+    pub(crate) fn connected(&mut self, peer: PeerId) -> Option<(&mut Link, &Doorbell)> {
+        self.sender.endpoints.connected(EndpointId::of(peer))
     }
 
     #[inline(always)]
     pub(crate) fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
-        if !self.service.jobs.is_empty() {
-            self.watch_transfers();
+        let moved = self.receiver.poll(&mut self.sender, &mut self.bulk, sink);
+        if !moved {
+            self.sender.prefetch();
         }
-        let moved = self.intake.poll(&mut self.ports, &mut self.service, sink);
-        if !moved && !self.ports.unprepared.is_empty() {
-            self.ports.prepare();
-        }
-        moved | (self.ports.chores && self.do_chores(sink))
+        moved | (self.sender.endpoints.has_work && self.advance(sink))
     }
 
-    #[inline]
-    pub(crate) fn wake(&mut self, peer: PeerId) {
-        self.ports.wake(PortId::of(peer));
-    }
-
-    /// Sees to what no frame announces. A few times a second is enough.
-    pub(crate) fn review(&mut self) {
-        self.ports.check_departing();
-        broker::serve();
-    }
-
-    /// Notices now and then that the other side of a transfer has left.
+    /// All that a poll does beside reading frames.
     #[inline(never)]
-    fn watch_transfers(&mut self) {
-        self.polls_to_look -= 1;
-        if self.polls_to_look > 0 {
-            return;
-        }
-        self.polls_to_look = POLLS_PER_LOOK;
-        self.service.jobs.reclaim(&self.intake.home, &mut self.ports);
-        let now = Instant::now();
-        if now >= self.next_review {
-            self.next_review = now + REVIEW_INTERVAL;
-            self.service.jobs.review();
-        }
-    }
-
-    #[inline(never)]
-    fn do_chores(&mut self, sink: &mut impl Sink) -> bool {
-        let Self { ports, intake, service, .. } = self;
-        let mut moved = ports.is_connecting() && ports.advance_connections();
-        let notified = ports.flush_notices();
-        ports.chores = !notified || ports.is_connecting();
-        moved |= service.help(ports);
-        if service.jobs.has_work() {
-            moved |= service.jobs.advance(&intake.home, ports, sink);
-        }
-        while let Some((peer, cause)) = ports.lost.last().cloned() {
-            intake.exhaust(peer, ports, service, sink);
-            ports.lost.retain(|(lost, _)| *lost != peer);
-            service.stop_helping(peer);
-            service.jobs.abandon(peer, &cause, sink);
-            if ports.bury(peer) {
+    fn advance(&mut self, sink: &mut impl Sink) -> bool {
+        let Self { receiver, sender, bulk, .. } = self;
+        let mut moved = sender.endpoints.is_connecting() && sender.endpoints.advance_connections();
+        sender.retry_queued();
+        moved |= !bulk.is_idle() && bulk.advance(sender, sink);
+        while let Some((peer, cause)) = sender.endpoints.lost.last().cloned() {
+            receiver.drain(peer, sender, bulk, sink);
+            bulk.abandon(peer, &cause, sink);
+            if sender.endpoints.fail(peer) {
                 sink.failed(peer, cause);
             }
             moved = true;
         }
-        ports.chores |= service.is_helping() || service.jobs.has_work();
+        sender.endpoints.has_work =
+            sender.endpoints.is_connecting() || sender.has_queued() || !bulk.is_idle();
         moved
     }
 
-    fn write(&mut self, peer: PeerId, frame: impl FnOnce(&mut Link) -> bool) -> Outcome {
-        self.gated(peer, |shm, port| match shm.ports.write(port, frame) {
-            Some(true) => Outcome::Done,
-            Some(false) => Outcome::Retry,
-            None => Outcome::Failed,
-        })
+    pub(crate) fn wake(&mut self, peer: PeerId) {
+        self.sender.endpoints.wake(EndpointId::of(peer));
     }
 
-    fn gated(&mut self, peer: PeerId, operation: impl FnOnce(&mut Self, PortId) -> Outcome) -> Outcome {
-        let port = PortId::of(peer);
-        let Err(refusal) = self.ports.admit(port) else { return operation(self, port) };
-        // If the connection is made already, no peer will end a sleep that waits for it.
-        if self.ports.state(port) != EndpointState::Connecting && self.intake.home.sleep.claim() {
-            self.ports.doorbell.ring(&self.intake.home.handle());
+    /// Sees to what no frame announces. A few times a second is enough.
+    pub(crate) fn review(&mut self) {
+        self.sender.endpoints.check_departing();
+        broker::serve();
+    }
+
+    fn send_payload(&mut self, peer: PeerId, header: &[u8], payload: Payload<'_>) -> Outcome {
+        let to = EndpointId::of(peer);
+        match self.sender.endpoints.admit(to) {
+            Ok(()) => self.sender.write(to, |link| link.send(header, payload)),
+            Err(refusal) => refusal,
         }
-        refusal
+    }
+
+    fn post(
+        &mut self,
+        peer: PeerId,
+        post: impl FnOnce(&mut Origin, EndpointId, &mut Sender) -> Outcome,
+    ) -> Outcome {
+        let target = EndpointId::of(peer);
+        let admitted = self.sender.endpoints.admit(target);
+        let outcome = admitted.err().unwrap_or_else(|| post(&mut self.bulk.origin, target, &mut self.sender));
+        self.sender.endpoints.has_work |= outcome == Outcome::Posted;
+        outcome
     }
 }
 
@@ -223,7 +199,7 @@ impl Btl for Shm {
     fn limits(&self) -> Limits {
         Limits {
             max_inline: MAX_HEADER,
-            max_send: trays::TRAY,
+            max_send: BOUNCE_LEN,
             max_eager: MAX_EAGER,
             max_rdma: 1 << 30,
             capabilities: (Capabilities::all() - Capabilities::NEEDS_REGISTRATION)
@@ -232,89 +208,78 @@ impl Btl for Shm {
     }
 
     fn address(&self) -> Vec<u8> {
-        self.intake.home.handle().as_bytes().to_vec()
+        self.sender.endpoints.home.handle().as_bytes().to_vec()
     }
 
     fn add_peer(&mut self, peer: PeerId, card: &Card) -> bool {
-        let segment = card.address(self.name()).and_then(|bytes| SharedHandle::read_from_bytes(bytes).ok());
-        let segment = segment.filter(|_| card.host == self.ports.directory.host());
-        segment.map(|segment| self.ports.add(PortId::of(peer), segment)).is_some()
+        let segment = card.address(NAME).and_then(|bytes| SharedHandle::read_from_bytes(bytes).ok());
+        let segment = segment.filter(|_| card.host == self.sender.endpoints.directory.host());
+        segment.map(|segment| self.sender.endpoints.add(EndpointId::of(peer), segment)).is_some()
     }
 
     fn state(&self, peer: PeerId) -> EndpointState {
-        self.ports.state(PortId::of(peer))
+        self.sender.endpoints.state(EndpointId::of(peer))
     }
 
     fn check(&mut self, peer: PeerId) {
-        self.ports.check(peer);
+        self.sender.endpoints.check(peer);
     }
 
     fn close(&mut self, peer: PeerId) {
-        let port = PortId::of(peer);
+        let (id, endpoints) = (EndpointId::of(peer), &mut self.sender.endpoints);
         // The ranks of a job leave together, and their brokers may have stopped.
-        let is_leaving_too = peer.0 < self.ports.directory.job_size();
-        let needs_broker = |port: &mut Port| port.link.is_none() && port.segment.needs_broker();
-        if matches!(
-            self.state(peer),
-            EndpointState::Idle | EndpointState::Connecting | EndpointState::Connected
-        ) && !(is_leaving_too && self.ports.get(port).is_some_and(needs_broker))
+        let is_out_of_reach = peer.0 < endpoints.directory.job_size()
+            && endpoints.get(id).is_some_and(|entry| entry.link.is_none() && entry.segment.needs_broker());
+        if !is_out_of_reach && !matches!(endpoints.state(id), EndpointState::Closing | EndpointState::Failed)
         {
-            self.ports.notify(port, Control::Goodbye);
+            self.sender.send_or_queue(id, Control::Goodbye);
         }
-        self.ports.get(port).into_iter().for_each(|port| port.endpoint.close());
+        self.sender.endpoints.close(id);
     }
 
     fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome {
-        self.write(peer, |link| {
-            link.send(header, len, |outward, to| {
-                // SAFETY: the frame has room for `len` bytes, which `fill` writes.
-                unsafe { outward.fill(to, len, fill) }
-            })
-        })
+        self.send_payload(peer, header, Payload::written_by(fill, len))
     }
 
     unsafe fn send_from(&mut self, peer: PeerId, header: &[u8], payload: *const u8, len: usize) -> Outcome {
-        self.write(peer, |link| {
-            link.send(header, len, |outward, to| {
-                // SAFETY: the caller vouches for the payload, and the frame has room for it.
-                unsafe { outward.copy(payload, to, len) }
-            })
-        })
+        // SAFETY: the caller's promise.
+        self.send_payload(peer, header, unsafe { Payload::at(payload, len) })
     }
 
     unsafe fn register(&mut self, _base: *mut u8, _len: usize, access: Access) -> Result<Region, Error> {
-        let Some(attendant) = self.attendant.as_ref().filter(|_| access.contains(Access::UNATTENDED)) else {
+        let Some(thread) = self.progress_thread.as_ref().filter(|_| access.contains(Access::UNATTENDED))
+        else {
             return Ok(Region::default());
         };
-        attendant.add_region()?;
+        thread.add_region()?;
         Ok(Region { key: UNATTENDED_KEY, ..Region::default() })
     }
 
     fn deregister(&mut self, region: Region) {
-        if let Some(attendant) = self.attendant.as_ref().filter(|_| region.key == UNATTENDED_KEY) {
-            attendant.remove_region(&self.ports.doorbell);
+        if let Some(thread) = self.progress_thread.as_ref().filter(|_| region.key == UNATTENDED_KEY) {
+            thread.remove_region(&self.sender.endpoints.doorbell);
         }
     }
 
     unsafe fn put(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
-        // SAFETY: the caller's promise is passed on.
-        self.gated(peer, |shm, port| unsafe { shm.service.jobs.put(port, transfer, &mut shm.ports) })
+        // SAFETY: the caller's promise.
+        self.post(peer, |origin, target, io| unsafe { origin.put(target, transfer, io) })
     }
 
     unsafe fn get(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
-        // SAFETY: the caller's promise is passed on.
-        self.gated(peer, |shm, port| unsafe {
-            shm.service.jobs.get(port, transfer, &shm.intake.home, &mut shm.ports)
-        })
+        // SAFETY: the caller's promise.
+        self.post(peer, |origin, target, io| unsafe { origin.get(target, transfer, io) })
     }
 
     unsafe fn atomic(&mut self, peer: PeerId, atomic: Atomic) -> Outcome {
-        self.gated(peer, |shm, port| shm.service.jobs.atomic(port, atomic, &mut shm.ports))
+        // SAFETY: the caller's promise.
+        self.post(peer, |origin, target, io| unsafe { origin.atomic(target, atomic, io) })
     }
 
     fn flush(&mut self) -> bool {
-        self.ports.check_notified();
-        self.ports.flush_notices()
+        self.sender.drop_queued_for_the_dead();
+        self.sender.retry_queued();
+        !self.sender.has_queued()
     }
 
     fn poll(&mut self, mut sink: &mut dyn Sink) -> bool {
@@ -322,31 +287,39 @@ impl Btl for Shm {
     }
 
     fn arm(&mut self) -> Sleep {
-        let certain = self.intake.home.sleep.raise();
-        self.service.jobs.reclaim(&self.intake.home, &mut self.ports);
-        self.ports.check_departing();
-        let refused = self.ports.awaits_room() || self.ports.is_connecting();
-        self.nap = if refused { (self.nap * 2).min(NAP.1) } else { NAP.0 };
-        let limit = match () {
-            () if self.service.jobs.can_pull() => Some(Duration::ZERO),
-            () if refused || self.ports.chores => Some(self.nap),
-            () => (!certain).then_some(NAP.1),
+        let Self { sender, bulk, .. } = self;
+        let is_wake_up_certain = sender.endpoints.home.sleep.raise();
+        bulk.origin.reclaim(sender);
+        sender.endpoints.check_departing();
+        let is_refused = sender.awaits_room() || sender.endpoints.is_connecting();
+        self.nap = if is_refused { (self.nap * 2).min(NAP.1) } else { NAP.0 };
+        let limit = if bulk.origin.can_claim() {
+            Some(Duration::ZERO)
+        } else if is_refused
+            || sender.has_queued()
+            || bulk.is_serving()
+            || bulk.origin.is_sending()
+            || !sender.endpoints.lost.is_empty()
+        {
+            Some(self.nap)
+        } else {
+            (!is_wake_up_certain).then_some(NAP.1)
         };
-        Sleep { descriptor: Some(self.ports.doorbell.descriptor()), limit }
+        Sleep { descriptor: Some(sender.endpoints.doorbell.descriptor()), limit }
     }
 
     fn disarm(&mut self) {
-        self.intake.home.sleep.lower();
-        self.ports.doorbell.silence();
+        self.sender.endpoints.home.sleep.lower();
+        self.sender.endpoints.doorbell.silence();
         broker::serve();
     }
 }
 
 impl Drop for Shm {
     fn drop(&mut self) {
-        self.intake.home.close();
-        if let Some(attendant) = self.attendant.take() {
-            attendant.stop(&self.ports.doorbell);
+        self.sender.endpoints.home.close();
+        if let Some(thread) = self.progress_thread.take() {
+            thread.stop(&self.sender.endpoints.doorbell);
         }
     }
 }

@@ -6,30 +6,33 @@ use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::claim::Claim;
+use halyard_host::shared_memory::{SharedHandle, SharedMemory};
+
+use super::bulk::MAX_TRANSFERS;
+use super::bulk::claim::Claim;
 use super::doorbell::{Doorbell, SleepFlag};
-use super::inbox::Inbox;
-use super::ring::{MAX_SENDERS, NARROW, Ring, RingOf, WIDE};
-use super::trays::Stock;
-use crate::{Error, ProcessName, SharedHandle, SharedMemory};
+use super::fifo::bounce::BounceArea;
+use super::fifo::ring::{LARGE, Ring, RingOf, USUAL};
+use super::fifo::shared::SharedFifo;
+use crate::{Error, ProcessName};
 
 /// How many senders can have a ring of their own, which bounds memory and the cost of a poll.
 pub const RINGS: usize = 16;
-/// The index of one more ring, the wide one.
-const WIDE_RING: usize = RINGS;
-/// How many one-sided operations a process can have posted.
-pub const JOBS: usize = 64;
+/// The index of one more ring, the large one.
+const LARGE_RING: usize = RINGS;
+/// How many living senders a segment tells apart. A frame has 16 bits for the number.
+pub const MAX_SENDERS: usize = 1 << 14;
 
 /// Who writes to a segment, and how to answer.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Sender {
+pub struct SenderInfo {
     pub segment: SharedHandle,
     pub name: ProcessName,
-    pub is_attendant: bool,
+    pub is_progress_thread: bool,
 }
 
-impl Sender {
+impl SenderInfo {
     pub fn lives(self) -> bool {
         Segment::is_held(&self.segment)
     }
@@ -42,20 +45,20 @@ pub struct Layout {
     ring_taken: [AtomicBool; RINGS + 1],
     is_closed: AtomicBool,
     next_sender: AtomicU32,
-    attendant: UnsafeCell<SharedHandle>,
-    has_attendant: AtomicBool,
-    pub claims: [Claim; JOBS],
-    pub inbox: Inbox,
-    rings: [RingOf<NARROW>; RINGS],
-    wide_ring: RingOf<WIDE>,
-    pub trays: Stock,
+    progress_thread: UnsafeCell<SharedHandle>,
+    has_progress_thread: AtomicBool,
+    pub claims: [Claim; MAX_TRANSFERS],
+    pub shared_fifo: SharedFifo,
+    rings: [RingOf<USUAL>; RINGS],
+    large_ring: RingOf<LARGE>,
+    pub bounce: BounceArea,
     sender_taken: [AtomicBool; MAX_SENDERS],
-    senders: [UnsafeCell<Sender>; MAX_SENDERS],
+    senders: [UnsafeCell<SenderInfo>; MAX_SENDERS],
 }
 
 impl Layout {
-    /// Gives `sender` the number that its frames carry. Numbers go round, so a freed one rests for long.
-    pub fn enrol(&self, sender: Sender) -> Result<u16, Error> {
+    /// Gives `sender` the number that its frames carry. Numbers are given in a cycle, so a freed one stays unused for long.
+    pub fn enrol(&self, sender: SenderInfo) -> Result<u16, Error> {
         let numbers = (0..MAX_SENDERS).map(|_| self.next_sender.fetch_add(1, Relaxed) as usize % MAX_SENDERS);
         let full = || Error::new(format!("more than {MAX_SENDERS} processes of one host send to a peer"));
         let number =
@@ -68,13 +71,16 @@ impl Layout {
     /// Frees the number of a sender that has ended, and whose frames are all read.
     pub fn dismiss(&self, number: u16) {
         // The next sender needs the record to tell that the lock's holder is dead.
-        if !self.inbox.is_held_by(number) {
+        if !self.shared_fifo.is_held_by(number) {
             self.sender_taken[usize::from(number)].store(false, Release);
         }
     }
 
-    /// The sender whose `number` was seen in a frame or on the inbox's lock.
-    pub fn sender(&self, number: u16) -> Sender {
+    /// Who sends under `number`.
+    ///
+    /// # Safety
+    /// The number must have been seen in a frame, or on the shared FIFO's lock.
+    pub unsafe fn sender(&self, number: u16) -> SenderInfo {
         // SAFETY: the record was written before its number was used, and stays while the number is in use.
         unsafe { self.senders[usize::from(number)].get().read() }
     }
@@ -89,7 +95,7 @@ impl Layout {
     }
 
     pub fn ring(&self, index: usize) -> &Ring {
-        if index == WIDE_RING { &self.wide_ring } else { &self.rings[index] }
+        if index == LARGE_RING { &self.large_ring } else { &self.rings[index] }
     }
 
     /// Frees a ring that holds no frame.
@@ -97,16 +103,19 @@ impl Layout {
         self.ring_taken[ring].store(false, Release);
     }
 
-    /// Announces the segment of the owner's attendant. Only the owner calls this, once.
-    pub fn set_attendant(&self, segment: SharedHandle) {
+    /// Announces the segment of the owner's progress thread.
+    ///
+    /// # Safety
+    /// Only the owner may call this, once.
+    pub unsafe fn set_progress_thread(&self, segment: SharedHandle) {
         // SAFETY: nobody reads the field before the flag is set.
-        unsafe { self.attendant.get().write(segment) };
-        self.has_attendant.store(true, Release);
+        unsafe { self.progress_thread.get().write(segment) };
+        self.has_progress_thread.store(true, Release);
     }
 
-    pub fn attendant(&self) -> Option<SharedHandle> {
+    pub fn progress_thread(&self) -> Option<SharedHandle> {
         // SAFETY: the field does not change once the flag is set.
-        self.has_attendant.load(Acquire).then(|| unsafe { self.attendant.get().read() })
+        self.has_progress_thread.load(Acquire).then(|| unsafe { self.progress_thread.get().read() })
     }
 }
 
@@ -137,21 +146,21 @@ impl Segment {
         segment.is_visible() || (segment.has_living_creator() && Doorbell::exists(segment))
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub fn hide(&mut self) {
         self.0.hide();
     }
 
     /// Takes a free ring.
-    pub fn take_ring(&self, wants_wide: bool) -> Option<usize> {
+    pub fn take_ring(&self, wants_large: bool) -> Option<usize> {
         let take = |&index: &usize| {
             !self.ring_taken[index].load(Relaxed) && !self.ring_taken[index].swap(true, Acquire)
         };
-        let index = wants_wide.then_some(WIDE_RING).into_iter().chain(0..RINGS).find(take)?;
-        if index == WIDE_RING {
-            // Otherwise the first lap would stop at every page.
-            let start = offset_of!(Layout, wide_ring);
-            self.0.populate(start..start + size_of::<RingOf<WIDE>>());
+        let index = wants_large.then_some(LARGE_RING).into_iter().chain(0..RINGS).find(take)?;
+        if index == LARGE_RING {
+            // Otherwise the first lap would take a fault on every page.
+            let start = offset_of!(Layout, large_ring);
+            self.0.populate(start..start + size_of::<RingOf<LARGE>>());
         }
         Some(index)
     }
@@ -160,35 +169,10 @@ impl Segment {
 impl Deref for Segment {
     type Target = Layout;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Layout {
         // SAFETY: the mapping has the layout's size and alignment, zeros are a valid layout, and all
         // that other processes change is atomic or in a cell.
         unsafe { &*self.0.as_ptr().cast() }
-    }
-}
-
-/// A ring of a segment, remembered by address to spare the hot path the look-up.
-#[derive(Clone, Copy)]
-pub struct RingRef(std::ptr::NonNull<Ring>);
-
-// SAFETY: a ring is `Sync`.
-unsafe impl Send for RingRef {}
-
-impl RingRef {
-    /// # Safety
-    /// The result must not be used after the ring's segment is dropped.
-    pub unsafe fn new(ring: &Ring) -> Self {
-        Self(ring.into())
-    }
-}
-
-impl Deref for RingRef {
-    type Target = Ring;
-
-    #[inline(always)]
-    fn deref(&self) -> &Ring {
-        // SAFETY: the segment is still mapped, by the contract of `new`.
-        unsafe { self.0.as_ref() }
     }
 }

@@ -2,7 +2,7 @@
 //! sends that follow each other closely share one. The first few to each peer never wait.
 //!
 //! A burst normally ends with a poll, which writes what waited. If the caller goes off to compute
-//! instead, the service thread does, a little late, and bursts of that length are not held again.
+//! instead, the progress thread does, a little late, and bursts of that length are not held again.
 
 use std::time::{Duration, Instant};
 

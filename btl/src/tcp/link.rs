@@ -73,7 +73,7 @@ pub struct Link {
     peer: PeerId,
     address: Option<SocketAddr>,
     requests: VecDeque<Request>,
-    inbox: Vec<u8>,
+    incoming: Vec<u8>,
     parsed: usize,
     inflow: Option<Inflow>,
     last_was_large: bool,
@@ -103,7 +103,7 @@ impl Link {
             sent_since_read: 0,
             peer,
             requests: VecDeque::new(),
-            inbox: Vec::new(),
+            incoming: Vec::new(),
             parsed: 0,
             inflow: None,
             last_was_large: false,
@@ -284,28 +284,28 @@ impl Link {
 
     #[inline]
     fn read_frames(&mut self, around: &mut Surroundings<'_>) -> io::Result<(usize, usize)> {
-        around.pool.equip(&mut self.inbox);
+        around.pool.equip(&mut self.incoming);
         // Large data that is read along with its frame must be copied again, so where some is likely, peek.
         let expects_large =
             self.last_was_large || self.requests.front().is_some_and(|next| next.len >= LARGE);
-        let filled = self.inbox.len();
+        let filled = self.incoming.len();
         let wanted = if expects_large && filled == 0 { COPY_LIMIT } else { BUFFER_LEN - filled };
-        // SAFETY: the inbox has room for `BUFFER_LEN` bytes, and the kernel initialises those it counts.
+        // SAFETY: the buffer has room for `BUFFER_LEN` bytes, and the kernel initialises those it counts.
         let got = unsafe {
-            let got = self.socket.read(self.inbox.as_mut_ptr().add(filled), wanted)?;
-            self.inbox.set_len(filled + got);
+            let got = self.socket.read(self.incoming.as_mut_ptr().add(filled), wanted)?;
+            self.incoming.set_len(filled + got);
             got
         };
         if got > 0 {
-            let inbox = std::mem::take(&mut self.inbox);
-            self.parsed = inbox.len() - self.handle_all(&inbox[self.parsed..], around)?;
-            self.inbox = inbox;
+            let incoming = std::mem::take(&mut self.incoming);
+            self.parsed = incoming.len() - self.handle_all(&incoming[self.parsed..], around)?;
+            self.incoming = incoming;
         }
-        if self.parsed == self.inbox.len() {
-            around.pool.reclaim(&mut self.inbox);
+        if self.parsed == self.incoming.len() {
+            around.pool.reclaim(&mut self.incoming);
             self.parsed = 0;
         } else if self.parsed + MAX_FRAME > BUFFER_LEN {
-            self.inbox.drain(..std::mem::take(&mut self.parsed));
+            self.incoming.drain(..std::mem::take(&mut self.parsed));
         }
         Ok((wanted, got))
     }

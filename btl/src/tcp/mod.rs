@@ -10,7 +10,7 @@
 //! | `regions` | The memory that peers may touch |
 //! | `burst` | Which sends wait for their successors |
 //! | `engine` | All of the above for all peers, behind one lock |
-//! | `service` | The thread that stands in while the owner computes |
+//! | `progress_thread` | The thread that stands in while the owner computes |
 
 mod burst;
 mod dialer;
@@ -22,9 +22,9 @@ mod handshake;
 mod interfaces;
 mod link;
 mod outbox;
+mod progress_thread;
 mod reception;
 mod regions;
-mod service;
 mod socket;
 #[cfg(test)]
 mod tests;
@@ -34,7 +34,7 @@ use std::time::{Duration, Instant};
 
 use self::engine::Engine;
 use self::frame::{MAX_DATA, MAX_PAYLOAD};
-use self::service::Service;
+use self::progress_thread::ProgressThread;
 use crate::{
     Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
     Outcome, PeerId, Region, Sink, Sleep, Transfer,
@@ -60,7 +60,7 @@ impl Default for TcpConfig {
 
 /// The TCP module. It listens from its creation, and admits only those who know the job's secret.
 pub struct Tcp {
-    service: Service,
+    thread: ProgressThread,
     address: Vec<u8>,
     /// Polls before this time make no system call, so that a quiet network costs other modules little.
     rest_until: Option<Instant>,
@@ -80,10 +80,10 @@ impl Tcp {
         let engine =
             Engine::new(directory, &interfaces::select(&config.interfaces)?, timeout, accept_queue_len)?;
         let address = interfaces::encode(engine.addresses());
-        let mut service = Service::new(engine)?;
+        let mut thread = ProgressThread::new(engine)?;
         // Callers may need the thread before the owner's first call.
-        service.with(|_| ());
-        Ok(Self { service, address, rest_until: None })
+        thread.with(|_| ());
+        Ok(Self { thread, address, rest_until: None })
     }
 
     /// The most useful part of an [address](Btl::address) that fits in `room` bytes.
@@ -98,7 +98,7 @@ impl Tcp {
     #[inline]
     fn with<T>(&mut self, action: impl FnOnce(&mut Engine) -> T) -> T {
         self.rest_until = None;
-        self.service.with(action)
+        self.thread.with(action)
     }
 }
 
@@ -130,7 +130,7 @@ impl Btl for Tcp {
     }
 
     fn state(&self, peer: PeerId) -> EndpointState {
-        self.service.inspect(|engine| engine.state(peer))
+        self.thread.inspect(|engine| engine.state(peer))
     }
 
     fn check(&mut self, peer: PeerId) {
@@ -160,7 +160,7 @@ impl Btl for Tcp {
 
     unsafe fn register(&mut self, base: *mut u8, len: usize, access: Access) -> Result<Region, Error> {
         if access.contains(Access::UNATTENDED) {
-            self.service.start()?;
+            self.thread.start()?;
         }
         Ok(self.with(|engine| engine.register(base, len, access)))
     }
@@ -189,12 +189,12 @@ impl Btl for Tcp {
     }
 
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        self.service.note_poll();
+        self.thread.note_poll();
         let now = Instant::now();
         if self.rest_until.is_some_and(|until| now < until) {
             return false;
         }
-        let (moved, rest) = self.service.with(|engine| (engine.poll(sink, now), engine.rest(now)));
+        let (moved, rest) = self.thread.with(|engine| (engine.poll(sink, now), engine.rest(now)));
         self.rest_until = rest.map(|rest| now + rest);
         moved
     }

@@ -65,11 +65,11 @@ struct Bells {
 impl Connector {
     pub fn start(me: PeerId, channel: Box<dyn Btl>, factory: Factory) -> io::Result<Self> {
         let bells = Arc::new(Bells { orders: Bell::new()?, news: Bell::new()? });
-        let (orders, inbox) = mpsc::channel();
+        let (orders, receiver) = mpsc::channel();
         let (outbox, news) = mpsc::channel();
         let worker =
             Worker { me, channel, factory, outbox, bells: bells.clone(), handshakes: BTreeMap::new() };
-        let thread = spawn_service("halyard-verbs", move || worker.run(&inbox))?;
+        let thread = spawn_service("halyard-verbs", move || worker.run(&receiver))?;
         Ok(Self { orders, news, bells, thread: Some(thread), creator: std::process::id() })
     }
 

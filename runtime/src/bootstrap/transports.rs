@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use halyard_btl::plugin::{VERBS_FILE, VerbsConfig, VerbsPlugin};
-use halyard_btl::shm::{LargeCopy, Shm, ShmConfig};
-use halyard_btl::{Btl, Directory, Error, Loopback, Module, Tcp, TcpConfig, isolation};
+use halyard_btl::shm::{Shm, ShmConfig};
+use halyard_btl::{Btl, Directory, Error, Loopback, Module, Tcp, TcpConfig};
+use halyard_host::isolation;
 use halyard_host::tuning::Tuning;
 use halyard_settings::{Names, Settings};
 
@@ -49,9 +50,7 @@ fn shm(process: &Process) -> Result<Shm, Error> {
     let mut config = ShmConfig::default();
     let launcher = process.pmi.placement().map(|placement| placement.launcher_pid);
     config.ancestor = launcher.or_else(|| (process.size > 1).then(std::os::unix::process::parent_id));
-    if process.oversubscribed {
-        config.large_copy = LargeCopy::Pull;
-    }
+    config.oversubscribed = process.oversubscribed;
     Shm::new(process.directory.clone(), config)
 }
 

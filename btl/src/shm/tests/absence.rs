@@ -1,4 +1,4 @@
-//! Gets whose owner helps for a moment, with little room to do so, and then leaves.
+//! Gets whose target helps for a moment, with little room to do so, and then leaves.
 
 use crate::conformance::{Fixture, Job, pattern};
 use crate::shm::LargeCopy;
@@ -6,12 +6,12 @@ use crate::shm::segment::RINGS;
 use crate::{Access, Outcome, RemoteMemory, Token, Transfer};
 
 const ORIGIN: usize = 0;
-const OWNER: usize = 1;
+const TARGET: usize = 1;
 const LEN: usize = 300 << 10;
 const WAYS: [LargeCopy; 3] = [LargeCopy::Ring, LargeCopy::Kernel, LargeCopy::Pull];
 
-/// A job in which the owner writes to the origin's shared FIFO, since others have all the rings.
-fn crowded(fixture: Fixture) -> Job {
+/// A job in which the target writes to the origin's shared FIFO, since others have all the rings.
+fn without_ring(fixture: Fixture) -> Job {
     let mut job = Job::new(fixture, RINGS + 2);
     for other in 2..RINGS + 2 {
         (0..100).for_each(|_| job.send(other, ORIGIN, b"busy", &[]));
@@ -20,61 +20,61 @@ fn crowded(fixture: Fixture) -> Job {
     job
 }
 
-/// Posts a get of `source` from `owner`, and returns where it arrives.
-fn start_get(job: &mut Job, owner: usize, source: &[u8], key: u64) -> Vec<u8> {
+/// Posts a get of `source` from `target`, and returns where it arrives.
+fn start_get(job: &mut Job, target: usize, source: &[u8], key: u64) -> Vec<u8> {
     let mut copy = vec![0; source.len()];
     let remote = RemoteMemory { address: source.as_ptr() as u64, key };
     let (local, len) = (copy.as_mut_ptr(), source.len());
     let transfer = Transfer { local, local_key: Default::default(), remote, len, token: Token(0) };
     // SAFETY: the callers keep both buffers until the get has ended.
     let outcome = job[ORIGIN]
-        .try_post(owner, |btl, peer, token| unsafe { btl.get(peer, Transfer { token, ..transfer }) });
+        .try_post(target, |btl, peer, token| unsafe { btl.get(peer, Transfer { token, ..transfer }) });
     assert!(matches!(outcome, Outcome::Done | Outcome::Posted));
     copy
 }
 
-fn gets_end_without_their_owner(mut job: Job, access: Access) {
+fn gets_end_without_their_target(mut job: Job, access: Access) {
     let mut source = pattern(1, LEN);
     // SAFETY: the source outlives the registration.
-    let region = unsafe { job[OWNER].btl.register(source.as_mut_ptr(), LEN, access) }.unwrap();
-    job.away.push(OWNER);
-    job.send(ORIGIN, OWNER, b"hello", &[]);
-    job.send(OWNER, ORIGIN, b"hello", &[]);
+    let region = unsafe { job[TARGET].btl.register(source.as_mut_ptr(), LEN, access) }.unwrap();
+    job.away.push(TARGET);
+    job.send(ORIGIN, TARGET, b"hello", &[]);
+    job.send(TARGET, ORIGIN, b"hello", &[]);
     // Each count leaves another number of slots or bytes, down to none.
     for (count, payload) in (180..=256).map(|count| (count, 0)).chain((0..=16).map(|count| (count, 16000))) {
-        let copy = start_get(&mut job, OWNER, &source, region.key);
-        (0..count).for_each(|_| _ = job[OWNER].try_send(ORIGIN, b"burst", &[0; 16000][..payload]));
-        (0..3).for_each(|_| _ = job[OWNER].poll());
+        let copy = start_get(&mut job, TARGET, &source, region.key);
+        (0..count).for_each(|_| _ = job[TARGET].try_send(ORIGIN, b"burst", &[0; 16000][..payload]));
+        (0..3).for_each(|_| _ = job[TARGET].poll());
         job.until("the get", |job| job[ORIGIN].is_settled());
         assert!(copy == source, "after {count} sends of {payload} bytes");
         while job.step() {}
     }
-    job[OWNER].btl.deregister(region);
+    job[TARGET].btl.deregister(region);
 }
 
 #[test]
-fn the_origin_finishes_any_get_that_the_kernel_may_copy() {
+fn the_origin_finishes_any_get_that_cma_can_copy() {
     for way in WAYS {
-        gets_end_without_their_owner(Job::new(super::fixture(way), 2), Access::REMOTE_READ);
-        gets_end_without_their_owner(crowded(super::fixture(way)), Access::REMOTE_READ);
+        gets_end_without_their_target(Job::new(super::fixture(way), 2), Access::REMOTE_READ);
+        gets_end_without_their_target(without_ring(super::fixture(way)), Access::REMOTE_READ);
     }
 }
 
 #[test]
-fn the_attendant_finishes_an_unattended_get_that_the_kernel_may_not_copy() {
+fn the_progress_thread_finishes_an_unattended_get_that_cma_cannot_copy() {
     for way in WAYS {
-        gets_end_without_their_owner(Job::new(super::denied::fixture(way), 2), Access::all());
-        gets_end_without_their_owner(crowded(super::denied::fixture(way)), Access::all());
+        gets_end_without_their_target(Job::new(super::denied::fixture(way), 2), Access::all());
+        gets_end_without_their_target(without_ring(super::denied::fixture(way)), Access::all());
     }
 }
 
 #[test]
-fn a_stream_from_one_owner_does_not_starve_a_get_from_another() {
+fn a_stream_from_one_target_does_not_starve_a_get_from_another() {
     let (mut job, source) = (Job::new(super::fixture(LargeCopy::Ring), 3), pattern(2, 64 << 10));
-    job.connect(ORIGIN, OWNER);
+    job.connect(ORIGIN, TARGET);
     job.connect(ORIGIN, 2);
-    job.away.push(OWNER);
-    let starved = start_get(&mut job, OWNER, &source, 0);
+    job.away.push(TARGET);
+    let starved = start_get(&mut job, TARGET, &source, 0);
     let mut stream = Vec::new();
     job.until("the starved get", |job| {
         stream = start_get(job, 2, &source, 0);

@@ -1,10 +1,12 @@
-//! The conformance suite where the kernel refuses to copy between processes, as in many containers.
+//! The conformance suite where the kernel refuses CMA, as in many containers.
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
 
-use crate::conformance::{Fixture, one_sided};
+use crate::conformance::Fixture;
+use crate::conformance::cases::one_sided;
 use crate::shm::LargeCopy;
-use crate::shm::kernel::{self, Direction, Refusal};
+use crate::shm::bulk::Direction;
+use crate::shm::cma::{self, Refusal};
 
 /// The filter binds the calling test's thread and those that it starts, and no other.
 pub(super) fn fixture(large_copy: LargeCopy) -> Fixture {
@@ -23,7 +25,7 @@ pub(super) fn fixture(large_copy: LargeCopy) -> Fixture {
     let trial = unsafe {
         libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64);
         libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &raw const filter);
-        kernel::copy(Direction::Read, std::process::id() as i32, first, first + 1, 1)
+        cma::copy(Direction::Read, std::process::id() as i32, first, first + 1, 1)
     };
     assert!(trial == Err(Refusal::AllCopies), "the filter has no effect");
     super::fixture(large_copy)

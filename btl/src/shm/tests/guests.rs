@@ -1,8 +1,8 @@
 //! Processes of other jobs that come and go while one stays.
 
 use crate::conformance::{Cards, Events};
-use crate::shm::ports::PortId;
-use crate::shm::ring::MAX_SENDERS;
+use crate::shm::bulk::EndpointId;
+use crate::shm::segment::MAX_SENDERS;
 use crate::shm::{Shm, ShmConfig};
 use crate::{Btl, Outcome, PeerId};
 
@@ -11,21 +11,24 @@ fn open() -> Shm {
 }
 
 fn greet(from: &mut Shm, to: &mut Shm) -> PeerId {
-    let card = to.ports.directory.own_card(vec![("shm".into(), to.address())]);
-    let (peer, mut events) = (from.ports.directory.peer(card.name), Events::default());
+    let card = to.sender.endpoints.directory.own_card(vec![("shm".into(), to.address())]);
+    let (peer, mut events) = (from.sender.endpoints.directory.peer(card.name), Events::default());
     assert!(from.add_peer(peer, &card));
     let outcomes = [(); 2].map(|()| from.send(peer, b"hello", 0, &mut |_| ()));
     assert_eq!(outcomes, [Outcome::Retry, Outcome::Done]);
     while to.poll(&mut events) {}
     assert_eq!(events.messages.len(), 1);
-    assert_eq!(to.ports.directory.name(events.messages[0].peer), from.ports.directory.me());
+    assert_eq!(
+        to.sender.endpoints.directory.name(events.messages[0].peer),
+        from.sender.endpoints.directory.me()
+    );
     peer
 }
 
 #[test]
 fn the_numbers_of_senders_that_have_ended_are_used_again() {
     let mut host = open();
-    (8..MAX_SENDERS).for_each(|_| _ = host.intake.home.enrol(host.ports.me).unwrap());
+    (8..MAX_SENDERS).for_each(|_| _ = host.sender.endpoints.home.enrol(host.sender.endpoints.me).unwrap());
     (0..100).for_each(|_| _ = greet(&mut open(), &mut host));
 }
 
@@ -35,9 +38,9 @@ fn the_memory_of_a_guest_is_let_go_once_it_has_left() {
     let (visitor, home) = (greet(&mut host, &mut guest), greet(&mut guest, &mut host));
     guest.close(home);
     while host.poll(&mut events) {}
-    assert!(host.ports.link(PortId::of(visitor)).is_some());
+    assert!(host.sender.endpoints.link(EndpointId::of(visitor)).is_some());
     drop(guest);
     host.review();
     while host.poll(&mut events) {}
-    assert!(host.ports.link(PortId::of(visitor)).is_none() && events.losses.is_empty());
+    assert!(host.sender.endpoints.link(EndpointId::of(visitor)).is_none() && events.losses.is_empty());
 }

@@ -1,55 +1,54 @@
-//! The conformance suite for each way of copying, and what only this module has to get right.
+//! The conformance suite for each tuning and strategy, and what only this module has to get right.
 
 mod absence;
-mod crowd;
 mod denied;
 mod guests;
+mod many_senders;
 mod traffic;
+
+use halyard_host::tuning::Tuning;
 
 use super::{LargeCopy, Shm, ShmConfig};
 use crate::conformance::Fixture;
 
 /// Takes the same paths on every processor.
 fn fixture(large_copy: LargeCopy) -> Fixture {
-    fixture_that(true, large_copy)
+    tuned(if large_copy == LargeCopy::Kernel { Tuning::INTEL } else { Tuning::ZEN }, large_copy)
 }
 
-fn fixture_that(shuns_read_lines: bool, large_copy: LargeCopy) -> Fixture {
-    Fixture::new(move |directory| {
-        let mut shm = Shm::new(directory, ShmConfig { large_copy, ancestor: None }).unwrap();
-        shm.ports.shuns_read_lines = shuns_read_lines;
-        shm
-    })
-    .checks_no_keys()
+fn tuned(tuning: Tuning, large_copy: LargeCopy) -> Fixture {
+    let config = ShmConfig { large_copy, oversubscribed: large_copy == LargeCopy::Pull, ancestor: None };
+    Fixture::new(move |directory| Shm::with_tuning(directory, config, tuning).unwrap()).checks_no_keys()
 }
 
 fn isolated_fixture() -> Fixture {
     Fixture::new(|directory| {
         let mut shm = Shm::new(directory, ShmConfig::default()).unwrap();
-        shm.intake.home.hide();
-        shm.ports.me.segment = shm.intake.home.handle();
+        let endpoints = &mut shm.sender.endpoints;
+        endpoints.home.hide();
+        endpoints.me.segment = endpoints.home.handle();
         shm
     })
     .checks_no_keys()
 }
 
-mod by_narrow_ring {
-    crate::conformance_suite!(super::fixture_that(false, super::LargeCopy::Ring));
+mod copy_in_out {
+    crate::conformance_suite!(super::tuned(super::Tuning::ZEN_5, super::LargeCopy::Ring));
 }
 
-mod by_ring {
+mod copy_in_out_with_large_rings {
     crate::conformance_suite!(super::fixture(super::LargeCopy::Ring));
 }
 
-mod by_kernel {
+mod cooperative {
     crate::conformance_suite!(super::fixture(super::LargeCopy::Kernel));
 }
 
-/// As between PID namespaces: segments come from the broker, and the kernel copies nothing.
-mod isolated {
-    crate::conformance_suite!(super::isolated_fixture());
+mod oversubscribed {
+    crate::conformance_suite!(super::fixture(super::LargeCopy::Pull));
 }
 
-mod by_pull {
-    crate::conformance_suite!(super::fixture(super::LargeCopy::Pull));
+/// As between PID namespaces: segments come from the broker, and CMA does not work.
+mod isolated {
+    crate::conformance_suite!(super::isolated_fixture());
 }

@@ -1,14 +1,14 @@
-//! Long payloads in both directions, on trays and off them.
+//! Long payloads in both directions, through bounce buffers and past them.
 
 use std::collections::VecDeque;
 
 use crate::Outcome;
 use crate::conformance::{Job, pattern};
 use crate::shm::LargeCopy;
-use crate::shm::trays::TRAY;
+use crate::shm::fifo::bounce::BOUNCE_LEN;
 use crate::sim::Random;
 
-/// Enough ranks to empty every stock of trays.
+/// Enough ranks to use up every segment's bounce buffers.
 const SIZE: usize = 6;
 
 #[test]
@@ -26,7 +26,7 @@ fn random_bursts_between_all_ranks_arrive_whole_and_in_order() {
         let from = below(SIZE);
         let to = (from + 1 + below(SIZE - 1)) % SIZE;
         for seed in burst..burst + [1, 2, 40][below(3)] {
-            let len = [8, 2049, 1 + below(TRAY), TRAY][below(4)];
+            let len = [8, 2049, 1 + below(BOUNCE_LEN), BOUNCE_LEN][below(4)];
             if job[from].try_send(to, b"", &pattern(seed, len)) == Outcome::Done {
                 expected[from * SIZE + to].push_back((seed, len));
             }

@@ -1,4 +1,4 @@
-//! The module's whole state. The owner's calls and the service thread take turns on it.
+//! The module's whole state. The owner's calls and the progress thread take turns on it.
 
 mod connections;
 mod postponed;

@@ -1,4 +1,4 @@
-//! Polling: which sockets to ask and how often, for the owner and for the service thread.
+//! Polling: which sockets to ask and how often, for the owner and for the progress thread.
 
 use std::mem::MaybeUninit;
 use std::time::{Duration, Instant};
@@ -26,13 +26,13 @@ pub struct Pace {
     /// `None` stands for just now, which spares a send a look at the clock.
     last_traffic: Option<Instant>,
     last_survey: Instant,
-    last_speaker: PeerId,
+    last_sender: PeerId,
     streak: u32,
 }
 
 impl Pace {
     pub fn new() -> Self {
-        Self { last_traffic: None, last_survey: Instant::now(), last_speaker: PeerId(0), streak: 0 }
+        Self { last_traffic: None, last_survey: Instant::now(), last_sender: PeerId(0), streak: 0 }
     }
 
     #[inline]
@@ -41,8 +41,8 @@ impl Pace {
     }
 
     fn heard(&mut self, peer: PeerId) {
-        self.streak = if peer == self.last_speaker { self.streak.saturating_add(1) } else { 1 };
-        self.last_speaker = peer;
+        self.streak = if peer == self.last_sender { self.streak.saturating_add(1) } else { 1 };
+        self.last_sender = peer;
     }
 
     fn is_lively(&mut self, now: Instant) -> bool {
@@ -51,7 +51,7 @@ impl Pace {
 
     /// The peer whose socket is read without asking epoll first, which saves a system call a message.
     fn favourite(&mut self, now: Instant) -> Option<PeerId> {
-        (self.is_lively(now) && self.streak >= STREAK).then_some(self.last_speaker)
+        (self.is_lively(now) && self.streak >= STREAK).then_some(self.last_sender)
     }
 }
 

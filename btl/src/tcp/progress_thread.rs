@@ -47,12 +47,12 @@ struct Shared {
 }
 
 /// The owner's handle on the engine and its thread.
-pub struct Service {
+pub struct ProgressThread {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Service {
+impl ProgressThread {
     pub fn new(engine: Engine) -> Result<Self, Error> {
         // SAFETY: the call takes no pointer, and makes a descriptor that nothing else owns.
         let bell = unsafe { adopt(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }
@@ -117,14 +117,14 @@ impl Service {
         let spawned = spawn_service("halyard-tcp", move || shared.run());
         self.thread = Some(spawned.map_err(|error| {
             Error::new(format!(
-                "cannot start the TCP service thread: {error}; raise the limit with `ulimit -u`"
+                "cannot start the TCP progress thread: {error}; raise the limit with `ulimit -u`"
             ))
         })?);
         Ok(())
     }
 }
 
-impl Drop for Service {
+impl Drop for ProgressThread {
     fn drop(&mut self) {
         if let Some(thread) = self.thread.take() {
             self.shared.is_stopping.store(true, Release);

@@ -1,27 +1,27 @@
-//! The ring that all senders without one of their own share, one at a time.
+//! The shared FIFO: one ring for all senders that have none of their own, behind a lock.
 //!
 //! The lock names its holder, and a frame is published by one store. So when a holder dies, the next
 //! sender can take the lock over and find the ring whole.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::ring::{Cursor, NARROW, Producer, Ring, RingOf};
-use super::sync::{AtomicU32, AtomicU64};
+use halyard_host::sync::{AtomicU32, AtomicU64};
+
+use super::ring::{Cursor, Producer, Ring, RingOf, USUAL};
 
 const FREE: u32 = 0;
 
-/// All zeros is an empty inbox.
+/// All zeros is an empty one.
 #[cfg_attr(loom, derive(Default))]
 #[repr(C)]
-pub struct Inbox {
+pub struct SharedFifo {
     /// The holder's sender number plus one.
     holder: AtomicU32,
     next: AtomicU64,
-    ring: RingOf<NARROW>,
+    ring: RingOf<USUAL>,
 }
 
-impl Inbox {
-    #[inline(always)]
+impl SharedFifo {
     pub fn ring(&self) -> &Ring {
         &self.ring
     }
@@ -30,9 +30,10 @@ impl Inbox {
     pub fn with_producer<R>(&self, sender: u16, write: impl FnOnce(&mut Producer) -> R) -> Result<R, u16> {
         let taken = self.holder.compare_exchange(FREE, u32::from(sender) + 1, Acquire, Relaxed);
         taken.map_err(|holder| (holder - 1) as u16)?;
-        let mut producer = Producer::resume(self.ring(), Cursor::unpack(self.next.load(Relaxed)));
+        // SAFETY: the producer ends before the lock is let go.
+        let mut producer = unsafe { Producer::new(self.ring(), Cursor::unpack(self.next.load(Relaxed))) };
         let result = write(&mut producer);
-        self.next.store(producer.next.pack(), Relaxed);
+        self.next.store(producer.position().pack(), Relaxed);
         self.holder.store(FREE, Release);
         Ok(result)
     }
@@ -42,7 +43,10 @@ impl Inbox {
     }
 
     /// Frees the lock if `dead` holds it, keeping the frame it may have published.
-    pub fn recover(&self, dead: u16, sender: u16) {
+    ///
+    /// # Safety
+    /// That sender must have ended.
+    pub unsafe fn recover(&self, dead: u16, sender: u16) {
         if self.holder.compare_exchange(u32::from(dead) + 1, u32::from(sender) + 1, Acquire, Relaxed).is_ok()
         {
             if let Some(next) = self.ring().after(Cursor::unpack(self.next.load(Relaxed))) {

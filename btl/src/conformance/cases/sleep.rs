@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::one_sided::{Memory, Operation};
 use super::sends::{assert_numbered, large_payload, saturate, try_numbered};
-use super::{Fixture, Job};
+use crate::conformance::{Fixture, Job};
 use crate::{Access, Outcome, Sleep};
 
 fn has_ended(sleep: Sleep, since: Instant) -> bool {
@@ -40,7 +40,10 @@ fn sleep_until(
             break;
         }
         job.step();
-        assert!(start.elapsed() < super::job::PATIENCE, "the sleeper never got what it waited for");
+        assert!(
+            start.elapsed() < crate::conformance::job::PATIENCE,
+            "the sleeper never got what it waited for"
+        );
     }
     job.away.pop();
 }

@@ -1,16 +1,22 @@
-//! How the two sides of a large get share out its bytes, so that either can do all of it.
+//! How origin and target divide a large get, so that either can do all of it.
+//!
+//! ```text
+//! | the target's | -->     unclaimed     <-- | the origin's |
+//! ```
 //!
 //! They start from opposite ends. So in a row of gets to one buffer, each part stays in one core's cache.
-//!
-//! The owner may leave MPI after any poll. So it gives back what it has claimed and cannot finish in that poll.
+//! The target gives back what it has claimed and cannot finish at once.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::CHUNK;
+use halyard_host::sync::AtomicU64;
+
+use super::io::CHUNK;
 
 const PAGE: u32 = 4096;
+/// The most that is claimed for one copy.
+pub const LONGEST_COPY: u32 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub enum End {
@@ -18,13 +24,20 @@ pub enum End {
     Back,
 }
 
-/// A get's generation and its unclaimed units. The generation keeps a late helper out of the next get.
+/// A get's generation and its unclaimed units, in the origin's segment. The generation keeps a late target out of
+/// the next get.
+#[derive(Default)]
 #[repr(C, align(64))]
 pub struct Claim(AtomicU64);
 
 /// The bytes in a unit, such that 16 bits can count those of the longest get.
 pub fn unit(len: u32) -> u32 {
     if len / PAGE < u16::MAX.into() { PAGE } else { CHUNK }
+}
+
+/// What each side claims of a cooperative copy, so that each needs one system call.
+pub fn half(len: u32) -> u32 {
+    len.div_ceil(2).next_multiple_of(PAGE).min(LONGEST_COPY)
 }
 
 fn pack(generation: u32, units: Range<u32>) -> u64 {
@@ -77,14 +90,14 @@ impl Claim {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
     use crate::sim::Random;
 
     #[test]
     fn claims_from_both_ends_cover_a_get_exactly_once() {
-        let (claim, mut random) = (Claim(AtomicU64::new(0)), Random::new(1));
+        let (claim, mut random) = (Claim::default(), Random::new(1));
         let last_in_pages = u32::from(u16::MAX) * PAGE - 1;
         for len in [1, PAGE, 500_001, last_in_pages, last_in_pages + 1, last_in_pages + 2, 1 << 30] {
             claim.open(7, len);

@@ -1,6 +1,6 @@
 //! Cases on put, get and atomics. Each runs what the module's capabilities offer.
 
-use super::{Fixture, Job, Node, pattern};
+use crate::conformance::{Fixture, Job, Node, pattern};
 use crate::{Access, Atomic, AtomicOp, Capabilities, Outcome, Region, RemoteMemory, Token, Transfer};
 
 /// Registered, aligned memory. It is leaked unless released, so that a failing case frees nothing

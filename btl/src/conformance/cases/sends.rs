@@ -1,6 +1,6 @@
 //! Cases on sends: sizes, order, refusals and floods.
 
-use super::{Fixture, Job, Message, Node, pattern};
+use crate::conformance::{Fixture, Job, Message, Node, pattern};
 use crate::{MAX_HEADER, Outcome, PeerId};
 
 /// Sends the message numbered `number`, whose payload has `len` bytes.

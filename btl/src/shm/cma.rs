@@ -1,11 +1,12 @@
-//! Copies between two processes by the kernel (cross-memory attach).
+//! Cross-memory attach (CMA): the kernel copies between two processes.
 
 use std::io;
 use std::path::Path;
 
+use halyard_host::isolation;
 use halyard_host::system::parent_of;
 
-use crate::isolation;
+use super::bulk::Direction;
 
 /// Why the kernel did not copy. Either way the processes can copy through a ring, if they live.
 #[derive(Debug, PartialEq, Eq)]
@@ -14,12 +15,6 @@ pub enum Refusal {
     ThisCopy,
     /// It is not allowed to, does not know how, or does not find the process.
     AllCopies,
-}
-
-#[derive(Clone, Copy)]
-pub enum Direction {
-    Read,
-    Write,
 }
 
 /// Copies `len` bytes between `local` here and `remote` in process `pid`.

@@ -2,20 +2,21 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use halyard_host::shared_memory::{SharedHandle, SharedMemory};
 use zerocopy::FromBytes;
 
 use crate::conformance::{Job, pattern};
 use crate::shm::LargeCopy;
-use crate::shm::ring::Shape;
+use crate::shm::fifo::ring::Shape;
 use crate::shm::segment::{RINGS, Segment};
 use crate::sim::Random;
-use crate::{Outcome, PeerId, SharedHandle, SharedMemory};
+use crate::{Outcome, PeerId};
 
 /// Enough frames to make a sender count as busy.
 const BURST: usize = 100;
 
 /// Ranks that all send numbered messages to rank 0.
-struct Crowd {
+struct Senders {
     job: Job,
     /// The segment of rank 0.
     home: Segment,
@@ -31,7 +32,7 @@ fn die() -> ! {
     resume_unwind(Box::new(()))
 }
 
-impl Crowd {
+impl Senders {
     fn new(senders: usize) -> Self {
         let mut job = Job::unacquainted(super::fixture(LargeCopy::Ring), senders + 1);
         (1..=senders).for_each(|sender| job.add(sender, 0));
@@ -47,12 +48,12 @@ impl Crowd {
         self.sent[from] += count;
     }
 
-    /// Only a sender with a ring can send while another holds the inbox's lock.
+    /// Only a sender with a ring can send while another holds the shared FIFO's lock.
     fn has_ring(&mut self, sender: usize) -> bool {
         while self.job.step() {}
         let number = self.sent[sender];
         let send = |_: &mut _| self.job[sender].try_send(0, &number.to_le_bytes(), &payload(number));
-        let sent = self.home.inbox.with_producer(0, send) == Ok(Outcome::Done);
+        let sent = self.home.shared_fifo.with_producer(0, send) == Ok(Outcome::Done);
         self.sent[sender] += usize::from(sent);
         sent
     }
@@ -88,113 +89,102 @@ impl Crowd {
 }
 
 #[test]
-fn only_busy_senders_get_rings_and_the_rest_share_the_inbox() {
-    let mut crowd = Crowd::new(2 * RINGS);
-    (1..=2 * RINGS).for_each(|sender| crowd.send(sender, 3));
-    assert_eq!(crowd.with_rings(), []);
-    (1..=RINGS + 1).for_each(|sender| crowd.send(sender, BURST));
-    assert_eq!(crowd.with_rings(), Vec::from_iter(1..=RINGS));
-    crowd.assert_all_arrived();
+fn only_busy_senders_get_rings_and_the_rest_share_a_fifo() {
+    let mut senders = Senders::new(2 * RINGS);
+    (1..=2 * RINGS).for_each(|sender| senders.send(sender, 3));
+    assert_eq!(senders.with_rings(), []);
+    (1..=RINGS + 1).for_each(|sender| senders.send(sender, BURST));
+    assert_eq!(senders.with_rings(), Vec::from_iter(1..=RINGS));
+    senders.assert_all_arrived();
 }
 
 #[test]
 fn a_quiet_sender_gives_its_ring_to_a_busy_one_and_can_win_one_back() {
-    let mut crowd = Crowd::new(RINGS + 1);
-    (1..=RINGS).for_each(|sender| crowd.send(sender, BURST));
+    let mut senders = Senders::new(RINGS + 1);
+    (1..=RINGS).for_each(|sender| senders.send(sender, BURST));
     let mut outsider = RINGS + 1;
     for _ in 0..3 {
-        crowd.send(outsider, 20 * BURST);
-        let with_rings = crowd.with_rings();
+        senders.send(outsider, 20 * BURST);
+        let with_rings = senders.with_rings();
         assert!(with_rings.contains(&outsider), "{with_rings:?}");
         outsider = (1..).find(|sender| !with_rings.contains(sender)).unwrap();
     }
-    crowd.assert_all_arrived();
+    senders.assert_all_arrived();
 }
 
 #[test]
-fn order_holds_while_senders_move_between_the_inbox_and_rings() {
+fn order_holds_while_senders_move_between_the_shared_fifo_and_rings() {
     const SENDERS: usize = RINGS + 6;
     for seed in 0..4 {
-        let (mut crowd, mut random) = (Crowd::new(SENDERS), Random::new(seed));
+        let (mut senders, mut random) = (Senders::new(SENDERS), Random::new(seed));
         let (mut had_ring, mut evictions) = (Vec::new(), 0);
         for round in 1..=600 {
-            crowd.send(1 + random.below(SENDERS as u64) as usize, random.pick(&[1, 5, BURST, 3 * BURST]));
+            senders.send(1 + random.below(SENDERS as u64) as usize, random.pick(&[1, 5, BURST, 3 * BURST]));
             // Ranks poll out of step, so that moves and evictions cross the frames around them.
-            crowd.job[random.below(SENDERS as u64 + 1) as usize].poll();
+            senders.job[random.below(SENDERS as u64 + 1) as usize].poll();
             if round % 50 == 0 {
-                let has_ring = crowd.with_rings();
+                let has_ring = senders.with_rings();
                 evictions += had_ring.iter().filter(|sender| !has_ring.contains(sender)).count();
                 had_ring = has_ring;
             }
         }
         assert!(evictions > 5, "only {evictions} senders were seen to lose a ring");
-        crowd.assert_all_arrived();
+        senders.assert_all_arrived();
     }
 }
 
 #[test]
 fn a_sender_that_dies_while_writing_to_its_ring_is_reported_and_frees_it() {
-    let mut crowd = Crowd::new(RINGS + 1);
-    (1..=RINGS).for_each(|sender| crowd.send(sender, BURST));
-    assert!(crowd.has_ring(1));
-    crowd.die_while_filling(1);
-    crowd.job.watches.push((0, 1));
-    crowd.job.until("the loss", |job| !job[0].events.losses.is_empty());
-    crowd.send(RINGS + 1, BURST);
-    assert!((2..=RINGS + 1).all(|sender| crowd.has_ring(sender)));
-    crowd.assert_all_arrived();
+    let mut senders = Senders::new(RINGS + 1);
+    (1..=RINGS).for_each(|sender| senders.send(sender, BURST));
+    assert!(senders.has_ring(1));
+    senders.die_while_filling(1);
+    senders.job.watches.push((0, 1));
+    senders.job.until("the loss", |job| !job[0].events.losses.is_empty());
+    senders.send(RINGS + 1, BURST);
+    assert!((2..=RINGS + 1).all(|sender| senders.has_ring(sender)));
+    senders.assert_all_arrived();
 }
 
 #[test]
-fn a_sender_that_dies_while_writing_to_the_inbox_blocks_nobody() {
-    let mut crowd = Crowd::new(RINGS + 1);
-    crowd.send(1, 3);
-    crowd.die_while_filling(1);
-    assert_eq!(crowd.home.inbox.with_producer(0, |_| ()), Err(0), "the dead sender holds the lock");
-    crowd.send(2, 3 * BURST);
-    crowd.send(3, 3);
-    crowd.assert_all_arrived();
+fn a_sender_that_dies_while_writing_to_the_shared_fifo_blocks_nobody() {
+    let mut senders = Senders::new(RINGS + 1);
+    senders.send(1, 3);
+    senders.die_while_filling(1);
+    assert_eq!(senders.home.shared_fifo.with_producer(0, |_| ()), Err(0), "the dead sender holds the lock");
+    senders.send(2, 3 * BURST);
+    senders.send(3, 3);
+    senders.assert_all_arrived();
 }
 
 #[test]
 fn a_frame_that_was_published_just_before_a_death_is_kept() {
-    let mut crowd = Crowd::new(RINGS + 1);
-    crowd.send(1, 2);
-    let (inbox, header, bytes) = (&crowd.home.inbox, 2_usize.to_le_bytes(), payload(2));
-    let shape = Shape {
-        control: false,
-        is_spaced: false,
-        sender: 0,
-        header_len: header.len(),
-        len: bytes.len(),
-        tray: None,
-    };
+    let mut senders = Senders::new(RINGS + 1);
+    senders.send(1, 2);
+    let (shared_fifo, header, bytes) = (&senders.home.shared_fifo, 2_usize.to_le_bytes(), payload(2));
+    let shape = Shape { header_len: header.len(), len: bytes.len(), ..Shape::default() };
     // Rank 1 was the first to enrol, so its number is 0.
     let publish_and_die = || {
-        inbox.with_producer(0, |producer| {
-            // SAFETY: the lock is held, and the shape has the lengths of both parts.
-            unsafe {
-                producer.push(inbox.ring(), shape, header.as_ptr(), |to| {
-                    to.copy_from(bytes.as_ptr(), bytes.len())
-                })
-            };
+        shared_fifo.with_producer(0, |producer| {
+            // SAFETY: the ring gives room for the shape's length.
+            producer.push(shape, &header, |to| unsafe { to.copy_from(bytes.as_ptr(), bytes.len()) });
             die()
         })
     };
     assert!(catch_unwind(AssertUnwindSafe(publish_and_die)).is_err());
-    crowd.sent[1] += 1;
-    crowd.job.end(1);
-    crowd.job.away.push(0);
-    crowd.send(2, 5);
-    crowd.job.away.clear();
-    crowd.assert_all_arrived();
+    senders.sent[1] += 1;
+    senders.job.end(1);
+    senders.job.away.push(0);
+    senders.send(2, 5);
+    senders.job.away.clear();
+    senders.assert_all_arrived();
 }
 
 #[test]
 fn the_lock_of_a_living_sender_is_never_taken_over() {
-    let mut crowd = Crowd::new(RINGS + 1);
-    crowd.send(1, 1);
-    crowd.send(2, 1);
-    assert!((0..1000).all(|_| !crowd.has_ring(2)));
-    crowd.assert_all_arrived();
+    let mut senders = Senders::new(RINGS + 1);
+    senders.send(1, 1);
+    senders.send(2, 1);
+    assert!((0..1000).all(|_| !senders.has_ring(2)));
+    senders.assert_all_arrived();
 }

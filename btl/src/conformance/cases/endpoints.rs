@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::one_sided::{Memory, Operation};
 use super::sends::{assert_numbered, flood, large_payload, saturate, try_numbered};
-use super::{Fixture, Job};
+use crate::conformance::{Fixture, Job};
 use crate::{Access, EndpointState, Outcome, PeerId};
 
 /// Long enough for a module to report something that it should not.

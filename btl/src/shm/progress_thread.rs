@@ -1,33 +1,35 @@
 //! A thread that serves puts, gets and atomics while its process computes.
 //!
-//! It runs a second module with a segment of its own, so it shares nothing with the first. It sleeps unless the
-//! kernel cannot do a peer's operation. A process lasts as long as any of its threads, so this one runs only while
-//! there is an unattended region.
+//! It runs a second module with a segment of its own, so it shares nothing with the first. It sleeps unless CMA
+//! cannot do a peer's operation. A process lasts as long as any of its threads, so this one runs only while there is
+//! an unattended region.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Shm;
+use halyard_host::descriptor::Identity;
+use halyard_host::shared_memory::broker::Broker;
+use halyard_host::shared_memory::{SharedHandle, explain};
+
 use super::doorbell::Doorbell;
-use crate::shared_memory::broker::Broker;
-use crate::shared_memory::explain;
-use crate::{Btl, Error, PeerId, SharedHandle, Sink, Sleep, Token};
+use crate::{Btl, Error, PeerId, Sink, Sleep, Token};
 
 /// How long the thread outlives the last region, for programs that make and free windows in a loop.
 const LINGER: Duration = Duration::from_millis(100);
 
-pub struct Attendant {
-    pub segment: SharedHandle,
+pub struct ProgressThread {
+    segment: SharedHandle,
     shared: Arc<Shared>,
 }
 
 struct Shared {
     /// The thread holds this lock while it runs.
-    shm: Mutex<Shm>,
-    orders: Mutex<Orders>,
+    shm: Mutex<Box<dyn Btl>>,
+    doorbell: Identity,
+    state: Mutex<State>,
 }
 
-struct Orders {
+struct State {
     regions: usize,
     /// When to end, if there is no region by then.
     end: Instant,
@@ -36,37 +38,37 @@ struct Orders {
     sleeps_for_good: bool,
 }
 
-impl Attendant {
-    pub fn new(shm: Shm) -> Self {
-        let orders =
-            Mutex::new(Orders { regions: 0, end: Instant::now(), has_thread: false, sleeps_for_good: false });
-        Self { segment: shm.intake.home.handle(), shared: Arc::new(Shared { shm: Mutex::new(shm), orders }) }
+impl ProgressThread {
+    pub fn new(shm: Box<dyn Btl>, segment: SharedHandle, doorbell: Identity) -> Self {
+        let state =
+            Mutex::new(State { regions: 0, end: Instant::now(), has_thread: false, sleeps_for_good: false });
+        Self { segment, shared: Arc::new(Shared { shm: Mutex::new(shm), doorbell, state }) }
     }
 
     pub fn add_region(&self) -> Result<(), Error> {
-        let mut orders = locked(&self.shared.orders);
-        if !orders.has_thread {
+        let mut state = locked(&self.shared.state);
+        if !state.has_thread {
             let shared = Arc::clone(&self.shared);
             halyard_host::thread::spawn_service("halyard-shm", move || serve(shared))
                 .map_err(|error| explain("cannot start a thread", &error))?;
         }
-        (orders.regions, orders.has_thread) = (orders.regions + 1, true);
+        (state.regions, state.has_thread) = (state.regions + 1, true);
         Ok(())
     }
 
     pub fn remove_region(&self, doorbell: &Doorbell) {
-        let mut orders = locked(&self.shared.orders);
-        (orders.regions, orders.end) = (orders.regions - 1, Instant::now() + LINGER);
-        if orders.regions == 0 && std::mem::take(&mut orders.sleeps_for_good) {
+        let mut state = locked(&self.shared.state);
+        (state.regions, state.end) = (state.regions - 1, Instant::now() + LINGER);
+        if state.regions == 0 && std::mem::take(&mut state.sleeps_for_good) {
             doorbell.ring(&self.segment);
         }
     }
 
     /// Returns once the thread no longer touches any region.
     pub fn stop(self, doorbell: &Doorbell) {
-        let mut orders = locked(&self.shared.orders);
-        (orders.regions, orders.end) = (0, Instant::now());
-        drop(orders);
+        let mut state = locked(&self.shared.state);
+        (state.regions, state.end) = (0, Instant::now());
+        drop(state);
         doorbell.ring(&self.segment);
         drop(locked(&self.shared.shm));
     }
@@ -75,25 +77,25 @@ impl Attendant {
 impl Shared {
     /// How long the thread may sleep, if it is to go on.
     fn next_sleep(&self) -> Option<Sleep> {
-        let mut orders = locked(&self.orders);
-        let limit = (orders.regions == 0).then(|| orders.end.saturating_duration_since(Instant::now()));
-        (orders.has_thread, orders.sleeps_for_good) = (limit != Some(Duration::ZERO), limit.is_none());
-        orders.has_thread.then_some(Sleep { descriptor: None, limit })
+        let mut state = locked(&self.state);
+        let limit = (state.regions == 0).then(|| state.end.saturating_duration_since(Instant::now()));
+        (state.has_thread, state.sleeps_for_good) = (limit != Some(Duration::ZERO), limit.is_none());
+        state.has_thread.then_some(Sleep { descriptor: None, limit })
     }
 }
 
 fn serve(shared: Arc<Shared>) {
     let mut shm = locked(&shared.shm);
-    while shm.ports.doorbell.is_intact() {
-        let Some(orders) = shared.next_sleep() else { return };
-        while shm.poll(&mut Deaf) {}
+    while shared.doorbell.is_intact() {
+        let Some(until_end) = shared.next_sleep() else { return };
+        while shm.poll(&mut NoEvents) {}
         let sleep = shm.arm();
-        if !shm.poll(&mut Deaf) {
+        if !shm.poll(&mut NoEvents) {
             // An origin that has lost its right to look into this process asks for its memory.
             let queries = Broker::get().filter(|broker| broker.serve()).map(Broker::sleep);
-            Sleep::wait(&[sleep, orders, queries.unwrap_or_default()]);
+            Sleep::wait(&[sleep, until_end, queries.unwrap_or_default()]);
         }
-        if shm.ports.doorbell.is_intact() {
+        if shared.doorbell.is_intact() {
             shm.disarm();
         }
     }
@@ -106,10 +108,10 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The attendant posts nothing and is sent nothing but control frames.
-struct Deaf;
+/// The thread posts nothing and is sent nothing but control frames.
+struct NoEvents;
 
-impl Sink for Deaf {
+impl Sink for NoEvents {
     fn received(&mut self, _: PeerId, _: &[u8], _: &[u8]) {}
     fn completed(&mut self, _: Token, _: Result<(), Error>) {}
     fn failed(&mut self, _: PeerId, _: Error) {}

@@ -1,0 +1,317 @@
+//! The transfers that this process has posted.
+
+use std::num::NonZeroU64;
+use std::time::{Duration, Instant};
+
+use halyard_host::copy;
+use slab::Slab;
+
+use super::claim::{self, End, LONGEST_COPY};
+use super::io::{CHUNK, Direction, EndpointId, Io, Packet, TransferId};
+use crate::{Atomic, Error, Outcome, PeerId, Sink, Transfer};
+
+/// How many transfers a process can have posted.
+pub const MAX_TRANSFERS: usize = 64;
+/// The key of a region that its owner's progress thread serves.
+pub const UNATTENDED_KEY: u64 = 1;
+/// A shorter get is over before its target could join in.
+const SHARED_FROM: usize = 32 << 10;
+/// A target that sends nothing for this long, a few chunks' time, is taken to be outside MPI.
+const SILENCE: Duration = Duration::from_micros(50);
+/// The origin's first copy after that. Each next one is twice as long, so a short absence costs little.
+const FIRST_COPY: u32 = 64 << 10;
+/// Polls between looks for bytes that a target has given back. A look takes the claim's cache line from it.
+const POLLS_PER_LOOK: u32 = 64;
+
+/// How a large get is shared while its target polls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// The target copies into the FIFO while the origin copies out.
+    CopyInOut,
+    /// Each side moves half with one copy.
+    Cooperative,
+    /// The origin moves all with one copy.
+    OriginAlone,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// A get with bytes that the origin may still claim.
+    Claiming,
+    /// A get whose bytes are all claimed. The target may yet give some back.
+    Claimed,
+    /// A put whose bytes from this offset have yet to enter the FIFO.
+    Sending(u32),
+    /// A put that lacks only its acknowledgements.
+    Sent,
+    /// An atomic, whose answer goes to `local`.
+    Atomic,
+}
+
+struct Posted {
+    id: TransferId,
+    target: EndpointId,
+    transfer: Transfer,
+    state: State,
+    /// The bytes that are not known to be in place.
+    unfinished: u32,
+}
+
+// SAFETY: whoever posts a transfer vouches for its memory until it completes, on any thread.
+unsafe impl Send for Posted {}
+
+pub struct Origin {
+    posted: Slab<Posted>,
+    strategy: Strategy,
+    generation: u32,
+    polls: u32,
+    /// The targets that have been silent, and since when.
+    silent: Vec<(EndpointId, Instant)>,
+}
+
+impl Origin {
+    pub fn new(strategy: Strategy) -> Self {
+        Self { posted: Slab::new(), strategy, generation: 0, polls: 0, silent: Vec::new() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.posted.is_empty()
+    }
+
+    fn any(&self, is_wanted: impl Fn(&Posted) -> bool) -> bool {
+        self.posted.iter().any(|(_, posted)| is_wanted(posted))
+    }
+
+    /// Whether a get can go on without its target.
+    pub fn can_claim(&self) -> bool {
+        self.any(|get| get.state == State::Claiming)
+    }
+
+    /// Whether a put waits for room in a FIFO.
+    pub fn is_sending(&self) -> bool {
+        self.any(|put| matches!(put.state, State::Sending(_)))
+    }
+
+    pub(super) fn gets_from(&self, target: EndpointId) -> bool {
+        self.any(|get| get.target == target && get.state == State::Claiming)
+    }
+
+    /// Whether this side has its half of a cooperative copy to do.
+    pub(super) fn has_own_half(&self) -> bool {
+        self.strategy == Strategy::Cooperative && self.can_claim()
+    }
+
+    /// Notes that `target` is in MPI.
+    pub(super) fn hear_from(&mut self, target: EndpointId) {
+        self.silent.retain(|&(silent, _)| silent != target);
+    }
+
+    /// # Safety
+    /// As for [`Btl::get`](crate::Btl::get).
+    pub unsafe fn get(&mut self, target: EndpointId, transfer: Transfer, io: &mut impl Io) -> Outcome {
+        let is_alone = transfer.len < SHARED_FROM || self.strategy == Strategy::OriginAlone;
+        // SAFETY: the caller's promise.
+        if is_alone && unsafe { copy_whole(Direction::Read, target, transfer, io) } {
+            return Outcome::Done;
+        }
+        let Some(&Posted { id, .. }) = self.post(target, transfer, State::Claiming) else {
+            return Outcome::Retry;
+        };
+        let (len, source) = (transfer.len as u32, transfer.remote.address);
+        io.own_claim(id.index).open(id.generation, len);
+        let destination =
+            NonZeroU64::new(transfer.local as u64).filter(|_| self.strategy == Strategy::Cooperative);
+        // The get can do without this packet, and at a target that is outside MPI they would pile up.
+        _ = io.send(target, Packet::Get { id, len, source, destination });
+        self.hear_from(target);
+        Outcome::Posted
+    }
+
+    /// # Safety
+    /// As for [`Btl::put`](crate::Btl::put).
+    pub unsafe fn put(&mut self, target: EndpointId, transfer: Transfer, io: &mut impl Io) -> Outcome {
+        // SAFETY: the caller's promise.
+        if unsafe { copy_whole(Direction::Write, target, transfer, io) } {
+            return Outcome::Done;
+        }
+        self.post(target, transfer, State::Sending(0)).map_or(Outcome::Retry, |_| Outcome::Posted)
+    }
+
+    /// # Safety
+    /// As for [`Btl::atomic`](crate::Btl::atomic).
+    pub unsafe fn atomic(&mut self, target: EndpointId, atomic: Atomic, io: &mut impl Io) -> Outcome {
+        let Atomic { op, remote, previous, token } = atomic;
+        let transfer =
+            Transfer { local: previous.cast(), local_key: Default::default(), remote, len: 8, token };
+        let Some(posted) = self.post(target, transfer, State::Atomic) else { return Outcome::Retry };
+        let server = posted.server(io);
+        io.send_eventually(server, Packet::Atomic { id: posted.id, address: remote.address, op });
+        Outcome::Posted
+    }
+
+    fn post(&mut self, target: EndpointId, transfer: Transfer, state: State) -> Option<&Posted> {
+        if self.posted.len() == MAX_TRANSFERS {
+            return None;
+        }
+        self.generation = self.generation.wrapping_add(1);
+        let entry = self.posted.vacant_entry();
+        let id = TransferId { index: entry.key() as u32, generation: self.generation };
+        Some(entry.insert(Posted { id, target, transfer, state, unfinished: transfer.len as u32 }))
+    }
+
+    /// Does the origin's share of every transfer. True if any byte moved.
+    pub(super) fn advance(&mut self, io: &mut impl Io, sink: &mut dyn Sink) -> bool {
+        self.polls = self.polls.wrapping_add(1);
+        if self.polls.is_multiple_of(POLLS_PER_LOOK) {
+            self.reclaim(io);
+        }
+        let (mut moved, mut now) = (false, None);
+        for index in 0..self.posted.capacity() {
+            let Some(&Posted { id, target, state, .. }) = self.posted.get(index) else { continue };
+            match state {
+                State::Claiming
+                    if self.strategy != Strategy::CopyInOut
+                        || self.is_silent(target, *now.get_or_insert_with(|| io.now())) =>
+                {
+                    let bytes = self.posted[index].read(self.strategy, io);
+                    if self.posted[index].state == State::Claiming {
+                        self.hear_from(target);
+                    }
+                    self.finish(id, bytes, sink);
+                    moved = true;
+                }
+                State::Sending(offset) => moved |= self.posted[index].send(offset, io),
+                _ => {}
+            }
+        }
+        moved
+    }
+
+    /// Takes up the gets whose targets have given bytes back.
+    pub fn reclaim(&mut self, io: &impl Io) {
+        for (_, get) in &mut self.posted {
+            if get.state == State::Claimed && io.own_claim(get.id.index).has_any() {
+                get.state = State::Claiming;
+            }
+        }
+    }
+
+    fn is_silent(&mut self, target: EndpointId, now: Instant) -> bool {
+        let since = self.silent.iter().find(|(silent, _)| *silent == target).map(|&(_, since)| since);
+        self.silent.extend(since.is_none().then_some((target, now)));
+        since.is_some_and(|since| now - since > SILENCE)
+    }
+
+    /// Takes a chunk of a get out of the FIFO.
+    ///
+    /// # Safety
+    /// The chunk must be readable.
+    pub(super) unsafe fn receive(
+        &mut self,
+        id: TransferId,
+        offset: u32,
+        chunk: *const u8,
+        len: usize,
+        sink: &mut dyn Sink,
+    ) {
+        let fits = |get: &&mut Posted| offset as usize + len <= get.transfer.len;
+        let Some(&mut Posted { target, transfer, .. }) = self.find(id).filter(fits) else { return };
+        // SAFETY: the chunk lies within the destination, which is valid while the get is posted.
+        unsafe { copy::shared(chunk, transfer.local.add(offset as usize), len) };
+        self.hear_from(target);
+        self.finish(id, len as u32, sink);
+    }
+
+    /// Takes the target's word that `bytes` are in place.
+    pub(super) fn acknowledge(&mut self, id: TransferId, bytes: u32, previous: u64, sink: &mut dyn Sink) {
+        if let Some(atomic) = self.find(id).filter(|posted| posted.state == State::Atomic) {
+            // SAFETY: an atomic's result word is valid while it is posted.
+            unsafe { atomic.transfer.local.cast::<u64>().write_unaligned(previous) };
+        }
+        self.finish(id, bytes, sink);
+    }
+
+    pub(super) fn abandon(&mut self, peer: PeerId, cause: &Error, sink: &mut dyn Sink) {
+        self.hear_from(EndpointId::of(peer));
+        self.posted.retain(|_, posted| {
+            let is_lost = posted.target.peer() == peer;
+            if is_lost {
+                sink.completed(posted.transfer.token, Err(cause.clone()));
+            }
+            !is_lost
+        });
+    }
+
+    fn find(&mut self, id: TransferId) -> Option<&mut Posted> {
+        self.posted.get_mut(id.index as usize).filter(|posted| posted.id == id)
+    }
+
+    fn finish(&mut self, id: TransferId, bytes: u32, sink: &mut dyn Sink) {
+        let Some(posted) = self.find(id) else { return };
+        posted.unfinished -= bytes;
+        if posted.unfinished == 0 {
+            sink.completed(self.posted.remove(id.index as usize).transfer.token, Ok(()));
+        }
+    }
+}
+
+impl Posted {
+    /// Who answers the packets that this transfer depends on: the target's progress thread, if the region has one.
+    fn server(&self, io: &mut impl Io) -> EndpointId {
+        let is_unattended = self.transfer.remote.key == UNATTENDED_KEY;
+        is_unattended.then(|| io.progress_thread_of(self.target)).flatten().unwrap_or(self.target)
+    }
+
+    /// Claims and reads parts of a get until none is left, or a silent target joins in. Returns the bytes read.
+    fn read(&mut self, strategy: Strategy, io: &mut impl Io) -> u32 {
+        let (id, len, source) = (self.id, self.transfer.len as u32, self.transfer.remote.address);
+        let (mut bytes, front) = (0, io.own_claim(id.index).front());
+        let mut most = if strategy == Strategy::CopyInOut { FIRST_COPY } else { claim::half(len) };
+        while let Some(range) = io.own_claim(id.index).take(id.generation, len, most, End::Back) {
+            let (local, remote) =
+                (self.transfer.local as u64 + u64::from(range.start), source + u64::from(range.start));
+            // SAFETY: the range lies within the get, whose memory is valid while it is posted.
+            let mut copy = || unsafe { io.copy(Direction::Read, self.target, local, remote, range.len()) };
+            if most != u32::MAX && copy() {
+                (bytes, most) = (bytes + range.len() as u32, (most * 2).min(LONGEST_COPY));
+                if strategy == Strategy::CopyInOut && io.own_claim(id.index).front() != front {
+                    return bytes;
+                }
+            } else {
+                // This range and all that is left take the FIFO.
+                let server = self.server(io);
+                io.send_eventually(server, Packet::Send { id, source, start: range.start, end: range.end });
+                most = u32::MAX;
+            }
+        }
+        self.state = State::Claimed;
+        bytes
+    }
+
+    /// Sends chunks of a put, from `start` on, while there is room. True if any went.
+    fn send(&mut self, start: u32, io: &mut impl Io) -> bool {
+        let (server, end, mut offset) = (self.server(io), self.transfer.len as u32, start);
+        while offset < end {
+            let packet =
+                Packet::Put { id: self.id, address: self.transfer.remote.address + u64::from(offset) };
+            let (chunk, len) = (self.transfer.local as u64 + u64::from(offset), CHUNK.min(end - offset));
+            // SAFETY: the chunk lies within the source, which is valid while the put is posted.
+            if unsafe { io.send_with(server, packet, chunk, len) } != Outcome::Done {
+                break;
+            }
+            offset += len;
+        }
+        self.state = if offset < end { State::Sending(offset) } else { State::Sent };
+        offset != start
+    }
+}
+
+/// Does a whole transfer in one copy. False if it must take the FIFO.
+///
+/// # Safety
+/// The transfer's ranges must be valid.
+unsafe fn copy_whole(direction: Direction, target: EndpointId, transfer: Transfer, io: &mut impl Io) -> bool {
+    let Transfer { local, remote, len, .. } = transfer;
+    // SAFETY: the caller's promise.
+    len == 0 || unsafe { io.copy(direction, target, local as u64, remote.address, len) }
+}

@@ -1,0 +1,88 @@
+//! Runs the bulk transfer over the FIFO and CMA.
+
+use std::time::Instant;
+
+use halyard_host::tuning;
+
+use super::bulk::claim::Claim;
+use super::bulk::{CHUNK, Direction, EndpointId, Io, Packet};
+use super::cma::{self, Refusal};
+use super::fifo::bounce::BOUNCE_LEN;
+use super::fifo::control::Control;
+use super::fifo::link::Payload;
+use super::fifo::sender::Sender;
+use crate::Outcome;
+
+impl Io for Sender {
+    unsafe fn send_with(&mut self, to: EndpointId, packet: Packet, payload: u64, len: u32) -> Outcome {
+        // SAFETY: the caller's promise.
+        let payload = unsafe { Payload::at(payload as *const u8, len as usize) };
+        self.write(to, |link| link.send_control(Control::Bulk(packet), payload))
+    }
+
+    fn send_eventually(&mut self, to: EndpointId, packet: Packet) {
+        self.send_or_queue(to, Control::Bulk(packet));
+    }
+
+    fn room(&mut self, to: EndpointId, len: u32, most: u32) -> Option<u32> {
+        let mut count = 0;
+        let outcome = self.write(to, |link| {
+            count = link.room_for(len as usize, most);
+            count > 0
+        });
+        (outcome != Outcome::Failed).then_some(count)
+    }
+
+    fn chunk_len(&mut self, to: EndpointId, len: u32, is_exchange: bool) -> u32 {
+        // An exchange sends each bounce buffer straight back. A get in one direction uses them up, which pays only
+        // while a core's cache holds both the program's send buffer and its receive buffer.
+        let bounces = if is_exchange {
+            self.endpoints.tuning.bounce_large
+        } else {
+            self.endpoints.link(to).is_some_and(|link| link.has_bounce_buffer())
+                && len as usize <= tuning::core_cache() / 2
+        };
+        if bounces { BOUNCE_LEN as u32 } else { CHUNK }
+    }
+
+    unsafe fn copy(
+        &mut self,
+        direction: Direction,
+        peer: EndpointId,
+        local: u64,
+        remote: u64,
+        len: usize,
+    ) -> bool {
+        let Some(entry) = self.endpoints.get(peer) else { return false };
+        let Some(pid) = entry.pid else { return false };
+        // SAFETY: the caller's promise.
+        let result = unsafe { cma::copy(direction, pid, local, remote, len) };
+        if result == Err(Refusal::AllCopies) {
+            entry.pid = None;
+            self.endpoints.check(peer.peer());
+        }
+        result.is_ok()
+    }
+
+    fn own_claim(&self, index: u32) -> &Claim {
+        &self.endpoints.home.claims[index as usize]
+    }
+
+    fn claim_of(&mut self, origin: EndpointId, index: u32) -> Option<&Claim> {
+        Some(&self.endpoints.link(origin)?.segment.claims[index as usize])
+    }
+
+    fn progress_thread_of(&mut self, peer: EndpointId) -> Option<EndpointId> {
+        let segment = self.endpoints.link(peer)?.segment.progress_thread()?;
+        self.endpoints.add(peer.progress_thread(), segment);
+        Some(peer.progress_thread())
+    }
+
+    fn wake(&mut self, peer: EndpointId) {
+        self.endpoints.wake(peer);
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+}
