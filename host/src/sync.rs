@@ -80,8 +80,11 @@ pub fn heavy_fence() -> bool {
     cfg!(loom) || membarrier(libc::MEMBARRIER_CMD_GLOBAL_EXPEDITED)
 }
 
-/// Lets other processes' [`heavy_fence`] reach this one.
+/// Lets other processes' [`heavy_fence`] reach this one. A loom model must call it before it starts a thread.
 pub fn join_fences() {
+    // Loom orders the first use of a static before all others, which would hide races.
+    #[cfg(loom)]
+    light_fence();
     membarrier(libc::MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
 }
 

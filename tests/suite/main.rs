@@ -26,6 +26,7 @@ mod plugin;
 mod processes;
 mod swap_in;
 mod tcp;
+mod tuning;
 #[cfg(feature = "verbs")]
 mod verbs;
 

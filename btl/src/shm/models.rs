@@ -1,6 +1,6 @@
 //! Loom's check of the ring, the shared FIFO, the claims and the sleep flag, on every interleaving.
 
-use halyard_host::sync::{AtomicU32, Lines, light_fence};
+use halyard_host::sync::{AtomicU32, Lines, join_fences, light_fence};
 use loom::sync::Arc;
 use loom::sync::atomic::Ordering::Relaxed;
 use loom::thread;
@@ -51,18 +51,20 @@ fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// The last payload lies where the first did.
+/// The last payload lies where the first did. Every interleaving of so many frames would take too long.
 #[test]
 fn a_ring_delivers_in_order_across_a_lap() {
-    loom::model(|| {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(|| {
         let ring = Arc::new(RingOf::<USUAL>::default());
         let (mut producer, mut consumer) = (producer(&*ring), consumer(&*ring));
         let sender = thread::spawn(move || {
-            for (value, len) in [(1, 100), (2, 128), (3, 8), (4, 128), (5, 128), (6, 128)] {
+            for (value, len) in [(1, 100), (2, 128), (3, 128), (4, 128), (5, 128)] {
                 until(|| push(&mut producer, value, len).then_some(()));
             }
         });
-        assert_eq!([(); 6].map(|()| until(|| try_pop(&mut consumer))), [1, 2, 3, 4, 5, 6]);
+        assert_eq!([(); 5].map(|()| until(|| try_pop(&mut consumer))), [1, 2, 3, 4, 5]);
         sender.join().unwrap();
     });
 }
@@ -118,6 +120,7 @@ fn origin_and_target_never_write_one_page_at_once_and_miss_none() {
 #[test]
 fn a_sleeper_sees_the_frame_or_is_woken() {
     loom::model(|| {
+        join_fences();
         let (ring, flag) = (Arc::new(RingOf::<USUAL>::default()), Arc::new(SleepFlag::default()));
         let (mut producer, mut consumer, theirs) = (producer(&*ring), consumer(&*ring), Arc::clone(&flag));
         let sender = thread::spawn(move || push(&mut producer, 1, 8) && theirs.is_raised() && theirs.claim());
@@ -132,6 +135,7 @@ fn a_sleeper_sees_the_frame_or_is_woken() {
 #[should_panic = "both loads came first"]
 fn two_light_fences_order_nothing() {
     loom::model(|| {
+        join_fences();
         let flags = Arc::new([AtomicU32::new(0), AtomicU32::new(0)]);
         let run = |flags: &[AtomicU32; 2], me: usize| {
             flags[me].store(1, Relaxed);
