@@ -45,18 +45,11 @@ impl Io for Sender {
         if bounces { BOUNCE_LEN as u32 } else { CHUNK }
     }
 
-    unsafe fn copy(
-        &mut self,
-        direction: Direction,
-        peer: EndpointId,
-        local: u64,
-        remote: u64,
-        len: usize,
-    ) -> bool {
+    unsafe fn copy(&mut self, way: Direction, peer: EndpointId, local: u64, remote: u64, len: usize) -> bool {
         let Some(entry) = self.endpoints.get(peer) else { return false };
         let Some(pid) = entry.pid else { return false };
         // SAFETY: the caller's promise.
-        let result = unsafe { cma::copy(direction, pid, local, remote, len) };
+        let result = unsafe { cma::copy(way, pid, local, remote, len) };
         if result == Err(Refusal::AllCopies) {
             entry.pid = None;
             self.endpoints.check(peer.peer());

@@ -39,7 +39,7 @@ use self::endpoints::Endpoints;
 use self::fifo::bounce::BOUNCE_LEN;
 use self::fifo::control::Control;
 use self::fifo::link::{Link, MAX_EAGER, Payload};
-use self::fifo::receiver::Receiver;
+use self::fifo::receiver::{Dispatch, Receiver};
 use self::fifo::sender::Sender;
 use self::progress_thread::ProgressThread;
 use crate::{
@@ -133,7 +133,8 @@ impl Shm {
 
     #[inline(always)]
     pub(crate) fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
-        let moved = self.receiver.poll(&mut self.sender, &mut self.bulk, sink);
+        let moved =
+            self.receiver.poll(&mut Dispatch { sender: &mut self.sender, bulk: &mut self.bulk, sink });
         if !moved {
             self.sender.prefetch();
         }
@@ -148,7 +149,7 @@ impl Shm {
         sender.retry_queued();
         moved |= !bulk.is_idle() && bulk.advance(sender, sink);
         while let Some((peer, cause)) = sender.endpoints.lost.last().cloned() {
-            receiver.drain(peer, sender, bulk, sink);
+            receiver.drain(peer, &mut Dispatch { sender, bulk, sink });
             bulk.abandon(peer, &cause, sink);
             if sender.endpoints.fail(peer) {
                 sink.failed(peer, cause);
@@ -293,17 +294,11 @@ impl Btl for Shm {
         sender.endpoints.check_departing();
         let is_refused = sender.awaits_room() || sender.endpoints.is_connecting();
         self.nap = if is_refused { (self.nap * 2).min(NAP.1) } else { NAP.0 };
-        let limit = if bulk.origin.can_claim() {
-            Some(Duration::ZERO)
-        } else if is_refused
-            || sender.has_queued()
-            || bulk.is_serving()
-            || bulk.origin.is_sending()
-            || !sender.endpoints.lost.is_empty()
-        {
-            Some(self.nap)
-        } else {
-            (!is_wake_up_certain).then_some(NAP.1)
+        let has_unsent = sender.has_queued() || bulk.is_serving() || bulk.origin.is_sending();
+        let limit = match () {
+            () if bulk.origin.can_claim() => Some(Duration::ZERO),
+            () if is_refused || has_unsent || !sender.endpoints.lost.is_empty() => Some(self.nap),
+            () => (!is_wake_up_certain).then_some(NAP.1),
         };
         Sleep { descriptor: Some(sender.endpoints.doorbell.descriptor()), limit }
     }

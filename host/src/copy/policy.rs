@@ -4,15 +4,12 @@
 //! slower than a non-temporal store, and between those that do it is faster. A hypervisor may move a core at any time,
 //! so now and then a copy goes half each way, and is timed.
 
-use std::mem::MaybeUninit;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
 use super::{LINE, SHORT, non_temporal, shared};
 use crate::tuning::Tuning;
 
-/// The most that [`CopyPolicy::fill`] puts together in private memory.
-const STAGE: usize = 16 << 10;
 /// The copies from one trial to the next, which makes their cost a percent or two.
 const PERIOD: u32 = 128;
 /// The choice changes after it has lost this many trials in a row.
@@ -36,46 +33,20 @@ impl CopyPolicy {
     pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            if self.takes_cached_stores(len) {
-                shared(from, to, len);
+            if len > SHORT && Tuning::current().non_temporal {
+                self.copy_long(from, to, len)
             } else {
-                self.stream_or_compare(from, to, len);
+                shared(from, to, len)
             }
         }
     }
 
-    /// Has `fill` write `len` bytes that end up at `to`.
-    ///
-    /// # Safety
-    /// `to` must have room for them, and `fill` must write them all.
-    #[inline(never)]
-    pub unsafe fn fill(&mut self, to: *mut u8, len: usize, fill: impl FnOnce(*mut u8)) {
-        if len > STAGE || self.takes_cached_stores(len) {
-            return fill(to);
-        }
-        let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
-        fill(stage.as_mut_ptr().cast());
-        // SAFETY: the caller's promise, and the stage holds the bytes.
-        unsafe { self.stream_or_compare(stage.as_ptr().cast(), to, len) };
-    }
-
-    fn takes_cached_stores(&mut self, len: usize) -> bool {
-        if len <= SHORT || !Tuning::current().non_temporal {
-            return true;
-        }
-        let is_cached = !self.is_non_temporal && self.until_trial > 0;
-        self.until_trial -= u32::from(is_cached);
-        is_cached
-    }
-
-    /// # Safety
-    /// As for [`copy`](Self::copy).
-    unsafe fn stream_or_compare(&mut self, from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the caller's promise, and the two halves make up the range.
+    unsafe fn copy_long(&mut self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the promise of `copy`, and the two halves make up the range.
         unsafe {
             if self.until_trial > 0 {
                 self.until_trial -= 1;
-                return non_temporal(from, to, len);
+                return (if self.is_non_temporal { non_temporal } else { shared })(from, to, len);
             }
             let half = len / 2 / LINE * LINE;
             let cached = seconds(|| shared(from, to, half));
@@ -106,11 +77,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_trial_copies_exactly_the_range() {
-        // SAFETY: `check` gives valid ranges.
-        crate::copy::tests::check(|from, to, len| unsafe {
-            CopyPolicy::default().stream_or_compare(from, to, len)
-        });
+    fn either_choice_and_a_trial_copy_exactly_the_range() {
+        for is_non_temporal in [false, true] {
+            let mut policy = CopyPolicy { is_non_temporal, ..CopyPolicy::default() };
+            // SAFETY: `check` gives valid ranges.
+            crate::copy::tests::check(|from, to, len| unsafe { policy.copy_long(from, to, len) });
+        }
     }
 
     #[test]

@@ -115,14 +115,7 @@ pub trait Io {
     ///
     /// # Safety
     /// Both ranges must be valid.
-    unsafe fn copy(
-        &mut self,
-        direction: Direction,
-        peer: EndpointId,
-        local: u64,
-        remote: u64,
-        len: usize,
-    ) -> bool;
+    unsafe fn copy(&mut self, way: Direction, peer: EndpointId, local: u64, remote: u64, len: usize) -> bool;
 
     /// The claim on one of this process's gets.
     fn own_claim(&self, index: u32) -> &Claim;

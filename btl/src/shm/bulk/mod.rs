@@ -58,7 +58,7 @@ impl Bulk {
         !self.target.is_idle()
     }
 
-    /// Acts on a packet and its payload of `len` bytes.
+    /// Acts on a packet and its payload.
     ///
     /// # Safety
     /// They must come from the bulk transfer of `from`, whose user vouches for the addresses.
@@ -66,8 +66,7 @@ impl Bulk {
         &mut self,
         from: EndpointId,
         packet: Packet,
-        payload: *const u8,
-        len: usize,
+        payload: *const [u8],
         io: &mut impl Io,
         sink: &mut dyn Sink,
     ) {
@@ -80,10 +79,10 @@ impl Bulk {
                 Packet::Send { id, source, start, end } => {
                     self.target.accept(from, id, source, Request::Send(start..end))
                 }
-                Packet::Data { id, offset } => self.origin.receive(id, offset, payload, len, sink),
+                Packet::Data { id, offset } => self.origin.receive(id, offset, payload, sink),
                 Packet::Put { id, address } => {
-                    copy::shared(payload, address as *mut u8, len);
-                    io.send_eventually(from, Packet::Ack { id, bytes: len as u32, previous: 0 });
+                    copy::shared(payload.cast(), address as *mut u8, payload.len());
+                    io.send_eventually(from, Packet::Ack { id, bytes: payload.len() as u32, previous: 0 });
                 }
                 Packet::Atomic { id, address, op } => {
                     let previous = op.apply(AtomicU64::from_ptr(address as *mut u64));

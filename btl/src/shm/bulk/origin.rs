@@ -209,17 +209,16 @@ impl Origin {
     pub(super) unsafe fn receive(
         &mut self,
         id: TransferId,
-        offset: u32,
-        chunk: *const u8,
-        len: usize,
+        at: u32,
+        chunk: *const [u8],
         sink: &mut dyn Sink,
     ) {
-        let fits = |get: &&mut Posted| offset as usize + len <= get.transfer.len;
+        let fits = |get: &&mut Posted| at as usize + chunk.len() <= get.transfer.len;
         let Some(&mut Posted { target, transfer, .. }) = self.find(id).filter(fits) else { return };
         // SAFETY: the chunk lies within the destination, which is valid while the get is posted.
-        unsafe { copy::shared(chunk, transfer.local.add(offset as usize), len) };
+        unsafe { copy::shared(chunk.cast(), transfer.local.add(at as usize), chunk.len()) };
         self.hear_from(target);
-        self.finish(id, len as u32, sink);
+        self.finish(id, chunk.len() as u32, sink);
     }
 
     /// Takes the target's word that `bytes` are in place.

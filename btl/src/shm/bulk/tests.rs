@@ -47,15 +47,8 @@ impl Io for World {
         self.random.pick(&[CHUNK / 2, CHUNK])
     }
 
-    unsafe fn copy(
-        &mut self,
-        direction: Direction,
-        _: EndpointId,
-        local: u64,
-        remote: u64,
-        len: usize,
-    ) -> bool {
-        let (from, to) = if let Direction::Read = direction { (remote, local) } else { (local, remote) };
+    unsafe fn copy(&mut self, way: Direction, _: EndpointId, local: u64, remote: u64, len: usize) -> bool {
+        let (from, to) = if let Direction::Read = way { (remote, local) } else { (local, remote) };
         let is_copied = self.random.below(4) >= self.refusals;
         // SAFETY: the caller's promise.
         unsafe {
@@ -131,7 +124,7 @@ fn run(seed: u64, strategy: Strategy, refusals: u64, is_target_leaving: bool) {
         for _ in 0..world.random.below(4) {
             let Some((packet, payload)) = world.fifos[world.me].pop_front() else { break };
             // SAFETY: the other rank sent it.
-            unsafe { bulk.receive(peer, packet, payload.as_ptr(), payload.len(), &mut world, &mut buffers) };
+            unsafe { bulk.receive(peer, packet, &raw const payload[..], &mut world, &mut buffers) };
         }
         bulk.advance(&mut world, &mut buffers);
         if buffers.0.len() == 12 && buffers.0.iter().all(Option::is_none) {

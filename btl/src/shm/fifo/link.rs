@@ -26,40 +26,32 @@ const FAILURES_PER_CHECK: u32 = 64;
 /// The payload of one frame.
 pub struct Payload<'a> {
     len: usize,
-    source: Source<'a>,
-}
-
-enum Source<'a> {
-    Bytes(*const u8),
-    Fill(Fill<'a>),
+    /// Where the bytes are, unless `fill` writes them.
+    bytes: *const u8,
+    fill: Option<Fill<'a>>,
 }
 
 impl<'a> Payload<'a> {
-    pub const EMPTY: Self = Self { len: 0, source: Source::Bytes(std::ptr::dangling()) };
+    pub const EMPTY: Self = Self { len: 0, bytes: std::ptr::dangling(), fill: None };
 
     /// # Safety
     /// The bytes must be readable while the result lives.
     pub unsafe fn at(bytes: *const u8, len: usize) -> Self {
-        Self { len, source: Source::Bytes(bytes) }
+        Self { len, bytes, fill: None }
     }
 
     pub fn written_by(fill: Fill<'a>, len: usize) -> Self {
-        Self { len, source: Source::Fill(fill) }
+        Self { len, fill: Some(fill), ..Self::EMPTY }
     }
 
-    /// A `policy` is for lines that the peer has read.
-    ///
-    /// # Safety
-    /// `to` must have room for the payload.
+    /// Writes it `to` room of its length. A `policy` is for lines that the peer has read.
     unsafe fn write(&mut self, to: *mut u8, policy: Option<&mut CopyPolicy>) {
-        // SAFETY: the caller's promise and that of `at`. A `Fill` writes the whole payload.
-        unsafe {
-            match (&mut self.source, policy) {
-                (Source::Bytes(from), Some(policy)) => policy.copy(*from, to, self.len),
-                (Source::Bytes(from), None) => copy::shared(*from, to, self.len),
-                (Source::Fill(fill), Some(policy)) => policy.fill(to, self.len, fill),
-                (Source::Fill(fill), None) => fill(to),
-            }
+        match (&mut self.fill, policy) {
+            (Some(fill), _) => fill(to),
+            // SAFETY: the caller's promise, and that of `at`.
+            (None, Some(policy)) => unsafe { policy.copy(self.bytes, to, self.len) },
+            // SAFETY: likewise.
+            (None, None) => unsafe { copy::shared(self.bytes, to, self.len) },
         }
     }
 }
