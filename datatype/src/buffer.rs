@@ -114,7 +114,6 @@ impl Buffer {
     ///
     /// # Safety
     /// As for [`pack`](Self::pack).
-    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn pack_outward(&self, offset: usize, dst: *mut u8, len: usize) {
         // SAFETY: the caller's promise is the same.
@@ -177,7 +176,6 @@ impl Buffer {
     }
 
     /// How many runs [`for_each_run`](Self::for_each_run) would visit. Evenly spaced ones are counted at once.
-    #[doc(hidden)]
     pub fn count_runs(&self, offset: usize, len: usize) -> usize {
         let Some(map) = &self.layout else { return len.min(1) };
         let mut count = Count(0);
@@ -189,7 +187,6 @@ impl Buffer {
     ///
     /// # Safety
     /// As for [`typed`](Self::typed), at the new place.
-    #[doc(hidden)]
     pub unsafe fn shifted(&self, distance: isize) -> Self {
         Self {
             base: std::ptr::with_exposed_provenance_mut(self.base.addr().wrapping_add_signed(distance)),

@@ -5,8 +5,8 @@ use std::ptr;
 pub const PAGE: usize = 4096;
 /// Past this length glibc's `memcpy` may use `rep movsb`.
 const BY_VECTORS: usize = 2048;
-/// Past this one it has stopped again, on the processors where that matters.
-const LONGEST_CRAWL: usize = 1 << 20;
+/// Past this length it uses other stores, on the processors where `rep movsb` can be slow.
+const LONGEST_BY_MOVSB: usize = 1 << 20;
 
 /// `memcpy`, with no call for a word or a few.
 ///
@@ -43,13 +43,14 @@ pub unsafe fn move_bytes(src: *const u8, dst: *mut u8, len: usize) {
 }
 
 /// On Zen 3, `rep movsb` is 15 times slower if the destination lies 1 to 31 bytes further into its page than the
-/// source. Two successive blocks from `malloc`, of a power of two each, lie just so.
+/// source. Successive blocks from `malloc` do, if their size is a power of two. Such a copy is cut into pieces
+/// that `memcpy` moves with vectors.
 #[inline(never)]
 unsafe fn move_long(src: *const u8, dst: *mut u8, len: usize) {
     let lead = dst.addr().wrapping_sub(src.addr());
-    let would_crawl = (1..32).contains(&(lead % PAGE)) && len <= LONGEST_CRAWL;
+    let would_be_slow = (1..32).contains(&(lead % PAGE)) && len <= LONGEST_BY_MOVSB;
     // Pieces go forwards, so the destination must not start within the source.
-    let step = if would_crawl && lead >= len { BY_VECTORS } else { len };
+    let step = if would_be_slow && lead >= len { BY_VECTORS } else { len };
     for at in (0..len).step_by(step) {
         // SAFETY: the piece lies within both ranges.
         unsafe { ptr::copy(src.add(at), dst.add(at), step.min(len - at)) };

@@ -4,12 +4,10 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::error::MAX_NESTING;
 use crate::signature::Signature;
 use crate::type_map::TypeMap;
 use crate::{Constructor, Error, Predefined};
-
-/// How deep derived types may nest. It bounds the stack that any operation on a type needs.
-pub const MAX_NESTING: usize = 1024;
 
 /// An immutable type map, compiled for packing. Clones share it.
 ///
@@ -132,20 +130,17 @@ impl Datatype {
     }
 
     /// Whether each byte of one instance lies above the one before, as in a file's view.
-    #[doc(hidden)]
     pub fn is_ascending(&self) -> bool {
         self.map().plan.ascent().is_some()
     }
 
     /// Every run of any number of instances starts and ends on a multiple of two to this power.
-    #[doc(hidden)]
     pub fn run_alignment(&self) -> u32 {
         (self.map().plan.boundary_bits() | self.extent() as usize).trailing_zeros()
     }
 
     /// Calls `visit` with the type and length of each stretch of like elements in `len` packed bytes of whole
     /// instances. Pairs are taken apart.
-    #[doc(hidden)]
     pub fn for_each_stretch(&self, len: usize, mut visit: impl FnMut(Predefined, usize)) {
         self.map().signature.iter().for_each(|signature| signature.for_each_stretch(len, &mut visit));
     }

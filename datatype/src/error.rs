@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::MAX_NESTING;
+/// How deep derived types may nest. It bounds the stack that any operation on a type needs.
+pub const MAX_NESTING: usize = 1024;
 
 /// Why a datatype or a buffer was refused.
 #[derive(Clone, Debug, PartialEq, Eq)]

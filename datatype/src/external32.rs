@@ -52,7 +52,6 @@ impl Datatype {
     }
 }
 
-#[doc(hidden)]
 impl Predefined {
     /// Writes these `bytes` of the packed form of `data` to `dst` in external32, and returns their end there.
     ///

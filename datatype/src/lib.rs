@@ -1,8 +1,7 @@
 //! Type maps, resumable pack and unpack, and reduction kernels.
 //!
-//! This crate does no I/O and knows no handle, communicator or transport. [`Buffer`], [`Datatype`]
-//! and the items needed to build them are supported, since the PML takes them. Hidden items, such as the
-//! reductions, serve Halyard's own crates, and may change.
+//! This crate does no I/O and knows no handle, communicator or transport. What rustdoc shows is supported.
+//! The hidden module `internal` serves Halyard's own crates, and may change.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -15,10 +14,11 @@
 //! | `bounds` | Where a type starts and ends |
 //! | `signature` | The order of the basic types in the packed stream |
 //! | `plan` | Where the bytes are, and the loops that move them |
-//! | `strides` | A buffer's addresses, for another process |
+//! | `strides` | A buffer's addresses, in a form that can be sent to another process |
 //! | `section` | Datatypes over sections of Fortran arrays |
 //! | `external32`, `scaled` | The portable representation; a type's layout where its elements have other sizes |
 //! | `reduce` | The predefined operations, and their kernels |
+//! | `bytes` | Plain copies that avoid `memcpy`'s slow cases |
 //! | `error` | Why a datatype or a buffer was refused |
 
 mod array;
@@ -35,19 +35,26 @@ mod reduce;
 mod scaled;
 mod section;
 mod signature;
-#[doc(hidden)]
-pub mod strides;
+mod strides;
 mod type_map;
 
 pub use array::{Dimension, Distribution, Order, Slice};
 pub use buffer::Buffer;
-#[doc(hidden)]
-pub use bytes::{copy_bytes, move_bytes};
+pub use bytes::copy_bytes;
 pub use constructor::{Constructor, Field};
-pub use datatype::{Datatype, MAX_NESTING};
-pub use error::Error;
+pub use datatype::Datatype;
+pub use error::{Error, MAX_NESTING};
 pub use predefined::Predefined;
-#[doc(hidden)]
 pub use reduce::{Kernel, Op};
-#[doc(hidden)]
 pub use section::Section;
+
+/// For Halyard's own crates. It is not a supported interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::bytes::{copy_bytes, move_bytes};
+
+    /// The addresses of a buffer's bytes, in a form that can be sent to another process.
+    pub mod strides {
+        pub use crate::strides::{Stride, count, len, of, runs};
+    }
+}

@@ -232,7 +232,6 @@ impl Predefined {
     }
 
     /// Bytes in the external32 representation.
-    #[doc(hidden)]
     pub const fn external_size(self) -> usize {
         match (self, self.pair()) {
             (P::Long | P::UnsignedLong, _) => 4,

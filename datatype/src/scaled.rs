@@ -6,7 +6,6 @@ use crate::{Constructor, Datatype, Error, Predefined};
 impl Datatype {
     /// The same description over runs of `size_of` bytes in place of each basic type, with no padding.
     /// Displacements that count extents scale with those, and ones that count bytes stay.
-    #[doc(hidden)]
     pub fn scaled<E: From<Error>>(
         &self,
         size_of: &mut impl FnMut(Predefined) -> Result<usize, E>,

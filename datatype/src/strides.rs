@@ -1,4 +1,4 @@
-//! The addresses of a buffer's bytes, in a form that can travel.
+//! The addresses of a buffer's bytes, in a form that can be sent to another process.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 

@@ -8,6 +8,7 @@
 //! | [`activity`] | Whether the program's threads or timers can still do anything |
 //! | [`copy`] | Loops that copy to and from shared memory |
 //! | [`descriptor`] | Keeping Halyard's descriptors apart from the program's |
+//! | [`heap`] | An allocator whose blocks other processes can map |
 //! | [`isolation`], [`local_socket`] | What keeps a host's processes apart; sockets between them |
 //! | [`library`] | The file that this code was loaded from |
 //! | [`lock`] | A lock that costs a lone thread next to nothing |
@@ -23,6 +24,7 @@ pub mod activity;
 pub mod copy;
 pub mod descriptor;
 mod error;
+pub mod heap;
 pub mod isolation;
 pub mod library;
 pub mod local_socket;

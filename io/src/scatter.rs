@@ -142,7 +142,8 @@ impl<'a> Scatter<'a> {
             self.storage.extend(ahead.clone()).ok()?;
             self.known_size = ahead.end;
         }
-        self.outcome.len += mapping.copy_in(batch, self.next())?;
+        // SAFETY: the batch ascends, and the mapping covers its span.
+        self.outcome.len += unsafe { mapping.copy_in(batch, self.next()) }?;
         (self.mapping, self.may_map) = (Some(mapping), true);
         Some(())
     }
@@ -189,8 +190,11 @@ impl Mapping {
         unsafe { libc::madvise(part.iov_base, part.iov_len, advice) == 0 }
     }
 
-    /// Has the kernel copy the bytes at `source` to `runs`. Their length, if it took all.
-    fn copy_in(&self, runs: &[Range<u64>], source: *mut u8) -> Option<usize> {
+    /// Copies the bytes at `source` to `runs` with `process_vm_readv`. Returns their length if all were copied.
+    ///
+    /// # Safety
+    /// The runs must lie in the mapping.
+    unsafe fn copy_in(&self, runs: &[Range<u64>], source: *mut u8) -> Option<usize> {
         // SAFETY: the call takes nothing. A thread's id names this process even after its first thread has ended.
         let thread = unsafe { libc::gettid() };
         // Ranks that fault on the same pages in step put each other to sleep. So each starts at a place of its own.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use halyard_datatype::strides::{self, Stride};
+use halyard_datatype::internal::strides::{self, Stride};
 use halyard_datatype::{Buffer, Datatype};
 
 /// Copies of a filetype, end to end from a displacement up to the largest offset.

@@ -1,23 +1,24 @@
-//! The memory of a dynamic window.
+//! Dynamic windows: attaching memory, and learning what a target has attached.
 //!
-//! Each member logs what it attaches and detaches, and origins replay the log into a table of their own. An
-//! origin that misses reads on, and a member that detaches tells those who have a table. So an operation that
-//! hits asks nobody, and no step costs more as regions grow many. A full log is rewritten with only what is
-//! attached.
+//! Each member logs what it attaches and detaches. An origin reads the log by RDMA and replays it into a cached
+//! table, so an operation that hits the cache costs no round trip. On a miss it reads the new entries. A member
+//! that detaches marks the caches of its table stale. A full log is rewritten with only what is attached.
 
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use halyard_btl::PeerId;
 use halyard_pml::Pml;
 use hashbrown::HashMap;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use crate::control::{LOG_HEADER, WORD};
-use crate::error::{Result, ensure};
-use crate::region::{Exposure, Region};
-use crate::traffic::Direction;
-use crate::{Driver, Error, Fault, Window, locked};
+use crate::driver::Driver;
+use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::layout::{LOG_HEADER, WORD};
+use crate::region::{Region, Registration};
+use crate::window::attachments::{Attachments, Replica, Table};
+use crate::window::{Window, locked};
 
 const FIRST_CAPACITY: usize = 64;
 
@@ -25,61 +26,13 @@ const FIRST_CAPACITY: usize = 64;
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Header {
-    /// Counts the rewrites twice, and is odd during one.
+    /// A sequence lock: it is odd while the log is being rewritten.
     version: u64,
     len: u64,
     log: Region,
 }
 
 type HeaderWords = [u64; size_of::<Header>() / WORD];
-
-/// Attached regions, by address.
-#[derive(Default)]
-pub(crate) struct Table(BTreeMap<u64, Region>);
-
-impl Table {
-    /// The region that holds `address`.
-    pub fn holding(&self, address: u64) -> Option<&Region> {
-        self.0.range(..=address).next_back().map(|(_, region)| region).filter(|it| address < it.end())
-    }
-
-    /// Applies an entry of a log. One of no bytes detaches.
-    fn replay(&mut self, entry: Region) {
-        _ = if entry.len == 0 { self.0.remove(&entry.address) } else { self.0.insert(entry.address, entry) };
-    }
-}
-
-/// An origin's table of another member.
-#[derive(Default)]
-struct Replica {
-    table: Table,
-    /// The version of the log that it was made from, and how many entries it has taken.
-    read: (u64, u64),
-    /// False while it is being brought up to date.
-    is_current: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Attachments {
-    pub table: Table,
-    exposures: HashMap<u64, Exposure>,
-    /// The buffers for the log, by capacity. One that is left stays, since an origin may be reading it.
-    logs: BTreeMap<usize, (Box<[Region]>, Exposure)>,
-    /// The capacity of the one in use, and how many entries it has.
-    capacity: usize,
-    len: usize,
-    /// How many regions of no bytes each address has. They only need to be detachable.
-    empty: HashMap<u64, usize>,
-    replicas: HashMap<usize, Replica>,
-}
-
-impl Attachments {
-    pub fn withdraw(&mut self, pml: &mut Pml) {
-        let Self { exposures, logs, .. } = std::mem::take(self);
-        exposures.into_values().for_each(|exposure| exposure.withdraw(pml));
-        logs.into_values().for_each(|(_log, exposure)| exposure.withdraw(pml));
-    }
-}
 
 impl<D: Driver> Window<D> {
     /// Adds memory to a dynamic window.
@@ -98,26 +51,27 @@ impl<D: Driver> Window<D> {
                 all.table.0.range(..end).next_back().is_none_or(|(_, it)| it.end() <= start)
             });
             ensure!(is_clear, Attach, "the {len} bytes at {base:p} overlap memory that is attached already");
-            let refused = |error| Error::new(Fault::Attach, error);
+            let refused = |error| Error::new(ErrorKind::Attach, error);
             // A route's peer may have failed since the window was made.
             let routes = self.living_routes(pml);
-            // There is always room to log the end of every region, so that detaching cannot fail.
-            let attached = all.exposures.len() + 1;
+            // The log always has room to detach every region, so that detaching cannot fail.
+            let attached = all.registrations.len() + 1;
             if all.len + 1 + attached > all.capacity {
                 let capacity = (3 * attached).next_power_of_two().max(FIRST_CAPACITY);
                 if let Entry::Vacant(vacancy) = all.logs.entry(capacity) {
                     let mut log = vec![Region::default(); capacity].into_boxed_slice();
-                    // SAFETY: the log is dropped only after it is withdrawn.
-                    let exposure =
-                        unsafe { Exposure::new(pml, &routes, log.as_mut_ptr().cast(), size_of_val(&*log)) };
-                    vacancy.insert((log, exposure.map_err(refused)?));
+                    // SAFETY: the log is dropped only after it is deregistered.
+                    let registration = unsafe {
+                        Registration::new(pml, &routes, log.as_mut_ptr().cast(), size_of_val(&*log))
+                    };
+                    vacancy.insert((log, registration.map_err(refused)?));
                 }
                 self.rewrite_log(all, capacity);
             }
             // SAFETY: the caller vouches for the memory.
-            let exposure = unsafe { Exposure::new(pml, &routes, base, len) }.map_err(refused)?;
-            self.log(all, exposure.region);
-            all.exposures.insert(start, exposure);
+            let registration = unsafe { Registration::new(pml, &routes, base, len) }.map_err(refused)?;
+            self.log(all, registration.region);
+            all.registrations.insert(start, registration);
             Ok(())
         })
     }
@@ -125,26 +79,26 @@ impl<D: Driver> Window<D> {
     /// Removes the memory that was attached at `base`.
     pub fn detach(&self, base: *const u8) -> Result {
         let start = base.addr() as u64;
-        let exposure = {
+        let registration = {
             let all = &mut *locked(&self.attachments);
-            let Some(exposure) = all.exposures.remove(&start) else {
+            let Some(registration) = all.registrations.remove(&start) else {
                 let count = all.empty.remove(&start).unwrap_or(0);
                 ensure!(count > 0, Attach, "no memory was attached to the window at {base:p}");
                 all.empty.extend((count > 1).then(|| (start, count - 1)));
                 return Ok(());
             };
-            let mut end = exposure.region;
+            let mut end = registration.region;
             end.len = 0;
             self.log(all, end);
-            exposure
+            registration
         };
         for rank in 0..self.size() {
             if self.own_word(self.layout.subscribed(rank)).swap(0, SeqCst) != 0 {
-                // One that cannot be told cannot reach the memory either.
-                _ = self.raise_flag(rank, self.layout.stale(self.rank));
+                // An origin that cannot be reached cannot reach the memory either.
+                _ = self.set_flag(rank, self.layout.stale(self.rank));
             }
         }
-        D::with(|pml| exposure.withdraw(pml));
+        D::with(|pml| registration.deregister(pml));
         Ok(())
     }
 
@@ -156,18 +110,18 @@ impl<D: Driver> Window<D> {
     }
 
     fn rewrite_log(&self, all: &mut Attachments, capacity: usize) {
-        let (log, exposure) = all.logs.get_mut(&capacity).expect("the buffer has been made");
+        let (log, registration) = all.logs.get_mut(&capacity).expect("the buffer has been made");
         let version = self.own_word(LOG_HEADER).fetch_add(1, SeqCst) + 2;
         log.iter_mut().zip(all.table.0.values()).for_each(|(entry, region)| *entry = *region);
         (all.capacity, all.len) = (capacity, all.table.0.len());
-        let header = Header { version, len: all.len as u64, log: exposure.region };
+        let header = Header { version, len: all.len as u64, log: registration.region };
         let words: HeaderWords = zerocopy::transmute!(header);
         for (index, word) in words.into_iter().enumerate().rev() {
             self.own_word(LOG_HEADER + index * WORD).store(word, SeqCst);
         }
     }
 
-    fn living_routes(&self, pml: &mut Pml) -> Vec<halyard_btl::PeerId> {
+    fn living_routes(&self, pml: &mut Pml) -> Vec<PeerId> {
         if self.routes.iter().all(|&peer| !pml.has_failed(peer)) {
             return self.routes.clone();
         }
@@ -177,7 +131,7 @@ impl<D: Driver> Window<D> {
         by_module.into_values().collect()
     }
 
-    /// What `select` finds in the table of `rank`.
+    /// What `select` finds in the table of `rank`. The cached table is refreshed if it finds nothing there.
     pub(crate) fn attached(
         &self,
         rank: usize,
@@ -194,7 +148,7 @@ impl<D: Driver> Window<D> {
             return Ok(found);
         }
         // One thread reads the log at a time.
-        let _engaged = self.engage(rank);
+        let _guard = self.guard(rank);
         let read = self.replica(rank, |replica| {
             replica.is_current = false;
             stale.store(0, SeqCst);
@@ -221,9 +175,9 @@ impl<D: Driver> Window<D> {
             let mut words = HeaderWords::new_zeroed();
             self.read_words(rank, LOG_HEADER, &mut words).map(|()| -> Header { zerocopy::transmute!(words) })
         };
-        self.raise_flag(rank, self.layout.subscribed(self.rank))?;
-        let mut before = read_header()?;
-        for round in 0.. {
+        self.set_flag(rank, self.layout.subscribed(self.rank))?;
+        let (mut before, mut attempts) = (read_header()?, 0u32);
+        loop {
             // Two readings that agree show that the header is not torn, and a third that the log is not.
             let header = read_header()?;
             let agree = before.version == header.version && before.log.as_bytes() == header.log.as_bytes();
@@ -232,18 +186,15 @@ impl<D: Driver> Window<D> {
             if agree && header.version % 2 == 0 && (first..=header.log.len / entry_len).contains(&header.len)
             {
                 let mut entries = vec![Region::default(); (header.len - first) as usize];
-                let (from, to) = (header.log.address + first * entry_len, entries.as_mut_ptr().cast());
-                self.transfer(Direction::Get, rank, header.log, from, to, size_of_val(&*entries))?;
+                let address = header.log.address + first * entry_len;
+                self.read_remote(rank, header.log, address, entries.as_mut_bytes())?;
                 if read_header()?.version == header.version {
                     return Ok((header, entries));
                 }
             }
-            before = header;
-            Self::pause(round);
-            if self.is_lost(rank) {
-                break;
-            }
+            (before, attempts) = (header, attempts.saturating_add(1));
+            D::back_off(attempts);
+            self.check_alive(rank)?;
         }
-        Err(D::with(|pml| self.loss(pml, rank)))
     }
 }

@@ -8,7 +8,7 @@ pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// The kind of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum ErrorKind {
     /// The call does not fit the epochs that are open.
     Sync,
     /// The access leaves the window.
@@ -17,7 +17,7 @@ pub enum Fault {
     Attach,
     /// The memory cannot be shared.
     Shared,
-    /// The memory cannot be had.
+    /// The memory cannot be allocated or registered.
     NoMemory,
     /// This member has failed.
     Lost(PeerId),
@@ -25,19 +25,19 @@ pub enum Fault {
     Transport,
 }
 
-/// A fault, and a sentence about it for the user.
+/// An error: its kind, and a sentence for the user.
 #[derive(Clone, Debug)]
-pub struct Error(Box<(Fault, String)>);
+pub struct Error(Box<(ErrorKind, String)>);
 
 impl Error {
     #[cold]
     #[inline(never)]
-    pub(crate) fn new(fault: Fault, message: impl fmt::Display) -> Self {
-        Self(Box::new((fault, message.to_string())))
+    pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Box::new((kind, message.to_string())))
     }
 
     /// Its kind.
-    pub fn fault(&self) -> Fault {
+    pub fn kind(&self) -> ErrorKind {
         self.0.0
     }
 }
@@ -50,11 +50,18 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// The host only fails a window by refusing it memory.
+impl From<halyard_host::Error> for Error {
+    fn from(cause: halyard_host::Error) -> Self {
+        Self::new(ErrorKind::NoMemory, cause)
+    }
+}
+
 /// Returns an error unless a condition holds.
 macro_rules! ensure {
-    ($condition:expr, $fault:ident, $($format:tt)+) => {
+    ($condition:expr, $kind:ident, $($format:tt)+) => {
         if !$condition {
-            return Err($crate::Error::new($crate::Fault::$fault, format_args!($($format)+)).into());
+            return Err($crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($format)+)).into());
         }
     };
 }

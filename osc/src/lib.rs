@@ -1,60 +1,67 @@
 //! One-sided communication: windows, their epochs, and the operations on them.
 //!
 //! Internal to Halyard: not a supported interface, and any release may change it.
-//! It knows no handle or communicator, owns no global, and reaches the PML only
-//! through a [`Driver`].
+//! It knows no handle or communicator and owns no global. It reaches the PML, and waits, only through a
+//! [`Driver`].
 //!
-//! A target is *mapped* if its memory is in the origin's address space. Operations on it are loads and
-//! stores; those on any other target are the PML's puts, gets and atomics. None needs the target's help.
+//! An operation takes one of three paths from its origin to its target:
+//!
+//! | Path | When | Needs the target in MPI |
+//! |---|---|---|
+//! | Loads and stores | The target is *mapped*: its memory is in the origin's address space | No |
+//! | RDMA: the PML's put, get and atomic | Any other target | No |
+//! | An active message | It saves round trips or system calls over RDMA | Yes, or the origin falls back to RDMA |
+//!
+//! Each module uses only those in the rows below it. Those above `window` add methods to [`Window`].
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `window`, `create` | What a window holds, and how its members set it up |
-//! | `control`, `region` | Each member's block of locks and flags; memory as peers name it |
-//! | `place`, `dynamic` | Checking where an operation goes; attached memory |
-//! | `transfer`, `accumulate` | Put and get; the atomic operations |
-//! | `traffic`, `bounce` | What is in flight to a target; buffers that cannot be registered |
-//! | `errand`, `dispatch` | Work that a target does for an origin if it happens to be in MPI; how it finds its window |
-//! | `epoch` | Fence, post and start, lock and flush |
-//! | `lock` | The algorithms of `MPI_Win_lock`, and of the lock that makes accumulates atomic |
-//! | `memory` | Memory that windows can map, and what a fork makes of it |
+//! | `create`, `close` | Setting a window up, and ending it |
+//! | `transfer`, `accumulate` | Put and get; the atomic operations. They choose the path. |
+//! | `locate` | Checking an operation's target buffer |
+//! | `dynamic` | Attaching memory, and learning what a target has attached |
+//! | `epoch` | Active-target and passive-target synchronisation |
+//! | `am` | The active-message protocol |
+//! | `metadata` | Access to a member's locks and flags, mapped or not |
+//! | `rdma` | Posting puts and gets, and waiting for them |
+//! | `progress` | Noticing failed members; polling in calls that need not wait |
+//! | `window` | A window's state |
+//! | `layout`, `message` | The formats of the metadata block and of an active message |
+//! | `lock` | The algorithms of the window lock and the accumulate lock |
+//! | `fragment`, `region`, `staging` | A piece of an operation; registered memory; temporary buffers |
 //! | `driver`, `error` | What the caller provides, and what can go wrong |
 
 mod accumulate;
-mod bounce;
-mod control;
+mod am;
+mod close;
 mod create;
-mod dispatch;
 mod driver;
 mod dynamic;
 mod epoch;
-mod errand;
 mod error;
+mod fragment;
+mod layout;
+mod locate;
 mod lock;
-mod memory;
-mod place;
+mod message;
+mod metadata;
+mod progress;
+mod rdma;
 mod region;
-#[cfg(test)]
+mod staging;
+#[cfg(all(test, not(loom)))]
 mod tests;
-mod traffic;
 mod transfer;
 mod window;
 
-pub use accumulate::{Action, Change, Hold};
-pub use create::{Flavor, Memory};
-pub use dispatch::Dispatcher;
+pub use accumulate::Update;
+pub use am::Dispatcher;
+pub use create::Memory;
 pub use driver::{Driver, Team};
 pub use epoch::Assertion;
-pub use error::{Error, Fault};
-pub use lock::LockKind;
-pub use memory::{Heap, Mappable, PeerBlock, PeerHeaps, snapshot};
-pub use place::Place;
-pub use traffic::Ticket;
-pub use window::{Part, Window};
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Locks `mutex`. A panic ends the job, so poison means nothing here.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use error::{Error, ErrorKind};
+pub use fragment::Action;
+pub use halyard_host::heap::{Mappable, PeerBlock, snapshot};
+pub use locate::TargetBuffer;
+pub use lock::{AccumulateGuard, LockKind};
+pub use window::{Batch, Flavor, Part, Window};

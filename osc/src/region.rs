@@ -1,22 +1,21 @@
-//! Memory as other processes name it.
+//! Registered memory, and the addresses and keys by which other processes name it.
 
 use halyard_btl::{Access, PeerId, RemoteMemory};
 use halyard_pml::{Lease, Pml};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::error::Result;
-use crate::{Error, Fault};
+use crate::error::{Error, ErrorKind, Result};
 
-/// The most modules that reach other processes.
-pub(crate) const ROUTES: usize = 3;
+/// The most BTL modules that one window can span.
+pub(crate) const MAX_MODULES: usize = 3;
 
-/// A range of a member's memory, with the key for each module that leads to it.
+/// A range of a member's memory, with its remote key for each BTL module.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub(crate) struct Region {
     pub address: u64,
     pub len: u64,
-    keys: [Key; ROUTES],
+    keys: [Key; MAX_MODULES],
 }
 
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
@@ -26,7 +25,7 @@ struct Key {
     value: u64,
 }
 
-/// The name of the module that reaches `peer`, as a number.
+/// Identifies the module that reaches `peer`. It is made from the name, so all processes agree on it.
 pub(crate) fn module_of(pml: &mut Pml, peer: PeerId) -> u64 {
     pml.module_name(peer).unwrap_or_default().bytes().fold(0, |name, byte| name << 8 | u64::from(byte))
 }
@@ -36,7 +35,7 @@ impl Region {
         self.address.saturating_add(self.len)
     }
 
-    /// How this process names `address` to its module, if the region is `owner`'s.
+    /// `address` and the key for the module that reaches `owner`, whose region this is.
     pub fn remote(&self, pml: &mut Pml, owner: PeerId, address: u64) -> RemoteMemory {
         let module = module_of(pml, owner);
         let key = self.keys.iter().find(|key| key.module == module);
@@ -49,7 +48,7 @@ pub(crate) fn holding(regions: &[Region], address: u64) -> Option<&Region> {
     regions.get(regions.partition_point(|region| region.end() <= address)).filter(|it| it.address <= address)
 }
 
-/// Whether the regions that `holding` finds hold all of a range between them.
+/// Whether the regions that `holding` finds together cover a range.
 pub(crate) fn cover<'a>(
     mut holding: impl FnMut(u64) -> Option<&'a Region>,
     mut address: u64,
@@ -63,24 +62,24 @@ pub(crate) fn cover<'a>(
     true
 }
 
-/// A range of this process that peers may use. It ends with [`withdraw`](Self::withdraw).
+/// A range of this process that peers may access, until [`deregister`](Self::deregister).
 #[derive(Default)]
-pub(crate) struct Exposure {
+pub(crate) struct Registration {
     pub region: Region,
     leases: Vec<Lease>,
 }
 
-impl Exposure {
+impl Registration {
     /// Registers the range with the module that reaches each of `routes`.
     ///
     /// # Safety
-    /// The range must stay mapped and writable until it is withdrawn.
+    /// The range must stay mapped and writable until it is deregistered.
     pub unsafe fn new(pml: &mut Pml, routes: &[PeerId], base: *mut u8, len: usize) -> Result<Self> {
         let region =
             Region { address: base.expose_provenance() as u64, len: len as u64, ..Region::default() };
-        let mut exposure = Self { region, leases: Vec::new() };
+        let mut registration = Self { region, leases: Vec::new() };
         if len == 0 {
-            return Ok(exposure);
+            return Ok(registration);
         }
         // SAFETY: the caller vouches for the range.
         unsafe { pml.pin(base, len) };
@@ -89,20 +88,20 @@ impl Exposure {
             match unsafe { pml.expose(peer, base, len, Access::all()) } {
                 Ok(lease) => {
                     let key = Key { module: module_of(pml, peer), value: lease.remote(base).key };
-                    exposure.region.keys[index] = key;
-                    exposure.leases.push(lease);
+                    registration.region.keys[index] = key;
+                    registration.leases.push(lease);
                 }
                 Err(cause) => {
-                    exposure.withdraw(pml);
-                    let fault = if pml.has_failed(peer) { Fault::Lost(peer) } else { Fault::NoMemory };
-                    return Err(Error::new(fault, format_args!("cannot open {len} bytes to peers: {cause}")));
+                    registration.deregister(pml);
+                    let kind = if pml.has_failed(peer) { ErrorKind::Lost(peer) } else { ErrorKind::NoMemory };
+                    return Err(Error::new(kind, format_args!("cannot open {len} bytes to peers: {cause}")));
                 }
             }
         }
-        Ok(exposure)
+        Ok(registration)
     }
 
-    pub fn withdraw(self, pml: &mut Pml) {
+    pub fn deregister(self, pml: &mut Pml) {
         self.leases.into_iter().for_each(|lease| pml.unexpose(lease));
         pml.unpin(self.region.address as *mut u8, self.region.len as usize);
     }

@@ -4,17 +4,19 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use halyard_btl::sim::{Network, SimConfig};
 use halyard_btl::{Btl, HostId, PeerId};
 use halyard_datatype::{Buffer, Datatype, Predefined};
+use halyard_host::heap::PeerHeaps;
 use halyard_pml::{Config, ContextId, Pml};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::error::Result;
+use crate::rdma::{Direction, Transfer};
 use crate::region::Region;
-use crate::traffic::Direction;
-use crate::{Assertion, Dispatcher, Driver, Error, Fault, Memory, PeerHeaps, Place, Team, Window};
+use crate::{Assertion, Dispatcher, Driver, Error, ErrorKind, Memory, TargetBuffer, Team, Window};
 
 thread_local! {
     static PROCESS: RefCell<Option<(Pml, Dispatcher<Member>)>> = const { RefCell::new(None) };
@@ -51,6 +53,15 @@ impl Driver for Member {
         }
     }
 
+    fn wait_timeout(limit: Duration, mut is_ready: impl FnMut() -> bool) -> bool {
+        let deadline = Instant::now() + limit;
+        Self::wait(|_| if is_ready() { Some(true) } else { (Instant::now() >= deadline).then_some(false) })
+    }
+
+    fn back_off(_attempts: u32) {
+        Self::poll();
+    }
+
     fn progress() -> bool {
         with_process(|pml, windows| pml.progress() | windows.serve(pml))
     }
@@ -59,7 +70,7 @@ impl Driver for Member {
         Self::progress();
     }
 
-    fn is_crowded() -> bool {
+    fn is_oversubscribed() -> bool {
         false
     }
 }
@@ -144,7 +155,7 @@ fn run(test: fn(&Member)) {
 /// Moves `bytes` to or from rank 1, and flushes.
 fn transfer(window: &Window<Member>, direction: Direction, displacement: usize, bytes: &mut [u8]) -> Result {
     let datatype = &Datatype::from(Predefined::Byte);
-    let place = Place { rank: 1, displacement, count: bytes.len(), datatype };
+    let place = TargetBuffer { rank: 1, displacement, count: bytes.len(), datatype };
     // SAFETY: the bytes outlive the flush.
     let posted = unsafe {
         let origin = Buffer::bytes(bytes.as_mut_ptr(), bytes.len());
@@ -180,16 +191,19 @@ fn a_failed_transfer_is_reported_by_its_request_and_flush_but_by_no_later_one() 
         if member.rank == 1 {
             return;
         }
-        let (mut bytes, known) = ([0; 1000], window.targets[1].memory[0]);
+        let (mut bytes, known) = ([0u8; 1000], window.targets[1].memory[0]);
         let mut keyless = Region::default();
         (keyless.address, keyless.len) = (known.address, known.len);
-        let mut request = |region| {
-            window.post(Direction::Put, 1, &[region], known.address, bytes.as_mut_ptr(), 1000).unwrap();
-            window.ticket(1).map_or(Ok(()), |ticket| Member::wait(|pml| window.test(pml, ticket)))
+        let (remote, local) = (known.address, bytes.as_mut_ptr());
+        let put = Transfer { direction: Direction::Put, rank: 1, remote, local, len: 1000 };
+        let request = |region| {
+            // SAFETY: the bytes outlive the wait.
+            unsafe { window.post(put, &[region]) }.unwrap();
+            window.pending(1).map_or(Ok(()), |batch| Member::wait(|pml| window.test(pml, batch)))
         };
-        assert_eq!(request(keyless).unwrap_err().fault(), Fault::Transport);
+        assert_eq!(request(keyless).unwrap_err().kind(), ErrorKind::Transport);
         request(known).unwrap();
-        assert_eq!(window.flush(1).unwrap_err().fault(), Fault::Transport);
+        assert_eq!(window.flush(1).unwrap_err().kind(), ErrorKind::Transport);
         [8, 1000].into_iter().for_each(|len| assert_round_trip(&window, 0, len));
     });
 }

@@ -1,212 +1,154 @@
-//! Put and get.
+//! Put and get: the choice between loads and stores, RDMA and active messages.
 
 use std::sync::Arc;
 
 use halyard_datatype::Buffer;
-use halyard_datatype::strides::{self, Stride};
+use halyard_datatype::internal::strides::{self, Stride};
 
-use crate::accumulate::Action;
-use crate::errand::{ERRAND_LEN, Order};
+use crate::driver::Driver;
 use crate::error::Result;
-use crate::place::Site;
-use crate::region::{self, Region};
-use crate::traffic::{Direction, Flight, Landing};
-use crate::{Driver, Place, Window};
+use crate::fragment::{Action, Fragment};
+use crate::locate::{Location, TargetBuffer};
+use crate::message::MAX_PAYLOAD;
+use crate::rdma::{Direction, MAX_GAP, STAGING_LEN, Transfer, count_gets};
+use crate::region::Region;
+use crate::staging::{Staging, chunks};
+use crate::window::Window;
 
-/// The most bytes that are staged in one piece.
-pub(crate) const STAGE_LEN: usize = 256 << 10;
-/// Up to this size the cost of a kernel copy is that of the call.
-pub(crate) const SMALL: usize = 2048;
-/// Reading a gap of this size costs less than another get. It is below a page, so the gap is mapped.
-const READABLE_GAP: u64 = 4000;
+/// Up to this size, an active message to a running target is faster than the system call of CMA.
+const SMALL: usize = 256;
 
-/// Whether `len` bytes move sooner as an errand than in so many transfers.
-fn is_worth_an_errand(transfers: usize, len: usize) -> bool {
-    transfers >= 4 && len / transfers < READABLE_GAP as usize
-}
-
-/// How many gets [`Window::read`] needs, at least.
-fn gets_for(strides: &[Stride]) -> usize {
-    let runs = strides::runs(strides);
-    let gaps =
-        runs.clone().zip(runs.skip(1)).map(|((at, len), (next, _))| next.wrapping_sub(at + len as u64));
-    1 + gaps.filter(|&gap| gap > READABLE_GAP).count()
-}
-
-/// The offset and length of each piece of `len` bytes.
-pub(crate) fn pieces(len: usize, step: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..len).step_by(step).map(move |offset| (offset, step.min(len - offset)))
+/// Whether one active message moves `len` bytes with gaps sooner than so many RDMA transfers.
+fn is_fragmented(transfers: usize, len: usize) -> bool {
+    transfers >= 4 && len / transfers < MAX_GAP as usize
 }
 
 impl<D: Driver> Window<D> {
-    /// Starts to copy `origin`, which must not be longer than `place`, to its beginning.
+    /// Starts to copy `origin` to the beginning of `target`.
     ///
     /// # Safety
-    /// `origin` must stay valid until the operation is complete.
-    pub unsafe fn put(&self, origin: &Buffer, place: Place<'_>) -> Result {
-        let (rank, len) = (place.rank, origin.len());
-        let (target, regions) = match self.locate(place)? {
-            Some(Site::Remote(target, regions)) => (target, regions),
-            Some(Site::Mapped(target)) => {
-                // SAFETY: the place has been checked, and the caller vouches for the rest.
-                unsafe { target.copy_from(origin, len) };
-                return Ok(());
+    /// `origin` must not be longer than `target`, and must stay valid until the operation is complete.
+    pub unsafe fn put(&self, origin: &Buffer, target: TargetBuffer<'_>) -> Result {
+        // SAFETY: `locate` has checked the target, and the caller vouches for the rest.
+        unsafe {
+            match self.locate(target)? {
+                Some(Location::Remote(to, regions)) => {
+                    return self.put_remote(target.rank, &regions, origin, &to);
+                }
+                Some(Location::Mapped(to)) => to.copy_from(origin, origin.len()),
+                None => {}
             }
-            None => return Ok(()),
-        };
-        if let (Some(from), Some(to)) = (origin.as_contiguous(), target.as_contiguous()) {
-            if self.is_small_errand(rank, len) {
-                return self.put_by_errand(rank, &regions, &strides::of(&target, 0, len), from, len);
-            }
-            return self.post(Direction::Put, rank, &regions, to.addr() as u64, from, len);
         }
-        let step = if target.as_contiguous().is_some() { STAGE_LEN } else { ERRAND_LEN };
-        pieces(len, step).try_for_each(|(offset, len)| {
-            let (strides, mut stage) = (strides::of(&target, offset, len), Vec::with_capacity(len));
-            // SAFETY: the piece lies within `origin`, and fills the stage.
-            let operand = unsafe {
-                origin.pack(offset, stage.as_mut_ptr(), len);
-                stage.set_len(len);
-                stage.as_ptr()
-            };
-            if is_worth_an_errand(strides::count(&strides) as usize, len) && self.takes_errands(rank) {
-                return self.put_by_errand(rank, &regions, &strides, operand, len);
+        Ok(())
+    }
+
+    /// Starts to copy `target` to the beginning of `origin`.
+    ///
+    /// # Safety
+    /// `origin` must not be shorter than `target`, and must stay writable until the operation is complete.
+    pub unsafe fn get(&self, origin: &Buffer, target: TargetBuffer<'_>) -> Result {
+        // SAFETY: `locate` has checked the target, and the caller vouches for the rest.
+        unsafe {
+            match self.locate(target)? {
+                Some(Location::Mapped(from)) => origin.copy_from(&from, from.len()),
+                Some(Location::Remote(from, regions)) => {
+                    return self.get_remote(target.rank, &regions, origin, &from);
+                }
+                None => {}
             }
-            let posted = self.write(rank, &regions, &strides, operand);
-            self.follow_with(rank, Flight::Keep(stage));
-            posted
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`put`](Self::put).
+    unsafe fn put_remote(
+        &self,
+        rank: usize,
+        regions: &Arc<[Region]>,
+        origin: &Buffer,
+        target: &Buffer,
+    ) -> Result {
+        let send = |strides: &[Stride], operand, len| {
+            let fragment = Fragment { action: &Action::Replace, strides, operand, len, fetches: false };
+            // SAFETY: both callers below pass `len` readable bytes, and runs of that length.
+            unsafe { self.send_request(&self.guard(rank), regions, &fragment) }.map(drop)
+        };
+        if let (Some(local), Some(to)) = (origin.as_contiguous(), target.as_contiguous()) {
+            let (remote, len) = (to.addr() as u64, origin.len());
+            if self.prefers_message_to_cma(rank, len) {
+                return send(&strides::of(target, 0, len), local.cast_const(), len);
+            }
+            // SAFETY: the caller vouches for `origin`.
+            return unsafe {
+                self.post(Transfer { direction: Direction::Put, rank, remote, local, len }, regions)
+            };
+        }
+        let step = if target.as_contiguous().is_some() { STAGING_LEN } else { MAX_PAYLOAD };
+        chunks(origin.len(), step).try_for_each(|(offset, len)| {
+            let (strides, mut packed) = (strides::of(target, offset, len), Staging::uninit(len));
+            // SAFETY: the chunk lies within `origin`, and fits the staging buffer.
+            unsafe { origin.pack(offset, packed.as_mut_ptr(), len) };
+            if is_fragmented(strides::count(&strides) as usize, len) && self.is_responsive(rank) {
+                send(&strides, packed.as_ptr(), len)
+            } else {
+                self.put_staged(rank, regions, &strides, packed)
+            }
         })
     }
 
-    /// Starts to copy `place` to the beginning of `origin`, which must not be shorter.
-    ///
     /// # Safety
-    /// `origin` must stay valid and writable until the operation is complete.
-    pub unsafe fn get(&self, origin: &Buffer, place: Place<'_>) -> Result {
-        let rank = place.rank;
-        let (target, regions) = match self.locate(place)? {
-            Some(Site::Remote(target, regions)) => (target, regions),
-            Some(Site::Mapped(target)) => {
-                // SAFETY: the place has been checked, and the caller vouches for the rest.
-                unsafe { origin.copy_from(&target, target.len()) };
-                return Ok(());
+    /// As for [`get`](Self::get).
+    unsafe fn get_remote(
+        &self,
+        rank: usize,
+        regions: &Arc<[Region]>,
+        origin: &Buffer,
+        target: &Buffer,
+    ) -> Result {
+        // Each of these gets the runs that belong at `offset` in the packed form.
+        let by_message = |strides: &[Stride], offset| {
+            let operand = std::ptr::dangling();
+            let fragment = Fragment { action: &Action::Replace, strides, operand, len: 0, fetches: true };
+            // SAFETY: the fragment has no operand, and `origin` has room for the runs.
+            unsafe {
+                let fetched = self.send_request(&self.guard(rank), regions, &fragment)?;
+                origin.unpack(offset, fetched.as_ptr(), fetched.len().min(fragment.target_len()));
             }
-            None => return Ok(()),
+            Ok(())
         };
-        if target.len() <= self.layout.answer_len && self.is_small_errand(rank, target.len()) {
-            return self.get_by_errand(rank, &regions, &strides::of(&target, 0, target.len()), origin, 0);
+        // SAFETY: the caller vouches for `origin`, which has room for the runs.
+        let by_rdma =
+            |strides: &[Stride], offset| unsafe { self.get_runs(rank, regions, strides, origin, offset) };
+
+        let (len, reply_len) = (target.len(), self.layout.reply_len);
+        if len <= reply_len && self.prefers_message_to_cma(rank, len) {
+            return by_message(&strides::of(target, 0, len), 0);
         }
-        if let (Some(to), Some(from)) = (origin.as_contiguous(), target.as_contiguous()) {
-            return self.post(Direction::Get, rank, &regions, from.addr() as u64, to, target.len());
+        if let (Some(local), Some(from)) = (origin.as_contiguous(), target.as_contiguous()) {
+            let transfer =
+                Transfer { direction: Direction::Get, rank, remote: from.addr() as u64, local, len };
+            // SAFETY: the caller vouches for `origin`.
+            return unsafe { self.post(transfer, regions) };
         }
-        pieces(target.len(), STAGE_LEN).try_for_each(|(offset, len)| {
-            let (strides, step) = (strides::of(&target, offset, len), self.layout.answer_len.max(1));
-            let errands = len.div_ceil(step);
-            if !is_worth_an_errand(gets_for(&strides) / errands, len / errands) || !self.takes_errands(rank) {
-                return self.read(rank, &regions, &strides, origin, offset);
+        chunks(len, STAGING_LEN).try_for_each(|(start, len)| {
+            let (strides, step) = (strides::of(target, start, len), reply_len.max(1));
+            let messages = len.div_ceil(step);
+            if !is_fragmented(count_gets(&strides) / messages, len / messages) || !self.is_responsive(rank) {
+                return by_rdma(&strides, start);
             }
-            pieces(len, step).map(|(start, len)| (offset + start, len)).try_for_each(|(offset, len)| {
-                let strides = &strides::of(&target, offset, len);
-                if self.takes_errands(rank) {
-                    self.get_by_errand(rank, &regions, strides, origin, offset)
-                } else {
-                    self.read(rank, &regions, strides, origin, offset)
-                }
+            chunks(len, step).map(|(offset, len)| (start + offset, len)).try_for_each(|(offset, len)| {
+                let strides = &strides::of(target, offset, len);
+                if self.is_responsive(rank) { by_message(strides, offset) } else { by_rdma(strides, offset) }
             })
         })
     }
 
-    /// Whether a neighbour that has a core would copy `len` bytes sooner than the kernel.
-    fn is_small_errand(&self, rank: usize, len: usize) -> bool {
-        (1..=SMALL).contains(&len) && self.is_near(rank) && !D::is_crowded() && self.takes_errands(rank)
-    }
-
-    fn put_by_errand(
-        &self,
-        rank: usize,
-        regions: &Arc<[Region]>,
-        strides: &[Stride],
-        operand: *const u8,
-        len: usize,
-    ) -> Result {
-        let order = Order { action: &Action::Replace, strides, operand, len, fetches: false };
-        self.delegate(&self.engage(rank), regions, &order).map(drop)
-    }
-
-    fn get_by_errand(
-        &self,
-        rank: usize,
-        regions: &Arc<[Region]>,
-        strides: &[Stride],
-        into: &Buffer,
-        offset: usize,
-    ) -> Result {
-        let order =
-            Order { action: &Action::Replace, strides, operand: std::ptr::null(), len: 0, fetches: true };
-        let fetched = self.delegate(&self.engage(rank), regions, &order)?;
-        // SAFETY: the caller of `get` vouches for `into`, which has room for the runs from `offset` on.
-        unsafe { into.unpack(offset, fetched.as_ptr(), fetched.len().min(strides::len(strides))) };
-        Ok(())
-    }
-
-    /// Starts to put the packed bytes at `from` into the runs of `rank`.
-    pub(crate) fn write(
-        &self,
-        rank: usize,
-        regions: &[Region],
-        strides: &[Stride],
-        mut from: *const u8,
-    ) -> Result {
-        strides::runs(strides).try_for_each(|(address, len)| {
-            let next = from.wrapping_add(len);
-            self.post(
-                Direction::Put,
-                rank,
-                regions,
-                address,
-                std::mem::replace(&mut from, next).cast_mut(),
-                len,
-            )
-        })
-    }
-
-    /// Starts to get the runs of `rank` into the packed form of `into`, from `offset` on. Runs that lie
-    /// close together come in one get.
-    pub(crate) fn read(
-        &self,
-        rank: usize,
-        regions: &[Region],
-        strides: &[Stride],
-        into: &Buffer,
-        mut offset: usize,
-    ) -> Result {
-        let mut runs = strides::runs(strides).peekable();
-        while let Some((start, len)) = runs.next() {
-            let limit = region::holding(regions, start).map_or(0, Region::end).min(start + STAGE_LEN as u64);
-            let (mut end, mut pieces) = (start + len as u64, vec![(0, len)]);
-            while let Some((at, len)) =
-                runs.next_if(|&(at, len)| at.wrapping_sub(end) <= READABLE_GAP && at + len as u64 <= limit)
-            {
-                pieces.push(((at - start) as usize, len));
-                end = at + len as u64;
-            }
-            let (span, useful) = ((end - start) as usize, pieces.iter().map(|(_, len)| len).sum::<usize>());
-            if let Some(base) = into.as_contiguous().filter(|_| span == useful) {
-                self.post(Direction::Get, rank, regions, start, base.wrapping_add(offset), span)?;
-            } else {
-                let (mut stage, since) = (Vec::with_capacity(span), self.next_flight(rank));
-                let posted = self.post(Direction::Get, rank, regions, start, stage.as_mut_ptr(), span);
-                if posted.is_err() {
-                    pieces.clear();
-                }
-                self.follow_with(
-                    rank,
-                    Flight::Unpack(Box::new(Landing { stage, since, pieces, into: into.clone(), offset })),
-                );
-                posted?;
-            }
-            offset += useful;
-        }
-        Ok(())
+    /// Whether `len` bytes go to a rank of this node group as an active message. That needs it to be running.
+    fn prefers_message_to_cma(&self, rank: usize, len: usize) -> bool {
+        (1..=SMALL).contains(&len)
+            && self.targets[rank].is_on_node()
+            && !D::is_oversubscribed()
+            && self.is_responsive(rank)
     }
 }

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::walk::{Fields, Visitor, nth};
-use crate::move_bytes;
+use crate::bytes::move_bytes;
 
 /// Packed bytes of records moved at a time: they are passed over once for each field, so they
 /// should stay in the first-level cache.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use halyard_btl::{SharedHandle, SharedMemory};
+use halyard_host::shared_memory::{SharedHandle, SharedMemory};
 
 use super::coverage::words_for;
 use super::{Aggregation, Team};

@@ -10,16 +10,16 @@ use std::sync::MutexGuard;
 use std::time::Duration;
 
 use halyard_host::descriptor::lift;
-use halyard_osc::snapshot;
+use halyard_host::heap::snapshot;
 
-use super::memory::{LENT, Lent};
+use super::memory::{EXPORTED, Exported};
 use crate::locked;
 
-const NAP: Duration = Duration::from_micros(200);
+const LATCH_POLL: Duration = Duration::from_micros(200);
 
 /// A fork that is under way.
 struct Fork {
-    lent: MutexGuard<'static, Lent>,
+    exported: MutexGuard<'static, Exported>,
     latch: Option<Latch>,
 }
 
@@ -57,7 +57,7 @@ impl Latch {
             Self::Segment { id, base } => unsafe {
                 let mut status: libc::shmid_ds = std::mem::zeroed();
                 while libc::shmctl(id, libc::IPC_STAT, &mut status) == 0 && status.shm_nattch > 1 {
-                    std::thread::sleep(NAP);
+                    std::thread::sleep(LATCH_POLL);
                 }
                 libc::shmdt(base);
             },
@@ -92,20 +92,20 @@ extern "C" fn install() {
 }
 
 extern "C" fn prepare() {
-    let lent = locked(&LENT);
-    let latch = lent.ranges().next().and_then(|_| Latch::new());
-    FORK.set(Some(ManuallyDrop::new(Fork { lent, latch })));
+    let exported = locked(&EXPORTED);
+    let latch = exported.ranges().next().and_then(|_| Latch::new());
+    FORK.set(Some(ManuallyDrop::new(Fork { exported, latch })));
 }
 
 extern "C" fn in_parent() {
-    let Some(Fork { lent: _lent, latch }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
+    let Some(Fork { exported: _exported, latch }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
     latch.into_iter().for_each(Latch::wait);
 }
 
 extern "C" fn in_child() {
-    let Some(Fork { mut lent, latch }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
+    let Some(Fork { mut exported, latch }) = FORK.take().map(ManuallyDrop::into_inner) else { return };
     // SAFETY: a new child has one thread, and the ranges stay mapped while they are listed.
-    unsafe { snapshot::make_private(lent.ranges()) };
-    lent.inherit();
+    unsafe { snapshot::make_private(exported.ranges()) };
+    exported.inherit();
     latch.into_iter().for_each(Latch::open);
 }

@@ -5,26 +5,29 @@
 //! | `operations` | Put, get and the atomic operations: MPI's rules for their arguments |
 //! | `hints` | Info hints |
 //! | `memory`, `fork` | `MPI_Alloc_mem`; what a forked child gets of it |
-//! | `service` | How windows and the engine drive each other |
+//! | `direct` | The copy and the reduction of an operation on mapped memory |
+//! | `driver` | How a window waits through the engine, and how the engine serves windows |
 
+mod direct;
+mod driver;
 mod fork;
 mod hints;
 pub mod memory;
 mod operations;
-mod service;
 
 use std::sync::atomic::AtomicI32;
 use std::sync::{Arc, Mutex};
 
+pub(crate) use driver::Windows;
 use halyard_btl::HostId;
+use halyard_host::heap::PeerHeaps;
 pub use halyard_osc::{Assertion, Flavor, LockKind, Part};
-use halyard_osc::{Fault, Memory, PeerHeaps, Team};
+use halyard_osc::{ErrorKind, Memory, Team};
 pub use operations::{Data, Target};
-pub(crate) use service::Windows;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use self::driver::OscWindow;
 use self::memory::PrivatePart;
-use self::service::Core;
 use crate::attribute::Attributes;
 use crate::{
     Comm, ContextId, Errhandler, ErrhandlerSlot, Error, ErrorClass, Group, Info, Name, ObjectKind, PeerId,
@@ -35,14 +38,14 @@ use crate::{
 pub struct Window {
     /// It comes first, so that it is dropped while the memory is mapped.
     _private: Option<PrivatePart>,
-    core: Arc<Core>,
-    /// Whether an empty part has no address, since it is not between two others.
+    osc: Arc<OscWindow>,
+    /// Whether `alloc_shared_noncontig` is in force. An empty part then has a null address.
     has_gaps: bool,
     /// A communicator of its own.
     comm: Arc<Comm>,
     hints: Mutex<Info>,
-    /// This member's share.
-    pub own: Share,
+    /// The values of `MPI_WIN_BASE` and its like.
+    pub predefined: PredefinedAttributes,
     /// The name for messages and tools.
     pub name: Name,
     errhandler: ErrhandlerSlot,
@@ -52,11 +55,11 @@ pub struct Window {
 
 /// What the predefined attributes of a window point at.
 #[allow(missing_docs)]
-pub struct Share {
+pub struct PredefinedAttributes {
     pub base: usize,
     pub size: isize,
     pub unit: i32,
-    /// For the caller's constants.
+    /// The shim stores these two, since their values depend on the ABI.
     pub flavor: AtomicI32,
     pub model: AtomicI32,
 }
@@ -100,14 +103,14 @@ impl Window {
         own_comm.name.set(&format!("a window of {comm}"));
         let members = Members { parent: comm, context: own_comm.context_of(crate::comm::Plane::Internal) };
         // SAFETY: the caller vouches for any memory that is given.
-        let create = || unsafe { Core::create(&members, memory, size as usize, unit as usize) };
-        let core = service::enlist(members.context, create)?;
+        let create = || unsafe { OscWindow::create(&members, memory, size as usize, unit as usize) };
+        let osc = driver::open(members.context, create)?;
         own_comm.errhandler.set(Arc::new(Errhandler::Fatal))?;
         let has_gaps = matches!(memory, Memory::Shared(Some(_)));
-        let base = core.part(comm.rank().0 as usize).base.filter(|_| size > 0 || !has_gaps);
+        let base = osc.part(comm.rank().0 as usize).base.filter(|_| size > 0 || !has_gaps);
         let base = base.unwrap_or_default().expose_provenance();
-        let is_private = core.flavor() == Flavor::Allocate && size > 0;
-        let own = Share {
+        let is_private = osc.flavor() == Flavor::Allocate && size > 0;
+        let predefined = PredefinedAttributes {
             base,
             size: size as isize,
             unit: unit.try_into().unwrap_or(i32::MAX),
@@ -117,10 +120,10 @@ impl Window {
         Ok(Arc::new(Self {
             hints: Mutex::new(hints::at_creation(info, memory)),
             _private: is_private.then(|| PrivatePart::new(base..base + size as usize)),
-            core,
+            osc,
             has_gaps,
             comm: own_comm,
-            own,
+            predefined,
             name: Name::default(),
             errhandler: ErrhandlerSlot::new(ObjectKind::Win, Arc::new(Errhandler::Fatal)),
             attributes: Attributes::default(),
@@ -130,17 +133,17 @@ impl Window {
     /// `MPI_Win_free`. Once no member uses the window, `retire` runs the program's callbacks, which may free
     /// its memory. The window stays if it is in an epoch or `retire` fails.
     pub fn free(&self, retire: impl FnOnce() -> Result) -> Result {
-        self.core.require_no_epoch()?;
-        let (quiet, met) = (self.core.quiesce(), self.comm.barrier());
+        self.osc.require_no_epoch()?;
+        let (completed, synchronised) = (self.osc.quiesce(), self.comm.barrier());
         retire()?;
         self.dissolve();
-        quiet.map_err(Error::from).and(met).map_err(|error| error.outliving(&self.comm))
+        completed.map_err(Error::from).and(synchronised).map_err(|error| error.outliving(&self.comm))
     }
 
     /// Ends this member's part without waiting for the others.
     pub(crate) fn dissolve(&self) {
-        service::discharge(&self.core);
-        self.core.close();
+        driver::close(&self.osc);
+        self.osc.close();
     }
 
     /// Its members.
@@ -150,7 +153,7 @@ impl Window {
 
     /// How it was made.
     pub fn flavor(&self) -> Flavor {
-        self.core.flavor()
+        self.osc.flavor()
     }
 
     /// What happens on an error.
@@ -178,24 +181,24 @@ impl Window {
     /// `rank`, if it is a member's.
     #[inline(always)]
     pub fn check_rank(&self, rank: i32) -> Result<usize> {
-        if (rank as usize) < self.core.size() { Ok(rank as usize) } else { Err(self.outside(rank)) }
+        if (rank as usize) < self.osc.size() { Ok(rank as usize) } else { Err(self.outside(rank)) }
     }
 
     #[cold]
     #[inline(never)]
     fn outside(&self, rank: i32) -> Error {
-        error!(Rank, "target {rank} is outside the window's group (size {})", self.core.size())
+        error!(Rank, "target {rank} is outside the window's group (size {})", self.osc.size())
     }
 
-    /// `MPI_Win_shared_query`: the share of `rank`, or the first that is not empty. One that loads and
+    /// `MPI_Win_shared_query`: the part of `rank`, or the first that is not empty. One that loads and
     /// stores do not reach has no bytes.
     pub fn shared_part(&self, rank: Option<usize>) -> Result<Part> {
         ensure!(self.flavor() != Flavor::Dynamic, RmaFlavor, "a dynamic window has no memory to share");
         let reachable = |rank| {
-            let part = self.core.part(rank);
+            let part = self.osc.part(rank);
             Part { size: part.base.map_or(0, |_| part.size), ..part }
         };
-        let first = || (0..self.core.size()).find(|&rank| reachable(rank).size > 0).unwrap_or(0);
+        let first = || (0..self.osc.size()).find(|&rank| reachable(rank).size > 0).unwrap_or(0);
         let part = reachable(rank.unwrap_or_else(first));
         let has_address = part.size > 0 || (rank.is_some() && !self.has_gaps);
         Ok(Part { base: part.base.filter(|_| has_address), ..part })
@@ -210,13 +213,13 @@ impl Window {
         ensure!(size >= 0, Size, "size is {size}, and must not be negative");
         ensure!(!base.is_null() || size == 0, Arg, "base is a null pointer, but is to hold {size} bytes");
         // SAFETY: the caller vouches for the memory.
-        Ok(unsafe { self.core.attach(base, size as usize) }?)
+        Ok(unsafe { self.osc.attach(base, size as usize) }?)
     }
 
     /// `MPI_Win_detach`.
     pub fn detach(&self, base: *const u8) -> Result {
         self.require_dynamic()?;
-        Ok(self.core.detach(base)?)
+        Ok(self.osc.detach(base)?)
     }
 
     fn require_dynamic(&self) -> Result {
@@ -226,23 +229,23 @@ impl Window {
 
     /// `MPI_Win_fence`. No epoch follows the `last` one.
     pub fn fence(&self, last: bool) -> Result {
-        self.core.fence(last, || self.comm.barrier())
+        self.osc.fence(last, || self.comm.barrier())
     }
 
     /// `MPI_Win_post`.
     pub fn post(&self, origins: &Group) -> Result {
-        Ok(self.core.post_to(&self.ranks_of(origins)?)?)
+        Ok(self.osc.post_exposure(&self.ranks_of(origins)?)?)
     }
 
     /// `MPI_Win_start`.
     pub fn start(&self, targets: &Group) -> Result {
-        Ok(self.core.start(self.ranks_of(targets)?)?)
+        Ok(self.osc.start_access(self.ranks_of(targets)?)?)
     }
 
-    /// The epochs and flushes that need nothing of the window's communicator.
+    /// For the synchronisation calls that do not involve the window's communicator.
     #[inline(always)]
-    pub fn epochs(&self) -> &Core {
-        &self.core
+    pub fn epochs(&self) -> &OscWindow {
+        &self.osc
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
@@ -298,14 +301,14 @@ impl From<halyard_osc::Error> for Error {
     #[cold]
     #[inline(never)]
     fn from(error: halyard_osc::Error) -> Self {
-        let class = match error.fault() {
-            Fault::Sync => ErrorClass::RmaSync,
-            Fault::Range => ErrorClass::RmaRange,
-            Fault::Attach => ErrorClass::RmaAttach,
-            Fault::Shared => ErrorClass::RmaShared,
-            Fault::NoMemory => ErrorClass::NoMem,
-            Fault::Lost(_) => ErrorClass::ProcFailed,
-            Fault::Transport => ErrorClass::Other,
+        let class = match error.kind() {
+            ErrorKind::Sync => ErrorClass::RmaSync,
+            ErrorKind::Range => ErrorClass::RmaRange,
+            ErrorKind::Attach => ErrorClass::RmaAttach,
+            ErrorKind::Shared => ErrorClass::RmaShared,
+            ErrorKind::NoMemory => ErrorClass::NoMem,
+            ErrorKind::Lost(_) => ErrorClass::ProcFailed,
+            ErrorKind::Transport => ErrorClass::Other,
         };
         Self::new(class, error)
     }

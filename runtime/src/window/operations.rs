@@ -4,15 +4,15 @@
 //! an open epoch. Anything else, errors included, is left to a general function. That takes its arguments as
 //! a tuple, which is built only on the way there, so that they can otherwise stay in registers.
 
-use std::num::Wrapping;
-use std::ops::Add;
+use std::mem::MaybeUninit;
 
-use halyard_osc::{Action, Change, Place};
+use halyard_osc::{Action, TargetBuffer, Update};
 
 use super::Window;
-use super::service::InFlight;
-use crate::datatype::{Buffer, Datatype, Predefined, Type};
-use crate::op::{self, Kernel, Op};
+use super::direct::{combine, copy};
+use super::driver::InFlight;
+use crate::datatype::{Buffer, Datatype, Type};
+use crate::op::{self, Op};
 use crate::request::Request;
 use crate::{Result, engine, ensure, error};
 
@@ -48,7 +48,7 @@ impl Data<'_> {
     }
 
     #[inline(always)]
-    fn is_like(&self, target: Target<'_>) -> bool {
+    fn matches(&self, target: Target<'_>) -> bool {
         std::ptr::eq(self.datatype, target.datatype)
             && self.count == target.count
             && Type::is_address(self.base)
@@ -61,101 +61,24 @@ impl Target<'_> {
     }
 }
 
-/// A longer copy outgrows the nearest cache, and waits for lines as a message's piece does.
-const NEAREST_CACHE: usize = 64 << 10;
-
-/// `ptr::copy`, with no call for one word.
-#[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for both ranges.
-    unsafe {
-        match len {
-            8 => to.cast::<u64>().write_unaligned(from.cast::<u64>().read_unaligned()),
-            4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
-            1 => to.write(from.read()),
-            NEAREST_CACHE.. if from.addr().abs_diff(to.addr()) >= len => {
-                halyard_btl::copy_piece(from, to, len)
-            }
-            _ => halyard_datatype::move_bytes(from, to, len),
-        }
-    }
-}
-
-/// `target = operand op target` for `count` dense instances, which are `len` bytes. `None` if `op` does not
-/// apply to them. Finding a kernel takes longer than a whole fetch-and-add, so the usual sums need none.
-#[inline(always)]
-unsafe fn combine(
-    op: Op,
-    datatype: &Datatype,
-    count: usize,
-    operand: *const u8,
-    target: *mut u8,
-    len: usize,
-) -> Option<()> {
-    use Predefined::*;
-
-    #[inline(always)]
-    unsafe fn add<T: Add<Output = T>>(operand: *const u8, target: *mut u8) {
-        let (operand, target) = (operand.cast::<T>(), target.cast::<T>());
-        // SAFETY: the caller vouches for one value at each address.
-        unsafe { target.write_unaligned(operand.read_unaligned() + target.read_unaligned()) };
-    }
-
-    #[inline(never)]
-    unsafe fn by_kernel(
-        op: Op,
-        datatype: &Datatype,
-        count: usize,
-        operand: *const u8,
-        target: *mut u8,
-    ) -> Option<()> {
-        // SAFETY: the caller vouches for the instances.
-        Kernel::find(op, datatype).map(|kernel| unsafe { kernel.apply(operand, target, count) })
-    }
-
-    // SAFETY: the caller vouches for the instances.
-    unsafe {
-        match (op, datatype.as_predefined().filter(|_| count == 1)) {
-            (
-                Op::Sum,
-                Some(Long | UnsignedLong | LongLong | UnsignedLongLong | Int64 | Uint64 | Aint | Integer8),
-            ) => {
-                add::<Wrapping<u64>>(operand, target);
-            }
-            (Op::Sum, Some(Int | Unsigned | Int32 | Uint32 | Integer)) => {
-                add::<Wrapping<u32>>(operand, target)
-            }
-            (Op::Sum, Some(Char | SignedChar | UnsignedChar | Int8 | Uint8)) => {
-                add::<Wrapping<u8>>(operand, target)
-            }
-            (Op::Sum, Some(Double | DoublePrecision)) => add::<f64>(operand, target),
-            (Op::Sum, Some(Float | Real)) => add::<f32>(operand, target),
-            (Op::Replace, _) => copy(operand, target, len),
-            (Op::NoOp, _) => {}
-            _ => return by_kernel(op, datatype, count, operand, target),
-        }
-    }
-    Some(())
-}
-
 /// The buffers of these calls must stay valid until MPI says that the operation is complete.
 #[allow(clippy::missing_safety_doc)]
 impl Window {
     /// The target's address and the length, if both sides are the same run of bytes in this process.
     #[inline(always)]
-    fn reach(&self, data: Data<'_>, target: Target<'_>) -> Option<(*mut u8, usize)> {
+    fn direct_address(&self, data: Data<'_>, target: Target<'_>) -> Option<(*mut u8, usize)> {
         let len = data.dense_len().filter(|&len| Some(len) == target.datatype.dense_len(target.count))?;
-        Some((self.core.reach(target.rank? as usize, target.displacement as usize, len)?, len))
+        Some((self.osc.direct_address(target.rank? as usize, target.displacement as usize, len)?, len))
     }
 
     /// `None` for `MPI_PROC_NULL`.
     #[inline]
-    fn place<'a>(&self, target: Target<'a>) -> Result<Option<Place<'a>>> {
+    fn check_target<'a>(&self, target: Target<'a>) -> Result<Option<TargetBuffer<'a>>> {
         let Target { rank, displacement, count, datatype } = target;
         let datatype = datatype.committed()?;
         let Some(rank) = rank.map(|rank| self.check_rank(rank)).transpose()? else { return Ok(None) };
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, and must not be negative");
-        Ok(Some(Place { rank, displacement: displacement as usize, count, datatype }))
+        Ok(Some(TargetBuffer { rank, displacement: displacement as usize, count, datatype }))
     }
 
     /// `MPI_Put`.
@@ -163,9 +86,9 @@ impl Window {
     pub unsafe fn put(&self, origin: Data<'_>, target: Target<'_>) -> Result {
         // SAFETY: the window vouches for the target, and the caller for the origin.
         unsafe {
-            match self.reach(origin, target) {
+            match self.direct_address(origin, target) {
                 Some((to, len)) => copy(origin.base, to, len),
-                None => return self.put_any((origin, target)),
+                None => return self.put_general((origin, target)),
             }
         }
         Ok(())
@@ -173,13 +96,13 @@ impl Window {
 
     #[cold]
     #[inline(never)]
-    unsafe fn put_any(&self, (origin, target): (Data<'_>, Target<'_>)) -> Result {
+    unsafe fn put_general(&self, (origin, target): (Data<'_>, Target<'_>)) -> Result {
         // SAFETY: the caller vouches for the origin.
         let origin = unsafe { origin.buffer() }?;
-        let Some(place) = self.place(target)? else { return Ok(()) };
+        let Some(checked) = self.check_target(target)? else { return Ok(()) };
         require_room(("origin", origin.len()), ("target", target.len()))?;
         // SAFETY: as above, and it fits.
-        Ok(unsafe { self.core.put(&origin, place) }?)
+        Ok(unsafe { self.osc.put(&origin, checked) }?)
     }
 
     /// `MPI_Get`.
@@ -187,9 +110,9 @@ impl Window {
     pub unsafe fn get(&self, origin: Data<'_>, target: Target<'_>) -> Result {
         // SAFETY: the window vouches for the target, and the caller for the origin.
         unsafe {
-            match self.reach(origin, target) {
+            match self.direct_address(origin, target) {
                 Some((from, len)) => copy(from, origin.base, len),
-                None => return self.get_any((origin, target)),
+                None => return self.get_general((origin, target)),
             }
         }
         Ok(())
@@ -197,13 +120,13 @@ impl Window {
 
     #[cold]
     #[inline(never)]
-    unsafe fn get_any(&self, (origin, target): (Data<'_>, Target<'_>)) -> Result {
+    unsafe fn get_general(&self, (origin, target): (Data<'_>, Target<'_>)) -> Result {
         // SAFETY: the caller vouches for the origin.
         let origin = unsafe { origin.buffer() }?;
-        let Some(place) = self.place(target)? else { return Ok(()) };
+        let Some(checked) = self.check_target(target)? else { return Ok(()) };
         require_room(("target", target.len()), ("origin", origin.len()))?;
         // SAFETY: as above, and the data fits.
-        Ok(unsafe { self.core.get(&origin, place) }?)
+        Ok(unsafe { self.osc.get(&origin, checked) }?)
     }
 
     /// `MPI_Accumulate`, or with a `result`, `MPI_Get_accumulate`. With `MPI_NO_OP` the origin is ignored.
@@ -217,15 +140,15 @@ impl Window {
     ) -> Result {
         // SAFETY: the caller vouches for the buffers.
         unsafe {
-            match self.accumulate_at_once(origin, result, target, op) {
+            match self.accumulate_direct(origin, result, target, op) {
                 Some(()) => Ok(()),
-                None => self.accumulate_any((origin, result, target), op),
+                None => self.accumulate_general((origin, result, target), op),
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn accumulate_at_once(
+    unsafe fn accumulate_direct(
         &self,
         origin: Data<'_>,
         result: Option<Data<'_>>,
@@ -235,26 +158,26 @@ impl Window {
         let len = target.datatype.dense_len(target.count)?;
         let is_plain = match result {
             Some(result) => {
-                result.is_like(target)
+                result.matches(target)
                     && len <= size_of::<u64>()
-                    && (op == Op::NoOp || origin.is_like(target))
+                    && (op == Op::NoOp || origin.matches(target))
             }
-            None => op != Op::NoOp && origin.is_like(target),
+            None => op != Op::NoOp && origin.matches(target),
         };
         if !is_plain {
             return None;
         }
-        let (rank, mut old) = (target.rank? as usize, 0u64);
-        let at = self.core.reach(rank, target.displacement as usize, len)?;
-        let _hold = self.core.try_hold(rank)?;
-        // SAFETY: the window vouches for the target, and the caller for the rest, which are like it.
+        let (rank, mut old) = (target.rank? as usize, MaybeUninit::<u64>::uninit());
+        let at = self.osc.direct_address(rank, target.displacement as usize, len)?;
+        let _guard = self.osc.try_accumulate_lock(rank)?;
+        // SAFETY: the window vouches for the target, and the caller for the rest, which have its type and count.
         unsafe {
             if result.is_some() {
-                copy(at, (&raw mut old).cast(), len);
+                copy(at, old.as_mut_ptr().cast(), len);
             }
             combine(op, target.datatype.datatype(), target.count, origin.base, at, len)?;
             if let Some(result) = result {
-                copy((&raw const old).cast(), result.base, len);
+                copy(old.as_ptr().cast(), result.base, len);
             }
         }
         Some(())
@@ -262,7 +185,7 @@ impl Window {
 
     #[cold]
     #[inline(never)]
-    unsafe fn accumulate_any(
+    unsafe fn accumulate_general(
         &self,
         (origin, result, target): (Data<'_>, Option<Data<'_>>, Target<'_>),
         op: Op,
@@ -273,15 +196,15 @@ impl Window {
         let [operand, fetched] =
             [origin, result].map(|data| data.map(|it| unsafe { it.buffer() }).transpose());
         let (operand, fetched) = (operand?.unwrap_or(Buffer::empty()), fetched?);
-        let Some(place) = self.place(target)? else { return Ok(()) };
+        let Some(checked) = self.check_target(target)? else { return Ok(()) };
         let action = match op {
             Op::Replace | Op::NoOp => Action::Replace,
             // Programs pass any type with a count of 0, and the other MPIs let them.
             _ if target.len() == 0 => Action::Replace,
-            _ => Action::Combine(op, op::kernel(op, place.datatype)?),
+            _ => Action::Combine(op, op::kernel(op, checked.datatype)?),
         };
         for data in origin.into_iter().chain(result).filter(|data| data.count > 0 && target.count > 0) {
-            require_same_values(data.datatype.datatype(), place.datatype, &action)?;
+            require_same_values(data.datatype.datatype(), checked.datatype, &action)?;
         }
         require_room(("origin", operand.len()), ("target", target.len()))?;
         fetched.as_ref().map_or(Ok(()), |it| require_room(("target", target.len()), ("result", it.len())))?;
@@ -293,10 +216,14 @@ impl Window {
             unsafe { operand.pack(0, packed.as_mut_ptr(), len) };
         }
         let operand = operand.as_contiguous().unwrap_or(packed.as_mut_ptr());
-        let grain = place.datatype.basic().map_or(1, |basic| basic.size().max(1));
+        let value_len = checked.datatype.basic().map_or(1, |basic| basic.size().max(1));
         // SAFETY: the caller vouches for the buffers, whose lengths have been checked.
         Ok(unsafe {
-            self.core.accumulate(Change { action: &action, operand, len, grain }, fetched.as_ref(), place)
+            self.osc.accumulate(
+                Update { action: &action, operand, len, value_len },
+                fetched.as_ref(),
+                checked,
+            )
         }?)
     }
 
@@ -339,9 +266,9 @@ impl Window {
             }
             copy(new, values.as_mut_ptr(), len);
             copy(expected, values.as_mut_ptr().add(len), len);
-            let Some(place) = self.place(target)? else { return Ok(()) };
-            if let Some(at) = self.core.reach(place.rank, place.displacement, len)
-                && let Some(_hold) = self.core.try_hold(place.rank)
+            let Some(checked) = self.check_target(target)? else { return Ok(()) };
+            if let Some(at) = self.osc.direct_address(checked.rank, checked.displacement, len)
+                && let Some(_guard) = self.osc.try_accumulate_lock(checked.rank)
             {
                 let mut old = [0u8; size_of::<u128>()];
                 copy(at, old.as_mut_ptr(), len);
@@ -351,18 +278,19 @@ impl Window {
                 copy(old.as_ptr(), result, len);
                 return Ok(());
             }
-            let change = Change { action: &Action::Swap, operand: values.as_ptr(), len, grain: len };
-            Ok(self.core.accumulate(change, Some(&Buffer::bytes(result, len)), place)?)
+            let update =
+                Update { action: &Action::CompareSwap, operand: values.as_ptr(), len, value_len: len };
+            Ok(self.osc.accumulate(update, Some(&Buffer::bytes(result, len)), checked)?)
         }
     }
 
     /// A request that is complete once the buffers of the puts and gets to `rank` so far are free.
     #[inline]
     pub fn request(&self, rank: Option<i32>) -> Request {
-        rank.and_then(|rank| self.core.ticket(rank as usize)).map_or(Request::DONE, |ticket| {
+        rank.and_then(|rank| self.osc.pending(rank as usize)).map_or(Request::DONE, |batch| {
             engine::lock().submit(Box::new(InFlight {
-                window: self.core.clone(),
-                ticket,
+                window: self.osc.clone(),
+                batch,
                 context: self.comm.context(),
             }))
         })

@@ -1,7 +1,5 @@
 //! Packing into the program's own buffers.
 
-#![expect(clippy::not_unsafe_ptr_arg_deref, reason = "only the exports call these, for the program")]
-
 use halyard_runtime::datatype::{Packed, Representation};
 
 use crate::prelude::*;
@@ -10,7 +8,7 @@ fn packed(representation: Representation, start: *mut u8, len: usize, position: 
     Packed { start, len, position: position.get(), representation }
 }
 
-pub fn pack<A: Abi>(
+pub unsafe fn pack<A: Abi>(
     base: *mut u8,
     count: usize,
     datatype: &Type,
@@ -23,7 +21,7 @@ pub fn pack<A: Abi>(
     position.set(unsafe { packed(Representation::Native, start, len, position).pack(base, count, datatype) }?)
 }
 
-pub fn unpack<A: Abi>(
+pub unsafe fn unpack<A: Abi>(
     start: *mut u8,
     len: usize,
     position: IntOut,
@@ -41,7 +39,7 @@ pub fn pack_size<A: Abi>(count: usize, datatype: &Type, _: &Comm, size: IntOut) 
     size.set_or_undefined::<A>(Some(Representation::Native.size(count, datatype.datatype())?))
 }
 
-pub fn pack_external<A: Abi>(
+pub unsafe fn pack_external<A: Abi>(
     name: String,
     base: *mut u8,
     count: usize,
@@ -55,7 +53,7 @@ pub fn pack_external<A: Abi>(
     position.set(unsafe { packed.pack(base, count, datatype) }?)
 }
 
-pub fn unpack_external<A: Abi>(
+pub unsafe fn unpack_external<A: Abi>(
     name: String,
     start: *mut u8,
     len: usize,

@@ -39,7 +39,7 @@ impl Cache for Window {
             (A::WIN_FLAVOR_SHARED, Flavor::Shared),
             (A::WIN_FLAVOR_DYNAMIC, Flavor::Dynamic),
         ];
-        let own = &self.own;
+        let own = &self.predefined;
         let stored = |cell: &AtomicI32, value| {
             cell.store(value, Relaxed);
             Value::predefined(cell, value)
@@ -76,7 +76,7 @@ pub unsafe fn win_create<A: Abi>(
 }
 
 fn issue_with_base<A: Abi>(window: Arc<Window>, base: Out<*mut u8>, win: WinOut<A>) -> Result {
-    base.set(std::ptr::with_exposed_provenance_mut(window.own.base))?;
+    base.set(std::ptr::with_exposed_provenance_mut(window.predefined.base))?;
     win.issue(window)
 }
 
@@ -227,11 +227,11 @@ pub fn win_start<A: Abi>(group: &Group, assertion: c_int, win: &Window) -> Resul
 }
 
 pub fn win_complete<A: Abi>(win: &Window) -> Result {
-    Ok(win.epochs().complete()?)
+    Ok(win.epochs().complete_access()?)
 }
 
 pub fn win_wait<A: Abi>(win: &Window) -> Result {
-    Ok(win.epochs().await_exposure()?)
+    Ok(win.epochs().wait_exposure()?)
 }
 
 pub fn win_test<A: Abi>(win: &Window, flag: IntOut) -> Result {

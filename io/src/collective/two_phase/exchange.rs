@@ -6,11 +6,11 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use halyard_datatype::copy_bytes;
-use halyard_datatype::strides::{self, Stride};
+use halyard_datatype::internal::copy_bytes;
+use halyard_datatype::internal::strides::{self, Stride};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Duty, NONE, Round, TwoPhase};
+use super::state::{Assignment, NONE, Round, TwoPhase};
 use crate::collective::coverage::Marker;
 use crate::collective::plan::overlap;
 use crate::collective::{Tag, Team};
@@ -21,8 +21,8 @@ use crate::{Access, Direction};
 const STAGE: usize = 16 << 10;
 
 impl<T: Team> TwoPhase<'_, T> {
-    /// Whether `rank` takes a turn at `chunk`, though it may find that it has nothing there.
-    fn visits(&self, round: &Round, rank: usize, chunk: &Range<u64>) -> bool {
+    /// Whether `rank` may have data in `chunk`, judging by its span alone.
+    fn may_access(&self, round: &Round, rank: usize, chunk: &Range<u64>) -> bool {
         !overlap(&overlap(chunk, &(round.first..NONE)), &self.plan.spans[rank]).is_empty()
     }
 
@@ -33,13 +33,13 @@ impl<T: Team> TwoPhase<'_, T> {
         // Ranks begin at different buffers, so that they seldom want the same cache line.
         for index in rotated(aggregators.len(), self.index.unwrap_or(me)) {
             let chunk = self.aggregation.chunk_of(&round.offsets, index);
-            if !self.visits(round, me, &chunk) {
+            if !self.may_access(round, me, &chunk) {
                 continue;
             }
             let positions =
                 self.access.view.within(self.positions.clone(), chunk.start..chunk.end.min(self.limit()));
-            if let Some(duty) = self.duty_of(round, index) {
-                self.copy(&duty, positions);
+            if let Some(assignment) = self.assignment_of(round, index) {
+                self.copy(&assignment, positions);
                 continue;
             }
             let (aggregator, (lengths, request)) = (aggregators[index], self.request(positions.clone()));
@@ -52,12 +52,13 @@ impl<T: Team> TwoPhase<'_, T> {
                 sends.push(self.team.send(aggregator, Tag::Request, request));
             }
         }
-        if let Some(duty) = self.duty(round) {
-            let is_client =
-                |&rank: &usize| !self.buffers.is_near(rank) && self.visits(round, rank, &duty.chunk);
+        if let Some(assignment) = self.assignment(round) {
+            let is_client = |&rank: &usize| {
+                !self.buffers.is_near(rank) && self.may_access(round, rank, &assignment.chunk)
+            };
             rotated(self.plan.spans.len(), me)
                 .filter(is_client)
-                .try_for_each(|rank| self.serve(&duty, rank))?;
+                .try_for_each(|rank| self.serve(&assignment, rank))?;
         }
         for (reply, position) in replies {
             let bytes = self.team.finish(reply)?;
@@ -67,7 +68,7 @@ impl<T: Team> TwoPhase<'_, T> {
         sends.into_iter().try_for_each(|send| self.team.finish(send).map(drop))
     }
 
-    /// The offset that a read does not pass. A write's failure is not known to all until the next meeting.
+    /// The offset that a read does not pass. A write's failure is not known to all until the next allreduce.
     fn limit(&self) -> u64 {
         if self.access.direction == Direction::Read { self.stop } else { NONE }
     }
@@ -77,7 +78,7 @@ impl<T: Team> TwoPhase<'_, T> {
     }
 
     /// Moves the data at `positions` to or from a buffer that is near.
-    fn copy(&self, duty: &Duty<'_>, positions: Range<u64>) {
+    fn copy(&self, assignment: &Assignment<'_>, positions: Range<u64>) {
         let Access { direction, view, data, .. } = self.access;
         if positions.is_empty() {
             return;
@@ -85,7 +86,7 @@ impl<T: Team> TwoPhase<'_, T> {
         let (at, len) = (positions.start as usize, len(&positions));
         // SAFETY: the positions lie in the chunk, and the access vouches for its data.
         unsafe {
-            let image = view.of_image(duty.slot.image, duty.chunk.start);
+            let image = view.of_image(assignment.slot.image, assignment.chunk.start);
             let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
             let step = if data.as_contiguous().is_some() { len } else { STAGE };
             for done in (0..len).step_by(step) {
@@ -106,8 +107,8 @@ impl<T: Team> TwoPhase<'_, T> {
             }
         }
         if direction == Direction::Write {
-            let mut marker = Marker::new(duty.slot.coverage, self.plan.alignment);
-            view.for_each_run(positions, |run| marker.mark(duty.indices(run)));
+            let mut marker = Marker::new(assignment.slot.coverage, self.plan.alignment);
+            view.for_each_run(positions, |run| marker.mark(assignment.indices(run)));
         }
     }
 
@@ -119,16 +120,18 @@ impl<T: Team> TwoPhase<'_, T> {
         let strides = self.access.view.strides(positions.clone());
         let mut request = strides.as_bytes().to_vec();
         if self.access.direction == Direction::Write {
-            request.resize(request.len() + len(&positions), 0);
-            let room = &mut request[size_of_val(&strides[..])..];
-            // SAFETY: the access vouches for its data, which has these positions, and they fit the room.
-            unsafe { self.access.data.pack(self.index_of(positions.start), room.as_mut_ptr(), room.len()) };
+            let (start, len) = (request.len(), len(&positions));
+            request.resize(start + len, 0);
+            // SAFETY: the access vouches for its data, which has these positions, and they fit the request.
+            unsafe {
+                self.access.data.pack(self.index_of(positions.start), request.as_mut_ptr().add(start), len)
+            };
         }
         ([strides.len(), request.len()], request)
     }
 
     /// Serves one request at a time, so that memory does not grow with the ranks.
-    fn serve(&self, duty: &Duty<'_>, rank: usize) -> Result<(), T::Error> {
+    fn serve(&self, assignment: &Assignment<'_>, rank: usize) -> Result<(), T::Error> {
         let receive = |tag, len| self.team.finish(self.team.receive(rank, tag, len));
         let lengths = receive(Tag::Length, size_of::<[usize; 2]>())?;
         let [count, request_len] = <[usize; 2]>::read_from_bytes(&lengths).expect("the size is right");
@@ -137,13 +140,14 @@ impl<T: Team> TwoPhase<'_, T> {
         }
         let request = receive(Tag::Request, request_len)?;
         let (strides, mut data) = <[Stride]>::ref_from_prefix_with_elems(&request, count).expect("they fit");
-        let runs = strides::runs(strides).map(|(offset, len)| duty.indices(offset..offset + len as u64));
+        let runs =
+            strides::runs(strides).map(|(offset, len)| assignment.indices(offset..offset + len as u64));
         if self.access.direction == Direction::Write {
-            let mut marker = Marker::new(duty.slot.coverage, self.plan.alignment);
+            let mut marker = Marker::new(assignment.slot.coverage, self.plan.alignment);
             for run in runs {
                 let bytes = data.split_off(..run.len()).expect("the request has data for its runs");
                 // SAFETY: the run lies in the buffer.
-                unsafe { copy_bytes(bytes.as_ptr(), duty.slot.image.add(run.start), run.len()) };
+                unsafe { copy_bytes(bytes.as_ptr(), assignment.slot.image.add(run.start), run.len()) };
                 marker.mark(run);
             }
             return Ok(());
@@ -153,7 +157,7 @@ impl<T: Team> TwoPhase<'_, T> {
         for run in runs {
             let bytes = room.split_off_mut(..run.len()).expect("the reply has room for the runs");
             // SAFETY: the run lies in the buffer.
-            unsafe { copy_bytes(duty.slot.image.add(run.start), bytes.as_mut_ptr(), run.len()) };
+            unsafe { copy_bytes(assignment.slot.image.add(run.start), bytes.as_mut_ptr(), run.len()) };
         }
         self.team.finish(self.team.send(rank, Tag::Reply, reply)).map(drop)
     }

@@ -8,12 +8,14 @@ use halyard_runtime::file::{Data, File, Transfer};
 use super::TypeHandle;
 use crate::prelude::*;
 
-fn data<A: Abi>(base: *mut u8, count: Result<usize>, datatype: TypeHandle<A>) -> Result<Data> {
+/// # Safety
+/// The memory must stay valid until the transfer is complete.
+unsafe fn data<A: Abi>(base: *mut u8, count: Result<usize>, datatype: TypeHandle<A>) -> Result<Data> {
     let count = count?;
     if count == 0 && datatype.is_null() {
         return Ok(Data::empty());
     }
-    // SAFETY: MPI obliges the program to keep the memory valid until the transfer is complete.
+    // SAFETY: the caller's promise.
     unsafe { Data::new(base, count, datatype.share()?) }
 }
 
@@ -41,7 +43,7 @@ macro_rules! transfers {
     };
     (@call $name:ident, $direction:ident, $position:ident [$($offset:ident)?], $coordination:ident,
         |$file:ident: $file_type:ty, $transfer:ident $(, $out:ident: $out_type:ty)?| $body:expr) => {
-        pub fn $name<A: Abi>(
+        pub unsafe fn $name<A: Abi>(
             $file: $file_type,
             $($offset: i64,)?
             base: *mut u8,
@@ -49,7 +51,8 @@ macro_rules! transfers {
             datatype: TypeHandle<A>,
             $($out: $out_type,)?
         ) -> Result {
-            let (position, data) = ($position $(($offset))?, data(base, count, datatype));
+            // SAFETY: MPI obliges the program to keep the memory valid until the transfer is complete.
+            let (position, data) = ($position $(($offset))?, unsafe { data(base, count, datatype) });
             let $transfer = Transfer { direction: $direction, position, coordination: $coordination, data };
             $body
         }

@@ -1,16 +1,18 @@
-//! Memory that the other processes of the host can map, should it become part of a window.
+//! A best-fit allocator over arenas of shared memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use halyard_btl::SharedHandle;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{PAGE, Segment, page_size, pages_around, pages_within};
-use crate::error::Result;
+use super::pages::{PAGE, pages_around, pages_within};
+use super::segment::Segment;
+use crate::error::Error;
+use crate::shared_memory::SharedHandle;
+use crate::system::page_size;
 
 /// Blocks are whole cache lines.
-const GRAIN: usize = 64;
+const GRANULE: usize = 64;
 const SMALLEST_ARENA: usize = 2 << 20;
 /// The freed bytes that may stay in memory at first, and at most.
 const CACHE: Range<usize> = 8 << 20..64 << 20;
@@ -18,17 +20,17 @@ const CACHE: Range<usize> = 8 << 20..64 << 20;
 /// program need not undo its `mprotect` of one.
 const UNMAPPED_BY_FREE: Range<usize> = 128 << 10..32 << 20;
 
-/// How another process can map a block.
+/// How another process can map a block. The default stands for memory that it cannot map.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Mappable {
-    pub(crate) handle: SharedHandle,
-    pub(crate) offset: usize,
+    pub(super) handle: SharedHandle,
+    pub(super) offset: usize,
 }
 
-/// A best-fit allocator over shared memory. Its books are private, so a stray store cannot damage them.
+/// This process's mappable memory. The bookkeeping is in private memory, so a peer's stray store cannot damage it.
 ///
-/// An arena costs a descriptor here and a mapping in each neighbour, so each adds half to the heap's size.
+/// An arena costs a descriptor here and a mapping in each peer. To keep them few, each adds half to the heap's size.
 pub struct Heap {
     arenas: BTreeMap<usize, Segment>,
     /// The arena that was emptied last, and stays for programs that allocate and free in a loop.
@@ -39,7 +41,7 @@ pub struct Heap {
     gaps: BTreeMap<usize, usize>,
     by_len: BTreeSet<(usize, usize)>,
     cache: Cache,
-    /// Blocks from this size on lose their protection when they are freed.
+    /// Freeing a block of at least this size undoes any `mprotect` of it.
     unprotected_from: usize,
     is_inherited: bool,
 }
@@ -74,11 +76,11 @@ impl Heap {
     }
 
     /// A block of at least `size` bytes at a multiple of `alignment`, which is a power of two, and its length.
-    pub fn allocate(&mut self, size: usize, alignment: usize) -> Result<(*mut u8, usize)> {
-        let len = size.max(1).checked_next_multiple_of(GRAIN).unwrap_or(usize::MAX);
-        let alignment = alignment.max(if len < PAGE { GRAIN } else { PAGE });
-        let needed = len.saturating_add(alignment - GRAIN);
-        // A gap that a like block has left fits without slack.
+    pub fn allocate(&mut self, size: usize, alignment: usize) -> Result<(*mut u8, usize), Error> {
+        let len = size.max(1).checked_next_multiple_of(GRANULE).unwrap_or(usize::MAX);
+        let alignment = alignment.max(if len < PAGE { GRANULE } else { PAGE });
+        let needed = len.saturating_add(alignment - GRANULE);
+        // The gap that a block of the same size and alignment has left fits exactly, so that is tried first.
         let fitting = |least| {
             let &(room, gap) = self.by_len.range((least, 0)..).next()?;
             (gap.next_multiple_of(alignment) - gap <= room - len).then_some((room, gap))
@@ -98,11 +100,11 @@ impl Heap {
     }
 
     /// Adds an arena of at least `needed` bytes, and returns its length and start.
-    fn grow(&mut self, needed: usize) -> Result<(usize, usize)> {
+    fn grow(&mut self, needed: usize) -> Result<(usize, usize), Error> {
         Segment::require_room(needed)?;
         self.drop_spare();
         let lens = [needed.max(self.len() / 2).max(SMALLEST_ARENA), needed];
-        let make = |kind: fn(usize) -> Result<Segment>| {
+        let make = |kind: fn(usize) -> Result<Segment, Error>| {
             let [ample, least] = lens.map(|len| len.next_multiple_of(page_size()));
             kind(ample).or_else(|_| kind(least))
         };
@@ -119,7 +121,7 @@ impl Heap {
         self.used.get(&base.addr()).copied()
     }
 
-    /// Frees the block that starts at `base`, if there is one.
+    /// Frees the block that starts at `base`, if there is one. Its pages may be zeroed or unmapped.
     pub fn free(&mut self, base: *mut u8) {
         let Some(len) = self.used.remove(&base.addr()) else { return };
         let (block, arena) = (base.addr()..base.addr() + len, self.arena(base.addr()).range());
@@ -204,7 +206,7 @@ impl Heap {
         let Some(arena) = self.spare.take().and_then(|first| self.arenas.remove(&first)) else { return };
         self.take_gap(arena.range().start);
         self.cache.remove(arena.range());
-        // SAFETY: it holds no block. Unmapping is not enough while a neighbour or child maps it too.
+        // SAFETY: it holds no block. Unmapping is not enough while a peer or child maps it too.
         unsafe { arena.release(arena.range()) };
     }
 
@@ -246,7 +248,7 @@ mod tests {
     use quickcheck::{Gen, QuickCheck};
 
     use super::*;
-    use crate::memory::snapshot;
+    use crate::heap::snapshot;
 
     fn resident(heap: &Heap) -> usize {
         heap.shared_ranges().flat_map(snapshot::resident).map(|run| run.len()).sum()

@@ -3,56 +3,61 @@
 use std::ops::Range;
 use std::{io, mem, ptr};
 
-use halyard_btl::{SharedHandle, SharedMemory};
-
-use super::system_info;
-use crate::error::{Result, ensure};
-use crate::{Error, Fault};
+use super::pages::system_info;
+use crate::error::Error;
+use crate::shared_memory::{SharedHandle, SharedMemory};
 
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
-pub(crate) struct Segment {
+/// A mapping, which ends when this is dropped.
+pub struct Segment {
     range: Range<usize>,
     /// `None` if it is private.
     shared: Option<SharedMemory>,
 }
 
 impl Segment {
-    pub fn shared(len: usize) -> Result<Self> {
-        SharedMemory::create(len).map(Self::from).map_err(|cause| Error::new(Fault::NoMemory, cause))
+    /// New memory that other processes can [`attach`](Self::attach).
+    pub fn shared(len: usize) -> Result<Self, Error> {
+        SharedMemory::create(len).map(Self::from)
     }
 
-    pub fn attach(handle: &SharedHandle) -> Result<Self> {
-        SharedMemory::attach(handle).map(Self::from).map_err(|cause| Error::new(Fault::NoMemory, cause))
+    /// Maps another process's segment.
+    pub fn attach(handle: &SharedHandle) -> Result<Self, Error> {
+        SharedMemory::attach(handle).map(Self::from)
     }
 
-    pub fn private(len: usize) -> Result<Self> {
+    /// New memory for this process alone.
+    pub fn private(len: usize) -> Result<Self, Error> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs no memory.
         let base = unsafe { libc::mmap(ptr::null_mut(), len, READ_WRITE, flags, -1, 0) };
-        ensure!(
-            base != libc::MAP_FAILED,
-            NoMemory,
-            "cannot map {len} bytes: {}; free some memory, or raise ulimit -v or vm.max_map_count",
-            io::Error::last_os_error()
-        );
+        if base == libc::MAP_FAILED {
+            let cause = io::Error::last_os_error();
+            return Err(Error::new(format!(
+                "cannot map {len} bytes: {cause}; free some memory, or raise ulimit -v or vm.max_map_count"
+            )));
+        }
         let start = base.expose_provenance();
         Ok(Self { range: start..start + len, shared: None })
     }
 
-    /// Refuses more than the host has. The kernel would grant any size, and kill later.
-    pub fn require_room(len: usize) -> Result {
+    /// Refuses more than the host has. The kernel would grant any size, and kill the process later.
+    pub fn require_room(len: usize) -> Result<(), Error> {
         let system = system_info();
         let total = (system.totalram + system.totalswap) as usize * system.mem_unit as usize;
-        ensure!(len <= total || total == 0, NoMemory, "{len} bytes are needed, and this host has {total}");
+        if len > total && total != 0 {
+            return Err(Error::new(format!("{len} bytes are needed, and this host has {total}")));
+        }
         Ok(())
     }
 
+    /// Its first byte.
     pub fn as_ptr(&self) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.range.start)
     }
 
-    pub fn range(&self) -> Range<usize> {
+    pub(super) fn range(&self) -> Range<usize> {
         self.range.clone()
     }
 
@@ -67,12 +72,12 @@ impl Segment {
     }
 
     /// Treats it as private from now on. For a forked child, which must leave its parent's file alone.
-    pub fn disown(&mut self) {
+    pub(super) fn disown(&mut self) {
         mem::forget(self.shared.take());
     }
 
     /// Undoes any `mprotect` of `pages`.
-    pub fn unprotect(&self, pages: Range<usize>) {
+    pub(super) fn unprotect(&self, pages: Range<usize>) {
         assert!(self.range.start <= pages.start && pages.end <= self.range.end);
         // SAFETY: the pages are this mapping's, and lose no right that it was made with.
         unsafe { libc::mprotect(pages.start as _, pages.len(), READ_WRITE) };
@@ -82,7 +87,7 @@ impl Segment {
     ///
     /// # Safety
     /// Nothing may need what they hold.
-    pub unsafe fn release(&self, pages: Range<usize>) {
+    pub(super) unsafe fn release(&self, pages: Range<usize>) {
         self.unprotect(pages.clone());
         let advice = if self.shared.is_some() { libc::MADV_REMOVE } else { libc::MADV_DONTNEED };
         // SAFETY: the pages are this mapping's, and the caller gives them up.

@@ -1,15 +1,15 @@
-//! The arenas of other processes' heaps. Each is mapped once, however many windows lie in it.
+//! The arenas of other processes' heaps. Each is mapped once, however many of its blocks are in use.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use halyard_btl::SharedHandle;
 use zerocopy::IntoBytes;
 
-use super::{Mappable, Segment};
-use crate::locked;
+use super::allocator::Mappable;
+use super::segment::Segment;
+use crate::shared_memory::SharedHandle;
 
-/// The arenas that a process's windows have mapped. One is unmapped with its last window.
+/// The arenas that this process has mapped. One is unmapped with its last [`PeerBlock`].
 #[derive(Default)]
 pub struct PeerHeaps(Mutex<BTreeMap<Vec<u8>, Weak<Segment>>>);
 
@@ -32,14 +32,16 @@ impl PeerHeaps {
         Self(Mutex::new(BTreeMap::new()))
     }
 
-    /// Maps one block. `None` if the system refuses.
+    /// Maps one block. `None` if it is not mappable, or the system refuses.
     pub fn block(&self, block: &Mappable) -> Option<PeerBlock> {
+        if *block == Mappable::default() {
+            return None;
+        }
         Some(PeerBlock { arena: self.map(&block.handle)?, offset: block.offset })
     }
 
-    /// `None` if the system refuses.
-    pub(crate) fn map(&self, arena: &SharedHandle) -> Option<Arc<Segment>> {
-        let mapped = &mut *locked(&self.0);
+    fn map(&self, arena: &SharedHandle) -> Option<Arc<Segment>> {
+        let mapped = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // A handle cannot come to name other memory while this process maps what it named.
         if let Some(segment) = mapped.get(arena.as_bytes()).and_then(Weak::upgrade) {
             return Some(segment);

@@ -1,18 +1,23 @@
-//! How windows and the engine drive each other.
+//! How a window waits through the engine, and how the engine serves windows.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use halyard_osc::{Dispatcher, Driver, Ticket};
+use halyard_osc::{Batch, Dispatcher, Driver};
 use halyard_pml::Pml;
 
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Status, Step};
 use crate::{ContextId, Error, Result};
 
-/// A window as the `osc` crate sees it.
-pub type Core = halyard_osc::Window<ThisProcess>;
+/// A rank that waits for a lock polls this often before it starts to sleep between its attempts.
+const ATTEMPTS_AWAKE: u32 = 2000;
+const LONGEST_BACK_OFF: Duration = Duration::from_millis(2);
 
-/// The way to this process's engine.
+/// A window as the `osc` crate sees it.
+pub type OscWindow = halyard_osc::Window<ThisProcess>;
+
+/// This process's engine, as the driver of its windows.
 pub struct ThisProcess;
 
 impl Driver for ThisProcess {
@@ -24,6 +29,25 @@ impl Driver for ThisProcess {
         engine::wait_until(|engine| ready(&mut engine.pml))
     }
 
+    fn wait_timeout(limit: Duration, mut is_ready: impl FnMut() -> bool) -> bool {
+        let deadline = Instant::now() + limit;
+        while !is_ready() {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            engine::poll();
+        }
+        true
+    }
+
+    fn back_off(attempts: u32) {
+        engine::lock().note_lock_retry(attempts);
+        engine::poll();
+        if let Some(late) = attempts.checked_sub(ATTEMPTS_AWAKE) {
+            std::thread::sleep(Duration::from_micros(late.into()).min(LONGEST_BACK_OFF));
+        }
+    }
+
     fn progress() -> bool {
         engine::lock().progress()
     }
@@ -33,20 +57,16 @@ impl Driver for ThisProcess {
         engine::poll();
     }
 
-    fn retry_lock(round: u32) {
-        engine::lock().note_lock_retry(round);
-    }
-
-    fn is_crowded() -> bool {
-        crate::lifecycle::process().oversubscribed
+    fn is_oversubscribed() -> bool {
+        engine::is_oversubscribed()
     }
 }
 
 /// This process's open windows.
 pub type Windows = Dispatcher<ThisProcess>;
 
-/// Has progress serve the window with this `context` that `create` makes, until it is discharged.
-pub(super) fn enlist(context: ContextId, create: impl FnOnce() -> Result<Core>) -> Result<Arc<Core>> {
+/// Has progress serve the window with this `context` that `create` makes, until it is closed.
+pub(super) fn open(context: ContextId, create: impl FnOnce() -> Result<OscWindow>) -> Result<Arc<OscWindow>> {
     engine::lock().windows.expect(context);
     let window = create().map(Arc::new);
     let Engine { windows, pml, has_chores, .. } = &mut *engine::lock();
@@ -58,21 +78,21 @@ pub(super) fn enlist(context: ContextId, create: impl FnOnce() -> Result<Core>) 
     window
 }
 
-pub(super) fn discharge(window: &Core) {
+pub(super) fn close(window: &OscWindow) {
     engine::lock().windows.close(window.context());
 }
 
 /// The request of an operation whose buffer is still in use.
 pub(super) struct InFlight {
-    pub window: Arc<Core>,
-    pub ticket: Ticket,
+    pub window: Arc<OscWindow>,
+    pub batch: Batch,
     /// That of the window's communicator, whose handler gets the errors.
     pub context: ContextId,
 }
 
 impl Operation for InFlight {
     fn advance(&mut self, engine: &mut Engine) -> Step {
-        let Some(result) = self.window.test(&mut engine.pml, self.ticket) else { return Step::Waiting };
+        let Some(result) = self.window.test(&mut engine.pml, self.batch) else { return Step::Waiting };
         let error = result.err().map(|error| Error::from(error).in_context(self.context));
         Step::Done(Status { error, ..Status::EMPTY })
     }

@@ -1,7 +1,7 @@
 //! Hands each active message to its window.
 //!
-//! Those of all windows travel in one context and name their window, so a poll makes one probe however many
-//! windows are open. A window's name is its own context, which never comes back.
+//! The messages of all windows travel in one context, so a poll makes one probe however many windows are open.
+//! A message names its window by the window's own context, which is never reused.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,12 +11,13 @@ use halyard_datatype::Buffer;
 use halyard_pml::{ContextId, Pattern, Pml, RequestId, Retention};
 use hashbrown::HashMap;
 
-use crate::errand::{self, ACTIVE_MESSAGES, Reading};
-use crate::{Driver, Window};
+use crate::driver::Driver;
+use crate::message::{CONTEXT, Kind, Message};
+use crate::window::Window;
 
 /// A process's windows.
 pub struct Dispatcher<D> {
-    /// `None` for one that is being made. Other members may have finished it already.
+    /// `None` for one that is being made. Members that have finished making it may send to it already.
     windows: HashMap<ContextId, Option<Arc<Window<D>>>>,
     /// How many of them may be sent active messages.
     listeners: usize,
@@ -30,7 +31,7 @@ struct Arrival {
     from: usize,
     /// `None` once all of it is here.
     receive: Option<RequestId>,
-    bytes: Vec<u8>,
+    message: Message,
 }
 
 impl<D> Default for Dispatcher<D> {
@@ -53,14 +54,14 @@ impl<D: Driver> Dispatcher<D> {
     /// Serves `window` from now on.
     pub fn open(&mut self, pml: &Pml, window: Arc<Window<D>>) {
         window.note_failures(pml);
-        self.listeners += usize::from(window.has_errands);
+        self.listeners += usize::from(window.uses_active_messages);
         self.windows.insert(window.context, Some(window));
     }
 
     /// Drops any message that is yet to come for the window with this context.
     pub fn close(&mut self, context: ContextId) {
         let window = self.windows.remove(&context).flatten();
-        self.listeners -= usize::from(window.is_some_and(|window| window.has_errands));
+        self.listeners -= usize::from(window.is_some_and(|window| window.uses_active_messages));
     }
 
     /// Tells the windows of failures, and has them read their messages. True if any did.
@@ -69,17 +70,22 @@ impl<D: Driver> Dispatcher<D> {
             self.known_failures = pml.failures().len();
             self.windows.values().flatten().for_each(|window| window.note_failures(pml));
         }
-        let pattern = Pattern::new(ACTIVE_MESSAGES, None, None);
+        let pattern = Pattern::new(CONTEXT, None, None);
         if self.listeners == 0 || (self.unread.is_empty() && pml.probe(pattern).is_none()) {
             return false;
         }
         while let Some((claimed, probed)) = pml.claim(pattern) {
-            let mut bytes = vec![0; probed.len];
+            let mut message = Message::zeroed(probed.len);
             // SAFETY: the queue keeps the bytes until the receive has ended.
             let receive = unsafe {
-                pml.receive_claimed(claimed, Buffer::bytes(bytes.as_mut_ptr(), probed.len), Retention::Dereg)
+                pml.receive_claimed(
+                    claimed,
+                    Buffer::bytes(message.as_mut_ptr(), probed.len),
+                    Retention::Dereg,
+                )
             };
-            let arrival = Arrival { from: probed.envelope.source.0 as usize, receive: Some(receive), bytes };
+            let arrival =
+                Arrival { from: probed.envelope.source.0 as usize, receive: Some(receive), message };
             self.unread.entry(probed.peer).or_default().push_back(arrival);
         }
         let mut moved = false;
@@ -98,31 +104,36 @@ impl<D: Driver> Dispatcher<D> {
         pml: &mut Pml,
         queue: &mut VecDeque<Arrival>,
     ) {
-        // Of a row of answers for one window only the last is sent, since it implies the rest.
-        let mut owed = None::<(&Arc<Window<D>>, usize, Vec<u8>)>;
-        while let Some(arrival) = queue.front_mut() {
-            if let Some(receive) = arrival.receive {
-                let Some(completion) = pml.take(receive) else { break };
-                arrival.receive = None;
-                completion.error.inspect(|_| arrival.bytes.clear());
+        // Of consecutive replies for one window only the last is sent, since it acknowledges the rest.
+        let mut unsent = None::<(&Arc<Window<D>>, usize, Message)>;
+        while let Some(Arrival { from, receive, message }) = queue.front_mut() {
+            if let Some(request) = *receive {
+                let Some(completion) = pml.take(request) else { break };
+                *receive = None;
+                completion.error.inspect(|_| *message = Message::default());
             }
-            if let Some(window) = errand::addressee(&arrival.bytes).and_then(|it| windows.get(&it)) {
-                let Some(window) = window else { break };
-                match window.read_message(pml, arrival.from, &arrival.bytes) {
-                    Reading::Postponed => break,
-                    Reading::Done => {}
-                    Reading::Answered(answer) => {
-                        let earlier = owed.replace((window, arrival.from, answer));
-                        if let Some((other, rank, answer)) = earlier.filter(|it| !Arc::ptr_eq(it.0, window)) {
-                            other.answer(pml, rank, answer);
+            match message.header().and_then(|header| Some((header, windows.get(&{ header.window })?))) {
+                Some((_, None)) => break,
+                Some((header, Some(window))) if *from < window.size() => {
+                    if header.kind() == Kind::Request {
+                        let Some(reply) = window.execute_request(*from, header.sequence, message) else {
+                            break;
+                        };
+                        let earlier = unsent.replace((window, *from, reply));
+                        if let Some((other, rank, reply)) = earlier.filter(|it| !Arc::ptr_eq(it.0, window)) {
+                            other.send_reply(pml, rank, reply);
                         }
+                    } else {
+                        window.read_reply(pml, *from, header, message);
                     }
                 }
+                // It is malformed, or its window has been closed.
+                _ => {}
             }
             queue.pop_front();
         }
-        if let Some((window, rank, answer)) = owed {
-            window.answer(pml, rank, answer);
+        if let Some((window, rank, reply)) = unsent {
+            window.send_reply(pml, rank, reply);
         }
     }
 }

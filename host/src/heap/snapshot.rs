@@ -7,7 +7,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 
-use super::{Segment, page_size, pages_around, system_info};
+use super::pages::{pages_around, system_info};
+use super::segment::Segment;
+use crate::system::page_size;
 
 /// A shared mapping, as the kernel lists it.
 #[derive(Clone, Debug, PartialEq, Eq)]

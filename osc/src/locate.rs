@@ -1,4 +1,4 @@
-//! Where an operation goes, and whether it may.
+//! Checks an operation's target buffer against the epoch and the window's bounds, and finds its address.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,18 +6,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use halyard_datatype::{Buffer, Datatype};
 
-use crate::dynamic::Table;
-use crate::epoch::State;
-use crate::error::Result;
+use crate::driver::Driver;
+use crate::error::{Error, ErrorKind, Result};
 use crate::region::{self, Region};
-use crate::{Driver, Error, Fault, Flavor, Window};
+use crate::window::attachments::Table;
+use crate::window::{Flavor, Window};
 
 /// The target's side of an operation.
 #[derive(Clone, Copy, Debug)]
-pub struct Place<'a> {
+pub struct TargetBuffer<'a> {
     /// A member.
     pub rank: usize,
-    /// Where the data's origin is, in the member's units. In a dynamic window, its address.
+    /// The offset of the data, in the member's displacement units. In a dynamic window, its address.
     pub displacement: usize,
     /// How many instances of `datatype` are there.
     pub count: usize,
@@ -25,34 +25,34 @@ pub struct Place<'a> {
     pub datatype: &'a Datatype,
 }
 
-/// A place that has passed its checks.
-pub(crate) enum Site {
+/// A target buffer that has passed its checks.
+pub(crate) enum Location {
     /// In this process.
     Mapped(Buffer),
-    /// In another, whose addresses the buffer holds.
+    /// In another process. The buffer holds that one's addresses, and the regions cover them.
     Remote(Buffer, Arc<[Region]>),
 }
 
 impl<D: Driver> Window<D> {
     /// The address of `len` bytes of `rank`, if an epoch is open and loads and stores reach them.
-    /// The general calls explain any other case.
+    /// In any other case the caller takes the general path, which also reports errors.
     #[inline(always)]
-    pub fn reach(&self, rank: usize, displacement: usize, len: usize) -> Option<*mut u8> {
+    pub fn direct_address(&self, rank: usize, displacement: usize, len: usize) -> Option<*mut u8> {
         let target = self.targets.get(rank)?;
         let offset = displacement.checked_mul(target.unit)?;
-        let is_open = State::any_is_open(&target.state, &self.fence);
-        (is_open && offset.checked_add(len)?.wrapping_sub(1) < target.reach.load(Relaxed))
+        let is_open = self.epochs.allows(&target.access);
+        (is_open && offset.checked_add(len)?.wrapping_sub(1) < target.direct_len.load(Relaxed))
             .then(|| target.base.wrapping_add(offset))
     }
 
     /// Checks an access. `None` if it has no data.
-    pub(crate) fn locate(&self, place: Place<'_>) -> Result<Option<Site>> {
-        let Place { rank, displacement, count, datatype } = place;
-        self.admit(rank)?;
+    pub(crate) fn locate(&self, buffer: TargetBuffer<'_>) -> Result<Option<Location>> {
+        let TargetBuffer { rank, displacement, count, datatype } = buffer;
+        self.require_epoch(rank)?;
         if count == 0 || datatype.size() == 0 {
             return Ok(None);
         }
-        let (target, outside) = (&self.targets[rank], || self.outside(place));
+        let (target, outside) = (&self.targets[rank], || self.outside(buffer));
         let offset = displacement.checked_mul(target.unit).ok_or_else(outside)?;
         let span = datatype.span(count).map_err(|_| outside())?;
         let (Some(first), Some(end)) =
@@ -72,18 +72,22 @@ impl<D: Driver> Window<D> {
                 _ => regions_of(table, &buffer),
             };
             let regions = self.attached(rank, select)?.ok_or_else(outside)?;
-            Ok(Some(if rank == self.rank { Site::Mapped(buffer) } else { Site::Remote(buffer, regions) }))
+            Ok(Some(if rank == self.rank {
+                Location::Mapped(buffer)
+            } else {
+                Location::Remote(buffer, regions)
+            }))
         } else if end > target.size() {
             Err(outside())
         } else if target.is_mapped {
-            Ok(Some(Site::Mapped(at(target.base.expose_provenance())?)))
+            Ok(Some(Location::Mapped(at(target.base.expose_provenance())?)))
         } else {
-            Ok(Some(Site::Remote(at(target.memory[0].address as usize)?, target.memory.clone())))
+            Ok(Some(Location::Remote(at(target.memory[0].address as usize)?, target.memory.clone())))
         }
     }
 
     #[cold]
-    fn outside(&self, Place { rank, displacement, count, datatype }: Place<'_>) -> Error {
+    fn outside(&self, TargetBuffer { rank, displacement, count, datatype }: TargetBuffer<'_>) -> Error {
         let (target, bytes) = (&self.targets[rank], count as u128 * datatype.size() as u128);
         let message = if self.flavor == Flavor::Dynamic {
             format!(
@@ -96,7 +100,7 @@ impl<D: Driver> Window<D> {
                  ({size} bytes, in units of {unit})"
             )
         };
-        Error::new(Fault::Range, message)
+        Error::new(ErrorKind::Range, message)
     }
 }
 
