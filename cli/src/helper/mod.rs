@@ -174,7 +174,7 @@ impl Helper {
         let prints = |rank: &Rank| rank.outputs[Stream::Output as usize].is_some();
         match self.phase {
             Phase::Lingering(deadline) if self.ranks.is_empty() || deadline <= Instant::now() => {
-                // A slow reader must not cost what has been written already.
+                // Output that is already written must not be lost because its reader is slow.
                 Vec::from_iter(self.ranks.keys().copied())
                     .into_iter()
                     .for_each(|rank| self.drain_output(rank));

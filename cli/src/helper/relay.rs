@@ -28,7 +28,7 @@ impl Helper {
         len
     }
 
-    /// Sends on a rank's last words, so that they come before the news of its end.
+    /// Forwards a rank's remaining output, so that it arrives before the report of its exit.
     pub(super) fn drain_output(&mut self, process: ProcessId) {
         for stream in [Stream::Output, Stream::Error] {
             let mut drained = 0;

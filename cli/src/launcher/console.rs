@@ -14,7 +14,7 @@ use super::lines::{LAUNCHER, Lines, Source};
 use crate::link::{ProcessId, Stream};
 use crate::os::Poll;
 
-/// Unwritten output past which the helpers get no room for more.
+/// With this much output unwritten, the launcher stops acknowledging it, which makes the helpers pause.
 const MAX_BACKLOG: usize = 1 << 20;
 
 pub struct Console {

@@ -212,7 +212,7 @@ impl Launcher {
             self.awaits_cause = matches!(failure, Failure::Aborted(1));
             self.skipped_finalize = matches!(failure, Failure::NeverFinalized);
         }
-        // Later exits follow from the first failure, but a kill does not.
+        // Later exits are effects of the first failure. A kill by a signal may be a failure of its own.
         let is_news = self.ending.is_none() || is_cause || matches!(failure, Failure::Killed { .. });
         if is_news {
             self.failures += 1;
@@ -239,7 +239,7 @@ impl Launcher {
         }
     }
 
-    /// A rank that loses a peer aborts with code 1, and that news can overtake the news of the peer's death.
+    /// A rank that loses a peer aborts with code 1, and that report can arrive before the one of the peer's death.
     fn may_be_cause(&self, id: ProcessId, failure: &Failure) -> bool {
         self.awaits_cause
             && self.ending.is_some_and(|ending| ending.step == Step::Terminate)

@@ -70,7 +70,7 @@ impl Launcher {
 
     /// Passes output on for as long as anything can write it, since a write to a closed pipe would kill.
     fn relay_late_output(&mut self) -> Result<()> {
-        // Hold no more of the caller's pipes than what is left running would, had a shell started it.
+        // Keep open only those of the caller's pipes that the leftover processes would hold under a shell.
         os::close_standard(libc::STDIN_FILENO)?;
         self.input = std::fs::File::open("/dev/null")?;
         if !self.hosts.iter().any(|host| host.is_open() && host.may_print) {

@@ -7,7 +7,7 @@ use crate::link::{Binding, Variables};
 use crate::mpiexec::hostfile::HostSlots;
 use crate::swap_in::SwapIn;
 
-/// The most ranks in one job. A larger count is a slip of the keyboard.
+/// The most ranks in one job. A larger count is taken for a typing mistake.
 pub const MAX_RANKS: u32 = 1 << 20;
 
 /// A job, and how to run it.

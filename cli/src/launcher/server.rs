@@ -135,7 +135,7 @@ impl Launcher {
             return;
         }
         let is_over = world.at_barrier == world.living;
-        // A job that goes on without them need not look for the absent until the barrier ends.
+        // A job that survives lost ranks looks for missing members only when the barrier ends.
         let may_lack_one =
             world.needs_everyone && world.uninitialized > 0 && world.living < world.members.len();
         if may_lack_one && (is_over || !self.plan.keep_going) {

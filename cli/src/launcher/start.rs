@@ -85,7 +85,7 @@ impl Launcher {
         Ok(self.hosts.len() - 1)
     }
 
-    /// All but what depends on where its ranks are placed. Refuses a part that could only fail.
+    /// The description of `part`, without the fields that depend on placement. Refuses a part that could only fail.
     fn program(&mut self, part: &Part) -> Result<Program> {
         let here = std::env::current_dir().context("cannot find the current directory")?;
         let within = |path: &Option<OsString>| {
@@ -178,7 +178,7 @@ impl Launcher {
             let fits =
                 self.hosts[host].machine.as_ref().is_some_and(|machine| ranks_on_host <= machine.cores);
             self.hosts[host].is_oversubscribed = !fits;
-            // The first world has shared the cores out, so later ones are left to the kernel.
+            // The first world is pinned over all the cores, so spawned ones are not pinned.
             let binding = match self.plan.binding {
                 Some(binding) if index == 0 => binding,
                 None if index == 0 && fits && ranks_on_host > 1 => Binding::Share,

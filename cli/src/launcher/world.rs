@@ -29,7 +29,7 @@ pub struct World {
     pub at_barrier: usize,
     /// Whether one of them is in `MPI_Init`, which cannot do without a member that has ended.
     pub needs_everyone: bool,
-    /// Who waits to hear that every member has called `MPI_Init`.
+    /// The spawning process, which waits until every member has called `MPI_Init`.
     pub spawner: Option<ProcessId>,
     /// It could not be started whole, so what happens to its members is of no interest.
     pub is_abandoned: bool,

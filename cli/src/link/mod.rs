@@ -144,7 +144,7 @@ wire! {
         Garbled { process: ProcessId, reason: String },
         Stopped { process: ProcessId },
         InputTaken,
-        /// What the ranks left running holds standard error at most.
+        /// The processes that the ranks left running no longer hold standard output.
         OutputClosed,
         /// `status` is as from `waitpid`; `as_ordered` if it died of a signal that was meant to end it.
         Exited { process: ProcessId, status: i32, as_ordered: bool },

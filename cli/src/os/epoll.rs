@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use super::check;
 
-/// The most that one look returns. The next look begins with those that this one left out.
+/// The most events that one call returns. The next call begins with those that this one left out.
 const BATCH: usize = 16;
 
 /// Readable while any of its members is, so a [`Poll`](super::Poll) can wait for it.
