@@ -2,67 +2,36 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-/// A sender's number within a context.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    FromBytes,
-    IntoBytes,
-    Immutable,
-    KnownLayout,
-)]
-#[repr(transparent)]
-pub struct Rank(pub u32);
+/// Declares an integer that travels in headers.
+macro_rules! wire_id {
+    ($(#[$doc:meta])* $name:ident($integer:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+        #[repr(transparent)]
+        pub struct $name(pub $integer);
+    };
+}
 
-/// A message's tag. `i32::MIN` is reserved.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    FromBytes,
-    IntoBytes,
-    Immutable,
-    KnownLayout,
-)]
-#[repr(transparent)]
-pub struct Tag(pub i32);
+wire_id! {
+    /// A sender's number within a context.
+    Rank(u32)
+}
+
+wire_id! {
+    /// A message's tag. `i32::MIN` is reserved.
+    Tag(i32)
+}
+
+wire_id! {
+    /// Separates traffic: messages match only receives of the same context.
+    ContextId(u64)
+}
 
 impl Tag {
     /// Marks a message that has no tag.
     pub const NONE: Self = Self(-1);
 }
-
-/// Separates traffic: messages match only receives of the same context.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    FromBytes,
-    IntoBytes,
-    Immutable,
-    KnownLayout,
-)]
-#[repr(transparent)]
-pub struct ContextId(pub u64);
 
 /// What a message is matched by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -117,7 +86,7 @@ impl Pattern {
     }
 
     /// Whether a message with `envelope` matches.
-    #[inline(always)]
+    #[inline]
     pub fn accepts(self, envelope: Envelope) -> bool {
         self.0 == envelope
             || (self.0.context == envelope.context

@@ -1,37 +1,19 @@
 //! Keep-alive for the peers that this process waits on, and what becomes of requests when one is lost.
 
 use std::fmt::Display;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use halyard_btl::PeerId;
-use hashbrown::HashSet;
 
-use crate::backlog::Work;
 use crate::request::State;
-use crate::state::Core;
+use crate::state::{CHECK_INTERVAL, Core, Work};
 use crate::{Error, Pml};
 
-/// The time between keep-alive rounds, and so the longest sleep.
-pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// A wildcard receive waits on everyone. A round checks this many of them, in turn.
 const WILDCARD_CHECKS: usize = 8;
 
 /// Enough to drain a dead peer's messages, and a bound if others keep sending.
 const LAST_POLLS: usize = 1 << 16;
-
-pub(crate) struct KeepAlive {
-    pub polls: u32,
-    last_round: Instant,
-    watched: HashSet<PeerId>,
-    watches_anyone: bool,
-    turn: usize,
-}
-
-impl Default for KeepAlive {
-    fn default() -> Self {
-        Self { polls: 0, last_round: Instant::now(), watched: HashSet::new(), watches_anyone: false, turn: 0 }
-    }
-}
 
 impl Pml {
     /// Whether `peer` is known to be lost.
@@ -63,20 +45,13 @@ impl Pml {
 
     /// Checks `peer` now and makes progress once. A module that can tell at once then reports its loss.
     pub fn check(&mut self, peer: PeerId) {
-        if let Some(lane) = self.route(peer) {
-            self.lanes[lane].module.check(peer);
+        if let Some(route) = self.route(peer) {
+            self.transports[route].module.check(peer);
         }
         self.progress();
     }
 
-    /// Whether, since the last call, a peer was lost, a revocation came, or a keep-alive round passed.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn take_news(&mut self) -> bool {
-        self.core.has_news && std::mem::take(&mut self.core.has_news)
-    }
-
-    /// Treats `peer` as lost, on the word of someone who knows that its process has ended.
+    /// Treats `peer` as lost, when the caller knows that its process has ended.
     pub fn declare_failed(&mut self, peer: PeerId, cause: &str) {
         if self.has_failed(peer) {
             return;
@@ -85,7 +60,7 @@ impl Pml {
         self.check(peer);
         (0..LAST_POLLS).all(|_| self.progress());
         self.core.lose(peer, &cause);
-        self.work_off();
+        self.drain_backlogs();
     }
 
     /// Runs a keep-alive round if one is due.
@@ -98,9 +73,9 @@ impl Pml {
             return;
         }
         self.keep_alive.last_round = now;
-        self.core.has_news = true;
+        self.core.has_event = true;
         self.core.trim();
-        self.lanes.iter_mut().for_each(|lane| lane.module.review());
+        self.transports.iter_mut().for_each(|it| it.module.review());
         let mut awaited = std::mem::take(&mut self.keep_alive.watched);
         awaited.extend(self.core.requests.pending().filter_map(|(_, request)| request.peer));
         let awaits_anyone = std::mem::take(&mut self.keep_alive.watches_anyone)
@@ -111,7 +86,7 @@ impl Pml {
             let (peers, turn) = (&self.core.peers, &mut self.keep_alive.turn);
             let known = (0..peers.len())
                 .map(|step| (*turn + step) % peers.len())
-                .filter(|&at| peers[at].lane.is_some());
+                .filter(|&at| peers[at].route.is_some());
             let chosen: Vec<_> = known.take(WILDCARD_CHECKS).collect();
             *turn = chosen.last().map_or(0, |last| last + 1);
             awaited.extend(chosen.into_iter().map(|at| PeerId(at as u32)));
@@ -119,8 +94,8 @@ impl Pml {
         let mut awaited: Vec<_> = awaited.into_iter().collect();
         awaited.sort_unstable();
         for peer in awaited {
-            if let Some(lane) = self.route(peer) {
-                self.lanes[lane].module.check(peer);
+            if let Some(route) = self.route(peer) {
+                self.transports[route].module.check(peer);
             }
         }
     }
@@ -141,24 +116,24 @@ impl Core {
         }
         self.note_cause(peer, cause);
         self.failures.push(peer);
-        (self.is_troubled, self.has_news) = (true, true);
+        (self.has_faults, self.has_event) = (true, true);
         let entry = self.peer(peer);
-        (entry.failed, entry.allowance, entry.inflow) = (true, 0, None);
+        (entry.failed, entry.allowance, entry.incoming) = (true, 0, None);
         for work in std::mem::take(&mut entry.backlog) {
-            if let Work::Farewell(id, _) = work {
+            if let Work::Fin(id, _) = work {
                 // A transfer that broke just before the loss became known broke because of it.
                 let error = &mut self.requests[id].error;
                 *error = error.map(|_| Error::PeerFailed(peer));
                 self.finish(id, None);
             }
         }
-        let needy = self.requests.pending().filter(|(_, request)| request.peer == Some(peer));
-        for id in needy.map(|(id, _)| id).collect::<Vec<_>>() {
+        let affected = self.requests.pending().filter(|(_, request)| request.peer == Some(peer));
+        for id in affected.map(|(id, _)| id).collect::<Vec<_>>() {
             if self.requests[id].state == State::Posted {
                 self.unpost(id);
                 self.fail_unmatched(id, Error::PeerFailed(peer));
             } else {
-                self.requests[id].flow.farewell = None;
+                self.requests[id].flow.fin = None;
                 self.abandon(id, Error::PeerFailed(peer));
             }
         }

@@ -29,26 +29,39 @@
 //! # Ok::<(), Error>(())
 //! ```
 //!
+//! The modules, lowest first. Those down to `state` hold the types, and the rest add methods to [`Pml`].
+//!
 //! | Module | Job |
 //! |---|---|
-//! | `state` | [`Pml`]: what it holds, and the route to each peer |
-//! | `envelope`, `request`, `wire` | Ids and patterns; requests and their results; frame headers |
-//! | `matching` | The posted and unexpected queues |
-//! | `matched` | The one constructor of a match |
-//! | `send`, `receive`, `multi_receive`, `one_sided` | Starting operations |
+//! | `envelope`, `wire` | Ranks, tags and patterns; the header of each frame |
+//! | `protocol` | Choosing a protocol from a module's limits |
+//! | `matching`, `matched` | The posted and unexpected queues; the one constructor of a match |
+//! | `request` | Requests, their states and their results |
+//! | `transport`, `lease` | A module with its limits; registered and pinned memory |
+//! | `copy`, `capacity` | Copying a payload out of a frame; when a table shrinks |
+//! | `state` | What [`Pml`] holds: peers, backlogs and unexpected messages |
+//! | `routing` | Making a PML, and finding the module that reaches a peer |
+//! | `send`, `receive`, `multi_receive`, `one_sided` | Starting operations. `send` has the diagram of the eager protocol. |
+//! | `rendezvous` | RTS, CTS and FIN, with their diagram |
 //! | `arrival` | What each incoming frame does |
-//! | `backlog`, `transfer` | The per-peer queue of outgoing work, and its puts and gets |
-//! | `protocol`, `registration` | Choosing a protocol from a module's limits; leases and pins |
-//! | `pressure`, `quiescence` | The budget for unexpected messages; whether only a larger one can end a stall |
-//! | `waker`, `trim` | Which operations can go on; giving memory back |
-//! | `progress`, `failure` | Polling and sleeping; keep-alive and lost peers |
-//! | `revocation`, `census` | Calling off a context; what is under way, to explain a wait |
+//! | `backlog`, `transfer` | Draining a peer's queue of outgoing work; posting puts and gets |
+//! | `completion`, `cancel`, `waker` | Ending a request; cancelling one; telling the caller which have ended |
+//! | `registration` | Registering and pinning memory |
+//! | `pressure`, `quiescence` | The budget for unexpected messages; detecting that only a larger one can end a stall |
+//! | `progress`, `failure`, `revocation` | Polling and sleeping; keep-alive and lost peers; revoking a context |
+//! | `queue_dump`, `trim` | Listing what is under way; giving memory back |
+//! | `internal` | The hidden methods |
 
 mod arrival;
 mod backlog;
-mod census;
+mod cancel;
+mod capacity;
+mod completion;
+mod copy;
 mod envelope;
 mod failure;
+mod internal;
+mod lease;
 mod matched;
 mod matching;
 mod multi_receive;
@@ -56,32 +69,33 @@ mod one_sided;
 mod pressure;
 mod progress;
 mod protocol;
+mod queue_dump;
 mod quiescence;
 mod receive;
 mod registration;
+mod rendezvous;
 mod request;
 mod revocation;
+mod routing;
 mod send;
 mod state;
 mod transfer;
+mod transport;
 mod trim;
 mod waker;
 mod wire;
 
-#[doc(hidden)]
-pub use arrival::unpack_piece;
-#[doc(hidden)]
-pub use census::{Frames, Outstanding};
 pub use envelope::{ContextId, Envelope, Pattern, Rank, Tag};
 pub use halyard_btl::{PeerId, Retention};
 pub use halyard_datatype::Buffer;
+pub use lease::Lease;
 pub use matched::Flags;
 pub use multi_receive::Delivery;
 pub use protocol::Protocol;
+pub use queue_dump::Outstanding;
 pub use receive::{Claimed, Probed};
-pub use registration::Lease;
-pub use request::{Completion, Error, RequestId};
+pub use request::{Completion, Error, RequestId, Waker};
 pub use send::SendOptions;
-pub use state::{Config, Pml};
+pub use state::{Config, Frames, Pml};
 #[doc(hidden)]
-pub use {trim::is_oversized, waker::Waker};
+pub use {capacity::is_oversized, copy::unpack_piece};

@@ -35,7 +35,7 @@ pub(crate) struct Match {
 
 impl Match {
     /// Pairs a message with `room` bytes. A multi-receive goes on while `min_left` bytes remain after it.
-    #[inline(always)]
+    #[inline]
     pub fn new(envelope: Envelope, message_len: usize, room: usize, min_left: Option<usize>) -> Self {
         let len = message_len.min(room);
         let mut flags = Flags::RECEIVE;
@@ -46,7 +46,7 @@ impl Match {
     }
 
     /// The record of a request that has matched nothing: a send, a one-sided operation, a waiting receive.
-    #[inline(always)]
+    #[inline]
     pub fn none(envelope: Envelope, len: usize) -> Self {
         Self { envelope, message_len: len, len, flags: Flags::empty() }
     }

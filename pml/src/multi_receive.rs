@@ -6,7 +6,7 @@ use halyard_btl::Retention;
 
 use crate::matched::Match;
 use crate::request::State;
-use crate::state::Core;
+use crate::state::{Core, MultiReceive};
 use crate::{Buffer, Completion, Envelope, Flags, Pattern, Pml, RequestId};
 
 /// One message of a multi-receive.
@@ -17,14 +17,6 @@ pub struct Delivery {
     pub offset: usize,
     /// Its result. The last one is flagged [`Flags::RELEASED`].
     pub completion: Completion,
-}
-
-pub(crate) struct Gather {
-    base: usize,
-    used: usize,
-    min_left: usize,
-    /// The offset and receive of each message that has matched and is not yet reported.
-    parts: VecDeque<(usize, RequestId)>,
 }
 
 impl Pml {
@@ -65,11 +57,13 @@ impl Pml {
         min_left: usize,
     ) -> RequestId {
         // SAFETY: the caller vouches for the memory.
-        let (id, _) =
-            self.core.requests.insert(State::Gathering, None, pattern.0, unsafe { Buffer::bytes(base, len) });
-        let gather =
-            Gather { base: base as usize, used: 0, min_left: min_left.max(1), parts: VecDeque::new() };
-        self.core.gathers.insert(id, gather);
+        let (id, _) = self
+            .core
+            .requests
+            .insert(State::MultiPosted, None, pattern.0, unsafe { Buffer::bytes(base, len) });
+        let multi =
+            MultiReceive { base: base as usize, used: 0, min_left: min_left.max(1), parts: VecDeque::new() };
+        self.core.multi_receives.insert(id, multi);
         self.core.posted.push(pattern, id);
         while !self.is_complete(id)
             && let Some((envelope, message)) = self.core.take_unexpected(pattern)
@@ -77,15 +71,15 @@ impl Pml {
             let part = self.core.carve(id, envelope, message.len);
             self.core.deliver(part, message);
         }
-        self.work_off();
+        self.drain_backlogs();
         id
     }
 
     /// The next message of a multi-receive, in the order of matching, once all of it is there.
     pub fn next_delivery(&mut self, request: RequestId) -> Option<Delivery> {
-        let &(offset, part) = self.core.gathers.get(&request)?.parts.front()?;
+        let &(offset, part) = self.core.multi_receives.get(&request)?.parts.front()?;
         let completion = self.take(part)?;
-        self.core.gathers.get_mut(&request)?.parts.pop_front();
+        self.core.multi_receives.get_mut(&request)?.parts.pop_front();
         Some(Delivery { offset, completion })
     }
 }
@@ -94,15 +88,16 @@ impl Core {
     /// Matches a message with what is left of a multi-receive, and returns the receive of that part.
     #[inline(never)]
     pub(crate) fn carve(&mut self, id: RequestId, envelope: Envelope, len: usize) -> RequestId {
-        let gather = self.gathers.get_mut(&id).expect("a multi-receive is posted only while it has a gather");
-        let (offset, room) = (gather.used, self.requests[id].buffer.len() - gather.used);
-        let matched = Match::new(envelope, len, room, Some(gather.min_left));
+        let multi =
+            self.multi_receives.get_mut(&id).expect("a multi-receive is posted only while it has an entry");
+        let (offset, room) = (multi.used, self.requests[id].buffer.len() - multi.used);
+        let matched = Match::new(envelope, len, room, Some(multi.min_left));
         // SAFETY: the part lies within the buffer, for which the poster vouches.
-        let buffer = unsafe { Buffer::bytes((gather.base + offset) as *mut u8, matched.len) };
+        let buffer = unsafe { Buffer::bytes((multi.base + offset) as *mut u8, matched.len) };
         let (part, request) = self.requests.insert(State::Moving, None, envelope, buffer);
         (request.matched, request.retention) = (matched, Retention::Dereg);
-        gather.used += matched.len;
-        gather.parts.push_back((offset, part));
+        multi.used += matched.len;
+        multi.parts.push_back((offset, part));
         if matched.flags.contains(Flags::RELEASED) {
             self.unpost(id);
             self.complete(id);
@@ -112,12 +107,12 @@ impl Core {
 
     /// If `id` is a multi-receive, stops it and gives up its uncollected messages.
     pub(crate) fn release_deliveries(&mut self, id: RequestId) {
-        let Some(gather) = self.gathers.remove(&id) else { return };
-        if self.requests[id].state == State::Gathering {
+        let Some(multi) = self.multi_receives.remove(&id) else { return };
+        if self.requests[id].state == State::MultiPosted {
             self.unpost(id);
             self.complete(id);
         }
-        for (_, part) in gather.parts {
+        for (_, part) in multi.parts {
             self.release(part);
         }
     }

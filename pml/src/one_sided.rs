@@ -2,9 +2,8 @@
 
 use halyard_btl::{Access, AtomicOp, PeerId, RemoteMemory, Retention};
 
-use crate::backlog::Work;
 use crate::request::{Flow, State};
-use crate::transfer::Direction;
+use crate::state::{Direction, Work};
 use crate::{Buffer, Envelope, Error, Pml, RequestId};
 
 impl Pml {
@@ -23,10 +22,7 @@ impl Pml {
         retention: Retention,
     ) -> Option<RequestId> {
         // SAFETY: the caller vouches for the memory.
-        let buffer = unsafe { Buffer::bytes(local, len) };
-        self.one_sided(peer, buffer, remote, Some((Access::empty(), retention)), |id| {
-            Work::Transfer(id, Direction::Put)
-        })
+        self.transfer(peer, unsafe { Buffer::bytes(local, len) }, remote, retention, Direction::Put)
     }
 
     /// Reads `len` bytes of a peer's exposed memory to `local`. `None` means that they are here already.
@@ -42,10 +38,7 @@ impl Pml {
         retention: Retention,
     ) -> Option<RequestId> {
         // SAFETY: the caller vouches for the memory.
-        let buffer = unsafe { Buffer::bytes(local, len) };
-        self.one_sided(peer, buffer, remote, Some((Access::LOCAL_WRITE, retention)), |id| {
-            Work::Transfer(id, Direction::Get)
-        })
+        self.transfer(peer, unsafe { Buffer::bytes(local, len) }, remote, retention, Direction::Get)
     }
 
     /// Changes an aligned word of a peer's exposed memory, and stores its earlier value at `previous`.
@@ -65,6 +58,21 @@ impl Pml {
         self.one_sided(peer, buffer, remote, None, |id| Work::Atomic(id, op))
     }
 
+    fn transfer(
+        &mut self,
+        peer: PeerId,
+        buffer: Buffer,
+        remote: RemoteMemory,
+        retention: Retention,
+        direction: Direction,
+    ) -> Option<RequestId> {
+        let access = match direction {
+            Direction::Put => Access::empty(),
+            Direction::Get => Access::LOCAL_WRITE,
+        };
+        self.one_sided(peer, buffer, remote, Some((access, retention)), |id| Work::Transfer(id, direction))
+    }
+
     fn one_sided(
         &mut self,
         peer: PeerId,
@@ -76,26 +84,20 @@ impl Pml {
         if buffer.is_empty() {
             return None;
         }
-        let lane = self.route(peer);
+        let route = self.route(peer);
         let (id, request) = self.core.requests.insert(State::Moving, Some(peer), Envelope::default(), buffer);
         request.flow = Flow { total: request.buffer.len(), remote, ..Flow::default() };
-        if let (Some(lane), Some((access, retention))) = (lane, registration) {
+        if let (Some(route), Some((access, retention))) = (route, registration) {
             request.retention = retention;
-            if !self.lease_buffer(lane, id, access) {
+            if !self.lease_buffer(route, id, access) {
                 self.core.finish(id, Some(Error::Transport(peer)));
                 return Some(id);
             }
         }
         self.core.enqueue(peer, work(id));
-        // It goes first, since sends may be waiting for a peer that computes, and it needs nothing of the peer.
+        // It overtakes the backlog: sends may be waiting for the peer to poll, and this does not need that.
         self.core.peer(peer).backlog.rotate_right(1);
-        self.work_off();
+        self.drain_backlogs();
         self.unless_done(id)
-    }
-
-    /// Frees a request that has succeeded already, and returns any other.
-    pub(crate) fn unless_done(&mut self, id: RequestId) -> Option<RequestId> {
-        let done = self.peek(id).is_some_and(|completion| completion.error.is_none());
-        if done { self.take(id).and(None) } else { Some(id) }
     }
 }

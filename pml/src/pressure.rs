@@ -7,58 +7,13 @@
 use std::time::{Duration, Instant};
 
 use halyard_btl::PeerId;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 
-use crate::arrival::{Body, Message};
-use crate::backlog::Work;
-use crate::quiescence::Idle;
-use crate::state::Core;
-use crate::wire::{self, Control, Terms};
+use crate::state::{Body, Core, Idle, LONG_STALL, Message, Work};
+use crate::wire::{self, Control};
 
-/// Roughly what an unexpected message costs beside its payload.
-pub(crate) const MESSAGE_OVERHEAD: usize = 128;
 /// The least time between two raises of the budget.
 const STALL: Duration = Duration::from_secs(1);
-/// Ranks may wait for each other in ways that the PML cannot see, as through a file. So the budget also grows
-/// after a stall of this length, and then of twice the last.
-const LONG_STALL: Duration = Duration::from_secs(15);
-
-pub(crate) struct Pressure {
-    step: usize,
-    budget: usize,
-    held: usize,
-    /// The peers that were asked to hold data back.
-    throttled: Vec<PeerId>,
-    /// How many unexpected messages of each peer have their data held back.
-    pub parked: HashMap<PeerId, usize>,
-    /// Since when messages have been parked with none received.
-    stalled_since: Option<Instant>,
-    patience: Duration,
-}
-
-impl Pressure {
-    pub fn new(budget: usize) -> Self {
-        let (step, (throttled, parked)) = (budget.max(MESSAGE_OVERHEAD), Default::default());
-        Self { step, budget: step, held: 0, throttled, parked, stalled_since: None, patience: LONG_STALL }
-    }
-
-    fn unpark(&mut self, peer: PeerId) {
-        match self.parked.get_mut(&peer) {
-            Some(count @ 2..) => *count -= 1,
-            _ => _ = self.parked.remove(&peer),
-        }
-    }
-}
-
-impl Message {
-    fn cost(&self) -> usize {
-        if matches!(self.body, Body::Offer(..)) { 0 } else { self.len + MESSAGE_OVERHEAD }
-    }
-
-    fn is_parked(&self) -> bool {
-        matches!(self.body, Body::Offer(terms, _) if terms.contains(Terms::BUFFERABLE))
-    }
-}
 
 impl Core {
     /// Counts a message that joins the unexpected queue.
@@ -84,7 +39,7 @@ impl Core {
             pressure.stalled_since = None;
         }
         if pressure.held <= pressure.step / 2 {
-            (pressure.budget, pressure.patience) = (pressure.step, LONG_STALL);
+            (pressure.budget, pressure.stall_limit) = (pressure.step, LONG_STALL);
         }
         if !pressure.throttled.is_empty() && pressure.held <= pressure.budget / 2 {
             self.relieve();
@@ -106,7 +61,7 @@ impl Core {
         let mut others = awaited.iter().filter(|&peer| !pressure.parked.contains_key(peer)).peekable();
         let waits_only_for_senders = !anyone && !awaited.is_empty() && others.peek().is_none();
         let idle = if waits_only_for_senders {
-            Some(self.quiescence.own_manner())
+            Some(self.quiescence.own_idleness())
         } else if others.all(|&peer| self.quiescence.covers(peer)) {
             verdict
         } else {
@@ -115,8 +70,8 @@ impl Core {
         let raise = match idle.filter(|_| stalled >= STALL) {
             Some(Idle::Blocked) => pressure.step,
             Some(Idle::Polling) => pressure.step / 4,
-            None if stalled >= pressure.patience => {
-                pressure.patience *= 2;
+            None if stalled >= pressure.stall_limit => {
+                pressure.stall_limit *= 2;
                 pressure.step
             }
             None if waits_only_for_senders || stalled.is_zero() => return,
@@ -127,7 +82,7 @@ impl Core {
         self.relieve();
     }
 
-    /// Lets the senders go on, and fetches the parked messages that the budget allows.
+    /// Resumes the throttled senders, and fetches the parked messages that the budget allows.
     #[cold]
     fn relieve(&mut self) {
         for peer in std::mem::take(&mut self.pressure.throttled) {
@@ -139,8 +94,8 @@ impl Core {
             let (envelope, &mut Message { peer, len, .. }) = self.unexpected.get(key);
             let Some(staged) = self.stage(peer, envelope, len) else { continue };
             let fetched = || Message { peer, len, waiting: None, body: Body::Staged(staged) };
-            let offer = std::mem::replace(self.unexpected.get(key).1, fetched());
-            self.deliver(staged, offer);
+            let rts = std::mem::replace(self.unexpected.get(key).1, fetched());
+            self.deliver(staged, rts);
             self.pressure.unpark(peer);
             self.charge(&fetched());
             if self.pressure.held > self.pressure.budget {

@@ -1,55 +1,12 @@
-//! Finding out that every rank of the job waits in vain, by a token that goes round them.
+//! Detecting that every rank of the job waits and no frame is in flight, with a token that goes round the ranks.
 //!
 //! Each rank adds its count of frames as it passes the token on. One that computes does not poll, and so keeps
 //! the token. If two rounds bring back the same sum, every rank has polled in between and nothing has moved.
 
-use std::time::Instant;
-
 use halyard_btl::PeerId;
 
-use crate::backlog::Work;
-use crate::failure::CHECK_INTERVAL;
-use crate::state::Core;
+use crate::state::{Core, Idle, Quiescence, Work};
 use crate::wire::{self, Control};
-
-/// How ranks wait.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Idle {
-    /// Some only poll, and may be computing in between.
-    Polling,
-    /// All of them sleep.
-    Blocked,
-}
-
-pub(crate) struct Quiescence {
-    me: PeerId,
-    job_size: u32,
-    pub last_sleep: Option<Instant>,
-    /// The frames that carried tokens, which do not count as movement.
-    token_frames: u64,
-    /// While this rank's token is out, how many peers had been lost when it left.
-    token: Option<usize>,
-    last_sum: Option<u64>,
-    /// What the last round found.
-    pub verdict: Option<Idle>,
-}
-
-impl Quiescence {
-    pub fn new(me: PeerId, job_size: u32) -> Self {
-        Self { me, job_size, last_sleep: None, token_frames: 0, token: None, last_sum: None, verdict: None }
-    }
-
-    /// Whether the token comes by `peer`.
-    pub fn covers(&self, peer: PeerId) -> bool {
-        peer.0 < self.job_size
-    }
-
-    /// How this rank waits, if it does.
-    pub fn own_manner(&self) -> Idle {
-        let sleeps = self.last_sleep.is_some_and(|time| time.elapsed() < 2 * CHECK_INTERVAL);
-        if sleeps { Idle::Blocked } else { Idle::Polling }
-    }
-}
 
 impl Core {
     /// Starts a round, unless one is under way. A rank that died may have taken the token with it.
@@ -80,7 +37,7 @@ impl Core {
         let next = ahead.find(|&peer| peer == owner || !self.has_failed(peer)).unwrap_or(owner);
         let token = Control {
             bytes: sum.wrapping_add(self.traffic()).wrapping_sub(token_frames),
-            ..Control::new(wire::TOKEN, owner.0, idle.min(self.quiescence.own_manner()) as u32)
+            ..Control::new(wire::TOKEN, owner.0, idle.min(self.quiescence.own_idleness()) as u32)
         };
         self.quiescence.token_frames += 1;
         self.enqueue(next, Work::Frame(token));

@@ -2,10 +2,9 @@
 
 use halyard_btl::{PeerId, Retention};
 
-use crate::arrival::Message;
 use crate::matched::Match;
 use crate::request::State;
-use crate::state::Core;
+use crate::state::{Core, Message};
 use crate::{Buffer, Envelope, Error, Pattern, Pml, RequestId};
 
 /// What a probe learns of a message.
@@ -44,45 +43,20 @@ impl Pml {
         if self.core.only_posts() {
             self.core.posted.push(pattern, id);
         } else {
-            self.match_or_post(pattern, id);
+            self.match_or_post(id);
         }
         id
     }
 
-    /// The shortest path: a receive that finds no message waiting, and takes no allocation. `None` means that
-    /// nothing happened.
-    ///
-    /// # Safety
-    /// As for [`receive`](Self::receive).
-    #[doc(hidden)]
-    #[inline(always)]
-    pub unsafe fn receive_at_once(
-        &mut self,
-        pattern: Pattern,
-        from: Option<PeerId>,
-        base: *mut u8,
-        len: usize,
-        retention: Retention,
-    ) -> Option<RequestId> {
-        let core = &mut self.core;
-        if !(core.only_posts() && core.posted.has_spare()) {
-            return None;
-        }
-        let (id, request) = core.requests.reuse(State::Posted, from, pattern.0, len)?;
-        // SAFETY: the caller vouches for the bytes.
-        request.hold(unsafe { Buffer::bytes(base, len) });
-        request.retention = retention;
-        core.posted.push(pattern, id);
-        Some(id)
-    }
-
     #[inline(never)]
-    fn match_or_post(&mut self, pattern: Pattern, id: RequestId) {
+    fn match_or_post(&mut self, id: RequestId) {
+        // As an argument, the pattern would go through the stack in every receive, which stalls the fast case.
+        let pattern = Pattern(self.core.requests[id].matched.envelope);
         if self.is_revoked(pattern.context()) {
             return self.core.fail_unmatched(id, Error::Revoked);
         }
         match self.core.take_unexpected(pattern) {
-            Some((envelope, message)) => self.receive_kept(id, envelope, message),
+            Some((envelope, message)) => self.receive_unexpected(id, envelope, message),
             None => self.core.post(pattern, id),
         }
     }
@@ -99,7 +73,7 @@ impl Pml {
     pub fn claim(&mut self, pattern: Pattern) -> Option<(Claimed, Probed)> {
         let (envelope, message) = self.core.take_unexpected(pattern)?;
         let probed = message.probed(envelope);
-        self.work_off();
+        self.drain_backlogs();
         Some((Claimed(self.core.claimed.insert((envelope, message))), probed))
     }
 
@@ -116,7 +90,7 @@ impl Pml {
         let (envelope, message) = self.core.claimed.remove(claimed.0);
         let (id, request) = self.core.requests.insert(State::Moving, None, envelope, buffer);
         request.retention = retention;
-        self.receive_kept(id, envelope, message);
+        self.receive_unexpected(id, envelope, message);
         id
     }
 
@@ -125,21 +99,21 @@ impl Pml {
         self.core.unexpected.iter().map(|(_, envelope, message)| message.probed(envelope))
     }
 
-    fn receive_kept(&mut self, id: RequestId, envelope: Envelope, message: Message) {
+    fn receive_unexpected(&mut self, id: RequestId, envelope: Envelope, message: Message) {
         let request = &mut self.core.requests[id];
         request.matched = Match::new(envelope, message.len, request.buffer.len(), None);
         self.core.deliver(id, message);
         if self.core.has_work {
-            self.work_off();
+            self.drain_backlogs();
         }
     }
 }
 
 impl Core {
     /// Whether a new receive can neither match nor fail.
-    #[inline(always)]
+    #[inline]
     fn only_posts(&self) -> bool {
-        self.unexpected.is_empty() && !self.is_troubled
+        self.unexpected.is_empty() && !self.has_faults
     }
 
     pub(crate) fn take_unexpected(&mut self, pattern: Pattern) -> Option<(Envelope, Message)> {

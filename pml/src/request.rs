@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use halyard_btl::{PeerId, RemoteMemory, Retention};
 
 use crate::matched::Match;
-use crate::{Buffer, ContextId, Envelope, Flags, Lease, Rank, Tag, Waker, is_oversized};
+use crate::{Buffer, ContextId, Envelope, Flags, Lease, Rank, Tag, is_oversized};
 
 /// Names a request until it is [taken](crate::Pml::take) or [released](crate::Pml::release).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,10 @@ impl RequestId {
         Self(bits)
     }
 }
+
+/// The caller's name for an operation of its own that waits for a request or a message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Waker(pub u32);
 
 /// Why a request did not succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,17 +84,17 @@ pub(crate) enum State {
     /// A receive in the posted queue.
     Posted,
     /// A multi-receive in the posted queue.
-    Gathering,
+    MultiPosted,
     /// A send whose first frame is in the backlog.
     Queued,
-    /// A send whose receiver knows of it, and has yet to answer.
-    Offered,
-    /// As `Offered`, with a request to withdraw it on the way.
-    Withdrawing,
+    /// A send whose RTS or synchronous eager data has left, and has no answer yet.
+    AwaitingMatch,
+    /// As `AwaitingMatch`, with a `CANCEL` on the way.
+    Cancelling,
     /// This side has work in the backlog, or puts or gets in flight.
     Moving,
     /// A matched receive that waits for the sender's frames.
-    Awaiting,
+    AwaitingData,
 }
 
 /// Who wants to know that a request has ended.
@@ -132,30 +136,32 @@ pub(crate) struct Flow {
     pub partner: u32,
     pub remote: RemoteMemory,
     pub lease: Option<Lease>,
-    /// The frame to send when the last put or get is complete.
-    pub farewell: Option<u8>,
+    /// The kind of FIN to send when the last put or get is complete.
+    pub fin: Option<u8>,
     /// Holds a message that has no receive yet.
     pub staging: Option<Box<Staging>>,
 }
 
+/// The bytes of an unexpected message that takes several frames. An internal receive collects them.
 pub(crate) struct Staging {
     pub bytes: Vec<u8>,
-    /// The receive that matched while the bytes were on their way.
-    pub heir: Option<RequestId>,
+    /// The caller's receive, if it matched while the bytes were on their way.
+    pub receive: Option<RequestId>,
 }
 
 impl Request {
-    #[inline(always)]
+    #[inline]
     pub fn completion(&self) -> Completion {
         let Match { envelope: Envelope { context, source, tag }, message_len, len, flags } = self.matched;
         let error = self.error.or(flags.contains(Flags::TRUNCATED).then_some(Error::Truncated));
         Completion { context, source, tag, message_len, len, flags, error }
     }
 
-    /// Gives a fresh request its buffer. The old one is a run of bytes, which owns nothing: `remove` saw to that.
-    #[inline(always)]
-    pub fn hold(&mut self, buffer: Buffer) {
-        std::mem::forget(std::mem::replace(&mut self.buffer, buffer));
+    /// How the peer names this request's buffer.
+    pub fn exposed(&self) -> Option<RemoteMemory> {
+        let base = self.buffer.as_contiguous()?;
+        let unregistered = RemoteMemory { address: base as u64, key: 0 };
+        Some(self.flow.lease.as_ref().map_or(unregistered, |lease| lease.remote(base)))
     }
 
     pub fn is_pending(&self) -> bool {
@@ -180,29 +186,17 @@ impl Requests {
         envelope: Envelope,
         buffer: Buffer,
     ) -> (RequestId, &mut Request) {
-        if self.free as usize == self.entries.len() {
+        while self.free as usize >= self.entries.len() {
             self.grow();
         }
-        let (id, request) = self.reuse(state, peer, envelope, buffer.len()).expect("an entry is free");
-        request.hold(buffer);
-        (id, request)
-    }
-
-    /// As [`insert`](Self::insert) if an entry is free, leaving its buffer to the caller.
-    #[inline(always)]
-    pub fn reuse(
-        &mut self,
-        state: State,
-        peer: Option<PeerId>,
-        envelope: Envelope,
-        len: usize,
-    ) -> Option<(RequestId, &mut Request)> {
-        let request = self.entries.get_mut(self.free as usize)?;
+        let request = &mut self.entries[self.free as usize];
         let id = RequestId(std::mem::replace(&mut self.free, request.next_free));
         (request.state, request.interest, request.error, request.peer) =
             (state, Interest::Caller, None, peer);
-        request.matched = Match::none(envelope, len);
-        Some((id, request))
+        request.matched = Match::none(envelope, buffer.len());
+        // `remove` leaves only contiguous buffers behind, which own nothing, so the test for a drop is saved.
+        std::mem::forget(std::mem::replace(&mut request.buffer, buffer));
+        (id, request)
     }
 
     #[cold]
@@ -221,7 +215,7 @@ impl Requests {
         });
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn remove(&mut self, id: RequestId) {
         if self[id].buffer.as_contiguous().is_none() {
             self[id].buffer = Buffer::empty();
@@ -230,7 +224,7 @@ impl Requests {
     }
 
     /// As [`remove`](Self::remove), for a request whose buffer has no gaps.
-    #[inline(always)]
+    #[inline]
     pub fn remove_plain(&mut self, id: RequestId) {
         let request = &mut self.entries[id.0 as usize];
         (request.state, request.next_free, self.free) = (State::Free, self.free, id.0);
@@ -250,7 +244,7 @@ impl Requests {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, id: RequestId) -> Option<&Request> {
         self.entries.get(id.0 as usize)
     }
@@ -273,14 +267,14 @@ impl Requests {
 impl Index<RequestId> for Requests {
     type Output = Request;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, id: RequestId) -> &Request {
         &self.entries[id.0 as usize]
     }
 }
 
 impl IndexMut<RequestId> for Requests {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, id: RequestId) -> &mut Request {
         &mut self.entries[id.0 as usize]
     }

@@ -1,58 +1,33 @@
 //! The puts and gets of rendezvous and of one-sided operations.
 
-use halyard_btl::{Access, Atomic, AtomicOp, Outcome, PeerId, Token, Transfer};
+use halyard_btl::{Atomic, AtomicOp, Outcome, PeerId, Token, Transfer};
 
-use crate::backlog::Work;
-use crate::request::State;
-use crate::state::Core;
-use crate::wire::{self, Control, Terms};
+use crate::state::{Core, Direction};
 use crate::{Error, Lease, Pml, RequestId};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Direction {
-    Put,
-    Get,
-}
-
 impl Pml {
-    /// Picks how a matched offer's data is to come, from what the sender allows and this buffer can take.
-    pub(crate) fn accept(&mut self, lane: usize, id: RequestId, terms: Terms) -> Work {
-        if terms.contains(Terms::GET) && self.lease_buffer(lane, id, Access::LOCAL_WRITE) {
-            self.core.requests[id].flow.farewell = Some(wire::DONE);
-            return Work::Transfer(id, Direction::Get);
-        }
-        let by_put = terms.contains(Terms::PUT) && self.lease_buffer(lane, id, Access::REMOTE_WRITE);
-        let request = &mut self.core.requests[id];
-        request.state = State::Awaiting;
-        Work::Frame(Control {
-            bytes: request.flow.total as u64,
-            destination: request.exposed().unwrap_or_default(),
-            ..Control::new(if by_put { wire::PUT_DATA } else { wire::SEND_DATA }, request.flow.partner, id.0)
-        })
-    }
-
     /// Posts the next put or get of a request. True if there is more.
     pub(crate) fn transfer_piece(
         &mut self,
-        lane: usize,
+        route: usize,
         peer: PeerId,
         id: RequestId,
         direction: Direction,
     ) -> Result<bool, Outcome> {
-        let (lane, request) = (&mut self.lanes[lane], &mut self.core.requests[id]);
+        let (transport, request) = (&mut self.transports[route], &mut self.core.requests[id]);
         let (base, flow) = (request.buffer.as_contiguous().ok_or(Outcome::Failed)?, &mut request.flow);
         let transfer = Transfer {
             local: base.wrapping_add(flow.moved),
             local_key: flow.lease.as_ref().map(Lease::local_key).unwrap_or_default(),
             remote: flow.remote.offset(flow.moved),
-            len: lane.limits.max_rdma.min(flow.total - flow.moved),
+            len: transport.limits.max_rdma.min(flow.total - flow.moved),
             token: Token(id.0.into()),
         };
         // SAFETY: the piece lies within the buffer, and each side's caller vouches for its memory.
         let outcome = unsafe {
             match direction {
-                Direction::Put => lane.module.put(peer, transfer),
-                Direction::Get => lane.module.get(peer, transfer),
+                Direction::Put => transport.module.put(peer, transfer),
+                Direction::Get => transport.module.get(peer, transfer),
             }
         };
         self.core.posted_piece(id, transfer.len, outcome)
@@ -60,7 +35,7 @@ impl Pml {
 
     pub(crate) fn post_atomic(
         &mut self,
-        lane: usize,
+        route: usize,
         peer: PeerId,
         id: RequestId,
         op: AtomicOp,
@@ -69,7 +44,7 @@ impl Pml {
         let previous = request.buffer.as_contiguous().ok_or(Outcome::Failed)?.cast();
         let atomic = Atomic { op, remote: request.flow.remote, previous, token: Token(id.0.into()) };
         // SAFETY: the caller of `atomic` vouches for both words.
-        let outcome = unsafe { self.lanes[lane].module.atomic(peer, atomic) };
+        let outcome = unsafe { self.transports[route].module.atomic(peer, atomic) };
         self.core.posted_piece(id, size_of::<u64>(), outcome).map(drop)
     }
 }
@@ -109,22 +84,15 @@ impl Core {
         self.settle(id);
     }
 
-    /// Ends the request, and tells its partner, if all its pieces are posted and complete.
+    /// Once all its puts or gets are complete, ends the request: with a FIN, if it is a rendezvous.
     fn settle(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
         if request.flow.moved < request.flow.total || request.flow.in_flight > 0 {
             return;
         }
-        let (partner, failed) = (request.flow.partner, request.error.is_some());
-        if let (Some(farewell), Some(peer)) = (request.flow.farewell.take(), request.peer) {
-            let frame = match farewell {
-                wire::DONE => Control::new(if failed { wire::DONE_BADLY } else { wire::DONE }, partner, 0),
-                _ => Control::new(if failed { wire::PUT_FAILED } else { wire::PUT_DONE }, 0, partner),
-            };
-            // The caller may go away once the request ends, so it ends only when the partner is told.
-            self.enqueue(peer, Work::Farewell(id, frame));
-        } else {
-            self.finish(id, None);
+        match (request.flow.fin.take(), request.peer) {
+            (Some(kind), Some(peer)) => self.send_fin(peer, id, kind),
+            _ => self.finish(id, None),
         }
     }
 }

@@ -1,12 +1,7 @@
 //! Giving memory back: that of tables after a burst, and that of messages which nobody can receive.
 
 use crate::state::Core;
-use crate::{ContextId, Pml};
-
-/// Whether a table with room for `capacity` entries, of which `len` are used, is worth shrinking.
-pub fn is_oversized(len: usize, capacity: usize) -> bool {
-    capacity > 4096 && len < capacity / 4
-}
+use crate::{ContextId, Pml, is_oversized};
 
 impl Core {
     /// Called a few times a second, so that bursts in quick succession reuse their memory.
@@ -22,9 +17,8 @@ impl Core {
     }
 }
 
-#[doc(hidden)]
 impl Pml {
-    /// Drops the unexpected messages of each context that `is_dead`, and counts all that it looked at.
+    /// Drops the unexpected messages of each context that `is_dead`, and returns how many it looked at.
     /// One whose sender waits for it stays, for that sender to withdraw.
     pub fn discard_unexpected(&mut self, mut is_dead: impl FnMut(ContextId) -> bool) -> usize {
         let mut count = 0;
@@ -33,7 +27,7 @@ impl Pml {
         for key in useless.map(|(key, ..)| key).collect::<Vec<_>>() {
             self.core.drop_unexpected(key);
         }
-        self.work_off();
+        self.drain_backlogs();
         count
     }
 }

@@ -1,32 +1,8 @@
 //! Telling a caller with many operations which of them can go on, so that it need not poll them all.
 
-use std::collections::VecDeque;
-
-use hashbrown::HashMap;
-
 use crate::request::{Interest, State};
-use crate::{ContextId, Pml, RequestId};
+use crate::{ContextId, Pml, RequestId, Waker};
 
-/// The caller's name for something that waits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Waker(pub u32);
-
-#[derive(Default)]
-pub(crate) struct Wakers {
-    pub woken: VecDeque<Waker>,
-    on_arrival: HashMap<ContextId, Waker>,
-}
-
-impl Wakers {
-    #[inline]
-    pub fn note_arrival(&mut self, context: ContextId) {
-        if !self.on_arrival.is_empty() {
-            self.woken.extend(self.on_arrival.remove(&context));
-        }
-    }
-}
-
-#[doc(hidden)]
 impl Pml {
     /// Has `waker` [woken](Self::next_woken) once `request` has ended, which may be at once.
     pub fn wake_on_completion(&mut self, request: RequestId, waker: Waker) {

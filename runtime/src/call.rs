@@ -8,7 +8,7 @@ pub type CallName = &'static &'static str;
 static CURRENT: AtomicPtr<&'static str> = AtomicPtr::new(std::ptr::from_ref::<&str>(&"MPI").cast_mut());
 
 /// Records that the call `name` has begun.
-#[inline(always)]
+#[inline]
 pub fn enter(name: CallName) {
     CURRENT.store(std::ptr::from_ref(name).cast_mut(), Relaxed);
 }

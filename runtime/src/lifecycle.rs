@@ -54,7 +54,7 @@ static PROCESS: OnceLock<&Process> = OnceLock::new();
 static MAIN_THREAD: Mutex<Option<libc::pid_t>> = Mutex::new(None);
 
 /// Whether calls that need MPI may be made.
-#[inline(always)]
+#[inline]
 pub fn is_running() -> bool {
     RUNNING.load(Acquire)
 }

@@ -36,7 +36,7 @@ pub trait Layout: Copy + Send + Sync + 'static {
     const HIGHEST_BIT: u32 = 1 << 31;
 
     /// What C has for the handle `number`, among whose kind these `objects` are predefined.
-    #[inline(always)]
+    #[inline]
     fn word(number: u32, _objects: &[*const u32]) -> u64 {
         number.into()
     }
@@ -46,7 +46,7 @@ pub trait Layout: Copy + Send + Sync + 'static {
     /// # Safety
     ///
     /// If handles may be addresses, `word` is a handle or null.
-    #[inline(always)]
+    #[inline]
     unsafe fn number(word: u64, _objects: &[*const u32]) -> u64 {
         word
     }
@@ -59,14 +59,14 @@ pub trait Word: Copy + Into<u64> + Send + Sync {
 }
 
 impl Word for u32 {
-    #[inline(always)]
+    #[inline]
     fn new(bits: u64) -> Self {
         bits as Self
     }
 }
 
 impl Word for u64 {
-    #[inline(always)]
+    #[inline]
     fn new(bits: u64) -> Self {
         bits
     }
@@ -98,12 +98,12 @@ impl Layout for OpenMpi {
     /// Its Fortran handles are never negative, and a program may rely on that.
     const HIGHEST_BIT: u32 = 1 << 30;
 
-    #[inline(always)]
+    #[inline]
     fn word(number: u32, objects: &[*const u32]) -> u64 {
         objects.get(number as usize).map_or(u64::from(number) << 1 | 1, |it| it.expose_provenance() as u64)
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn number(word: u64, objects: &[*const u32]) -> u64 {
         /// The kernel maps nothing lower.
         const LOWEST_ADDRESS: u64 = 1 << 16;

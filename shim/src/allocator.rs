@@ -10,7 +10,7 @@ use halyard_runtime::{call, lifecycle};
 /// but for anything else Rust ends the process, and says only how many bytes it lacked.
 pub struct Allocator;
 
-#[inline(always)]
+#[inline]
 fn checked(block: *mut u8) -> *mut u8 {
     if block.is_null() {
         advise();

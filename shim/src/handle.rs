@@ -44,11 +44,11 @@ macro_rules! kinds {
                     const NULL_NAME: &'static str = concat!("MPI_", stringify!($null));
                     const CLASS: super::ErrorClass = super::ErrorClass::$class;
                     const BITS: u32 = $bits;
-                    #[inline(always)]
+                    #[inline]
                     fn null<A: super::Abi>() -> u32 {
                         A::$null
                     }
-                    #[inline(always)]
+                    #[inline]
                     fn objects<A: super::Abi>() -> &'static [*const u32] {
                         A::$objects
                     }
@@ -107,32 +107,32 @@ impl<A: Abi, K: Kind> Handle<A, K> {
     const KIND_BITS: u32 = K::BITS & ((A::HIGHEST_BIT >> 25) - 1);
 
     /// The handle with the number `bits`, such as `A::COMM_WORLD`.
-    #[inline(always)]
+    #[inline]
     pub fn new(bits: u32) -> Self {
         Self(Word::new(A::word(bits, K::objects::<A>())))
     }
 
     /// The null handle.
-    #[inline(always)]
+    #[inline]
     pub fn null() -> Self {
         Self::new(K::null::<A>())
     }
 
     /// Its number, which is also its Fortran form. That of a valid handle fits in 32 bits.
-    #[inline(always)]
+    #[inline]
     pub fn bits(self) -> u64 {
         // SAFETY: `new` made it, or the program passed it. A handle that the standard says to ignore is never asked.
         unsafe { A::number(self.0.into(), K::objects::<A>()) }
     }
 
     /// Whether it is the predefined handle `constant`.
-    #[inline(always)]
+    #[inline]
     pub fn is(self, constant: u32) -> bool {
         self.bits() == constant.into()
     }
 
     /// Whether it is the null handle.
-    #[inline(always)]
+    #[inline]
     pub fn is_null(self) -> bool {
         self.is(K::null::<A>())
     }
@@ -163,34 +163,36 @@ impl<A: Abi, K: Kind> Handle<A, K> {
     /// The object, for the length of the call.
     #[inline(always)]
     pub fn get<'call, T: Object<Kind = K>>(self) -> Result<&'call T> {
-        let object = self.find()?;
-        if is_threaded() {
-            self.hold::<T>()?;
-        }
+        self.try_get().ok_or_else(|| self.invalid())
+    }
+
+    /// As [`get`](Self::get), without the error.
+    #[inline(always)]
+    pub fn try_get<'call, T: Object<Kind = K>>(self) -> Option<&'call T> {
+        let object = match T::table().get(self.bits()) {
+            Some(object) if !is_threaded() => object,
+            _ => self.find_and_hold()?,
+        };
         // SAFETY: the table keeps the object alive until its handle is freed. Only another thread can do
         // that during the call, and then the object is held.
-        Ok(unsafe { object.as_ref() })
+        Some(unsafe { object.as_ref() })
     }
 
     #[cold]
     #[inline(never)]
-    fn hold<T: Object<Kind = K>>(self) -> Result {
-        if !is_predefined(self.bits() as u32) {
-            hold::until_the_call_ends(self.share::<T>()?);
+    fn find_and_hold<T: Object<Kind = K>>(self) -> Option<NonNull<T>> {
+        if !is_threaded() || is_predefined(self.bits() as u32) {
+            return self.find();
         }
-        Ok(())
-    }
-
-    /// As [`get`](Self::get), for a handle that is valid and has been used before, in a call that never waits.
-    #[inline(always)]
-    pub fn known<'call, T: Object<Kind = K>>(self) -> Option<&'call T> {
-        // SAFETY: the table keeps the object alive until its handle is freed.
-        T::table().get(self.bits()).map(|object| unsafe { object.as_ref() })
+        let object = self.share::<T>().ok()?;
+        let address = NonNull::from(&*object);
+        hold::until_the_call_ends(object);
+        Some(address)
     }
 
     /// The object, to keep past the call.
     pub fn share<T: Object<Kind = K>>(self) -> Result<Arc<T>> {
-        let object = self.find()?.as_ptr();
+        let object = self.find().ok_or_else(|| self.invalid())?.as_ptr();
         // SAFETY: the table holds a reference that came from an `Arc`, and this adds another.
         unsafe {
             Arc::increment_strong_count(object);
@@ -198,23 +200,17 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         }
     }
 
-    #[inline(always)]
-    fn find<T: Object<Kind = K>>(self) -> Result<NonNull<T>> {
-        match T::table().get(self.bits()) {
-            Some(object) => Ok(object),
-            None => self.install_predefined(),
-        }
+    #[inline]
+    fn find<T: Object<Kind = K>>(self) -> Option<NonNull<T>> {
+        T::table().get(self.bits()).or_else(|| self.install_predefined())
     }
 
     #[cold]
     #[inline(never)]
-    fn install_predefined<T: Object<Kind = K>>(self) -> Result<NonNull<T>> {
-        if let Ok(handle) = u32::try_from(self.bits())
-            && let Some(object) = T::predefined::<A>(handle)
-        {
-            T::table().issue(object, Self::KIND_BITS, Some(handle))?;
-        }
-        T::table().get(self.bits()).ok_or_else(|| self.invalid())
+    fn install_predefined<T: Object<Kind = K>>(self) -> Option<NonNull<T>> {
+        let handle = u32::try_from(self.bits()).ok()?;
+        T::table().issue(T::predefined::<A>(handle)?, Self::KIND_BITS, Some(handle)).ok()?;
+        T::table().get(self.bits())
     }
 
     /// The error for a handle that stands for nothing.

@@ -51,7 +51,7 @@ struct Issued {
     copies: u64,
 }
 
-#[inline(always)]
+#[inline]
 fn index(handle: u32) -> usize {
     handle as usize % SLOTS
 }
@@ -69,7 +69,7 @@ impl<T> HandleTable<T> {
     }
 
     /// The object behind `handle`. It lives in an `Arc`, at least until the handle is released.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&self, handle: u64) -> Option<NonNull<T>> {
         let slot = self.slots.slots[index(handle as u32)].load(Ordering::Acquire);
         let address = (slot & ((1 << ADDRESS_BITS) - 1)) as usize;

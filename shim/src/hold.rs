@@ -11,52 +11,52 @@ use halyard_runtime::engine::is_threaded;
 type Shared = Arc<dyn Send + Sync>;
 
 thread_local! {
-    /// The objects of this thread's calls. A callback's calls stack theirs on top.
-    static HELD: RefCell<Vec<Shared>> = const { RefCell::new(Vec::new()) };
+    /// The objects of this thread's calls. `None` marks where each call begins, since a callback's calls nest.
+    static HELD: RefCell<Vec<Option<Shared>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Lasts as long as one call, and then lets go of what the call [held](until_the_call_ends).
-pub struct CallScope {
-    /// How many objects the enclosing calls hold.
-    outer: usize,
-}
+/// Lasts as long as one call, and then drops what the call [held](until_the_call_ends).
+pub struct CallScope(());
 
 impl CallScope {
     /// Begins a call.
-    #[inline(always)]
+    #[inline]
     pub fn begin() -> Self {
-        Self { outer: if is_threaded() { count() } else { 0 } }
+        if is_threaded() {
+            push(None);
+        }
+        Self(())
     }
 }
 
 impl Drop for CallScope {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
-        // Another thread may have opened a session meanwhile.
+        // Another thread may have opened a session meanwhile. Then this call has no mark, and nor has any outer one.
         if is_threaded() {
-            let_go_down_to(self.outer);
+            drop_down_to_mark();
         }
     }
 }
 
 pub(crate) fn until_the_call_ends(object: Shared) {
-    with_held(|held| held.push(object));
+    push(Some(object));
 }
 
 #[cold]
 #[inline(never)]
-fn count() -> usize {
-    with_held(|held| held.len()).unwrap_or(0)
+fn push(entry: Option<Shared>) {
+    with_held(|held| held.push(entry));
 }
 
 #[cold]
 #[inline(never)]
-fn let_go_down_to(outer: usize) {
-    // Each object is dropped after the list is given back, since its end may make calls.
-    while let Some(Some(_object)) = with_held(|held| if held.len() > outer { held.pop() } else { None }) {}
+fn drop_down_to_mark() {
+    // Each object is dropped after the borrow of the list has ended, since its end may make calls.
+    while let Some(Some(_object)) = with_held(|held| held.pop().flatten()) {}
 }
 
 /// `None` in a thread that is exiting, whose calls only borrow.
-fn with_held<T>(action: impl FnOnce(&mut Vec<Shared>) -> T) -> Option<T> {
+fn with_held<T>(action: impl FnOnce(&mut Vec<Option<Shared>>) -> T) -> Option<T> {
     HELD.try_with(|held| action(&mut held.borrow_mut())).ok()
 }

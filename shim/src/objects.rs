@@ -15,7 +15,7 @@ macro_rules! handled_as {
     ($kind:ty, $object:ty) => {
         type Kind = $kind;
 
-        #[inline(always)]
+        #[inline]
         fn table() -> &'static $crate::handle_table::HandleTable<Self> {
             static TABLE: $crate::handle_table::HandleTable<$object> =
                 $crate::handle_table::HandleTable::new();

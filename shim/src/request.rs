@@ -19,7 +19,7 @@ pub type RequestOut<A> = HandleOut<A, kind::Request>;
 
 impl<A: Abi> RequestHandle<A> {
     /// The request, or `None` for `MPI_REQUEST_NULL`.
-    #[inline(always)]
+    #[inline]
     pub fn request(self) -> Result<Option<Request>> {
         match self.bits() ^ u64::from(A::HIGHEST_BIT) {
             bits @ ..0x4000_0000 => Ok(Some(Request::from_bits(bits as u32))),
@@ -37,14 +37,14 @@ impl<A: Abi> RequestHandle<A> {
 
 impl<A: Abi> RequestOut<A> {
     /// Stores a handle to `request`.
-    #[inline(always)]
+    #[inline]
     pub fn give(self, request: Request) -> Result {
         self.set(request.into())
     }
 }
 
 impl<A: Abi> From<Request> for RequestHandle<A> {
-    #[inline(always)]
+    #[inline]
     fn from(request: Request) -> Self {
         Self::new(A::HIGHEST_BIT | request.to_bits())
     }
@@ -60,7 +60,7 @@ pub(crate) trait Handles<A: Abi>: AsRef<[RequestHandle<A>]> {
 impl<A: Abi> Handles<A> for &[RequestHandle<A>] {}
 
 impl<A: Abi> Handles<A> for &mut [RequestHandle<A>] {
-    #[inline(always)]
+    #[inline]
     fn writable(&mut self) -> &mut [RequestHandle<A>] {
         self
     }
@@ -81,19 +81,19 @@ pub(crate) struct Completions<A: Abi, H> {
 
 impl<A: Abi, H: Handles<A>> Completions<A, H> {
     /// For a call that reports one request.
-    #[inline(always)]
+    #[inline]
     pub fn one(handles: H, statuses: StatusOut<A>) -> Self {
         Self { handles, statuses, has_many: false, indices: None, reported: 0, last_index: 0, failure: None }
     }
 
     /// For a call that reports several. `indices` is not null, unless there are no handles.
-    #[inline(always)]
+    #[inline]
     pub fn many(handles: H, statuses: StatusOut<A>, indices: Option<ArrayOut<c_int>>) -> Self {
         Self { has_many: true, indices, ..Self::one(handles, statuses) }
     }
 
     /// The outcome of the call.
-    #[inline(always)]
+    #[inline]
     pub fn outcome(self) -> Result {
         self.failure.map_or(Ok(()), Err)
     }
@@ -118,12 +118,12 @@ fn note_in_status<A: Abi>(
 }
 
 impl<A: Abi, H: Handles<A>> List for Completions<A, H> {
-    #[inline(always)]
+    #[inline]
     fn count(&self) -> usize {
         self.handles.as_ref().len()
     }
 
-    #[inline(always)]
+    #[inline]
     fn get(&self, index: usize) -> Result<Option<Request>> {
         self.handles.as_ref()[index].request()
     }

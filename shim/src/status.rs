@@ -34,13 +34,13 @@ impl<A: Abi> RawStatus<A> {
     }
 
     /// The public field at `A::F_SOURCE`, `A::F_TAG` or `A::F_ERROR`.
-    #[inline(always)]
+    #[inline]
     pub fn field(&self, index: c_int) -> c_int {
         self.0.as_ref()[index as usize]
     }
 
     /// The same field, to change.
-    #[inline(always)]
+    #[inline]
     pub fn field_mut(&mut self, index: c_int) -> &mut c_int {
         &mut self.0.as_mut()[index as usize]
     }
@@ -57,7 +57,7 @@ impl<A: Abi> RawStatus<A> {
     }
 
     /// Sets the length of the message, below 2^63, and whether the request was cancelled.
-    #[inline(always)]
+    #[inline]
     pub fn set_private(&mut self, bytes: u64, cancelled: bool) {
         let words = self.0.as_mut();
         words[Self::CANCELLED] = 0;
@@ -95,13 +95,13 @@ pub type StatusesOut<A> = StatusOut<A>;
 
 impl<A: Abi> StatusOut<A> {
     /// Whether the program has no use for it.
-    #[inline(always)]
+    #[inline]
     pub fn is_ignored(self) -> bool {
         self.0.addr() <= A::STATUS_IGNORE as usize
     }
 
     /// The element `index` of an array.
-    #[inline(always)]
+    #[inline]
     pub fn at(self, index: usize) -> Self {
         if self.is_ignored() { self } else { Self(self.0.wrapping_add(index)) }
     }
@@ -127,13 +127,13 @@ impl<A: Abi> StatusOut<A> {
     }
 
     /// Stores `code` in `MPI_ERROR`.
-    #[inline(always)]
+    #[inline]
     pub fn set_error(self, code: c_int) {
         self.update(|raw| *raw.field_mut(A::F_ERROR) = code);
     }
 
     /// Lets `change` write the status, unless it is ignored.
-    #[inline(always)]
+    #[inline]
     pub fn update(self, change: impl FnOnce(&mut RawStatus<A>)) {
         if !self.is_ignored() {
             // SAFETY: `Param::read` was promised that any other pointer is valid.
@@ -144,7 +144,7 @@ impl<A: Abi> StatusOut<A> {
 
 /// A null pointer counts as ignored in every interface: an empty array may be null.
 impl<A: Abi> Param<A, *mut RawStatus<A>> for StatusOut<A> {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(status: *mut RawStatus<A>, _: &'static str) -> Result<Self> {
         Ok(Self(status))
     }

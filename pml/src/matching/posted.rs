@@ -36,18 +36,12 @@ impl<T> Default for Posted<T> {
 }
 
 impl<T: Copy + Eq + Hash> Posted<T> {
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.recent.is_empty() && self.nodes.is_empty()
     }
 
-    /// Whether the next push takes no allocation.
-    #[inline(always)]
-    pub fn has_spare(&self) -> bool {
-        self.recent.len() != self.recent.capacity()
-    }
-
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, pattern: Pattern, value: T) {
         self.recent.push_back((pattern, value));
     }

@@ -30,7 +30,7 @@ impl<T> Default for Unexpected<T> {
 }
 
 impl<T> Unexpected<T> {
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty()
     }

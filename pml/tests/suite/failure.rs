@@ -38,7 +38,7 @@ fn every_request_that_needs_a_lost_peer_fails_and_the_others_go_on() {
 }
 
 #[test]
-fn whole_messages_of_a_lost_peer_are_received_and_its_offers_fail() {
+fn whole_messages_of_a_lost_peer_are_received_and_its_rendezvous_fail() {
     for transport in Transport::all() {
         let mut job = Job::new(transport, 2);
         (0..).zip(SIZES).for_each(|(tag, len)| _ = job.send(1, 0, tag, len));

@@ -32,7 +32,7 @@ fn the_table_of_requests_shrinks_after_a_burst_and_keeps_what_lives() {
         job[1].cancel(request);
         job[1].release(request);
     }
-    job.until("a round of keep-alive", |job| job[1].take_news());
+    job.until("a round of keep-alive", |job| job[1].take_event());
     let numbers = [(); 5].map(|()| job.receive(1, exact(0, 6), 8).request.unwrap().to_bits());
     assert_eq!(numbers, [0, 1, 2, 4, 5]);
     job.send(0, 1, 5, 8);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use halyard_pml::{Outstanding, Pml};
 
@@ -15,9 +15,7 @@ use crate::watch::{self, Awaited, stats};
 use crate::{PeerId, Result, ensure, file, lifecycle};
 
 /// How long an exiting process tries to get its last frames out.
-const FAREWELL: Duration = Duration::from_secs(2);
-/// Between two polls of a closing process.
-const NAP: Duration = Duration::from_micros(200);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a closing process waits for a transfer that does not move. Its message may never be received.
 const STALLED_TRANSFER: Duration = Duration::from_millis(500);
 
@@ -58,24 +56,22 @@ pub(crate) fn meet_to_close() -> Result {
     Ok(())
 }
 
-/// Polls until none of the program's transfers `is_awaited`, or nothing has moved for `patience`.
+/// Waits until none of the program's transfers `is_awaited`, or nothing has moved for `timeout`.
 ///
 /// If both sides have freed their requests, nothing else waits before the program takes its buffers back.
-fn finish_transfers(patience: Duration, is_awaited: impl Fn(Outstanding) -> bool) {
-    let (mut engine, mut last_move) = (engine::lock(), Instant::now());
+fn finish_transfers(timeout: Duration, is_awaited: impl Fn(Outstanding) -> bool) {
+    let mut engine = engine::lock();
     let is_open = |it: Outstanding| Plane::User.holds(it.pattern.context());
     if !engine.pml.unfinished().any(is_open) {
         return;
     }
     loop {
-        if engine.progress() {
-            last_move = Instant::now();
-        } else if last_move.elapsed() < patience
-            && engine.pml.unfinished().any(|it| is_open(it) && is_awaited(it))
+        while engine.progress() {}
+        let activity = engine.pml.activity();
+        if !engine.pml.unfinished().any(|it| is_open(it) && is_awaited(it))
+            || !engine.wait_with_timeout(timeout, |engine| engine.pml.activity() != activity)
         {
-            engine.unlocked(|| std::thread::sleep(NAP));
-        } else {
-            break;
+            return;
         }
     }
 }
@@ -84,7 +80,7 @@ fn await_everyone(process: &Process) -> Result {
     let mut barrier = process.pmi.begin_barrier()?;
     let outcome = engine::lock().wait_on(Some(barrier.descriptor()), Awaited::Everyone, |engine| {
         engine.pml.flush();
-        barrier.is_over().map(|is_over| (is_over || engine.vigil.is_ending()).then_some(())).transpose()
+        barrier.is_over().map(|is_over| (is_over || engine.watchdog.is_ending()).then_some(())).transpose()
     });
     Ok(outcome?)
 }
@@ -122,7 +118,7 @@ pub(crate) fn rest() {
     lifecycle::process().pmi.announce(false);
     crate::dynamic::close_all_ports();
     halyard_host::thread::exit_with_last_thread();
-    halyard_btl::isolation::set_running(false);
+    halyard_host::isolation::set_running(false);
     if HAS_MET_TO_CLOSE.load(Acquire) {
         lifecycle::process().pmi.step_out();
     }
@@ -163,10 +159,6 @@ fn leave() {
 fn close_transports() {
     let mut engine = engine::lock();
     engine.pml.close_all();
-    let deadline = Instant::now() + FAREWELL;
-    while !engine.pml.flush() && Instant::now() < deadline {
-        engine.pml.progress();
-        std::thread::yield_now();
-    }
+    engine.wait_with_timeout(FLUSH_TIMEOUT, |engine| engine.pml.flush());
     engine.pml.shut_down();
 }

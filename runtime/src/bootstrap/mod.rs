@@ -9,7 +9,9 @@ pub mod transports;
 
 use std::sync::{Arc, OnceLock};
 
-use halyard_btl::{Card, Directory, HostId, ProcessName, Secret, SharedHandle, isolation};
+use halyard_btl::{Capabilities, Card, Directory, HostId, ProcessName, Secret};
+use halyard_host::isolation;
+use halyard_host::shared_memory::SharedHandle;
 use halyard_pmi::{Client, Watcher};
 use halyard_pml::{Config, Pml};
 use halyard_settings::Settings;
@@ -21,7 +23,7 @@ pub use survey::fuzz_layout;
 
 use self::survey::{Layout, Survey};
 use crate::engine::{self, Engine};
-use crate::watch::{Vigil, stats};
+use crate::watch::{Watchdog, stats};
 use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle, seating};
 
 /// How many threads may call MPI.
@@ -167,10 +169,8 @@ fn join(model: Model) -> Result<Process> {
     if watcher.as_ref().is_some_and(Watcher::wants_stats) {
         stats::start();
     }
-    let vigil = Vigil::new(watcher, settings.deadlock.then_some(settings.deadlock_delay));
-    let mut engine = Engine::new(pml, vigil);
-    engine.screens_sends = settings.strict || stats::is_on();
-    engine::install(engine);
+    let watchdog = Watchdog::new(watcher, settings.deadlock.then_some(settings.deadlock_delay));
+    engine::install(Engine::new(pml, watchdog, settings.strict || stats::is_on()));
     Ok(process)
 }
 
@@ -211,7 +211,8 @@ fn agree_on_job(pmi: &Client) -> Result<Job> {
 /// Opens the modules that reach other hosts, unless they are open, for a job that has met another.
 pub(crate) fn open_network() -> Result {
     let pml = &mut engine::lock().pml;
-    if pml.modules().all(|(name, _)| matches!(name, "self" | "shm")) {
+    // The first module is the loopback.
+    if pml.modules().skip(1).all(|(_, limits)| limits.capabilities.contains(Capabilities::SHARED_MEMORY)) {
         pml.add_modules(transports::network(lifecycle::process())?);
     }
     Ok(())

@@ -5,8 +5,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use halyard_btl::isolation::{self, Surroundings, Trial};
-use halyard_btl::{HostId, SharedHandle};
+use halyard_btl::HostId;
+use halyard_host::isolation::{self, Surroundings, Trial};
+use halyard_host::shared_memory::SharedHandle;
 use halyard_pmi::Client;
 use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};

@@ -61,7 +61,7 @@ impl Comm {
     fn learn_cards(&self, leader: Rank, mut trade: impl FnMut(&[u8]) -> Result<Vec<u8>>) -> Result {
         let directory = &lifecycle::process().directory;
         let (mut cards, mut opened) = (self.trade_cards(leader, &mut trade)?, Ok(()));
-        if !cards.iter().all(|card| card.host == directory.host() && card.address("shm").is_some()) {
+        if !cards.iter().all(|card| card.host == directory.host() && card.shares_memory()) {
             opened = bootstrap::open_network();
             cards = self.trade_cards(leader, &mut trade)?;
         }

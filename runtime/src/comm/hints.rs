@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
+use halyard_pml::Retention;
+
 use crate::{Info, engine};
 
 /// A hint that is `true` or `false`, and starts as `false`.
@@ -29,10 +31,10 @@ const KEYS: [&str; 7] = [
 pub struct Hints(AtomicU8);
 
 impl Hints {
-    /// Whether `hint` is on.
+    /// What `hint` says of a transfer's registration.
     #[inline]
-    pub fn has(&self, hint: Hint) -> bool {
-        self.0.load(Relaxed) >> hint as u8 & 1 != 0
+    pub(crate) fn retention(&self, hint: Hint) -> Retention {
+        if self.0.load(Relaxed) >> hint as u8 & 1 != 0 { Retention::NoDereg } else { Retention::Dereg }
     }
 
     /// Takes the hints that `info` sets, and keeps the others. Unknown keys and values are ignored.

@@ -95,13 +95,13 @@ impl Type {
     }
 
     /// Its type map, for inquiries and for building other types.
-    #[inline(always)]
+    #[inline]
     pub fn datatype(&self) -> &Datatype {
         &self.datatype
     }
 
     /// Its type map, for moving data.
-    #[inline(always)]
+    #[inline]
     pub fn committed(&self) -> Result<&Datatype> {
         if self.committed.load(Relaxed) { Ok(&self.datatype) } else { Err(uncommitted()) }
     }
@@ -113,28 +113,31 @@ impl Type {
     /// As for [`Buffer::typed`].
     #[inline(always)]
     pub unsafe fn buffer(&self, base: *mut u8, count: usize) -> Result<Buffer> {
+        let size = self.dense_size.load(Relaxed) as usize;
         // SAFETY: the caller vouches for the instances, which in a dense type are bytes in a row.
         unsafe {
-            match self.dense_len(count).filter(|_| Self::is_address(base)) {
-                Some(len) => Ok(Buffer::bytes(base, len)),
-                None => self.any_buffer(base, count),
+            if size != 0 && count <= i32::MAX as usize && Self::is_address(base) {
+                Ok(Buffer::bytes(base, size * count))
+            } else {
+                self.any_buffer(base, count)
             }
         }
     }
 
     /// The bytes in `count` instances, if that is known at a glance and they are one run.
-    #[inline(always)]
+    #[inline]
     pub fn dense_len(&self, count: usize) -> Option<usize> {
         let size = self.dense_size.load(Relaxed) as usize;
         (size != 0 && count <= i32::MAX as usize).then(|| size * count)
     }
 
     /// Whether data can start at `base`.
-    #[inline(always)]
+    #[inline]
     pub fn is_address(base: *mut u8) -> bool {
         base.addr() as isize >= NULL_PAGE
     }
 
+    #[cold]
     #[inline(never)]
     unsafe fn any_buffer(&self, base: *mut u8, count: usize) -> Result<Buffer> {
         let datatype = self.committed()?;

@@ -92,7 +92,7 @@ impl Comm {
         let mut call = self.at_leader(root, || {
             let (name, info) = port()?;
             let (card, timeout, start) = (card_of(&name)?, timeout(&info)?, Instant::now());
-            let is_near = card.host == HostId::here() && card.address("shm").is_some();
+            let is_near = card.host == HostId::here() && card.shares_memory();
             let mut line = Line::open(if is_near { Reach::ThisHost } else { Reach::AnyHost })?;
             let peer = line.call(card, &|| {
                 ensure!(

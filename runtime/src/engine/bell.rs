@@ -20,7 +20,8 @@ struct Bell {
 static BELL: OnceLock<Bell> = OnceLock::new();
 static HAS_RUNG: AtomicBool = AtomicBool::new(false);
 
-/// Comes before the transports, so that a program that closes descriptors from the lowest up meets it first.
+/// Opens the pipe. Do it before the transports open, so that a program that closes descriptors from the lowest up
+/// closes these first.
 pub(crate) fn open() -> Result {
     let open = || {
         let (listener, ringer) = io::pipe()?;
@@ -50,6 +51,7 @@ pub(crate) fn ring() {
     }
 }
 
+/// Undoes [`ring`] after a sleep.
 pub(super) fn silence() {
     if let Some(bell) = BELL.get()
         && HAS_RUNG.load(SeqCst)
@@ -59,7 +61,7 @@ pub(super) fn silence() {
     }
 }
 
-/// Whether the program has closed all descriptors, as it may once MPI has ended. The bell stands for ours.
+/// Whether the program has closed all descriptors, as it may once MPI has ended. Only the pipe is checked.
 pub(crate) fn has_lost_descriptors() -> bool {
     BELL.get().is_some_and(|bell| !bell.identity.is_intact())
 }

@@ -1,13 +1,14 @@
-//! The lock. It is real at every thread level, and biased to a thread that has MPI to itself.
+//! The lock. It is taken at every thread level, and biased to a thread that has MPI to itself.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Condvar, Once};
 
-use halyard_host::lock::{BiasedLock, Hold};
+use halyard_host::lock::{Biased, BiasedLock, Hold};
 
 use super::Engine;
 use crate::{call, lifecycle};
@@ -22,24 +23,25 @@ static INSTALLED: Once = Once::new();
 static LOCK: BiasedLock = BiasedLock::new();
 static IS_THREADED: AtomicBool = AtomicBool::new(false);
 
-/// The one token that gives access to the [`Engine`]. A call passes it on, and never takes a second.
-///
-/// It lacks its hold only inside its own methods.
-pub struct Guard(Option<Hold>);
+/// The hold of a guard that took the mutex. It is kept here so that a guard fits a register.
+struct MutexHold(UnsafeCell<Option<Hold>>);
+
+// SAFETY: only the holder of the mutex reaches it, and takes the hold back out before it releases the mutex.
+unsafe impl Sync for MutexHold {}
+
+static MUTEX_HOLD: MutexHold = MutexHold(UnsafeCell::new(None));
+
+/// Holds the lock, and dereferences to the [`Engine`]. A thread can have only one.
+pub struct Guard {
+    /// `None` if it took the mutex.
+    biased: Option<Biased>,
+    _not_send: PhantomData<Hold>,
+}
 
 /// Takes the lock. Ends the job if this thread has it already, and panics if MPI has never started.
 #[inline(always)]
 pub fn lock() -> Guard {
-    Guard(Some(hold()))
-}
-
-/// Runs `action` under the lock, if that takes no mutex and no thread sleeps that it might have to wake.
-#[inline(always)]
-pub(crate) fn if_alone<T>(action: impl FnOnce(&mut Engine) -> Option<T>) -> Option<T> {
-    let _hold = LOCK.try_biased()?;
-    // SAFETY: as for a guard.
-    let engine = unsafe { (*ENGINE.0.get()).assume_init_mut() };
-    if engine.waiting.has_sleeper { None } else { action(engine) }
+    Guard { biased: acquire(), _not_send: PhantomData }
 }
 
 /// Whether a signal handler has interrupted this thread while it has the lock.
@@ -48,27 +50,42 @@ pub(crate) fn is_interrupted() -> bool {
 }
 
 #[inline(always)]
-fn hold() -> Hold {
-    LOCK.try_biased().map_or_else(hold_mutex, Hold::from)
+fn acquire() -> Option<Biased> {
+    let biased = LOCK.try_biased();
+    if biased.is_none() {
+        lock_mutex();
+    }
+    biased
 }
 
-/// Every bias is earned here, so no guard exists before the engine does.
+/// The first acquisition always comes here, so the assertion keeps any guard from existing before the engine does.
 #[cold]
 #[inline(never)]
-fn hold_mutex() -> Hold {
+fn lock_mutex() {
     assert!(INSTALLED.is_completed(), "MPI has started");
-    LOCK.lock().unwrap_or_else(|| {
+    let hold = LOCK.lock().unwrap_or_else(|| {
         let (rank, call) = (lifecycle::rank().unwrap_or(0), call::current());
         let advice = "a signal handler may only call MPI_Abort and MPI_Grequest_complete; set a flag there";
         lifecycle::abort(
             1,
             format_args!("rank {rank}: {call}: called in the middle of another MPI call; {advice}"),
         )
-    })
+    });
+    // SAFETY: this thread has the mutex.
+    unsafe { *MUTEX_HOLD.0.get() = Some(hold) };
+}
+
+/// # Safety
+/// This thread has the mutex.
+#[cold]
+#[inline(never)]
+unsafe fn unlock_mutex() {
+    // SAFETY: the caller's promise. The hold is out of the cell before its drop releases the mutex.
+    drop(unsafe { (*MUTEX_HOLD.0.get()).take() });
 }
 
 /// Whether the program may use one object from several threads at once.
-#[inline(always)]
+#[inline]
 pub fn is_threaded() -> bool {
     IS_THREADED.load(Acquire)
 }
@@ -88,38 +105,53 @@ pub(crate) fn install(engine: Engine) {
 struct Relock<'a>(&'a mut Guard);
 
 impl Drop for Relock<'_> {
-    #[inline(always)]
     fn drop(&mut self) {
-        self.0.0 = Some(hold());
+        self.0.biased = acquire();
     }
 }
 
 impl Guard {
     /// Runs `action`, which may call MPI, without the lock.
     pub fn unlocked<T>(&mut self, action: impl FnOnce() -> T) -> T {
-        self.waiting.wake_sleeper();
+        self.wake_sleeper();
         self.quietly_unlocked(action)
     }
 
     /// As [`unlocked`](Self::unlocked), for a thread that has changed nothing that another could wait for.
     pub(super) fn quietly_unlocked<T>(&mut self, action: impl FnOnce() -> T) -> T {
-        self.0 = None;
+        // SAFETY: `Relock` borrows the guard until it has the lock again.
+        unsafe { self.release() };
         let _relock = Relock(self);
         action()
     }
 
-    /// Lets go of the lock until `signal` is notified, or at least for a moment.
-    pub(super) fn await_signal(&mut self, signal: &Condvar) {
-        match &mut self.0 {
-            Some(hold) if !hold.is_biased() => hold.wait(signal),
-            _ => self.quietly_unlocked(std::thread::yield_now),
+    /// Releases the lock until `condvar` is notified. A biased hold has no mutex to wait with, and only yields.
+    pub(super) fn wait_on_condvar(&mut self, condvar: &Condvar) {
+        if self.is_alone() {
+            return self.quietly_unlocked(std::thread::yield_now);
+        }
+        // SAFETY: this thread has the mutex before the wait and after it.
+        unsafe {
+            let mut hold = (*MUTEX_HOLD.0.get()).take();
+            hold.iter_mut().for_each(|hold| hold.wait(condvar));
+            *MUTEX_HOLD.0.get() = hold;
+        }
+    }
+
+    /// # Safety
+    /// The guard is not used until it has the lock again.
+    #[inline(always)]
+    unsafe fn release(&mut self) {
+        if self.biased.take().is_none() {
+            // SAFETY: a guard without a bias has the mutex.
+            unsafe { unlock_mutex() };
         }
     }
 
     /// Whether no other thread has been in MPI lately.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_alone(&self) -> bool {
-        self.0.as_ref().is_some_and(Hold::is_biased)
+        self.biased.is_some()
     }
 
     /// Whether another thread waits for the lock.
@@ -127,24 +159,26 @@ impl Guard {
         LOCK.is_contended()
     }
 
-    /// Whether a thread of the program does. A file's thread keeps taking the lock even while it is stuck.
+    /// Whether a thread of the program waits for the lock. File threads do not count: they poll even when stuck.
     pub(crate) fn is_wanted_by_program() -> bool {
         LOCK.is_wanted_by_program()
     }
 }
 
 impl Drop for Guard {
-    /// Whatever this thread did may be what a sleeping one waits for.
+    /// This thread may have done what a sleeping one waits for.
     #[inline(always)]
     fn drop(&mut self) {
-        self.waiting.wake_sleeper();
+        self.wake_sleeper();
+        // SAFETY: the guard is not used again.
+        unsafe { self.release() };
     }
 }
 
 impl Deref for Guard {
     type Target = Engine;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Engine {
         // SAFETY: a guard holds the lock, which is first taken after the engine is installed.
         unsafe { (*ENGINE.0.get()).assume_init_ref() }
@@ -152,7 +186,7 @@ impl Deref for Guard {
 }
 
 impl DerefMut for Guard {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut Engine {
         // SAFETY: as for `deref`.
         unsafe { (*ENGINE.0.get()).assume_init_mut() }

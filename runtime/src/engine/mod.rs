@@ -1,28 +1,36 @@
-//! The state that communication changes, behind one lock.
+//! The progress engine: the state that communication changes, behind one lock.
+//!
+//! [`Engine`] holds the PML and the services above it: buffered sends, recovery, the watchdog and the windows. Each
+//! service is a type of its own that is given the PML. The engine only decides when it runs.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `guard` | The lock |
+//! | `progress` | One round of progress, and the calls to the services |
+//! | `operations` | The requests that take more than one transfer |
 //! | `spin` | Whether ranks share cores, and the lock-free first stage of a wait |
-//! | `wait` | Spinning, yielding and sleeping |
+//! | `wait` | Waiting: spinning, then yielding, then sleeping |
 //! | `bell` | Waking the thread that sleeps |
 
 pub(crate) mod bell;
 mod guard;
+mod operations;
+mod progress;
 mod spin;
 mod wait;
 
 pub use guard::{Guard, is_threaded, lock};
-pub(crate) use guard::{if_alone, install, is_interrupted, share_between_threads};
+pub(crate) use guard::{install, is_interrupted, share_between_threads};
+use halyard_btl::Capabilities;
 use halyard_pml::Pml;
+pub(crate) use operations::Operations;
 pub(crate) use spin::set_oversubscribed;
 pub use spin::{is_oversubscribed, spin_until};
+pub use wait::{poll, wait_until};
 
-use self::wait::Waiting;
 use crate::p2p::SendBuffers;
 use crate::recovery::Recovery;
-use crate::request::Operations;
-use crate::watch::Vigil;
+use crate::watch::Watchdog;
 use crate::window::Windows;
 
 /// Everything that the lock protects.
@@ -32,75 +40,48 @@ pub struct Engine {
     pub(crate) operations: Operations,
     pub(crate) send_buffers: SendBuffers,
     pub(crate) collectives: crate::collective::Shared,
-    pub(crate) vigil: Vigil,
+    pub(crate) watchdog: Watchdog,
     pub(crate) recovery: Recovery,
-    /// Whether sends must keep off the shortest path: in strict mode, for statistics, or after a revocation.
-    pub(crate) screens_sends: bool,
     pub(crate) windows: Windows,
     pub(crate) file_waits: crate::file::Waits,
+    /// Whether each send needs a closer look: in strict mode, for statistics, or after a revocation.
+    pub(crate) checks_sends: bool,
     /// Whether there may be a window, or an operation that progress has to advance.
     pub(crate) has_chores: bool,
-    waiting: Waiting,
+    /// Whether a thread sleeps on the transports' descriptors, or is about to.
+    has_sleeper: bool,
+    /// How many calls of [`Guard::poll`] have moved nothing.
+    idle_polls: u32,
 }
 
 impl Engine {
-    pub(crate) fn new(pml: Pml, vigil: Vigil) -> Self {
+    pub(crate) fn new(pml: Pml, watchdog: Watchdog, checks_sends: bool) -> Self {
         Self {
             pml,
             operations: Operations::default(),
             send_buffers: SendBuffers::default(),
             collectives: Default::default(),
-            vigil,
+            watchdog,
             recovery: Recovery::default(),
-            screens_sends: false,
             windows: Windows::default(),
             file_waits: Default::default(),
+            checks_sends,
             has_chores: false,
-            waiting: Waiting::default(),
+            has_sleeper: false,
+            idle_polls: 0,
         }
     }
 
-    /// Whether this rank's transports reach its host through shared memory.
+    /// Whether this rank reaches the others of its host through shared memory.
     pub(crate) fn shares_memory(&self) -> bool {
-        self.pml.modules().any(|(name, _)| name == "shm")
-    }
-}
-
-impl Guard {
-    /// Moves everything that can move without waiting. True if anything did.
-    ///
-    /// The lock is let go while an operation calls back into the program.
-    #[inline(always)]
-    pub fn progress(&mut self) -> bool {
-        let moved = self.pml.progress() | (self.pml.take_news() && self.heed_news());
-        moved | (self.has_chores && self.do_chores())
+        self.pml.modules().any(|(_, limits)| limits.capabilities.contains(Capabilities::SHARED_MEMORY))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn heed_news(&mut self) -> bool {
-        self.review_operations();
-        self.mind_launcher() | self.recover()
+    /// Has the sleeping thread, if there is one, check again what it waits for.
+    #[inline]
+    fn wake_sleeper(&self) {
+        if self.has_sleeper {
+            bell::ring();
+        }
     }
-
-    #[inline(never)]
-    fn do_chores(&mut self) -> bool {
-        let Engine { windows, pml, .. } = &mut **self;
-        let served = windows.serve(pml);
-        let advanced = self.advance_operations();
-        self.has_chores = self.windows.count() > 0 || self.operations.has_driven();
-        served | advanced
-    }
-}
-
-/// Makes progress until `check` has a result. `check` runs under the lock, and before any progress.
-#[inline(always)]
-pub fn wait_until<T>(check: impl FnMut(&mut Engine) -> Option<T>) -> T {
-    lock().wait_until(check)
-}
-
-/// Makes progress once, for a call that programs repeat in a loop.
-#[inline]
-pub fn poll() {
-    lock().poll();
 }

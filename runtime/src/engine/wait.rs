@@ -1,59 +1,85 @@
-//! Waiting: spin while this rank has a core of its own, then yield, then sleep.
+//! The one way to wait: make progress until a condition holds.
 //!
-//! Of several sleeping threads one watches the transports and the rest wait for it to wake. A thread that
-//! lets go of the lock rings that one's bell, since it may have done what any of them waits for.
+//! ```text
+//!          16 rounds in vain             3 ms in vain
+//!  spin ----------------------> yield ----------------> sleep
+//!   ^                             |                       |
+//!   +------- anything moves ------+-----------------------+
+//! ```
+//!
+//! A round is many polls for a rank with a core of its own, and one poll and a yield for a rank without.
+//!
+//! A sleep ends when a transport's descriptor is ready, a peer calls `Pml::wake`, the launcher sends a notice, the
+//! [`bell`] rings, or keep-alive is due. Only one thread sleeps on the descriptors, and the others on a condition
+//! variable that it notifies. A thread that releases the lock rings the bell, since it may have done what any of
+//! them waits for.
 
 use std::os::fd::RawFd;
 use std::sync::Condvar;
 use std::time::{Duration, Instant};
 
 use halyard_btl::Sleep;
+use halyard_pml::RequestId;
 
-use super::{Engine, Guard, bell, is_oversubscribed};
+use super::{Engine, Guard, bell, is_oversubscribed, lock};
+use crate::request::Status;
 use crate::watch::{Awaited, Waiter};
-use crate::{file, seating};
+use crate::{file, recovery, seating};
 
-/// Fruitless polls between two looks at the clock: some tens of microseconds.
-const SPINS: u32 = 4096;
-/// The same where the lock has to be let go in between.
-const SPINS_AMONG_THREADS: u32 = 16;
-/// How long a wait stays awake. Waking takes about a hundredth of this.
-const AWAKE: Duration = Duration::from_millis(3);
-/// Pauses that a thread takes without giving up its core, if nobody seems to need it.
-const PAUSES_WITHOUT_YIELD: u32 = 16;
+/// The polls of one round: some tens of microseconds.
+const POLLS: u32 = 4096;
+/// The same while other threads use MPI, since the lock is released only between rounds.
+const POLLS_AMONG_THREADS: u32 = 16;
+/// The idle rounds that count as spinning.
+const SPIN_ROUNDS: u32 = 16;
+/// How long a wait yields before it sleeps. Waking takes about a hundredth of this.
+const YIELD_TIME: Duration = Duration::from_millis(3);
 /// A program may sleep between its polls, and should still hear of a lost peer soon.
 const IDLE_POLLS_PER_TICK: u32 = 16;
-/// A wait that serves a peer's tries for a lock never gets to sleep, and may be stuck all the same.
-const BUSY_PAUSES_PER_VIGIL: u32 = 64;
+/// A wait that keeps serving a peer's tries for a lock never sleeps, and may be deadlocked all the same.
+const BUSY_ROUNDS_PER_REPORT: u32 = 64;
 
 static SLEEPER_WOKE: Condvar = Condvar::new();
 
-/// What all waits share.
+/// Takes the lock, and calls [`Guard::wait_until`].
+#[inline(always)]
+pub fn wait_until<T>(check: impl FnMut(&mut Engine) -> Option<T>) -> T {
+    lock().wait_until(check)
+}
+
+/// Takes the lock, and calls [`Guard::poll`].
+#[inline]
+pub fn poll() {
+    lock().poll();
+}
+
+/// A wait that has outlasted its first round.
 #[derive(Default)]
-pub(super) struct Waiting {
-    idle_polls: u32,
-    pub has_sleeper: bool,
-}
-
-impl Waiting {
-    #[inline(always)]
-    pub fn wake_sleeper(&self) {
-        if self.has_sleeper {
-            bell::ring();
-        }
-    }
-}
-
-/// How long one wait has been fruitless.
-struct Patience {
-    waiter: Waiter,
-    /// The PML's activity at the last pause.
-    seen: Option<u64>,
-    pauses: u32,
-    busy_pauses: u32,
-    drowsy_from: Option<Instant>,
-    /// How to sleep, while the transports are armed.
+struct LongWait {
+    /// What the watchdog is told. A wait with a deadline has none, since it cannot be part of a deadlock.
+    waiter: Option<Waiter>,
+    deadline: Option<Instant>,
+    /// A descriptor that the condition reads.
+    descriptor: Option<RawFd>,
+    /// The PML's activity after the last round.
+    activity: Option<u64>,
+    /// The rounds since anything moved.
+    idle_rounds: u32,
+    busy_rounds: u32,
+    /// When yielding turns into sleeping.
+    sleep_from: Option<Instant>,
+    /// What to sleep on, while the transports are armed.
     armed: Option<Vec<Sleep>>,
+}
+
+impl LongWait {
+    fn is_time_to_sleep(&self) -> bool {
+        self.sleep_from.is_some_and(|time| time <= Instant::now())
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
 }
 
 impl Guard {
@@ -63,15 +89,16 @@ impl Guard {
         self.wait_for(Awaited::Unknown, check)
     }
 
-    /// As [`wait_until`](Self::wait_until), and says what for in case it turns out a deadlock. Only peers
-    /// and other threads may be able to end either wait: the launcher ends a job in which none can.
+    /// As [`wait_until`](Self::wait_until), and names what is `awaited` for the report of a deadlock.
+    ///
+    /// Either wait must be one that only peers and other threads can end. The launcher ends a job in which none can.
     #[inline(always)]
     pub(crate) fn wait_for<T>(
         &mut self,
         awaited: Awaited,
         mut check: impl FnMut(&mut Engine) -> Option<T>,
     ) -> T {
-        for _ in 0..self.spins() {
+        for _ in 0..self.polls_per_round() {
             if let Some(result) = check(self) {
                 return result;
             }
@@ -80,8 +107,15 @@ impl Guard {
         self.wait_on(None, awaited, check)
     }
 
-    /// As [`wait_for`](Self::wait_for), past its first polls. If `check` reads a `descriptor`, the wait
-    /// sleeps on that too, and does not spin.
+    /// Waits for the PML's request `id`, and frees it.
+    #[inline(always)]
+    pub fn finish_transfer(&mut self, id: RequestId) -> Status {
+        self.wait_for(Awaited::Transfer(id), |engine| recovery::has_ended(&mut engine.pml, id).then_some(()));
+        self.take_transfer(id).expect("the request is complete")
+    }
+
+    /// As [`wait_for`](Self::wait_for), without the first round. If `check` reads a `descriptor`, the wait sleeps
+    /// at once, and on that too.
     #[inline(always)]
     pub(crate) fn wait_on<T>(
         &mut self,
@@ -89,24 +123,27 @@ impl Guard {
         awaited: Awaited,
         mut check: impl FnMut(&mut Engine) -> Option<T>,
     ) -> T {
+        let (waiter, sleep_from) = (Some(Waiter::new(awaited)), descriptor.map(|_| Instant::now()));
         let mut result = None;
-        self.wait_long(descriptor, awaited, &mut |engine| {
+        self.wait_long(LongWait { waiter, descriptor, sleep_from, ..LongWait::default() }, &mut |engine| {
             result = check(engine);
             result.is_some()
         });
         result.expect("the wait ends with a result")
     }
 
-    #[inline(always)]
-    fn spins(&self) -> u32 {
-        if self.shares_core() {
-            return 1;
-        }
-        if self.is_alone() { SPINS } else { SPINS_AMONG_THREADS }
-    }
-
-    fn shares_core(&self) -> bool {
-        is_oversubscribed() || file::has_jobs()
+    /// Makes progress until the wait `is_over`, or for `timeout`. Returns whether it is over.
+    pub(crate) fn wait_with_timeout(
+        &mut self,
+        timeout: Duration,
+        mut is_over: impl FnMut(&mut Engine) -> bool,
+    ) -> bool {
+        let (deadline, mut has_ended) = (Instant::now() + timeout, false);
+        self.wait_long(LongWait { deadline: Some(deadline), ..LongWait::default() }, &mut |engine| {
+            has_ended = is_over(engine);
+            has_ended || Instant::now() >= deadline
+        });
+        has_ended
     }
 
     /// Makes progress once, for a call that programs repeat in a loop.
@@ -115,117 +152,136 @@ impl Guard {
         if self.progress() {
             return;
         }
-        self.waiting.idle_polls = self.waiting.idle_polls.wrapping_add(1);
-        if self.waiting.idle_polls.is_multiple_of(IDLE_POLLS_PER_TICK) {
+        self.idle_polls = self.idle_polls.wrapping_add(1);
+        if self.idle_polls.is_multiple_of(IDLE_POLLS_PER_TICK) {
             self.pml.tick();
         }
-        if self.shares_core() || Self::is_contended() {
+        if shares_core() || Self::is_contended() {
             self.quietly_unlocked(seating::give_way);
         }
     }
 
+    #[inline]
+    fn polls_per_round(&self) -> u32 {
+        match (shares_core(), self.is_alone()) {
+            (true, _) => 1,
+            (false, true) => POLLS,
+            (false, false) => POLLS_AMONG_THREADS,
+        }
+    }
+
     #[inline(never)]
-    fn wait_long(
-        &mut self,
-        descriptor: Option<RawFd>,
-        awaited: Awaited,
-        is_over: &mut dyn FnMut(&mut Engine) -> bool,
-    ) {
-        let (waiter, drowsy_from) = (Waiter::new(awaited), descriptor.map(|_| Instant::now()));
-        let mut patience =
-            Patience { waiter, seen: None, pauses: 0, busy_pauses: 0, drowsy_from, armed: None };
+    fn wait_long(&mut self, mut wait: LongWait, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
         let mut moved = false;
         'waiting: while !is_over(self) {
-            if let Some(sleeps) = self.pause(&mut patience, std::mem::take(&mut moved)) {
-                // Reading the launcher's notices may have taken other news off the descriptor.
-                if descriptor.is_some() && is_over(self) {
-                    patience.armed = Some(sleeps);
+            if self.back_off(&mut wait, moved) {
+                // The watchdog reads the launcher's descriptor too, and may have read what the condition waits for.
+                if wait.descriptor.is_some() && is_over(self) {
                     break;
                 }
-                self.sleep(sleeps, descriptor);
+                self.sleep(&mut wait);
             }
-            let spins = if descriptor.is_some() || patience.is_drowsy() { 1 } else { self.spins() };
-            moved |= self.progress();
-            for _ in 1..spins {
+            let is_slow = wait.descriptor.is_some() || wait.is_time_to_sleep();
+            let polls = if is_slow { 1 } else { self.polls_per_round() };
+            moved = self.progress();
+            for _ in 1..polls {
                 if is_over(self) {
                     break 'waiting;
                 }
                 moved |= self.progress();
             }
         }
-        self.vigil.end(patience.waiter);
-        if patience.armed.is_some() {
-            self.get_up();
+        if let Some(waiter) = wait.waiter {
+            self.watchdog.end_wait(waiter);
+        }
+        if wait.armed.is_some() {
+            self.disarm();
         }
     }
 
-    /// One step down from spinning towards sleep, or back up if anything has `moved`. The last says how to sleep.
-    fn pause(&mut self, patience: &mut Patience, moved: bool) -> Option<Vec<Sleep>> {
+    /// Runs between two rounds. It takes one step towards sleep, or starts over if anything has `moved`.
+    ///
+    /// True if the thread is to sleep now.
+    fn back_off(&mut self, wait: &mut LongWait, moved: bool) -> bool {
+        // The activity also counts the polls of other threads, and those that the condition makes.
         let activity = Some(self.pml.activity());
-        let is_news = moved | (std::mem::replace(&mut patience.seen, activity) != activity);
-        if is_news {
-            self.waiting.wake_sleeper();
+        let has_changed = moved | (std::mem::replace(&mut wait.activity, activity) != activity);
+        if has_changed {
+            self.wake_sleeper();
         }
         if moved {
-            (patience.pauses, patience.drowsy_from) = (0, None);
-            patience.busy_pauses = patience.busy_pauses.wrapping_add(1);
-            if patience.busy_pauses.is_multiple_of(BUSY_PAUSES_PER_VIGIL) {
-                self.keep_vigil(&mut patience.waiter);
+            (wait.idle_rounds, wait.sleep_from) = (0, None);
+            wait.busy_rounds = wait.busy_rounds.wrapping_add(1);
+            if wait.busy_rounds.is_multiple_of(BUSY_ROUNDS_PER_REPORT) {
+                self.tell_watchdog(wait);
             }
         }
-        self.stay_if_ending(&patience.waiter);
-        match patience.armed.take() {
-            Some(_) if is_news || self.keep_vigil(&mut patience.waiter) => self.get_up(),
-            Some(sleeps) => return Some(sleeps),
-            None if !patience.is_drowsy() => self.give_way(patience, moved),
-            None if self.waiting.has_sleeper && self.keep_vigil(&mut patience.waiter) => {
-                self.waiting.wake_sleeper()
+        self.halt_if_job_is_ending(wait);
+        if wait.armed.is_some() {
+            if !has_changed && !self.tell_watchdog(wait) {
+                return true;
             }
-            None if self.waiting.has_sleeper => self.await_signal(&SLEEPER_WOKE),
-            // The caller polls and checks once more, so that nothing from before this is slept through.
-            None => {
-                self.waiting.has_sleeper = true;
-                patience.armed = Some(self.pml.arm());
-            }
+            wait.armed = None;
+            self.disarm();
+        } else if !wait.is_time_to_sleep() {
+            self.spin_or_yield(wait, moved);
+        } else if !self.has_sleeper {
+            // One more poll and check come before the sleep, for whatever arrived before the arming.
+            self.has_sleeper = true;
+            wait.armed = Some(self.pml.arm());
+        } else if self.tell_watchdog(wait) {
+            self.wake_sleeper();
+        } else {
+            self.wait_on_condvar(&SLEEPER_WOKE);
         }
-        None
+        false
     }
 
-    fn give_way(&mut self, patience: &mut Patience, moved: bool) {
-        patience.pauses += 1;
-        let is_late = patience.pauses > PAUSES_WITHOUT_YIELD;
-        if is_late {
-            patience.drowsy_from.get_or_insert_with(|| Instant::now() + AWAKE);
+    fn spin_or_yield(&mut self, wait: &mut LongWait, moved: bool) {
+        wait.idle_rounds += 1;
+        let has_spun = wait.idle_rounds > SPIN_ROUNDS;
+        if has_spun {
+            wait.sleep_from.get_or_insert_with(|| Instant::now() + YIELD_TIME);
         }
-        if is_late || Self::is_contended() || (!moved && (self.shares_core() || self.is_alone())) {
+        // A thread that is alone has long rounds, so a yield after each costs it little.
+        if has_spun || Self::is_contended() || (!moved && (shares_core() || self.is_alone())) {
             self.quietly_unlocked(seating::give_way);
         }
     }
 
-    fn sleep(&mut self, mut sleeps: Vec<Sleep>, descriptor: Option<RawFd>) {
-        sleeps.extend([bell::descriptor(), descriptor].map(|descriptor| Sleep { descriptor, limit: None }));
-        sleeps.push(self.vigil.sleep());
+    fn sleep(&mut self, wait: &mut LongWait) {
+        let mut sleeps = wait.armed.take().unwrap_or_default();
+        sleeps.push(Sleep { descriptor: bell::descriptor(), limit: None });
+        sleeps.push(Sleep { descriptor: wait.descriptor, limit: wait.time_left() });
+        sleeps.extend(wait.waiter.map(|_| self.watchdog.sleep()));
         self.quietly_unlocked(|| Sleep::wait(&sleeps));
-        self.get_up();
+        self.disarm();
     }
 
-    fn get_up(&mut self) {
+    fn disarm(&mut self) {
         self.pml.disarm();
-        self.waiting.has_sleeper = false;
+        self.has_sleeper = false;
         bell::silence();
         SLEEPER_WOKE.notify_all();
     }
 
-    /// Awaits the launcher's signal. Ranks that leave `MPI_Finalize` now would only be blamed for the wait.
-    fn stay_if_ending(&mut self, waiter: &Waiter) {
-        while self.vigil.is_ending() && !waiter.is_closing() {
+    /// Tells the watchdog that `wait` is still not over. True if it has to be checked again before a sleep.
+    fn tell_watchdog(&mut self, wait: &mut LongWait) -> bool {
+        let (watchdog, queues) = self.watched();
+        wait.waiter.as_mut().is_some_and(|waiter| watchdog.note_long_wait(queues, waiter))
+    }
+
+    /// Once the launcher has said that it ends the job, waits for its signal. Otherwise this wait would fail, with
+    /// an error that blames the ranks which leave `MPI_Finalize` now.
+    fn halt_if_job_is_ending(&mut self, wait: &LongWait) {
+        while self.watchdog.is_ending() && wait.waiter.is_some_and(|waiter| !waiter.is_closing()) {
             self.unlocked(|| std::thread::sleep(Duration::MAX));
         }
     }
 }
 
-impl Patience {
-    fn is_drowsy(&self) -> bool {
-        self.drowsy_from.is_some_and(|from| from <= Instant::now())
-    }
+/// Whether another process or a file thread may need this thread's core.
+#[inline]
+fn shares_core() -> bool {
+    is_oversubscribed() || file::has_jobs()
 }

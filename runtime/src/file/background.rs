@@ -25,19 +25,19 @@ const LINGER: Duration = Duration::from_millis(200);
 const AWAKE: Duration = Duration::from_micros(400);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
 
-/// The lanes that have a job.
-static BUSY_LANES: AtomicUsize = AtomicUsize::new(0);
+/// The workers that have a job.
+static BUSY_WORKERS: AtomicUsize = AtomicUsize::new(0);
 static FINISHED_JOBS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    static IS_LANE: Cell<bool> = const { Cell::new(false) };
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
 }
 
 type Job = Box<dyn FnOnce() + Send>;
 
 /// Runs jobs in order, on a thread that exists while there are any.
 #[derive(Default)]
-pub(super) struct Lane(Arc<Queue>);
+pub(super) struct Worker(Arc<Queue>);
 
 #[derive(Default)]
 struct Queue {
@@ -57,7 +57,7 @@ struct Jobs {
     is_closed: bool,
 }
 
-impl Lane {
+impl Worker {
     /// A request for `work`, which is `call` on the file with this `comm`.
     pub fn start(
         &self,
@@ -92,7 +92,7 @@ impl Lane {
 
     fn push(&self, job: Job) {
         if self.0.unfinished.fetch_add(1, SeqCst) == 0 {
-            BUSY_LANES.fetch_add(1, SeqCst);
+            BUSY_WORKERS.fetch_add(1, SeqCst);
         }
         let had_thread = {
             let jobs = &mut *locked(&self.0.jobs);
@@ -104,7 +104,7 @@ impl Lane {
         }
         let queue = self.0.clone();
         let serve = move || {
-            IS_LANE.set(true);
+            IS_WORKER.set(true);
             queue.serve(LINGER);
         };
         if spawn_service("halyard-file", serve).is_err() {
@@ -121,7 +121,7 @@ impl Lane {
     }
 }
 
-impl Drop for Lane {
+impl Drop for Worker {
     fn drop(&mut self) {
         let jobs = &mut *locked(&self.0.jobs);
         jobs.is_closed = true;
@@ -137,7 +137,7 @@ impl Queue {
             job();
             FINISHED_JOBS.fetch_add(1, SeqCst);
             if self.unfinished.fetch_sub(1, SeqCst) == 1 {
-                BUSY_LANES.fetch_sub(1, SeqCst);
+                BUSY_WORKERS.fetch_sub(1, SeqCst);
             }
             bell::ring();
         }
@@ -152,15 +152,15 @@ impl Queue {
     }
 }
 
-/// Whether the caller is a lane's thread.
+/// Whether the caller is a worker's thread.
 pub(super) fn is_this_thread() -> bool {
-    IS_LANE.get()
+    IS_WORKER.get()
 }
 
 /// Whether any job is under way. Its thread may share a core with the program's.
-#[inline(always)]
+#[inline]
 pub(crate) fn has_jobs() -> bool {
-    BUSY_LANES.load(SeqCst) > 0
+    BUSY_WORKERS.load(SeqCst) > 0
 }
 
 /// How many jobs have ended. No message shows that they have.
@@ -231,7 +231,7 @@ pub(crate) struct Waits(Slab<Wait>);
 struct Wait {
     context: ContextId,
     call: CallName,
-    /// For a lane's thread, the PML's activity when it last found that it has to wait.
+    /// For a worker's thread, the PML's activity when it last found that it has to wait.
     stalled_at: Option<u64>,
 }
 
@@ -248,7 +248,8 @@ impl Waits {
 
     /// Whether every job waits for other ranks, and none for a disk, at this `activity` of the PML.
     pub fn are_all_stalled(&self, activity: u64) -> bool {
-        self.0.iter().filter(|(_, wait)| wait.stalled_at == Some(activity)).count() == BUSY_LANES.load(SeqCst)
+        self.0.iter().filter(|(_, wait)| wait.stalled_at == Some(activity)).count()
+            == BUSY_WORKERS.load(SeqCst)
     }
 }
 

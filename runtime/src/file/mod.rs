@@ -38,7 +38,7 @@ pub use representation::{Conversion, Converter, register};
 pub use transfer::{Coordination, Data, Position, Transfer};
 pub use view::{Displacement, View, ViewArguments};
 
-use self::background::Lane;
+use self::background::Worker;
 use self::counters::Counters;
 use self::team::Members;
 use crate::request::Request;
@@ -66,8 +66,8 @@ pub struct File {
     counters: Counters,
     state: Mutex<State>,
     /// Nonblocking calls. Collective ones wait for other ranks, so independent ones must not queue behind them.
-    independent_lane: Lane,
-    collective_lane: Lane,
+    independent_worker: Worker,
+    collective_worker: Worker,
     errhandler: ErrhandlerSlot,
 }
 
@@ -155,14 +155,14 @@ impl File {
 
     /// The ranks, for a blocking collective call. It comes after this rank's nonblocking calls.
     fn members(&self) -> Members<'_> {
-        self.independent_lane.drain();
-        self.collective_lane.drain();
+        self.independent_worker.drain();
+        self.collective_worker.drain();
         Members::in_foreground(&self.comm)
     }
 
     /// The error of a call whose request the program freed, which only a sync or close can still report.
     fn claim_errors(&self) -> Result {
-        self.independent_lane.claim_error().and(self.collective_lane.claim_error())
+        self.independent_worker.claim_error().and(self.collective_worker.claim_error())
     }
 
     fn with_storage<T>(&self, work: impl FnOnce(&Storage) -> Result<T>) -> Result<T> {

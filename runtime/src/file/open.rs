@@ -96,8 +96,8 @@ impl File {
             geometry,
             counters,
             state: Mutex::new(state),
-            independent_lane: Default::default(),
-            collective_lane: Default::default(),
+            independent_worker: Default::default(),
+            collective_worker: Default::default(),
             errhandler: ErrhandlerSlot::new(ObjectKind::File, DEFAULT_ERRHANDLER.get()),
         }))
     }

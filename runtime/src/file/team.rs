@@ -16,7 +16,7 @@ use crate::comm::exchange::{one_each, sink, source, zeroed};
 use crate::datatype::{Datatype, Predefined};
 use crate::engine::{self, Engine};
 use crate::op::{Kernel, Op};
-use crate::watch::Visit;
+use crate::watch::BlockingFileCall;
 use crate::{Comm, Error, ErrorClass, Rank, Result, collective, ensure, error, lifecycle, recovery};
 
 /// What a rank that has nothing to say puts into a minimum.
@@ -26,8 +26,8 @@ const SILENT: u64 = u64::MAX;
 pub(super) struct Members<'a> {
     comm: &'a Comm,
     call: CallName,
-    /// `None` in a lane's thread.
-    visit: Option<Visit>,
+    /// `None` in a worker's thread.
+    blocking_call: Option<BlockingFileCall>,
 }
 
 /// A message on its way.
@@ -50,7 +50,8 @@ impl<'a> Members<'a> {
         Self {
             comm,
             call,
-            visit: (!background::is_this_thread()).then(|| Visit::begin(call, comm.context())),
+            blocking_call: (!background::is_this_thread())
+                .then(|| BlockingFileCall::begin(call, comm.context())),
         }
     }
 
@@ -69,9 +70,9 @@ impl<'a> Members<'a> {
 
     /// Runs `wait`, which the hang report shows as one for the atomic mode's lock.
     pub fn await_lock<T>(&self, wait: impl FnOnce() -> T) -> T {
-        self.visit.iter().for_each(|visit| visit.set_awaits_lock(true));
+        self.blocking_call.iter().for_each(|blocking_call| blocking_call.set_awaits_lock(true));
         let outcome = wait();
-        self.visit.iter().for_each(|visit| visit.set_awaits_lock(false));
+        self.blocking_call.iter().for_each(|blocking_call| blocking_call.set_awaits_lock(false));
         outcome
     }
 

@@ -1,5 +1,5 @@
 //! Reads and writes, in all their forms. Each is placed in the view when it is called, and then runs in the
-//! calling thread or in a lane.
+//! calling thread or in a worker.
 
 use std::io;
 use std::sync::Arc;
@@ -94,11 +94,17 @@ impl File {
         let ((placed, refusal), call, comm) =
             (self.place(transfer, true), call::current(), self.comm.clone());
         let request = if placed.needs_program_thread() {
-            self.independent_lane.finished(comm, call, self.run(&Members::in_foreground(&self.comm), &placed))
+            self.independent_worker.finished(
+                comm,
+                call,
+                self.run(&Members::in_foreground(&self.comm), &placed),
+            )
         } else {
-            let (lane, file) =
-                (if placed.is_joint { &self.collective_lane } else { &self.independent_lane }, self.clone());
-            lane.start(comm, call, move || file.run(&Members::for_job(&file.comm, call), &placed))
+            let (worker, file) = (
+                if placed.is_joint { &self.collective_worker } else { &self.independent_worker },
+                self.clone(),
+            );
+            worker.start(comm, call, move || file.run(&Members::for_job(&file.comm, call), &placed))
         };
         refusal.map_or(Ok(request), |error| request.free().and(Err(error)))
     }
@@ -236,7 +242,7 @@ impl File {
 }
 
 impl Placed {
-    /// A lane may neither call the program's conversions nor use the window behind the atomic mode's lock.
+    /// A worker may neither call the program's conversions nor use the window behind the atomic mode's lock.
     fn needs_program_thread(&self) -> bool {
         self.is_atomic || matches!(self.view.representation, Representation::Registered(_))
     }

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use halyard_pml::{Buffer, Envelope, Pml, RequestId, SendOptions, is_oversized};
 use hashbrown::HashMap;
 
-use super::Snapshot;
+use super::PackedCopy;
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Request, Status, Step};
 use crate::session::SessionId;
@@ -42,6 +42,7 @@ pub enum Attachment {
 /// Roughly what a waiting message costs beside its copy.
 const OVERHEAD: usize = 256;
 
+/// The attached buffers, and the copies that wait in each. It lives in the engine.
 #[derive(Default)]
 pub(crate) struct SendBuffers(HashMap<Owner, Pool>);
 
@@ -61,7 +62,7 @@ struct Waiting {
     serial: u64,
     id: RequestId,
     len: usize,
-    _copy: Snapshot,
+    _copy: PackedCopy,
 }
 
 impl From<&Session> for Owner {
@@ -108,55 +109,59 @@ impl Pool {
     }
 }
 
-impl Engine {
-    /// Frees the buffered sends that have left, whose buffer the program need never detach.
-    pub(crate) fn reap_buffered_sends(&mut self) {
-        let pools = &mut self.send_buffers.0;
-        pools.values_mut().for_each(|pool| pool.reap(&mut self.pml, true));
-        if is_oversized(pools.len(), pools.capacity()) {
-            pools.shrink_to_fit();
+impl SendBuffers {
+    /// Frees the copies that have left. A program need never detach its buffer, so this runs now and then.
+    pub fn reap(&mut self, pml: &mut Pml) {
+        self.0.values_mut().for_each(|pool| pool.reap(pml, true));
+        if is_oversized(self.0.len(), self.0.capacity()) {
+            self.0.shrink_to_fit();
         }
     }
-}
 
-pub(super) fn send(
-    engine: &mut Engine,
-    comm: &Comm,
-    peer: PeerId,
-    envelope: Envelope,
-    buffer: &Buffer,
-) -> Result {
-    let Engine { pml, send_buffers: SendBuffers(pools), .. } = engine;
-    let len = buffer.len();
-    let owners = [Some(comm.into()), comm.group().session().map(Owner::Session), Some(Owner::Process)];
-    let owner = owners.into_iter().flatten().find(|owner| pools.contains_key(owner));
-    let Some(pool) = owner.and_then(|owner| pools.get_mut(&owner)) else {
-        return Err(error!(Buffer, "no buffer is attached for {len} bytes; call MPI_Buffer_attach first"));
-    };
-    // One slow receiver must not keep the copies behind its own. Looking at all of them only when they have
-    // doubled keeps the cost of a send constant.
-    pool.reap(pml, pool.footprint() > 2 * pool.kept);
-    while len > pool.room() {
-        let moved = pml.progress();
-        pool.reap(pml, true);
-        let room = pool.room();
-        ensure!(
-            moved || len <= room,
-            Buffer,
-            "the message has {len} bytes, and the attached buffer has room for {room}; attach a larger one"
-        );
+    /// Sends a copy of `buffer`, if the buffer that is attached for `comm` has room for it.
+    pub(super) fn send(
+        &mut self,
+        pml: &mut Pml,
+        comm: &Comm,
+        peer: PeerId,
+        envelope: Envelope,
+        buffer: &Buffer,
+    ) -> Result {
+        let pools = &mut self.0;
+        let len = buffer.len();
+        let owners = [Some(comm.into()), comm.group().session().map(Owner::Session), Some(Owner::Process)];
+        let owner = owners.into_iter().flatten().find(|owner| pools.contains_key(owner));
+        let Some(pool) = owner.and_then(|owner| pools.get_mut(&owner)) else {
+            return Err(error!(
+                Buffer,
+                "no buffer is attached for {len} bytes; call MPI_Buffer_attach first"
+            ));
+        };
+        // One slow receiver must not keep the copies behind its own. Looking at all of them only when they have
+        // doubled keeps the cost of a send constant.
+        pool.reap(pml, pool.footprint() > 2 * pool.kept);
+        while len > pool.room() {
+            let moved = pml.progress();
+            pool.reap(pml, true);
+            let room = pool.room();
+            ensure!(
+                moved || len <= room,
+                Buffer,
+                "the message has {len} bytes, and the attached buffer has room for {room}; attach a larger one"
+            );
+        }
+        // SAFETY: the buffer's maker vouches for it.
+        if unsafe { pml.send_immediate(peer, envelope, buffer) } {
+            return Ok(());
+        }
+        let mut copy = PackedCopy::of(buffer)?;
+        // SAFETY: the copy has that length, and is kept until the send has ended.
+        if let Some(id) = unsafe { pml.send(peer, envelope, copy.buffer(len), SendOptions::default()) } {
+            pool.waiting.push_back(Waiting { serial: pool.sent, id, len, _copy: copy });
+            (pool.used, pool.sent) = (pool.used + len, pool.sent + 1);
+        }
+        Ok(())
     }
-    // SAFETY: the buffer's maker vouches for it.
-    if unsafe { pml.send_at_once(peer, envelope, buffer) } {
-        return Ok(());
-    }
-    let mut copy = Snapshot::of(buffer)?;
-    // SAFETY: the copy has that length, and is kept until the send has ended.
-    if let Some(id) = unsafe { pml.send(peer, envelope, copy.buffer(len), SendOptions::default()) } {
-        pool.waiting.push_back(Waiting { serial: pool.sent, id, len, _copy: copy });
-        (pool.used, pool.sent) = (pool.used + len, pool.sent + 1);
-    }
-    Ok(())
 }
 
 /// Ends once the messages that were buffered before it have left.

@@ -2,7 +2,7 @@
 
 use halyard_pml::{Buffer, Pml, RequestId, Waker};
 
-use super::{Destination, Mode, Origin, Snapshot, Source};
+use super::{Destination, Mode, Origin, PackedCopy, Source};
 use crate::Result;
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Request, Status, Step};
@@ -13,7 +13,7 @@ struct Exchange {
     sent: Result,
     received: Status,
     /// What the send reads, if the receive overwrites the original.
-    _copy: Option<Snapshot>,
+    _copy: Option<PackedCopy>,
 }
 
 impl Exchange {
@@ -29,7 +29,7 @@ impl Exchange {
             Some(out) => (out, None),
             None if to.rank.is_none() || from.source == Source::Nobody => (into.clone(), None),
             None => {
-                let mut copy = Snapshot::of(&into)?;
+                let mut copy = PackedCopy::of(&into)?;
                 // SAFETY: the copy has that length, and is kept until the send has ended.
                 (unsafe { copy.buffer(into.len()) }, Some(copy))
             }

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use halyard_pml::{Buffer, Envelope, Pattern, Pml, RequestId, Retention, SendOptions, Waker};
 
 use super::persistent::Pinned;
-use super::{Destination, Origin, Snapshot, Source, Tag};
+use super::{Destination, Origin, PackedCopy, Source, Tag};
 use crate::comm::{Lineage, Plane};
 use crate::engine::{self, Engine};
 use crate::request::{List, Manner, Operation, Request, Status, Step, complete_all};
@@ -50,7 +50,7 @@ struct Transfer {
     offset: usize,
     len: usize,
     /// The packed bytes, if the buffer has gaps.
-    staged: Option<Snapshot>,
+    staged: Option<PackedCopy>,
 }
 
 impl Channel {
@@ -85,12 +85,12 @@ impl Channel {
     }
 
     /// Room for the packed bytes `offset..offset + len`, which must be within the buffer.
-    fn part(&self, offset: usize, len: usize) -> Result<(Buffer, Option<Snapshot>)> {
+    fn part(&self, offset: usize, len: usize) -> Result<(Buffer, Option<PackedCopy>)> {
         // SAFETY: the part lies within the buffer or the copy, and the transfer that uses it keeps either.
         unsafe {
             match self.buffer.0.as_contiguous() {
                 Some(base) => Ok((Buffer::bytes(base.wrapping_add(offset), len), None)),
-                None => Snapshot::with_room(len).map(|mut copy| (copy.buffer(len), Some(copy))),
+                None => PackedCopy::with_room(len).map(|mut copy| (copy.buffer(len), Some(copy))),
             }
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use halyard_pml::{Buffer, Claimed, Pattern, Pml, RequestId, Retention};
 
-use super::{Origin, Source, retention};
+use super::{Origin, Source};
 use crate::comm::Hint;
 use crate::engine::{self, Engine};
 use crate::request::{Request, Status};
@@ -27,7 +27,7 @@ impl Origin<'_> {
     /// As [`probe`](Self::probe), and keeps the message from all other receives. `MPI_PROC_NULL` has none.
     pub fn claim(self, blocks: bool) -> Result<Option<(Option<Message>, Status)>> {
         let Some(pattern) = self.pattern() else { return Ok(Some((None, Status::FROM_NOBODY))) };
-        let retention = retention(self.comm, Hint::KeepReceiveRegistrations);
+        let retention = self.comm.hints.retention(Hint::KeepReceiveRegistrations);
         let message = |claimed| Message { claimed: Mutex::new(Some(claimed)), retention };
         let found = self.look(pattern, blocks, Pml::claim)?;
         Ok(found.map(|(claimed, probed)| (Some(message(claimed)), probed.into())))

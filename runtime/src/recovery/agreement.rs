@@ -10,12 +10,8 @@ use std::collections::BTreeSet;
 use halyard_pmi::codec::Wire;
 use halyard_pml::{Buffer, Envelope, Pattern, Pml, RequestId, Tag};
 
-use crate::engine::Engine;
 use crate::watch::Awaited;
 use crate::{ContextId, Group, PeerId, Rank};
-
-/// A decision is of use only until every member has it, which is over long before so many more are made.
-const KEPT_DECISIONS: usize = 64;
 
 halyard_pmi::wire! {
     /// One member's view, or that of several together. Members go by their place in a [`Round`].
@@ -59,8 +55,8 @@ pub(super) struct Round {
 
 /// A decision that others may still lack.
 pub(super) struct Decided {
-    round: Round,
-    decision: Ballot,
+    pub round: Round,
+    pub decision: Ballot,
     /// The last leader that is known to have it.
     leader: u32,
 }
@@ -100,15 +96,15 @@ impl Round {
         Envelope { context: self.context, source: Rank(source), tag }
     }
 
-    fn send(&self, engine: &mut Engine, to: u32, way: Way, ballot: &Ballot) {
+    fn send(&self, pml: &mut Pml, outbox: &mut Outbox, to: u32, way: Way, ballot: &Ballot) {
         let mut bytes = Vec::new();
         ballot.encode(&mut bytes);
         // SAFETY: the outbox keeps the bytes, which do not move with their vector, until the send has ended.
         let send = unsafe {
             let buffer = Buffer::bytes(bytes.as_mut_ptr(), bytes.len());
-            engine.pml.send(self.peer(to), self.envelope(self.me, way), buffer, Default::default())
+            pml.send(self.peer(to), self.envelope(self.me, way), buffer, Default::default())
         };
-        engine.recovery.outbox.0.extend(send.map(|id| (id, bytes)));
+        outbox.0.extend(send.map(|id| (id, bytes)));
     }
 }
 
@@ -151,108 +147,98 @@ impl Vote {
     }
 
     /// Takes the next step, unless that must wait.
-    pub fn step(&mut self, engine: &mut Engine) -> Option<()> {
+    pub fn step(&mut self, pml: &mut Pml, outbox: &mut Outbox) -> Option<()> {
         match self.stage {
-            Stage::Unbegun => self.follow_or_lead(engine),
-            Stage::Waiting(leader, Way::FromLeader) => match self.receive(engine, leader, Way::FromLeader)? {
+            Stage::Unbegun => self.follow_or_lead(pml, outbox),
+            Stage::Waiting(leader, Way::FromLeader) => match self.receive(pml, leader, Way::FromLeader)? {
                 Some(decision) => (self.ballot, self.stage) = (decision, Stage::Decided(leader)),
-                None => self.follow_or_lead(engine),
+                None => self.follow_or_lead(pml, outbox),
             },
             Stage::Waiting(member, Way::ToLeader) => {
-                let theirs = self.receive(engine, member, Way::ToLeader)?;
+                let theirs = self.receive(pml, member, Way::ToLeader)?;
                 let absent = || Ballot { is_decision: false, failed: vec![member], ..self.ballot.clone() };
                 self.ballot.merge(theirs.unwrap_or_else(absent));
-                self.lead(engine, member + 1);
+                self.lead(pml, outbox, member + 1);
             }
             Stage::Decided(_) => return None,
         }
         Some(())
     }
 
-    fn follow_or_lead(&mut self, engine: &mut Engine) {
-        let leader = self.round.leader(&engine.pml);
+    fn follow_or_lead(&mut self, pml: &mut Pml, outbox: &mut Outbox) {
+        let leader = self.round.leader(pml);
         if leader == self.round.me {
-            return self.lead(engine, 0);
+            return self.lead(pml, outbox, 0);
         }
-        self.round.send(engine, leader, Way::ToLeader, &self.ballot);
+        self.round.send(pml, outbox, leader, Way::ToLeader, &self.ballot);
         self.stage = Stage::Waiting(leader, Way::FromLeader);
     }
 
     /// Turns to the members from `first` on, and decides if there are none.
-    fn lead(&mut self, engine: &mut Engine, first: u32) {
+    fn lead(&mut self, pml: &mut Pml, outbox: &mut Outbox, first: u32) {
         let Self { round, ballot, stage, .. } = self;
         *stage = match (first..round.members.size()).find(|&member| member != round.me) {
             Some(member) => Stage::Waiting(member, Way::ToLeader),
             None => {
                 ballot.is_decision = true;
-                round.others().for_each(|member| round.send(engine, member, Way::FromLeader, ballot));
+                round.others().for_each(|member| round.send(pml, outbox, member, Way::FromLeader, ballot));
                 Stage::Decided(round.me)
             }
         };
     }
 
     /// `None` while it must wait, and then no ballot if the sender has failed.
-    fn receive(&mut self, engine: &mut Engine, from: u32, way: Way) -> Option<Option<Ballot>> {
+    fn receive(&mut self, pml: &mut Pml, from: u32, way: Way) -> Option<Option<Ballot>> {
         let peer = self.round.peer(from);
         if self.inbound.is_none() {
-            engine.pml.watch(peer);
-            let Some((claimed, probed)) = engine.pml.claim(Pattern::exact(self.round.envelope(from, way)))
-            else {
-                return engine.pml.has_failed(peer).then_some(None);
+            pml.watch(peer);
+            let Some((claimed, probed)) = pml.claim(Pattern::exact(self.round.envelope(from, way))) else {
+                return pml.has_failed(peer).then_some(None);
             };
             let mut bytes = vec![0; probed.len];
             // SAFETY: the vote keeps the bytes, which do not move with their vector, until the receive has ended.
             let id = unsafe {
                 let buffer = Buffer::bytes(bytes.as_mut_ptr(), probed.len);
-                engine.pml.receive_claimed(claimed, buffer, Default::default())
+                pml.receive_claimed(claimed, buffer, Default::default())
             };
             self.inbound = Some((id, bytes));
         }
-        let status = engine.take_transfer(self.inbound.as_ref()?.0)?;
+        let completion = pml.take(self.inbound.as_ref()?.0)?;
         let (_, bytes) = self.inbound.take()?;
-        let ballot = status.checked().ok().and_then(|_| Ballot::decode(&mut &bytes[..]));
+        let ballot = completion.error.is_none().then(|| Ballot::decode(&mut &bytes[..])).flatten();
         if ballot.is_none() {
-            engine.pml.declare_failed(peer, "its part of an agreement did not arrive");
+            pml.declare_failed(peer, "its part of an agreement did not arrive");
         }
         Some(ballot)
     }
 
-    /// Acts on the decision, and keeps it for those who may lack it. Returns it, and the members that it calls failed.
-    pub fn conclude(self, engine: &mut Engine) -> (Ballot, Group) {
+    /// Declares lost the members that the decision calls failed. Returns the decision, and those members.
+    pub fn conclude(self, pml: &mut Pml) -> (Decided, Group) {
         let Self { round, ballot: decision, stage: Stage::Decided(leader), .. } = self else {
             unreachable!("only a decided vote is concluded")
         };
         let failed: Group = decision.failed.iter().map(|&member| round.peer(member)).collect();
         for peer in failed.peers().filter(|&peer| peer != round.peer(round.me)) {
-            engine.pml.declare_failed(peer, "other ranks have lost it");
+            pml.declare_failed(peer, "other ranks have lost it");
         }
-        let decisions = &mut engine.recovery.decisions;
-        decisions.retain(|earlier| earlier.round.context != round.context);
-        decisions.truncate(KEPT_DECISIONS - 1);
-        decisions.push_front(Decided { round, decision: decision.clone(), leader });
-        engine.relay_decisions();
-        (decision, failed)
+        (Decided { round, decision, leader }, failed)
     }
 }
 
-impl Engine {
-    pub(super) fn relay_decisions(&mut self) {
-        let mut decisions = std::mem::take(&mut self.recovery.decisions);
-        for Decided { round, decision, leader: known } in &mut decisions {
-            match round.leader(&self.pml) {
-                leader if leader == *known && self.vigil.hears_of_deaths() => {}
-                leader if leader == *known => self.pml.watch(round.peer(leader)),
-                leader => {
-                    *known = leader;
-                    if leader == round.me {
-                        round.others().for_each(|member| round.send(self, member, Way::FromLeader, decision));
-                    } else {
-                        round.send(self, leader, Way::ToLeader, decision);
-                    }
-                }
+impl Decided {
+    /// Passes the decision on if its leader has failed. Unless the launcher `reports_deaths`, keep-alive has to
+    /// find that out.
+    pub fn relay(&mut self, pml: &mut Pml, outbox: &mut Outbox, reports_deaths: bool) {
+        let Self { round, decision, leader: known } = self;
+        let leader = round.leader(pml);
+        if std::mem::replace(known, leader) == leader {
+            if !reports_deaths {
+                pml.watch(round.peer(leader));
             }
+        } else if leader == round.me {
+            round.others().for_each(|member| round.send(pml, outbox, member, Way::FromLeader, decision));
+        } else {
+            round.send(pml, outbox, leader, Way::ToLeader, decision);
         }
-        self.recovery.decisions = decisions;
-        self.recovery.outbox.pending(&mut self.pml);
     }
 }

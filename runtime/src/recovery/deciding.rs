@@ -1,4 +1,4 @@
-//! The calls that make an agreement: agreeing on a flag, at once or behind a request, and shrinking.
+//! The calls of ULFM that involve every member: revoking, agreeing on a flag, and shrinking.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use halyard_pml::{Pml, Waker};
 
 use super::agreement::{Ballot, Round, Vote};
+use super::revocation::is_revoked;
 use crate::comm::{Lineage, Plane};
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Request, Step};
@@ -51,16 +52,18 @@ impl Agreement {
     /// Takes one step, if it can. Only the latest decision is kept, so one agreement waits for the one before.
     fn step(&mut self, comm: &Comm, engine: &mut Engine) -> Option<()> {
         (comm.recovery.concluded.load(Relaxed) == self.number).then_some(())?;
-        self.vote.as_mut()?.step(engine)
+        self.vote.as_mut()?.step(&mut engine.pml, &mut engine.recovery.outbox)
     }
 
     /// The outcome, once, if there is a decision.
     fn conclude(&mut self, comm: &Comm, engine: &mut Engine) -> Option<Outcome> {
-        let (decision, failed) = self.vote.take_if(|vote| vote.is_decided())?.conclude(engine);
+        let (decided, failed) = self.vote.take_if(|vote| vote.is_decided())?.conclude(&mut engine.pml);
+        let decision = decided.decision.clone();
+        engine.recovery.keep(&mut engine.pml, decided, engine.watchdog.reports_deaths());
         engine.pml.ignore_arrivals(comm.context_of(Plane::Recovery));
         if comm.recovery.concluded.fetch_add(1, Relaxed).wrapping_add(1) != comm.recovery.begun.load(Relaxed)
         {
-            engine.review_operations();
+            engine.operations.wake_all();
         }
         let flag = if self.reads_first_flag { decision.flags.0 } else { decision.flags.1 };
         Some(Outcome { flag, failed, is_acknowledged: decision.failed == decision.acknowledged })
@@ -131,6 +134,20 @@ impl Operation for Agreeing {
 }
 
 impl Comm {
+    /// `MPIX_Comm_is_revoked`. Programs call it in a loop.
+    pub fn is_revoked(&self) -> bool {
+        engine::lock().poll();
+        is_revoked(self.context())
+    }
+
+    /// `MPIX_Comm_revoke`. It returns once its frames have left, as the program may then compute for long.
+    pub fn revoke(&self) {
+        let mut engine = engine::lock();
+        if engine.revoke(self) {
+            engine.wait_until(|engine| (!engine.pml.has_backlog()).then_some(()));
+        }
+    }
+
     /// `MPIX_Comm_agree`. `flag` becomes the AND of the survivors' flags, or those of the remote group, even
     /// if there is an error.
     pub fn agree(&self, flag: &mut i32) -> Result {

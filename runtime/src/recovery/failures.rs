@@ -20,14 +20,14 @@ impl Comm {
     /// `MPIX_Comm_get_failed`.
     pub fn failed(&self) -> Group {
         let mut engine = engine::lock();
-        engine.look_for_failures(self);
+        look_for_failures(&mut engine, self);
         self.members_among(engine.pml.failures())
     }
 
     /// `MPIX_Comm_ack_failed`: acknowledges the first `count` of the [failed](Self::failed) members, or all.
     pub fn acknowledge_failures(&self, count: usize) {
         let mut engine = engine::lock();
-        engine.look_for_failures(self);
+        look_for_failures(&mut engine, self);
         let failures = engine.pml.failures();
         let first_left = self.members_among(failures).peers().nth(count);
         let end = failures.iter().position(|&peer| Some(peer) == first_left).unwrap_or(failures.len());
@@ -48,59 +48,57 @@ impl Comm {
     }
 }
 
-impl Engine {
-    /// An error that the program has just seen may be one rank's word, which travels ahead of the proof.
-    fn look_for_failures(&mut self, comm: &Comm) {
-        if !self.vigil.hears_of_deaths() {
-            comm.members().into_iter().for_each(|peer| self.pml.watch(peer));
-        }
-        self.mind_launcher();
-        self.pml.progress();
+/// Catches up with failures. The program may have seen an error that another rank reported, before this one
+/// has noticed the failure itself.
+fn look_for_failures(engine: &mut Engine, comm: &Comm) {
+    if !engine.watchdog.reports_deaths() {
+        comm.members().into_iter().for_each(|peer| engine.pml.watch(peer));
     }
+    engine.poll_watchdog();
+    engine.pml.progress();
+}
 
-    /// The failure that interrupts the pending request `id`, if it is a wildcard receive of the program.
-    #[inline(always)]
-    pub(crate) fn interruption(&self, id: RequestId) -> Option<PeerId> {
-        if self.pml.failures().is_empty() { None } else { self.find_interruption(id) }
-    }
+/// The failure that interrupts the pending request `id`, if it is a wildcard receive of the program.
+#[inline]
+pub(crate) fn interruption(pml: &Pml, id: RequestId) -> Option<PeerId> {
+    if pml.failures().is_empty() { None } else { find_interruption(pml, id) }
+}
 
-    #[cold]
-    #[inline(never)]
-    fn find_interruption(&self, id: RequestId) -> Option<PeerId> {
-        let request = self.pml.describe(id);
-        let context = request.pattern.context();
-        (request.is_posted && request.peer.is_none() && Plane::User.holds(context)).then_some(())?;
-        comm::find(context)?.unacknowledged_failure(&self.pml)
-    }
+#[cold]
+#[inline(never)]
+fn find_interruption(pml: &Pml, id: RequestId) -> Option<PeerId> {
+    let request = pml.describe(id);
+    let context = request.pattern.context();
+    (request.is_posted && request.peer.is_none() && Plane::User.holds(context)).then_some(())?;
+    comm::find(context)?.unacknowledged_failure(pml)
+}
 
-    /// Whether the request `id` has ended. An interrupted one ends here, for a caller that cannot leave it
-    /// pending.
-    #[inline(always)]
-    pub(crate) fn has_ended(&mut self, id: RequestId) -> bool {
-        self.pml.is_complete(id) || (self.interruption(id).is_some() && self.give_up(id))
-    }
+/// Whether the request `id` has ended. An interrupted one ends here, for a caller that cannot leave it
+/// pending.
+#[inline]
+pub(crate) fn has_ended(pml: &mut Pml, id: RequestId) -> bool {
+    pml.is_complete(id) || (interruption(pml, id).is_some() && give_up(pml, id))
+}
 
-    #[cold]
-    #[inline(never)]
-    fn give_up(&mut self, id: RequestId) -> bool {
-        self.pml.progress();
-        if let Some(peer) = self.find_interruption(id) {
-            self.pml.fail(id, halyard_pml::Error::PeerFailed(peer));
-        }
-        self.pml.is_complete(id)
+#[cold]
+#[inline(never)]
+fn give_up(pml: &mut Pml, id: RequestId) -> bool {
+    pml.progress();
+    if let Some(peer) = find_interruption(pml, id) {
+        pml.fail(id, halyard_pml::Error::PeerFailed(peer));
     }
+    pml.is_complete(id)
+}
 
-    /// The error of a request that is interrupted and stays pending.
-    #[cold]
-    #[inline(never)]
-    pub(crate) fn still_pending(&mut self, id: RequestId) -> Error {
-        let lost = self.interruption(id).expect("only an interrupted request is reported while pending");
-        // A program that only ever tests the request must still get its message.
-        self.pml.progress();
-        let cause = Error::of_transfer(halyard_pml::Error::PeerFailed(lost), &self.pml);
-        let remedy =
-            "the receive from MPI_ANY_SOURCE stays pending; call MPIX_Comm_failure_ack and wait again";
-        Error::new(ErrorClass::ProcFailedPending, format_args!("{cause}; {remedy}"))
-            .in_context(self.pml.describe(id).pattern.context())
-    }
+/// The error of a request that is interrupted and stays pending.
+#[cold]
+#[inline(never)]
+pub(crate) fn still_pending(pml: &mut Pml, id: RequestId) -> Error {
+    let lost = interruption(pml, id).expect("only an interrupted request is reported while pending");
+    // A program that only ever tests the request must still get its message.
+    pml.progress();
+    let cause = Error::of_transfer(halyard_pml::Error::PeerFailed(lost), pml);
+    let remedy = "the receive from MPI_ANY_SOURCE stays pending; call MPIX_Comm_failure_ack and wait again";
+    Error::new(ErrorClass::ProcFailedPending, format_args!("{cause}; {remedy}"))
+        .in_context(pml.describe(id).pattern.context())
 }

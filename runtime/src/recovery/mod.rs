@@ -7,47 +7,17 @@
 //! | Module | Job |
 //! |---|---|
 //! | `failures` | Which members have failed, and what that means for wildcard receives |
-//! | `revocation` | Calling off everything on a communicator |
+//! | `revocation` | Which communicators are revoked |
 //! | `agreement` | One decision among the survivors |
-//! | `deciding` | Agreeing and shrinking by such a decision |
+//! | `service` | [`Recovery`]: passing on revocations and decisions when their origin fails |
+//! | `deciding` | The calls that revoke, agree and shrink |
 
 mod agreement;
 mod deciding;
 mod failures;
 mod revocation;
+mod service;
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
-
+pub(crate) use failures::{has_ended, interruption, still_pending};
 pub(crate) use revocation::{is_revoked, revoked};
-
-use crate::engine::Engine;
-use crate::{ContextId, PeerId};
-
-/// One communicator's part.
-#[derive(Default)]
-pub(crate) struct State {
-    /// How many of the process's failures the program has acknowledged here.
-    acknowledged: AtomicUsize,
-    /// How many agreements have begun, and how many have ended.
-    begun: AtomicU32,
-    concluded: AtomicU32,
-}
-
-/// The process's part, which lives in the engine.
-#[derive(Default)]
-pub(crate) struct Recovery {
-    /// Who told of each revocation, until that one fails or the communicator is freed.
-    informants: Vec<(PeerId, ContextId)>,
-    /// The latest decision on each of the communicators that agreed most recently.
-    decisions: VecDeque<agreement::Decided>,
-    outbox: agreement::Outbox,
-}
-
-impl Engine {
-    /// Acts on revocations and failures that have become known. True if waits may have ended.
-    pub(crate) fn recover(&mut self) -> bool {
-        self.relay_decisions();
-        self.spread_revocations()
-    }
-}
+pub(crate) use service::{Recovery, State};

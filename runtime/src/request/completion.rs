@@ -50,11 +50,11 @@ pub fn complete_all(list: &mut impl List, manner: Manner) -> Result<bool> {
     let mut index = 0;
     while index < list.count() {
         if manner != Manner::Inspect {
-            index = list.report_run(index, |request| engine.collect_plain(request));
+            index = list.report_run(index, |request| request.collect_plain(&mut engine));
         }
         if index < list.count() {
             match list.get(index)? {
-                Some(request) if engine.settle(request)? == State::Complete => {
+                Some(request) if request.settle(&mut engine)? == State::Complete => {
                     report(&mut engine, list, index, request, manner);
                 }
                 _ => list.report(index, None, false),
@@ -86,7 +86,7 @@ pub fn complete_some(list: &mut impl List, manner: Manner, limit: usize) -> Resu
     let mut found = 0;
     for index in first..list.count() {
         if let Some(request) = list.get(index)?
-            && engine.state(request)? == State::Complete
+            && request.state(&mut engine)? == State::Complete
         {
             report(&mut engine, list, index, request, manner);
             found += 1;
@@ -108,7 +108,7 @@ enum First {
 fn first_complete(engine: &mut Engine, list: &impl List) -> Result<First> {
     let mut first = First::NoneActive;
     for index in 0..list.count() {
-        match list.get(index)?.map(|request| engine.state(request)).transpose()? {
+        match list.get(index)?.map(|request| request.state(engine)).transpose()? {
             Some(State::Complete) => return Ok(First::At(index)),
             Some(State::Pending) => first = First::Pending,
             Some(State::Inactive) | None => {}
@@ -121,7 +121,7 @@ fn first_complete(engine: &mut Engine, list: &impl List) -> Result<First> {
 fn has_pending(engine: &mut Engine, list: &impl List) -> Result<bool> {
     for index in 0..list.count() {
         if let Some(request) = list.get(index)?
-            && engine.state(request)? == State::Pending
+            && request.state(engine)? == State::Pending
         {
             return Ok(true);
         }
@@ -132,6 +132,6 @@ fn has_pending(engine: &mut Engine, list: &impl List) -> Result<bool> {
 #[inline(always)]
 fn report(engine: &mut Guard, list: &mut impl List, index: usize, request: Request, manner: Manner) {
     let (status, is_freed) =
-        if manner == Manner::Inspect { (engine.inspect(request), false) } else { engine.collect(request) };
+        if manner == Manner::Inspect { (request.inspect(engine), false) } else { request.collect(engine) };
     list.report(index, Some(status), is_freed);
 }

@@ -4,19 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::{Operation, Request, Status, Step};
+use super::{Callbacks, Operation, Request, Status, Step};
 use crate::engine::{self, Engine, bell};
 use crate::{Result, ensure, error};
-
-/// The program's side of a generalized request. These run without the lock.
-pub trait Callbacks: Send + Sync {
-    /// The status of the complete request.
-    fn query(&self) -> Status;
-    /// The request has ended, and is freed.
-    fn free(&self) -> Result;
-    /// The program asks to cancel it.
-    fn cancel(&self, is_complete: bool) -> Result;
-}
 
 /// Completions by signal handlers that could not take the lock, until their requests are looked at.
 static SIGNALLED: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];

@@ -5,7 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `status` | The result of a request |
-//! | `operation` | The trait, and the table of operations |
+//! | `operation` | The trait of every other request |
 //! | `completion` | Waiting for and testing lists of requests |
 //! | `generalized` | Requests that the program completes itself |
 
@@ -15,16 +15,16 @@ mod operation;
 mod status;
 
 pub use completion::{Found, List, Manner, complete_all, complete_some};
-pub use generalized::{Callbacks, complete_generalized, start_generalized};
+pub use generalized::{complete_generalized, start_generalized};
 use halyard_pml::RequestId;
-pub(crate) use operation::Operations;
-pub use operation::{Operation, Step};
+pub(crate) use operation::not_persistent;
+pub use operation::{Callbacks, Operation, Step};
 pub use status::{Source, Status};
 
 use crate::datatype::Staged;
 use crate::engine::{self, Engine, Guard};
 use crate::watch::Awaited;
-use crate::{Error, Result, error};
+use crate::{Error, Result, error, recovery};
 
 /// Names a request. The number is below 2^30, and is used again once the request is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ enum Kind {
 
 /// How far a request has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
+pub(crate) enum State {
     /// A persistent request that is not started.
     Inactive,
     Pending,
@@ -56,18 +56,18 @@ impl Request {
     pub const FROM_NOBODY: Self = Self(2 * OPERATION - 2);
 
     /// The number, for a handle.
-    #[inline(always)]
+    #[inline]
     pub fn to_bits(self) -> u32 {
         self.0
     }
 
     /// The inverse of [`to_bits`](Self::to_bits). Whether it names a request is checked when it is used.
-    #[inline(always)]
+    #[inline]
     pub fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
 
-    #[inline(always)]
+    #[inline]
     fn kind(self) -> Kind {
         match self {
             Self(bits) if bits < OPERATION => Kind::Transfer(RequestId::from_bits(bits)),
@@ -77,11 +77,21 @@ impl Request {
         }
     }
 
+    /// The request of the engine's operation at `key`.
+    pub(crate) fn of_operation(key: usize) -> Self {
+        Self(OPERATION + key as u32)
+    }
+
+    /// The inverse of [`of_operation`](Self::of_operation).
+    pub(crate) fn operation(self) -> Option<usize> {
+        if let Kind::Operation(key) = self.kind() { Some(key) } else { None }
+    }
+
     /// `MPI_Start`.
     pub fn start(self) -> Result {
         match self.kind() {
             Kind::Operation(key) => engine::lock().start_operation(key),
-            _ => engine::lock().state(self).and(Err(operation::not_persistent())),
+            _ => self.state(&mut engine::lock()).and(Err(not_persistent())),
         }
     }
 
@@ -98,7 +108,7 @@ impl Request {
     /// `MPI_Cancel`.
     pub fn cancel(self) -> Result {
         let mut engine = engine::lock();
-        engine.state(self)?;
+        self.state(&mut engine)?;
         match self.kind() {
             Kind::Transfer(id) => {
                 engine.pml.cancel(id);
@@ -118,7 +128,7 @@ impl Request {
     /// `MPI_Request_free`. What is under way goes on.
     pub fn free(self) -> Result {
         let mut engine = engine::lock();
-        engine.state(self)?;
+        self.state(&mut engine)?;
         match self.kind() {
             Kind::Transfer(id) => engine.pml.release(id),
             Kind::Operation(key) => engine.free_operation(key)?,
@@ -135,19 +145,23 @@ impl Request {
     /// As [`wait`](Self::wait), and leaves the request's own error in its status.
     pub(crate) fn settled_status(self) -> Result<Status> {
         let mut engine = engine::lock();
-        Ok(if engine.settle(self)? == State::Inactive { Status::EMPTY } else { engine.collect(self).0 })
+        Ok(if self.settle(&mut engine)? == State::Inactive {
+            Status::EMPTY
+        } else {
+            self.collect(&mut engine).0
+        })
     }
 }
 
 impl From<RequestId> for Request {
-    #[inline(always)]
+    #[inline]
     fn from(id: RequestId) -> Self {
         Self(id.to_bits())
     }
 }
 
 impl From<Option<RequestId>> for Request {
-    #[inline(always)]
+    #[inline]
     fn from(id: Option<RequestId>) -> Self {
         id.map_or(Self::DONE, Self::from)
     }
@@ -160,44 +174,44 @@ pub fn invalid() -> Error {
     error!(Request, "the request is not valid: it was completed or freed before, or never made")
 }
 
-impl Engine {
+impl Request {
     /// Collects a send or receive that is complete, if there is nothing unusual about it.
     #[inline(always)]
-    fn collect_plain(&mut self, request: Request) -> Option<Status> {
-        match request {
-            Request::DONE => Some(Status::EMPTY),
-            Request(bits) => self.take_plain_transfer(RequestId::from_bits(bits)),
+    fn collect_plain(self, engine: &mut Engine) -> Option<Status> {
+        match self {
+            Self::DONE => Some(Status::EMPTY),
+            Self(bits) => Status::take_plain(&mut engine.pml, RequestId::from_bits(bits)),
         }
     }
 
     #[inline(always)]
-    fn state(&mut self, request: Request) -> Result<State> {
-        match request.kind() {
-            Kind::Transfer(id) if !self.pml.is_live(id) => Err(invalid()),
-            Kind::Transfer(id) if !self.pml.is_complete(id) && self.interruption(id).is_none() => {
+    pub(crate) fn state(self, engine: &mut Engine) -> Result<State> {
+        match self.kind() {
+            Kind::Transfer(id) if !engine.pml.is_live(id) => Err(invalid()),
+            Kind::Transfer(id)
+                if !engine.pml.is_complete(id) && recovery::interruption(&engine.pml, id).is_none() =>
+            {
                 Ok(State::Pending)
             }
-            Kind::Operation(key) => self.operation_state(key),
+            Kind::Operation(key) => engine.operation_state(key),
             _ => Ok(State::Complete),
         }
     }
-}
 
-impl Guard {
-    /// Waits until `request` is not pending.
+    /// Waits until it is not pending.
     #[inline(always)]
-    fn settle(&mut self, request: Request) -> Result<State> {
-        match self.state(request)? {
-            State::Pending => self.await_pending(request),
+    fn settle(self, engine: &mut Guard) -> Result<State> {
+        match self.state(engine)? {
+            State::Pending => self.await_pending(engine),
             settled => Ok(settled),
         }
     }
 
     #[inline(never)]
-    fn await_pending(&mut self, request: Request) -> Result<State> {
+    fn await_pending(self, engine: &mut Guard) -> Result<State> {
         let awaited =
-            if let Kind::Transfer(id) = request.kind() { Awaited::Transfer(id) } else { Awaited::Unknown };
-        self.wait_for(awaited, |engine| match engine.state(request) {
+            if let Kind::Transfer(id) = self.kind() { Awaited::Transfer(id) } else { Awaited::Unknown };
+        engine.wait_for(awaited, |engine| match self.state(engine) {
             Ok(State::Pending) => None,
             settled => Some(settled),
         })
@@ -205,28 +219,28 @@ impl Guard {
 
     /// The status of a complete request, which is freed, or else made inactive: then the flag is false.
     #[inline(always)]
-    fn collect(&mut self, request: Request) -> (Status, bool) {
-        let (status, is_freed) = match request.kind() {
-            Kind::Transfer(id) if !self.pml.is_complete(id) => {
-                return (Err(self.still_pending(id)).into(), false);
+    fn collect(self, engine: &mut Guard) -> (Status, bool) {
+        let (status, is_freed) = match self.kind() {
+            Kind::Transfer(id) if !engine.pml.is_complete(id) => {
+                return (Err(recovery::still_pending(&mut engine.pml, id)).into(), false);
             }
-            Kind::Transfer(id) => (self.take_transfer(id), true),
+            Kind::Transfer(id) => (engine.take_transfer(id), true),
             Kind::Done => (Some(Status::EMPTY), true),
             Kind::FromNobody => (Some(Status::FROM_NOBODY), true),
-            Kind::Operation(key) => return self.collect_operation(key),
+            Kind::Operation(key) => return engine.collect_operation(key),
         };
         (status.expect("the request is complete"), is_freed)
     }
 
     /// The status of a complete request, which stays as it is.
-    fn inspect(&mut self, request: Request) -> Status {
-        match request.kind() {
-            Kind::Transfer(id) => match self.pml.peek(id) {
-                Some(completion) => Status::of(completion, &self.pml),
-                None => Err(self.still_pending(id)).into(),
+    fn inspect(self, engine: &mut Guard) -> Status {
+        match self.kind() {
+            Kind::Transfer(id) => match engine.pml.peek(id) {
+                Some(completion) => Status::of(completion, &engine.pml),
+                None => Err(recovery::still_pending(&mut engine.pml, id)).into(),
             },
-            Kind::Operation(key) => self.inspect_operation(key),
-            Kind::Done | Kind::FromNobody => self.collect(request).0,
+            Kind::Operation(key) => engine.inspect_operation(key),
+            Kind::Done | Kind::FromNobody => self.collect(engine).0,
         }
     }
 }

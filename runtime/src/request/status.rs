@@ -2,7 +2,6 @@
 
 use halyard_pml::{Completion, Flags, Pml, Probed, RequestId, Tag};
 
-use crate::engine::Engine;
 use crate::{Error, PeerId, Rank, Result, error, lifecycle};
 
 /// Where a message comes from.
@@ -44,13 +43,13 @@ impl Status {
         if error.is_none() && !flags.contains(Flags::CANCELLED) {
             Self { source: Source::Rank(source), tag: Some(tag), len, is_cancelled: false, error: None }
         } else {
-            Self::of_mishap(completion, pml)
+            Self::of_error_or_cancellation(completion, pml)
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn of_mishap(completion: Completion, pml: &Pml) -> Self {
+    fn of_error_or_cancellation(completion: Completion, pml: &Pml) -> Self {
         let Completion { context, source, tag, message_len, len, flags, .. } = completion;
         let error = completion.error.map(|error| match error {
             halyard_pml::Error::Truncated => error!(
@@ -70,8 +69,15 @@ impl Status {
         }
     }
 
-    /// The status, unless it holds an error.
+    /// The status of the PML's request `id`, which is freed, if it has succeeded and its buffer has no gaps.
     #[inline(always)]
+    pub(super) fn take_plain(pml: &mut Pml, id: RequestId) -> Option<Self> {
+        let Completion { source, tag, len, .. } = pml.take_plain(id)?;
+        Some(Self { source: Source::Rank(source), tag: Some(tag), len, is_cancelled: false, error: None })
+    }
+
+    /// The status, unless it holds an error.
+    #[inline]
     pub fn checked(mut self) -> Result<Self> {
         self.error.take().map_or(Ok(self), Err)
     }
@@ -86,22 +92,6 @@ impl From<Result> for Status {
 impl From<Probed> for Status {
     fn from(Probed { envelope, len, .. }: Probed) -> Self {
         Self { source: Source::Rank(envelope.source), tag: Some(envelope.tag), len, ..Self::EMPTY }
-    }
-}
-
-impl Engine {
-    /// [`take_transfer`](Self::take_transfer), if there is nothing unusual about the request.
-    #[inline(always)]
-    pub(crate) fn take_plain_transfer(&mut self, id: RequestId) -> Option<Status> {
-        let Completion { source, tag, len, .. } = self.pml.take_plain(id)?;
-        Some(Status { source: Source::Rank(source), tag: Some(tag), len, is_cancelled: false, error: None })
-    }
-
-    /// The status of the PML's request `id` if it has ended, in which case it is freed.
-    #[inline(always)]
-    pub fn take_transfer(&mut self, id: RequestId) -> Option<Status> {
-        self.has_ended(id).then_some(())?;
-        self.pml.take(id).map(|completion| Status::of(completion, &self.pml))
     }
 }
 

@@ -1,13 +1,14 @@
 //! What strict mode lists at the end: messages that were never received, and requests that never ended.
 
 use std::io::Write;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use halyard_pml::Pattern;
 
 use super::snapshot::{comm_name, name};
 use crate::comm::Plane;
-use crate::{PeerId, engine, lifecycle};
+use crate::engine::{self, Engine};
+use crate::{PeerId, lifecycle};
 
 /// The most lines of each kind.
 const MAX_LINES: usize = 20;
@@ -17,14 +18,9 @@ pub(crate) const STRAGGLERS: Duration = Duration::from_millis(20);
 /// Every rank must have stopped sending.
 pub(crate) fn list_leftovers() {
     let mut engine = engine::lock();
-    let deadline = Instant::now() + STRAGGLERS;
-    while Instant::now() < deadline {
-        if !engine.progress() {
-            engine.unlocked(|| std::thread::sleep(STRAGGLERS / 10));
-        }
-    }
-    engine.reap_buffered_sends();
-    let pml = &engine.pml;
+    engine.wait_with_timeout(STRAGGLERS, |_| false);
+    let Engine { pml, send_buffers, operations, .. } = &mut *engine;
+    send_buffers.reap(pml);
     let messages = pml.unexpected().filter(|it| Plane::User.holds(it.envelope.context)).map(|it| {
         let address = address(Some(it.peer), Pattern::exact(it.envelope));
         format!("unreceived message of {} bytes from {address}", it.len)
@@ -33,7 +29,7 @@ pub(crate) fn list_leftovers() {
         let what = if it.is_receive { "receive from".into() } else { format!("send of {} bytes to", it.len) };
         format!("unfinished request: {what} {}", address(it.peer, it.pattern))
     });
-    let others = Some(engine.operations.active()).filter(|&count| count > 0).map(|count| {
+    let others = Some(operations.active()).filter(|&count| count > 0).map(|count| {
         format!("unfinished requests of other kinds (collective, persistent or generalized): {count}")
     });
     let rank = lifecycle::process().rank;

@@ -3,18 +3,22 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `vigil` | Telling the launcher of a stall, and answering its surveys |
-//! | `snapshot` | What this rank waits for, and what else might end the wait |
-//! | `sentry` | Answering for a thread that a file system holds |
+//! | `waiter` | One thread's wait |
+//! | `snapshot` | The queue dump: what this rank waits for, and what else might end the wait |
+//! | `watchdog` | Telling the launcher of a stall, and answering its surveys |
+//! | `file_calls` | Answering for a thread that is blocked in a file system |
 //! | `stats` | The figures of `mpiexec --stats` |
 //! | `leftovers` | What strict mode lists at the end |
 
+mod file_calls;
 mod leftovers;
-mod sentry;
 mod snapshot;
 pub mod stats;
-mod vigil;
+mod waiter;
+mod watchdog;
 
+pub(crate) use file_calls::BlockingFileCall;
 pub(crate) use leftovers::{STRAGGLERS, list_leftovers};
-pub(crate) use sentry::Visit;
-pub(crate) use vigil::{Awaited, Vigil, Waiter};
+pub(crate) use snapshot::Queues;
+pub(crate) use waiter::{Awaited, Waiter};
+pub(crate) use watchdog::Watchdog;

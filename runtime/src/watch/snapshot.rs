@@ -1,18 +1,18 @@
-//! What this rank waits for, and what else might end the wait.
+//! The queue dump that answers a survey: what this rank waits for, and what else might end the wait.
 
 use std::collections::BTreeSet;
 
 use halyard_coll::{Form, Kind};
 use halyard_host::activity::{self, ThreadId};
-use halyard_pmi::watch::{MAX_LISTED, Name, Role, Snapshot, Transfer, Wait};
-use halyard_pml::{Outstanding, Pattern, Probed};
+use halyard_pmi::watch::{MAX_LISTED, Name, Role, Transfer, Wait};
+use halyard_pml::{Outstanding, Pattern, Pml, Probed};
 
-use super::sentry::{self, FileCall};
-use super::vigil::{Awaited, RETRYING};
+use super::file_calls::{self, FileCall};
+use super::waiter::{Awaited, Waiter};
 use crate::comm::{self, Lineage, Plane};
-use crate::engine::{Engine, Guard};
+use crate::engine::{Guard, Operations};
 use crate::p2p::partitioned;
-use crate::{ContextId, PeerId, call, file, lifecycle};
+use crate::{ContextId, PeerId, call, collective, file, lifecycle};
 
 pub(super) fn name(peer: PeerId) -> Name {
     let name = lifecycle::process().directory.name(peer);
@@ -46,27 +46,29 @@ fn on_file(role: Role, context: ContextId) -> Transfer {
     Transfer { role, peer: None, tag: None, context: context.0, comm: comm_name(context), bytes: 0 }
 }
 
-impl Engine {
-    /// `is_waiting` says that every thread in a long wait has just found it not over.
-    pub(super) fn snapshot(&self, is_waiting: bool) -> Snapshot {
-        let waiters = self.vigil.waiters.iter().take(MAX_LISTED);
-        let mut waits: Vec<_> = waiters.map(|(_, (it, _))| self.wait(it.call, it.awaited, true)).collect();
-        waits.extend(self.file_calls().take(MAX_LISTED - waits.len()));
+/// The parts of the engine that hold what is under way.
+pub(crate) struct Queues<'a> {
+    pub pml: &'a mut Pml,
+    pub operations: &'a Operations,
+    pub collectives: &'a collective::Shared,
+    pub file_waits: &'a file::Waits,
+}
+
+impl Queues<'_> {
+    /// The long waits of the `waiters` and of file calls, or else what the latest call has left pending.
+    pub(super) fn waits(&self, waiters: &[Waiter], is_retrying: bool) -> Vec<Wait> {
+        let listed = waiters.iter().take(MAX_LISTED);
+        let mut waits: Vec<_> = listed.map(|it| self.wait(it.call, it.awaited, true)).collect();
+        waits.extend(self.file_calls(waiters).take(MAX_LISTED - waits.len()));
         if waits.is_empty() {
-            waits.push(self.wait(call::current(), Awaited::Unknown, self.vigil.is_retrying()));
+            waits.push(self.wait(call::current(), Awaited::Unknown, is_retrying));
         }
-        // Before the activity is read, so that a job which ends in between shows in that.
-        let is_at_rest = self.pml.is_at_rest() && self.file_waits.are_all_stalled(self.pml.activity());
-        let (activity, (balance, other_jobs)) = (self.activity(), self.account());
-        Snapshot {
-            is_stuck: is_waiting && activity != RETRYING && is_at_rest,
-            activity,
-            balance,
-            doubt: self.doubt(),
-            other_jobs,
-            waits,
-            unreceived: self.unreceived(),
-        }
+        waits
+    }
+
+    /// Whether nothing will happen here until a frame arrives.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.pml.is_at_rest() && self.file_waits.are_all_stalled(self.pml.activity())
     }
 
     fn wait(&self, call: &str, awaited: Awaited, is_blocking: bool) -> Wait {
@@ -116,10 +118,10 @@ impl Engine {
     }
 
     /// Blocking file calls that are in no wait of the engine's.
-    fn file_calls(&self) -> impl Iterator<Item = Wait> {
-        let is_waiter = |name| self.vigil.waiters.iter().any(|(_, (waiter, _))| waiter.call == name);
+    fn file_calls(&self, waiters: &[Waiter]) -> impl Iterator<Item = Wait> {
+        let is_waiter = move |name| waiters.iter().any(|waiter| waiter.call == name);
         let is_shown = move |it: &FileCall| !self.file_waits.has(it.context, it.name) && !is_waiter(it.name);
-        sentry::file_calls().into_iter().filter(is_shown).map(
+        file_calls::all().into_iter().filter(is_shown).map(
             |FileCall { name: &name, context, awaits_lock }| {
                 let role =
                     if awaits_lock { Role::Lock { of: name.into() } } else { Role::Disk { of: name.into() } };
@@ -152,7 +154,7 @@ impl Engine {
     }
 
     /// The oldest message for each envelope, since a thousand alike would crowd out the one that matters.
-    fn unreceived(&self) -> Vec<Transfer> {
+    pub(super) fn unreceived(&self) -> Vec<Transfer> {
         let mut seen = hashbrown::HashSet::new();
         let is_shown = |&Probed { envelope, .. }: &Probed| {
             let is_data = Plane::Collective.holds(envelope.context) && Kind::of_tag(envelope.tag).is_some();
@@ -165,10 +167,11 @@ impl Engine {
         self.pml.unexpected().filter(is_shown).take(MAX_LISTED).map(describe).collect()
     }
 
-    /// This rank's share of the job's balance, and the other jobs that it counts on.
+    /// This rank's frames sent minus those received, and the other jobs that it talks to. The balances of a job add
+    /// up to zero if no frame is in flight.
     ///
     /// Each direction of each pair weighs a hash of the two names, so that errors do not cancel out.
-    fn account(&self) -> (u64, Vec<u64>) {
+    pub(super) fn account(&self) -> (u64, Vec<u64>) {
         let directory = &lifecycle::process().directory;
         let me = name(directory.my_id());
         let weight = |from: Name, to: Name| {
@@ -178,27 +181,28 @@ impl Engine {
             let (out, back) = (weight(me, name(peer)), weight(name(peer), me));
             frames.sent.wrapping_mul(out).wrapping_sub(frames.received.wrapping_mul(back))
         });
-        let strangers = comm::all().into_iter().flat_map(|comm| comm.members());
-        let strangers = strangers.filter(|&peer| peer.0 >= directory.job_size() && !self.pml.is_gone(peer));
-        let other_jobs: BTreeSet<_> = strangers.map(|peer| name(peer).job).collect();
+        let foreign = comm::all().into_iter().flat_map(|comm| comm.members());
+        let foreign = foreign.filter(|&peer| peer.0 >= directory.job_size() && !self.pml.is_gone(peer));
+        let other_jobs: BTreeSet<_> = foreign.map(|peer| name(peer).job).collect();
         (balance.fold(0, u64::wrapping_add), other_jobs.into_iter().collect())
     }
 
     /// Other jobs are known by the live communicators, which a request may have outlived.
-    fn may_involve_strangers(&self, request: Outstanding) -> bool {
+    fn may_involve_other_jobs(&self, request: Outstanding) -> bool {
         let (context, size) = (request.pattern.context(), lifecycle::process().size);
         request.peer.is_none_or(|peer| peer.0 >= size)
             && !self.pml.is_complete(request.id)
             && comm::find(context).is_none()
     }
 
-    fn doubt(&self) -> Option<String> {
-        let waiting = self.vigil.waiters.iter().map(|(_, (waiter, _))| waiter.thread);
+    /// Why this rank might go on although it looks stuck.
+    pub(super) fn doubt(&self, waiters: &[Waiter], is_retrying: bool) -> Option<String> {
+        let waiting = waiters.iter().map(|waiter| waiter.thread);
         let known: Vec<_> = waiting.chain([ThreadId::current()]).flatten().collect();
         // Timers come first: one that expires in between leaves a thread running.
-        let doubt = if self.vigil.is_retrying() {
+        let doubt = if is_retrying {
             "keeps asking for a window's lock, which another rank holds"
-        } else if self.pml.outstanding().any(|it| self.may_involve_strangers(it)) {
+        } else if self.pml.outstanding().any(|it| self.may_involve_other_jobs(it)) {
             "has a request on a communicator that it has freed"
         } else if self.operations.has_generalized() {
             "has a generalized request, which a thread or a signal handler may complete"

@@ -31,7 +31,7 @@ struct Tally {
 }
 
 /// Whether calls are to be [timed](Stopwatch).
-#[inline(always)]
+#[inline]
 pub fn is_on() -> bool {
     IS_ON.load(Acquire)
 }
@@ -89,7 +89,7 @@ pub(crate) fn report() {
         sizes: sizes.into_iter().map(size).collect(),
         peers,
     };
-    if let Some(launcher) = &engine::lock().vigil.launcher {
+    if let Some(launcher) = &engine::lock().watchdog.launcher {
         launcher.tell(&Bulletin::Stats { stats });
     }
 }

@@ -111,26 +111,32 @@ impl Cache for Comm {
     }
 }
 
+/// `MPI_Comm_create_keyval`, `MPI_Keyval_create`
 pub fn comm_create_keyval<A: Abi>(copy: Callback, delete: Callback, keyval: IntOut, extra: State) -> Result {
     create_keyval::<A, Comm>(copy, delete, keyval, extra)
 }
 
+/// `MPI_Comm_free_keyval`, `MPI_Keyval_free`
 pub fn comm_free_keyval<A: Abi>(keyval: Out<c_int>) -> Result {
     free_keyval::<A, Comm>(keyval)
 }
 
+/// `MPI_Comm_set_attr`, `MPI_Attr_put`
 pub fn comm_set_attr<A: Abi>(comm: &Comm, keyval: c_int, value: Value) -> Result {
     set_attr::<A, _>(comm, keyval, value)
 }
 
+/// `MPI_Comm_get_attr`, `MPI_Attr_get`
 pub fn comm_get_attr<A: Abi>(comm: &Comm, keyval: c_int, value: ValueOut, flag: IntOut) -> Result {
     get_attr::<A, _>(comm, keyval, value, flag)
 }
 
+/// `MPI_Comm_delete_attr`, `MPI_Attr_delete`
 pub fn comm_delete_attr<A: Abi>(comm: &Comm, keyval: c_int) -> Result {
     delete_attr::<A, _>(comm, keyval)
 }
 
+/// `MPI_Comm_get_name`
 pub fn comm_get_name<A: Abi>(comm: Handle<A, kind::Comm>, name: TextOut, len: IntOut) -> Result {
     if comm.is_null() {
         return len.set(name.set(kind::Comm::NULL_NAME, A::MAX_OBJECT_NAME)?);
@@ -138,6 +144,7 @@ pub fn comm_get_name<A: Abi>(comm: Handle<A, kind::Comm>, name: TextOut, len: In
     get_name::<A>(comm.get::<Comm>()?, name, len)
 }
 
+/// `MPI_Comm_set_name`
 pub fn comm_set_name<A: Abi>(comm: &Comm, name: String) -> Result {
     set_name(comm, &name)
 }

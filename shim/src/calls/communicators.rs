@@ -11,39 +11,48 @@ use crate::prelude::*;
 
 pub(super) type CommOut<A> = HandleOut<A, kind::Comm>;
 
+/// `MPI_Comm_rank`
 pub fn comm_rank<A: Abi>(comm: &Comm, rank: IntOut) -> Result {
     rank.set(comm.rank().0)
 }
 
+/// `MPI_Comm_size`
 pub fn comm_size<A: Abi>(comm: &Comm, size: IntOut) -> Result {
     size.set(comm.size())
 }
 
+/// `MPI_Comm_group`
 pub fn comm_group<A: Abi>(comm: &Comm, group: HandleOut<A, kind::Group>) -> Result {
     group.issue(Arc::new(comm.group().clone()))
 }
 
+/// `MPI_Comm_test_inter`
 pub fn comm_test_inter<A: Abi>(comm: &Comm, flag: IntOut) -> Result {
     flag.set(comm.is_inter())
 }
 
+/// `MPI_Comm_remote_size`
 pub fn comm_remote_size<A: Abi>(comm: &Comm, size: IntOut) -> Result {
     size.set(comm.require_remote_group()?.size())
 }
 
+/// `MPI_Comm_remote_group`
 pub fn comm_remote_group<A: Abi>(comm: &Comm, group: HandleOut<A, kind::Group>) -> Result {
     group.issue(Arc::new(comm.require_remote_group()?.clone()))
 }
 
+/// `MPI_Comm_compare`
 pub fn comm_compare<A: Abi>(one: &Comm, other: &Comm, result: IntOut) -> Result {
     result.set(similarity::<A>(one.compare(other)))
 }
 
+/// `MPI_Comm_set_info`
 pub fn comm_set_info<A: Abi>(comm: &Comm, info: Info) -> Result {
     comm.hints.update(&info);
     Ok(())
 }
 
+/// `MPI_Comm_get_info`
 pub fn comm_get_info<A: Abi>(comm: &Comm, info: HandleOut<A, kind::Info>) -> Result {
     info.issue_info(comm.hints.info())
 }
@@ -53,20 +62,25 @@ pub(super) fn issue_with_hints<A: Abi>(comm: Option<Arc<Comm>>, info: &Info, new
     new.issue_or_null(comm.inspect(|comm| comm.hints.update(info)))
 }
 
+/// `MPI_Comm_dup`
 pub fn comm_dup<A: Abi>(comm: &Comm, new: CommOut<A>) -> Result {
     comm_dup_with_info(comm, Info::default(), new)
 }
 
+/// `MPI_Comm_dup_with_info`
 pub fn comm_dup_with_info<A: Abi>(comm: &Comm, info: Info, new: CommOut<A>) -> Result {
     let duplicate = comm.duplicate()?;
     duplicate.hints.update(&info);
     issue_duplicate(comm, duplicate, new)
 }
 
+/// `MPI_Comm_idup`
 pub fn comm_idup<A: Abi>(comm: &Comm, new: CommOut<A>, request: RequestOut<A>) -> Result {
     comm_idup_with_info(comm, Info::default(), new, request)
 }
 
+/// `MPI_Comm_idup_with_info`
+///
 /// Duplication takes no message, so the request is complete from the start.
 pub fn comm_idup_with_info<A: Abi>(
     comm: &Comm,
@@ -78,19 +92,23 @@ pub fn comm_idup_with_info<A: Abi>(
     request.give(Request::DONE)
 }
 
+/// `MPI_Comm_create`
 pub fn comm_create<A: Abi>(comm: &Comm, group: &Group, new: CommOut<A>) -> Result {
     new.issue_or_null(comm.create(group)?)
 }
 
+/// `MPI_Comm_create_group`
 pub fn comm_create_group<A: Abi>(comm: &Comm, group: &Group, tag: c_int, new: CommOut<A>) -> Result {
     new.issue_or_null(comm.create_among(group, tag)?)
 }
 
+/// `MPI_Comm_split`
 pub fn comm_split<A: Abi>(comm: &Comm, colour: c_int, key: c_int, new: CommOut<A>) -> Result {
     ensure!(colour >= 0 || colour == A::UNDEFINED, Arg, "color {colour} is negative and not MPI_UNDEFINED");
     new.issue_or_null(comm.split(colour.try_into().ok(), key)?)
 }
 
+/// `MPI_Comm_split_type`
 pub fn comm_split_type<A: Abi>(
     comm: &Comm,
     split_type: c_int,
@@ -143,6 +161,8 @@ fn locality_of_open_mpi<A: Abi>(split_type: c_int) -> Option<Locality<'static>> 
     hardware::resource_named(name).map(Locality::Resource)
 }
 
+/// `MPI_Intercomm_create`
+///
 /// Only the leader's `peer` communicator, `remote_leader` and `tag` mean anything.
 pub fn intercomm_create<A: Abi>(
     local: &Comm,
@@ -157,10 +177,12 @@ pub fn intercomm_create<A: Abi>(
     new.issue_or_null(local.bridge(local.check_rank(leader, "local leader")?, trade)?)
 }
 
+/// `MPI_Intercomm_merge`
 pub fn intercomm_merge<A: Abi>(comm: &Comm, high: bool, new: CommOut<A>) -> Result {
     new.issue_or_null(comm.merge(high)?)
 }
 
+/// `MPI_Comm_free`
 pub fn comm_free<A: Abi>(comm: CommOut<A>) -> Result {
     let object = comm.freeable::<Comm>()?;
     free_with_attributes::<A, Comm>(comm)?;

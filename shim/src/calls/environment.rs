@@ -20,10 +20,12 @@ fn thread_levels<A: Abi>() -> [(c_int, ThreadLevel); 4] {
 
 type Argv = *mut *mut *mut c_char;
 
+/// `MPI_Init`
 pub fn init<A: Abi>(_argc: *mut c_int, _argv: Argv) -> Result {
     start_world::<A>(ThreadLevel::Single)
 }
 
+/// `MPI_Init_thread`
 pub fn init_thread<A: Abi>(_argc: *mut c_int, _argv: Argv, required: c_int, provided: IntOut) -> Result {
     start_world::<A>(decode(required, &thread_levels::<A>(), ErrorClass::Arg, "thread level")?)?;
     provided.set(required)
@@ -38,6 +40,7 @@ fn start_world<A: Abi>(level: ThreadLevel) -> Result {
     Ok(())
 }
 
+/// `MPI_Finalize`
 pub fn finalize<A: Abi>() -> Result {
     let world = lifecycle::require_world()?;
     lifecycle::abort_if_panicking();
@@ -49,42 +52,51 @@ pub fn finalize<A: Abi>() -> Result {
     Ok(())
 }
 
+/// `MPI_Initialized`
 pub fn initialized<A: Abi>(flag: IntOut) -> Result {
     flag.set(lifecycle::is_initialized())
 }
 
+/// `MPI_Finalized`
 pub fn finalized<A: Abi>(flag: IntOut) -> Result {
     flag.set(lifecycle::is_finalized())
 }
 
+/// `MPI_Abort`
 pub fn abort<A: Abi>(_comm: Handle<A, kind::Comm>, code: c_int) -> Result {
     // This allocates nothing, since a signal handler may have interrupted `malloc`.
     lifecycle::abort(code, Located("MPI_Abort", &format_args!("the program ends the job with code {code}")))
 }
 
+/// `MPI_Query_thread`
 pub fn query_thread<A: Abi>(provided: IntOut) -> Result {
     let of_session = || lifecycle::first_session().map(|session| session.thread_level());
     let level = lifecycle::world().map(|world| world.thread_level).or_else(of_session);
     provided.set(encode(level.ok_or_else(lifecycle::not_running)?, &thread_levels::<A>()))
 }
 
+/// `MPI_Is_thread_main`
 pub fn is_thread_main<A: Abi>(flag: IntOut) -> Result {
     flag.set(lifecycle::is_main_thread())
 }
 
+/// `MPI_Wtime`
 pub fn wtime<A: Abi>() -> f64 {
     environment::time()
 }
 
+/// `MPI_Wtick`
 pub fn wtick<A: Abi>() -> f64 {
     environment::tick()
 }
 
+/// `MPI_Get_version`
 pub fn get_version<A: Abi>(version: IntOut, subversion: IntOut) -> Result {
     version.set(A::MPI_VERSION.0)?;
     subversion.set(A::MPI_VERSION.1)
 }
 
+/// `MPI_Get_library_version`
 pub fn get_library_version<A: Abi>(version: TextOut, len: IntOut) -> Result {
     let text = format!(
         "Halyard {} (MPI {}.{}, {})",
@@ -96,19 +108,23 @@ pub fn get_library_version<A: Abi>(version: TextOut, len: IntOut) -> Result {
     len.set(version.set(&text, A::MAX_LIBRARY_VERSION_STRING)?)
 }
 
+/// `MPI_Get_processor_name`
 pub fn get_processor_name<A: Abi>(name: TextOut, len: IntOut) -> Result {
     len.set(name.set(&environment::host_name(), A::MAX_PROCESSOR_NAME)?)
 }
 
+/// `MPI_Get_hw_resource_info`
 pub fn get_hw_resource_info<A: Abi>(info: HandleOut<A, kind::Info>) -> Result {
     info.issue_info(environment::hardware_info())
 }
 
+/// `MPI_Abi_get_version`
 pub fn abi_get_version<A: Abi>(major: IntOut, minor: IntOut) -> Result {
     major.set(A::ABI_VERSION.0)?;
     minor.set(A::ABI_VERSION.1)
 }
 
+/// `MPI_Abi_get_info`
 pub fn abi_get_info<A: Abi>(info: HandleOut<A, kind::Info>) -> Result {
     let keys = ["mpi_aint_size", "mpi_count_size", "mpi_offset_size"];
     info.issue_info(keys.into_iter().map(|key| (key, size_of::<i64>())).collect())
@@ -118,10 +134,12 @@ pub fn abi_get_info<A: Abi>(info: HandleOut<A, kind::Info>) -> Result {
 static FORTRAN_INFO: OnceLock<Info> = OnceLock::new();
 static FORTRAN_BOOLEANS: [OnceLock<[Vec<u8>; 2]>; 5] = [const { OnceLock::new() }; 5];
 
+/// `MPI_Abi_set_fortran_info`
 pub fn abi_set_fortran_info<A: Abi>(info: Info) -> Result {
     FORTRAN_INFO.set(info).map_err(|_| error!(Abi, "the Fortran compiler has been described before"))
 }
 
+/// `MPI_Abi_get_fortran_info`
 pub fn abi_get_fortran_info<A: Abi>(info: HandleOut<A, kind::Info>) -> Result {
     FORTRAN_INFO.get().map_or_else(|| info.set(Handle::null()), |known| info.issue_info(known.clone()))
 }
@@ -131,11 +149,13 @@ fn fortran_booleans(size: usize) -> Result<&'static OnceLock<[Vec<u8>; 2]>> {
     booleans.ok_or_else(|| error!(Arg, "logical_size is {size}, and must be 1, 2, 4, 8 or 16"))
 }
 
+/// `MPI_Abi_set_fortran_booleans`
 pub fn abi_set_fortran_booleans<A: Abi>(size: usize, yes: Array<u8>, no: Array<u8>) -> Result {
     let outcome = fortran_booleans(size)?.set([yes.first(size)?.into(), no.first(size)?.into()]);
     outcome.map_err(|_| error!(Abi, "the booleans of {size} bytes have been set before"))
 }
 
+/// `MPI_Abi_get_fortran_booleans`
 pub fn abi_get_fortran_booleans<A: Abi>(
     size: usize,
     yes: ArrayOut<u8>,

@@ -10,36 +10,44 @@ use crate::raise::{Recipient, located};
 
 type ErrhandlerOut<A> = HandleOut<A, kind::Errhandler>;
 
+/// `MPI_Error_class`
 pub fn error_class<A: Abi>(code: c_int, class: IntOut) -> Result {
     class.set(Codes::of::<A>().class_of(code)?)
 }
 
+/// `MPI_Error_string`
 pub fn error_string<A: Abi>(code: c_int, string: TextOut, len: IntOut) -> Result {
     len.set(string.set(&Codes::of::<A>().string(code)?, A::MAX_ERROR_STRING)?)
 }
 
+/// `MPI_Add_error_class`
 pub fn add_error_class<A: Abi>(class: IntOut) -> Result {
     class.set(Codes::of::<A>().add(None)?)
 }
 
+/// `MPI_Add_error_code`
 pub fn add_error_code<A: Abi>(class: c_int, code: IntOut) -> Result {
     code.set(Codes::of::<A>().add(Some(class))?)
 }
 
+/// `MPI_Add_error_string`
 pub fn add_error_string<A: Abi>(code: c_int, string: String) -> Result {
     let (len, room) = (string.len(), A::MAX_ERROR_STRING as usize);
     ensure!(len < room, Arg, "the string has {len} bytes, and MPI_MAX_ERROR_STRING is {room}");
     Codes::set_string(code, Some(string))
 }
 
+/// `MPI_Remove_error_class`
 pub fn remove_error_class<A: Abi>(class: c_int) -> Result {
     Codes::remove(class, true)
 }
 
+/// `MPI_Remove_error_code`
 pub fn remove_error_code<A: Abi>(code: c_int) -> Result {
     Codes::remove(code, false)
 }
 
+/// `MPI_Remove_error_string`
 pub fn remove_error_string<A: Abi>(code: c_int) -> Result {
     Codes::set_string(code, None)
 }
@@ -71,6 +79,8 @@ pub fn call_errhandler<A: Abi>(slot: &ErrhandlerSlot, handle: u64, code: c_int) 
     Ok(())
 }
 
+/// `MPI_Errhandler_free`
+///
 /// Getting a predefined handler gives a handle to free like any other.
 pub fn errhandler_free<A: Abi>(errhandler: ErrhandlerOut<A>) -> Result {
     match errhandler.get().get()? {
@@ -79,34 +89,42 @@ pub fn errhandler_free<A: Abi>(errhandler: ErrhandlerOut<A>) -> Result {
     }
 }
 
+/// `MPI_Comm_create_errhandler`, `MPI_Errhandler_create`
 pub fn comm_create_errhandler<A: Abi>(function: Procedure, errhandler: ErrhandlerOut<A>) -> Result {
     create_errhandler::<A, kind::Comm>(ObjectKind::Comm, function, errhandler)
 }
 
+/// `MPI_Comm_get_errhandler`, `MPI_Errhandler_get`
 pub fn comm_get_errhandler<A: Abi>(comm: &Comm, errhandler: ErrhandlerOut<A>) -> Result {
     errhandler.issue(comm.errhandler.get())
 }
 
+/// `MPI_Comm_set_errhandler`, `MPI_Errhandler_set`
 pub fn comm_set_errhandler<A: Abi>(comm: &Comm, errhandler: Arc<Errhandler>) -> Result {
     comm.errhandler.set(errhandler)
 }
 
+/// `MPI_Comm_call_errhandler`
 pub fn comm_call_errhandler<A: Abi>(comm: Handle<A, kind::Comm>, code: c_int) -> Result {
     call_errhandler::<A>(&comm.get::<Comm>()?.errhandler, comm.bits(), code)
 }
 
+/// `MPI_Session_create_errhandler`
 pub fn session_create_errhandler<A: Abi>(function: Procedure, errhandler: ErrhandlerOut<A>) -> Result {
     create_errhandler::<A, kind::Session>(ObjectKind::Session, function, errhandler)
 }
 
+/// `MPI_Session_get_errhandler`
 pub fn session_get_errhandler<A: Abi>(session: &Session, errhandler: ErrhandlerOut<A>) -> Result {
     errhandler.issue(session.errhandler.get())
 }
 
+/// `MPI_Session_set_errhandler`
 pub fn session_set_errhandler<A: Abi>(session: &Session, errhandler: Arc<Errhandler>) -> Result {
     session.errhandler.set(errhandler)
 }
 
+/// `MPI_Session_call_errhandler`
 pub fn session_call_errhandler<A: Abi>(session: Handle<A, kind::Session>, code: c_int) -> Result {
     call_errhandler::<A>(&session.get::<Session>()?.errhandler, session.bits(), code)
 }

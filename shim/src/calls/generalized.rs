@@ -99,6 +99,7 @@ impl<A: Abi> Callbacks for Functions<A> {
     }
 }
 
+/// `MPI_Grequest_start`
 pub fn grequest_start<A: Abi>(
     query: Callback,
     free: Callback,
@@ -116,6 +117,7 @@ pub fn grequest_start<A: Abi>(
     request.give(request::start_generalized(Arc::new(functions)))
 }
 
+/// `MPI_Grequest_complete`
 pub fn grequest_complete<A: Abi>(request: RequestHandle<A>) -> Result {
     request::complete_generalized(request.required()?)
 }

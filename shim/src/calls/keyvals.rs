@@ -92,6 +92,9 @@ pub fn free_keyval<A: Abi, T: Cache>(keyval: Out<c_int>) -> Result {
     keyval.set(A::KEYVAL_INVALID)
 }
 
+/// `MPIR_Dup_fn`, `OMPI_C_MPI_DUP_FN`, `OMPI_C_MPI_COMM_DUP_FN`, `OMPI_C_MPI_TYPE_DUP_FN`,
+/// `OMPI_C_MPI_WIN_DUP_FN`
+///
 /// `MPI_COMM_DUP_FN` and its kin, in the interfaces where they are functions.
 pub unsafe fn dup_fn<A: Abi>(
     _object: Handle<A, impl Kind>,
@@ -109,6 +112,8 @@ pub unsafe fn dup_fn<A: Abi>(
     A::SUCCESS
 }
 
+/// `OMPI_C_MPI_NULL_COPY_FN`, `OMPI_C_MPI_COMM_NULL_COPY_FN`, `OMPI_C_MPI_TYPE_NULL_COPY_FN`,
+/// `OMPI_C_MPI_WIN_NULL_COPY_FN`
 pub unsafe fn null_copy_fn<A: Abi>(
     _object: Handle<A, impl Kind>,
     _keyval: c_int,
@@ -122,6 +127,8 @@ pub unsafe fn null_copy_fn<A: Abi>(
     A::SUCCESS
 }
 
+/// `OMPI_C_MPI_NULL_DELETE_FN`, `OMPI_C_MPI_COMM_NULL_DELETE_FN`, `OMPI_C_MPI_TYPE_NULL_DELETE_FN`,
+/// `OMPI_C_MPI_WIN_NULL_DELETE_FN`
 pub fn null_delete_fn<A: Abi>(
     _object: Handle<A, impl Kind>,
     _keyval: c_int,

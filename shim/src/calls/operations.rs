@@ -17,7 +17,7 @@ impl Object for Operator {
 }
 
 /// The type that `op` takes `datatype` for. A lenient interface does arithmetic and logic on `MPI_BYTE`.
-#[inline(always)]
+#[inline]
 pub fn operand_type<'a, A: Abi>(datatype: &'a Type, op: &Operator) -> &'a Type {
     let is_number = A::IS_LENIENT
         && datatype.datatype().as_predefined() == Some(Predefined::Byte)
@@ -49,24 +49,29 @@ fn user_function<A: Abi, N: TryFrom<usize> + 'static>(
     }))
 }
 
+/// `MPI_Op_create`
 pub fn op_create<A: Abi>(procedure: Procedure, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
     let function = user_function::<A, c_int>(procedure, c_int::MAX as usize)?;
     op.issue(Arc::new(Operator::User { function, commutes }))
 }
 
+/// `MPI_Op_create_c`
 pub fn op_create_c<A: Abi>(procedure: Procedure, commutes: bool, op: HandleOut<A, kind::Op>) -> Result {
     let function = user_function::<A, i64>(procedure, i64::MAX as usize)?;
     op.issue(Arc::new(Operator::User { function, commutes }))
 }
 
+/// `MPI_Op_free`
 pub fn op_free<A: Abi>(op: HandleOut<A, kind::Op>) -> Result {
     op.free::<Operator>()
 }
 
+/// `MPI_Op_commutative`
 pub fn op_commutative<A: Abi>(op: &Operator, commutes: IntOut) -> Result {
     commutes.set(op.is_commutative())
 }
 
+/// `MPI_Reduce_local`
 #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "only the export calls it, for the program")]
 pub fn reduce_local<A: Abi>(
     input: *mut u8,

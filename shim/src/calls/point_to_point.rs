@@ -16,10 +16,11 @@ type TypeHandle<A> = Handle<A, kind::Datatype>;
 /// An empty message needs no type, as in MPICH.
 #[inline(always)]
 fn buffer<A: Abi>(base: *mut u8, count: usize, datatype: TypeHandle<A>) -> Result<Buffer> {
-    if count == 0 && datatype.is_null() {
-        return Ok(Buffer::empty());
+    match datatype.try_get() {
+        Some(datatype) => super::buffer(base, count, datatype),
+        None if count == 0 && datatype.is_null() => Ok(Buffer::empty()),
+        None => Err(datatype.invalid()),
     }
-    super::buffer(base, count, datatype.get::<Type>()?)
 }
 
 #[inline(always)]
@@ -50,42 +51,50 @@ fn bad_tag(tag: c_int) -> Error {
     error!(Tag, "tag {tag} is outside 0 to {}", c_int::MAX)
 }
 
-/// The blocking, nonblocking and persistent calls of each mode.
-macro_rules! sends {
-    ($($mode:ident: $blocking:ident $nonblocking:ident $persistent:ident;)+) => {$(
-        #[inline(always)]
-        pub fn $blocking<A: Abi>(
-            buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, tag: c_int, comm: &Comm,
-        ) -> Result {
-            destination::<A>(comm, dest, tag)?.send(buffer(buf, count, datatype)?, Mode::$mode)
-        }
-
-        #[inline(always)]
-        pub fn $nonblocking<A: Abi>(
-            buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, tag: c_int, comm: &Comm,
-            request: RequestOut<A>,
-        ) -> Result {
-            let to = destination::<A>(comm, dest, tag)?;
-            request.give(to.start_send(buffer(buf, count, datatype)?, Mode::$mode)?)
-        }
-
-        pub fn $persistent<A: Abi>(
-            buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, tag: c_int, comm: &Comm,
-            request: RequestOut<A>,
-        ) -> Result {
-            let to = destination::<A>(comm, dest, tag)?;
-            request.give(to.prepare_send(buffer(buf, count, datatype)?, Mode::$mode))
-        }
-    )+};
+/// `MPI_Send`, `MPI_Rsend`, `MPI_Ssend`, `MPI_Bsend`
+#[inline(always)]
+pub fn send<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: TypeHandle<A>,
+    dest: c_int,
+    tag: c_int,
+    comm: &Comm,
+    mode: Mode,
+) -> Result {
+    destination::<A>(comm, dest, tag)?.send(buffer(buf, count, datatype)?, mode)
 }
 
-sends! {
-    Standard: send isend send_init;
-    Standard: rsend irsend rsend_init;
-    Synchronous: ssend issend ssend_init;
-    Buffered: bsend ibsend bsend_init;
+/// `MPI_Isend`, `MPI_Irsend`, `MPI_Issend`, `MPI_Ibsend`
+#[inline(always)]
+pub fn isend<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: TypeHandle<A>,
+    dest: c_int,
+    tag: c_int,
+    comm: &Comm,
+    request: RequestOut<A>,
+    mode: Mode,
+) -> Result {
+    request.give(destination::<A>(comm, dest, tag)?.start_send(buffer(buf, count, datatype)?, mode)?)
 }
 
+/// `MPI_Send_init`, `MPI_Rsend_init`, `MPI_Ssend_init`, `MPI_Bsend_init`
+pub fn send_init<A: Abi>(
+    buf: *mut u8,
+    count: usize,
+    datatype: TypeHandle<A>,
+    dest: c_int,
+    tag: c_int,
+    comm: &Comm,
+    request: RequestOut<A>,
+    mode: Mode,
+) -> Result {
+    request.give(destination::<A>(comm, dest, tag)?.prepare_send(buffer(buf, count, datatype)?, mode))
+}
+
+/// `MPI_Recv`
 #[inline(always)]
 pub fn recv<A: Abi>(
     buf: *mut u8,
@@ -99,6 +108,7 @@ pub fn recv<A: Abi>(
     status.conclude(origin::<A>(comm, source, tag)?.receive(buffer(buf, count, datatype)?))
 }
 
+/// `MPI_Irecv`
 #[inline(always)]
 pub fn irecv<A: Abi>(
     buf: *mut u8,
@@ -112,6 +122,7 @@ pub fn irecv<A: Abi>(
     request.give(origin::<A>(comm, source, tag)?.start_receive(buffer(buf, count, datatype)?))
 }
 
+/// `MPI_Recv_init`
 pub fn recv_init<A: Abi>(
     buf: *mut u8,
     count: usize,
@@ -148,14 +159,18 @@ macro_rules! exchanges {
 }
 
 exchanges! {
+    // `MPI_Sendrecv`, `MPI_Sendrecv_replace`
     sendrecv sendrecv_replace: p2p::exchange => StatusOut.conclude;
+    // `MPI_Isendrecv`, `MPI_Isendrecv_replace`
     isendrecv isendrecv_replace: p2p::start_exchange => RequestOut.give;
 }
 
+/// `MPI_Probe`
 pub fn probe<A: Abi>(source: c_int, tag: c_int, comm: &Comm, status: StatusOut<A>) -> Result {
     origin::<A>(comm, source, tag)?.probe(true)?.map_or(Ok(()), |found| status.conclude(found))
 }
 
+/// `MPI_Iprobe`
 pub fn iprobe<A: Abi>(source: c_int, tag: c_int, comm: &Comm, flag: IntOut, status: StatusOut<A>) -> Result {
     let found = origin::<A>(comm, source, tag)?.probe(false)?;
     flag.set(found.is_some())?;
@@ -172,6 +187,7 @@ fn claim<A: Abi>(from: Origin, blocks: bool, message: MessageOut<A>, status: Sta
     status.conclude(found).map(|()| true)
 }
 
+/// `MPI_Mprobe`
 pub fn mprobe<A: Abi>(
     source: c_int,
     tag: c_int,
@@ -182,6 +198,7 @@ pub fn mprobe<A: Abi>(
     claim(origin::<A>(comm, source, tag)?, true, message, status).map(drop)
 }
 
+/// `MPI_Improbe`
 pub fn improbe<A: Abi>(
     source: c_int,
     tag: c_int,
@@ -202,6 +219,7 @@ fn redeem<A: Abi>(message: MessageOut<A>) -> Result<Option<Arc<Message>>> {
     message.free::<Message>().map(|()| Some(claimed))
 }
 
+/// `MPI_Mrecv`
 pub fn mrecv<A: Abi>(
     buf: *mut u8,
     count: usize,
@@ -213,6 +231,7 @@ pub fn mrecv<A: Abi>(
     status.conclude(redeem(message)?.map_or(Ok(Status::FROM_NOBODY), |it| it.receive(into))?)
 }
 
+/// `MPI_Imrecv`
 pub fn imrecv<A: Abi>(
     buf: *mut u8,
     count: usize,

@@ -49,6 +49,7 @@ fn spawn<A: Abi>(
     new.issue_or_null(children?)
 }
 
+/// `MPI_Comm_spawn`
 pub unsafe fn comm_spawn<A: Abi>(
     program: Text,
     argv: Texts,
@@ -63,6 +64,7 @@ pub unsafe fn comm_spawn<A: Abi>(
     spawn(comm, root, || Ok(vec![unsafe { command(program, argv, count, info.hints()?) }?]), new, errcodes)
 }
 
+/// `MPI_Comm_spawn_multiple`
 pub unsafe fn comm_spawn_multiple<A: Abi>(
     count: c_int,
     programs: Array<*mut c_char>,
@@ -88,21 +90,26 @@ pub unsafe fn comm_spawn_multiple<A: Abi>(
     spawn(comm, root, commands, new, errcodes)
 }
 
+/// `MPI_Comm_get_parent`
+///
 /// `MPI_Init` issued the handle, so it is null once the program has freed it.
 pub fn comm_get_parent<A: Abi>(parent: CommOut<A>) -> Result {
     let parents = lifecycle::world().and_then(|world| world.parents);
     parent.set(parents.map_or_else(Handle::null, |parents| Handle::of(&*parents)))
 }
 
+/// `MPI_Open_port`
 pub fn open_port<A: Abi>(_info: Info, name: TextOut) -> Result {
     let port = dynamic::open_port()?;
     name.set(&port, A::MAX_PORT_NAME).map(drop).or_else(|error| dynamic::close_port(&port).and(Err(error)))
 }
 
+/// `MPI_Close_port`
 pub fn close_port<A: Abi>(name: String) -> Result {
     dynamic::close_port(&name)
 }
 
+/// `MPI_Comm_accept`
 pub unsafe fn comm_accept<A: Abi>(
     port: Text,
     info: Handle<A, kind::Info>,
@@ -116,6 +123,7 @@ pub unsafe fn comm_accept<A: Abi>(
     new.issue_or_null(comm.accept(comm.check_rank(root, "root")?, port)?)
 }
 
+/// `MPI_Comm_connect`
 pub unsafe fn comm_connect<A: Abi>(
     port: Text,
     info: Handle<A, kind::Info>,
@@ -129,11 +137,13 @@ pub unsafe fn comm_connect<A: Abi>(
     new.issue_or_null(comm.connect(comm.check_rank(root, "root")?, port)?)
 }
 
+/// `MPI_Comm_join`
 pub fn comm_join<A: Abi>(socket: c_int, new: CommOut<A>) -> Result {
     new.set(Handle::null())?;
     new.issue_or_null(dynamic::join(socket)?)
 }
 
+/// `MPI_Comm_disconnect`
 pub fn comm_disconnect<A: Abi>(comm: CommOut<A>) -> Result {
     let object = comm.freeable::<Comm>()?;
     // Delete callbacks may still talk on the communicator.
@@ -143,14 +153,17 @@ pub fn comm_disconnect<A: Abi>(comm: CommOut<A>) -> Result {
     outcome.and_then(|()| comm.free::<Comm>())
 }
 
+/// `MPI_Publish_name`
 pub fn publish_name<A: Abi>(service: String, _info: Info, port: String) -> Result {
     dynamic::publish(&service, &port)
 }
 
+/// `MPI_Lookup_name`
 pub fn lookup_name<A: Abi>(service: String, _info: Info, port: TextOut) -> Result {
     port.set(&dynamic::lookup(&service)?, A::MAX_PORT_NAME).map(drop)
 }
 
+/// `MPI_Unpublish_name`
 pub fn unpublish_name<A: Abi>(service: String, _info: Info, port: String) -> Result {
     dynamic::unpublish(&service, &port)
 }

@@ -61,16 +61,19 @@ fn some<A: Abi>(
     list.outcome()
 }
 
+/// `MPI_Wait`
 #[inline(always)]
 pub fn wait<A: Abi>(request: Requests<A>, status: StatusOut<A>) -> Result {
     one(&mut request.first(1)?[0], Manner::Wait, None, status)
 }
 
+/// `MPI_Test`
 #[inline(always)]
 pub fn test<A: Abi>(request: Requests<A>, flag: IntOut, status: StatusOut<A>) -> Result {
     one(&mut request.first(1)?[0], Manner::Test, Some(flag), status)
 }
 
+/// `MPI_Request_get_status`
 pub fn request_get_status<A: Abi>(
     mut request: RequestHandle<A>,
     flag: IntOut,
@@ -79,11 +82,13 @@ pub fn request_get_status<A: Abi>(
     one(&mut request, Manner::Inspect, Some(flag), status)
 }
 
+/// `MPI_Waitall`
 #[inline(always)]
 pub fn waitall<A: Abi>(count: usize, requests: Requests<A>, statuses: StatusesOut<A>) -> Result {
     all(requests.first(count)?, Manner::Wait, None, statuses)
 }
 
+/// `MPI_Waitany`
 pub fn waitany<A: Abi>(count: usize, requests: Requests<A>, index: IntOut, status: StatusOut<A>) -> Result {
     any(requests.first(count)?, Manner::Wait, index, None, status)
 }
@@ -106,7 +111,9 @@ macro_rules! tests {
 }
 
 tests! {
+    // `MPI_Testall`, `MPI_Testany`
     Test ArrayOut: testall testany;
+    // `MPI_Request_get_status_all`, `MPI_Request_get_status_any`
     Inspect Array: request_get_status_all request_get_status_any;
 }
 
@@ -122,23 +129,30 @@ macro_rules! somes {
 }
 
 somes! {
+    // `MPI_Waitsome`
     Wait ArrayOut: waitsome;
+    // `MPI_Testsome`
     Test ArrayOut: testsome;
+    // `MPI_Request_get_status_some`
     Inspect Array: request_get_status_some;
 }
 
+/// `MPI_Start`
 pub fn start<A: Abi>(request: RequestOut<A>) -> Result {
     request.get().required()?.start()
 }
 
+/// `MPI_Startall`
 pub fn startall<A: Abi>(count: usize, requests: Array<RequestHandle<A>>) -> Result {
     requests.first(count)?.iter().try_for_each(|request| request.required()?.start())
 }
 
+/// `MPI_Cancel`
 pub fn cancel<A: Abi>(request: RequestOut<A>) -> Result {
     request.get().required()?.cancel()
 }
 
+/// `MPI_Request_free`
 pub fn request_free<A: Abi>(request: RequestOut<A>) -> Result {
     let outcome = request.get().required()?.free();
     // An error of the program's own callback comes after the request is gone.

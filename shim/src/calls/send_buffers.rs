@@ -50,8 +50,12 @@ macro_rules! owners {
 }
 
 owners! {
+    // `MPI_Buffer_attach`, `MPI_Buffer_detach`, `MPI_Buffer_flush`, `MPI_Buffer_iflush`
     buffer_attach buffer_detach buffer_flush buffer_iflush () => Owner::Process;
+    // `MPI_Comm_attach_buffer`, `MPI_Comm_detach_buffer`, `MPI_Comm_flush_buffer`, `MPI_Comm_iflush_buffer`
     comm_attach_buffer comm_detach_buffer comm_flush_buffer comm_iflush_buffer (comm: &Comm) => Owner::from(comm);
+    // `MPI_Session_attach_buffer`, `MPI_Session_detach_buffer`, `MPI_Session_flush_buffer`,
+    // `MPI_Session_iflush_buffer`
     session_attach_buffer session_detach_buffer session_flush_buffer session_iflush_buffer
         (session: &Session) => Owner::from(session);
 }

@@ -13,6 +13,7 @@ fn or_fatal<A: Abi>(errhandler: Handle<A, kind::Errhandler>) -> Result<Arc<Errha
     if errhandler.is_null() { Ok(Arc::new(Errhandler::Fatal)) } else { errhandler.share() }
 }
 
+/// `MPI_Session_init`
 pub fn session_init<A: Abi>(
     info: Info,
     errhandler: Handle<A, kind::Errhandler>,
@@ -21,28 +22,34 @@ pub fn session_init<A: Abi>(
     session.issue(Session::open(&info, or_fatal(errhandler)?)?)
 }
 
+/// `MPI_Session_finalize`
 pub fn session_finalize<A: Abi>(session: HandleOut<A, kind::Session>) -> Result {
     lifecycle::close_session(&session.freeable()?)?;
     session.free::<Session>()
 }
 
+/// `MPI_Session_get_info`
 pub fn session_get_info<A: Abi>(session: &Session, info: InfoOut<A>) -> Result {
     info.issue_info(session.info())
 }
 
+/// `MPI_Session_get_num_psets`
 pub fn session_get_num_psets<A: Abi>(_: &Session, _: Info, count: IntOut) -> Result {
     count.set(PROCESS_SETS.len())
 }
 
+/// `MPI_Session_get_nth_pset`
 pub fn session_get_nth_pset<A: Abi>(_: &Session, _: Info, n: usize, room: IntOut, name: TextOut) -> Result {
     ensure!(n < PROCESS_SETS.len(), Arg, "n is {n}, and there are {} process sets", PROCESS_SETS.len());
     name.set_and_measure(PROCESS_SETS[n], room)
 }
 
+/// `MPI_Session_get_pset_info`
 pub fn session_get_pset_info<A: Abi>(session: &Session, name: String, info: InfoOut<A>) -> Result {
     info.issue_info(Info::from_iter([("mpi_size", session.group(&name)?.size())]))
 }
 
+/// `MPI_Group_from_session_pset`
 pub fn group_from_session_pset<A: Abi>(
     session: &Session,
     name: String,
@@ -57,6 +64,7 @@ fn checked<A: Abi>(tag: &str) -> Result<&str> {
     Ok(tag)
 }
 
+/// `MPI_Comm_create_from_group`
 pub fn comm_create_from_group<A: Abi>(
     group: &Group,
     tag: String,
@@ -74,6 +82,7 @@ pub fn comm_create_from_group<A: Abi>(
     )
 }
 
+/// `MPI_Intercomm_create_from_groups`
 pub fn intercomm_create_from_groups<A: Abi>(
     local: &Group,
     leader: c_int,

@@ -26,6 +26,7 @@ fn graph(comm: &Comm, nodes: usize, index: Ints, edges: Array<c_int>) -> Result<
     Graph::new(comm, ends, edges)
 }
 
+/// `MPI_Topo_test`
 pub fn topo_test<A: Abi>(comm: &Comm, kind: IntOut) -> Result {
     kind.set(match comm.topology() {
         Some(Topology::Cartesian(_)) => A::CART,
@@ -35,10 +36,12 @@ pub fn topo_test<A: Abi>(comm: &Comm, kind: IntOut) -> Result {
     })
 }
 
+/// `MPI_Dims_create`
 pub fn dims_create<A: Abi>(nodes: c_int, ndims: c_int, dims: ArrayOut<c_int>) -> Result {
     topology::balance(nodes, dims.first(dimensions(ndims)?)?)
 }
 
+/// `MPI_Cart_create`
 pub fn cart_create<A: Abi>(
     comm: &Comm,
     ndims: c_int,
@@ -50,6 +53,7 @@ pub fn cart_create<A: Abi>(
     new.issue_or_null(comm.with_grid(grid(comm, ndims, dims, periods)?)?)
 }
 
+/// `MPI_Cart_map`
 pub fn cart_map<A: Abi>(
     comm: &Comm,
     ndims: c_int,
@@ -61,14 +65,17 @@ pub fn cart_map<A: Abi>(
     rank.set_or_undefined::<A>(Some(comm.rank().0).filter(|&rank| rank < size))
 }
 
+/// `MPI_Cart_sub`
 pub fn cart_sub<A: Abi>(comm: &Comm, keep: Array<c_int>, new: CommOut<A>) -> Result {
     new.issue_or_null(comm.subgrid(keep.first(comm.cartesian()?.axes().len())?)?)
 }
 
+/// `MPI_Cartdim_get`
 pub fn cartdim_get<A: Abi>(comm: &Comm, ndims: IntOut) -> Result {
     ndims.set(comm.cartesian()?.axes().len())
 }
 
+/// `MPI_Cart_get`
 pub fn cart_get<A: Abi>(
     comm: &Comm,
     room: usize,
@@ -84,17 +91,20 @@ pub fn cart_get<A: Abi>(
     periods.fill(axes.iter().map(|axis| axis.periodic))
 }
 
+/// `MPI_Cart_coords`
 pub fn cart_coords<A: Abi>(comm: &Comm, rank: c_int, room: usize, coords: IntsOut) -> Result {
     let grid = comm.cartesian()?;
     require_room(room, grid.axes().len(), "maxdims")?;
     coords.fill(grid.coordinates(comm.check_rank(rank, "rank")?))
 }
 
+/// `MPI_Cart_rank`
 pub fn cart_rank<A: Abi>(comm: &Comm, coords: Array<c_int>, rank: IntOut) -> Result {
     let grid = comm.cartesian()?;
     rank.set(grid.rank_at(coords.first(grid.axes().len())?)?.0)
 }
 
+/// `MPI_Cart_shift`
 pub fn cart_shift<A: Abi>(
     comm: &Comm,
     direction: usize,
@@ -110,6 +120,7 @@ pub fn cart_shift<A: Abi>(
     destination.set(rank(steps))
 }
 
+/// `MPI_Graph_create`
 pub fn graph_create<A: Abi>(
     comm: &Comm,
     nodes: usize,
@@ -121,6 +132,7 @@ pub fn graph_create<A: Abi>(
     new.issue_or_null(comm.with_graph(graph(comm, nodes, index, edges)?)?)
 }
 
+/// `MPI_Graph_map`
 pub fn graph_map<A: Abi>(
     comm: &Comm,
     nodes: usize,
@@ -132,11 +144,13 @@ pub fn graph_map<A: Abi>(
     rank.set_or_undefined::<A>(Some(comm.rank().0).filter(|&rank| (rank as usize) < nodes))
 }
 
+/// `MPI_Graphdims_get`
 pub fn graphdims_get<A: Abi>(comm: &Comm, nodes: IntOut, edges: IntOut) -> Result {
     nodes.set(comm.graph()?.ends.len())?;
     edges.set(comm.graph()?.edges.len())
 }
 
+/// `MPI_Graph_get`
 pub fn graph_get<A: Abi>(
     comm: &Comm,
     index_room: usize,
@@ -148,10 +162,12 @@ pub fn graph_get<A: Abi>(
     edges.fill(comm.graph()?.edges.iter().map(|rank| rank.0).take(edge_room))
 }
 
+/// `MPI_Graph_neighbors_count`
 pub fn graph_neighbors_count<A: Abi>(comm: &Comm, rank: c_int, count: IntOut) -> Result {
     count.set(comm.graph()?.neighbours(comm.check_rank(rank, "rank")?).len())
 }
 
+/// `MPI_Graph_neighbors`
 pub fn graph_neighbors<A: Abi>(comm: &Comm, rank: c_int, room: usize, neighbours: IntsOut) -> Result {
     neighbours
         .fill(comm.graph()?.neighbours(comm.check_rank(rank, "rank")?).iter().map(|rank| rank.0).take(room))
@@ -175,6 +191,7 @@ fn edges<A: Abi>(
     neighbours.first(count)?.iter().zip(weights.iter().chain(std::iter::repeat(&1))).map(edge).collect()
 }
 
+/// `MPI_Dist_graph_create_adjacent`
 pub fn dist_graph_create_adjacent<A: Abi>(
     comm: &Comm,
     indegree: usize,
@@ -195,6 +212,7 @@ pub fn dist_graph_create_adjacent<A: Abi>(
     issue_with_hints(comm.with_own_edges(graph)?, &info, new)
 }
 
+/// `MPI_Dist_graph_create`
 pub fn dist_graph_create<A: Abi>(
     comm: &Comm,
     n: usize,
@@ -216,6 +234,7 @@ pub fn dist_graph_create<A: Abi>(
     issue_with_hints(comm.with_any_edges(&known, !weights.is(A::UNWEIGHTED))?, &info, new)
 }
 
+/// `MPI_Dist_graph_neighbors_count`
 pub fn dist_graph_neighbors_count<A: Abi>(
     comm: &Comm,
     indegree: IntOut,
@@ -228,6 +247,7 @@ pub fn dist_graph_neighbors_count<A: Abi>(
     weighted.set(graph.weighted)
 }
 
+/// `MPI_Dist_graph_neighbors`
 pub fn dist_graph_neighbors<A: Abi>(
     comm: &Comm,
     source_room: usize,

@@ -48,6 +48,7 @@ fn small_contents(datatype: &Type) -> Result<Contents> {
     Ok(Contents::of(datatype.datatype()))
 }
 
+/// `MPI_Type_get_envelope`
 pub fn type_get_envelope<A: Abi>(
     datatype: &Type,
     integers: IntOut,
@@ -58,6 +59,7 @@ pub fn type_get_envelope<A: Abi>(
     store_envelope::<A>(&small_contents(datatype)?, integers, addresses, datatypes, combiner)
 }
 
+/// `MPI_Type_get_envelope_c`
 pub fn type_get_envelope_c<A: Abi>(
     datatype: &Type,
     integers: IntOut,
@@ -84,6 +86,7 @@ fn store_envelope<A: Abi>(
     combiner.set(combiner_constant::<A>(contents.combiner))
 }
 
+/// `MPI_Type_get_contents`
 pub fn type_get_contents<A: Abi>(
     datatype: &Type,
     max_integers: usize,
@@ -98,6 +101,7 @@ pub fn type_get_contents<A: Abi>(
     store_contents(&contents, integers, addresses, datatypes)
 }
 
+/// `MPI_Type_get_contents_c`
 pub fn type_get_contents_c<A: Abi>(
     datatype: &Type,
     max_integers: usize,

@@ -133,7 +133,7 @@ impl IntsOut {
 macro_rules! views {
     ($($(@$element:ident)? $c:ty => $view:ty: $make:expr;)+) => {$(
         impl<A, $($element)?> Param<A, $c> for $view {
-            #[inline(always)]
+            #[inline]
             unsafe fn read(pointer: $c, name: &'static str) -> Result<Self> {
                 Ok($make(pointer, name))
             }

@@ -42,7 +42,7 @@ pub trait Param<A, C>: Sized {
 macro_rules! infallible {
     ($($c:ty => $view:ty: $convert:expr;)+) => {$(
         impl<A> Param<A, $c> for $view {
-            #[inline(always)]
+            #[inline]
             unsafe fn read(argument: $c, _: &'static str) -> Result<Self> {
                 Ok($convert(argument))
             }
@@ -69,28 +69,28 @@ impl<A, C, T: Param<A, C>> Param<A, C> for Result<T> {
 }
 
 impl<A, T> Param<A, Self> for *mut T {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(pointer: Self, _: &'static str) -> Result<Self> {
         Ok(pointer)
     }
 }
 
 impl<A, T> Param<A, Self> for *const T {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(pointer: Self, _: &'static str) -> Result<Self> {
         Ok(pointer)
     }
 }
 
 impl<A> Param<A, i64> for usize {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(value: i64, name: &'static str) -> Result<Self> {
         Self::try_from(value).map_err(|_| negative(value, name))
     }
 }
 
 impl<A> Param<A, c_int> for usize {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(value: c_int, name: &'static str) -> Result<Self> {
         Self::try_from(value).map_err(|_| negative(value.into(), name))
     }

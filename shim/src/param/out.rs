@@ -14,7 +14,7 @@ pub struct Out<T>(NonNull<T>);
 
 impl<T: Copy> Out<T> {
     /// Stores `value`. It cannot fail; the result lets a call end with it.
-    #[inline(always)]
+    #[inline]
     pub fn set(self, value: T) -> Result {
         // SAFETY: `Param::read` was promised a valid pointer. A `void *` may be unaligned.
         unsafe { self.0.write_unaligned(value) };
@@ -22,7 +22,7 @@ impl<T: Copy> Out<T> {
     }
 
     /// The value of a parameter that is also an input.
-    #[inline(always)]
+    #[inline]
     pub fn get(self) -> T {
         // SAFETY: as in `set`.
         unsafe { self.0.read_unaligned() }
@@ -30,7 +30,7 @@ impl<T: Copy> Out<T> {
 }
 
 impl<A, T> Param<A, *mut T> for Out<T> {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(pointer: *mut T, name: &'static str) -> Result<Self> {
         NonNull::new(pointer).map(Self).ok_or_else(|| null(name))
     }
@@ -87,14 +87,14 @@ pub(super) fn too_large(name: &str) -> halyard_runtime::Error {
 }
 
 impl<A> Param<A, *mut c_int> for IntOut {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(pointer: *mut c_int, name: &'static str) -> Result<Self> {
         Ok(Self(Width::Narrow(Out(NonNull::new(pointer).ok_or_else(|| null(name))?)), name))
     }
 }
 
 impl<A> Param<A, *mut i64> for IntOut {
-    #[inline(always)]
+    #[inline]
     unsafe fn read(pointer: *mut i64, name: &'static str) -> Result<Self> {
         Ok(Self(Width::Wide(Out(NonNull::new(pointer).ok_or_else(|| null(name))?)), name))
     }

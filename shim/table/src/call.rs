@@ -59,7 +59,8 @@ pub struct Call {
     /// `None` for an error code that goes through an error handler.
     pub(crate) returns: Option<CType>,
     pub(crate) anytime: bool,
-    pub(crate) has_shortcut: bool,
+    /// The send mode that its function takes after the call's own arguments.
+    pub(crate) mode: Option<&'static str>,
     pub(crate) is_c_only: bool,
     pub(crate) is_in_f08: bool,
     pub(crate) function: String,
@@ -157,7 +158,7 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
         variadic: list.ends_with("..."),
         returns: None,
         anytime: false,
-        has_shortcut: false,
+        mode: None,
         is_c_only: false,
         is_in_f08: true,
         function: short.trim_start_matches("MPIX_").trim_start_matches("MPIR_").to_lowercase(),
@@ -170,7 +171,7 @@ fn parse(family: &'static str, line: &'static str, large: bool) -> Option<Call> 
         match word {
             "->" => call.returns = Some(CType(words.next()?)),
             "anytime" => call.anytime = true,
-            "shortcut" => call.has_shortcut = true,
+            "mode" => call.mode = Some(words.next()?),
             "c_only" => call.is_c_only = true,
             "no_f08" => call.is_in_f08 = false,
             "open_mpi" => call.abis = &[Abi::OpenMpi],

@@ -79,12 +79,6 @@ fn functions(call: &Call, symbols: &[String]) -> String {
     if call.support == Support::Works && call.returns.is_none() && !call.anytime {
         let start = format!("let _running = stats::Stopwatch::start(\"{}\");", call.name);
         let timed = define("time", "#[cold]", format!("{start} {jump}"));
-        if call.has_shortcut {
-            jump = format!(
-                "if calls::shortcut::{}::<A>({names}).is_some() {{ 0 }} else {{ {jump} }}",
-                call.function
-            );
-        }
         jump = format!("if stats::is_on() {{ {timed} }} else {{ {jump} }}");
     }
     for symbol in symbols {
@@ -104,9 +98,10 @@ fn body(call: &Call) -> String {
         (Support::Works, None) => {
             let enter = if call.anytime { "enter_anytime" } else { "enter" };
             let arguments = join(call, |name, _| format!("Param::<A, _>::read({name}, \"{name}\")?"));
+            let mode = call.mode.map_or(String::new(), |mode| format!(", calls::Mode::{mode}"));
             format!(
                 "let _scope = CallScope::begin();
-let outcome = (|| {{ entry::{enter}(&\"{name}\")?; calls::{function}::<A>({arguments}) }})();
+let outcome = (|| {{ entry::{enter}(&\"{name}\")?; calls::{function}::<A>({arguments}{mode}) }})();
 match outcome {{ Ok(()) => 0, Err(error) => {} }}",
                 raise(call)
             )

@@ -13,7 +13,7 @@
 //! | `int\|Count` | The type in the call and in its large-count twin, `Name_c` |
 //! | `-> type` | Returns a value of its own: no checks, conversions or error handler |
 //! | `anytime` | Allowed before MPI starts and after it ends |
-//! | `shortcut` | `calls::shortcut::name` is tried first |
+//! | `mode Mode` | The function also takes this send mode, so that one serves all four |
 //! | `c_only`, `no_f08` | Fortran, or `mpi_f08`, does not have it. Neither has `MPI_T` or the conversions of handles. |
 //! | `open_mpi`, `no_open_mpi` | Only Open MPI's interface has it, or only the others. It has no large-count calls. |
 //! | `mpix` | Open MPI's interface also has it under the prefix `MPIX_` |

@@ -12,12 +12,12 @@ pub type TypeHandle<A> = Handle<A, kind::Datatype>;
 /// No program lies below this. Valgrind loads one just above it.
 const LOWEST_ADDRESS: isize = 1 << 20;
 
-#[inline(always)]
+#[inline]
 fn is_in_place<A: Abi>(base: *mut u8) -> bool {
     base.addr() as isize == A::IN_PLACE
 }
 
-#[inline(always)]
+#[inline]
 pub fn root_of<A: Abi>(root: c_int) -> Root {
     match root {
         0.. => Root::Rank(root),
@@ -27,13 +27,13 @@ pub fn root_of<A: Abi>(root: c_int) -> Root {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn count_of(count: i64) -> Result<usize> {
     usize::try_from(count).map_err(|_| negative(count, "a count"))
 }
 
 /// `MPI_IN_PLACE` for a send buffer that is also the receive buffer, where the interface lets that pass.
-#[inline(always)]
+#[inline]
 pub fn unaliased<A: Abi>(send: *mut u8, receive: *mut u8, comm: &Comm) -> *mut u8 {
     let is_alias = A::IS_LENIENT && send == receive && !comm.is_inter();
     if is_alias { std::ptr::without_provenance_mut(A::IN_PLACE as usize) } else { send }
@@ -62,7 +62,7 @@ pub struct Plain<A: Abi>(pub *mut u8, pub i64, pub TypeHandle<A>);
 
 // SAFETY: MPI obliges the program to keep the buffer valid until the operation is complete.
 unsafe impl<A: Abi> Whole for Plain<A> {
-    #[inline(always)]
+    #[inline]
     fn is_in_place(&self) -> bool {
         is_in_place::<A>(self.0)
     }
@@ -76,7 +76,7 @@ unsafe impl<A: Abi> Whole for Plain<A> {
 
 // SAFETY: as above.
 unsafe impl<A: Abi> Divided for Plain<A> {
-    #[inline(always)]
+    #[inline]
     fn is_in_place(&self) -> bool {
         is_in_place::<A>(self.0)
     }

@@ -1,10 +1,10 @@
-//! What the PML is in the middle of, for whoever has to explain a wait.
+//! The queue dump: the requests and frames under way, for reports of deadlocks and leftovers.
 
 use halyard_btl::{EndpointState, PeerId};
 
 use crate::request::{Request, State};
 use crate::state::Core;
-use crate::{Flags, Pattern, Pml, RequestId};
+use crate::{Flags, Frames, Pattern, Pml, RequestId};
 
 /// A request that has not been freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,19 +24,9 @@ pub struct Outstanding {
     pub len: usize,
 }
 
-/// How many frames have passed between this process and a peer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Frames {
-    /// Those that a module has accepted for the peer.
-    pub sent: u64,
-    /// Those that have arrived from it.
-    pub received: u64,
-}
-
 impl Request {
     fn describe(&self, id: RequestId) -> Outstanding {
-        let is_posted = matches!(self.state, State::Posted | State::Gathering);
+        let is_posted = matches!(self.state, State::Posted | State::MultiPosted);
         let is_receive = is_posted || self.matched.flags.contains(Flags::RECEIVE);
         let (pattern, len) = (Pattern(self.matched.envelope), self.buffer.len());
         Outstanding { id, is_receive, is_posted, peer: self.peer, pattern, len }
@@ -49,7 +39,6 @@ impl Core {
     }
 }
 
-#[doc(hidden)]
 impl Pml {
     /// What the live request `id` is.
     pub fn describe(&self, id: RequestId) -> Outstanding {
@@ -59,7 +48,7 @@ impl Pml {
     /// The caller's requests that are neither taken nor released, complete or not, but for multi-receives.
     pub fn outstanding(&self) -> impl Iterator<Item = Outstanding> {
         let is_callers = |&(id, request): &(_, &Request)| {
-            self.is_live(id) && request.flow.staging.is_none() && !self.core.gathers.contains_key(&id)
+            self.is_live(id) && request.flow.staging.is_none() && !self.core.multi_receives.contains_key(&id)
         };
         self.core.requests.all().filter(is_callers).map(|(id, request)| request.describe(id))
     }
@@ -74,23 +63,10 @@ impl Pml {
         (0..).map(PeerId).zip(self.core.peers.iter().map(|peer| peer.frames))
     }
 
-    /// How many frames, puts, gets and atomics there have been. Keep-alive does not count.
-    pub fn traffic(&self) -> u64 {
-        self.core.traffic()
-    }
-
-    /// Whether `peer` is lost or has said goodbye.
+    /// Whether `peer` is lost or has closed the connection.
     pub fn is_gone(&self, peer: PeerId) -> bool {
-        let lane = self.core.peers.get(peer.index()).and_then(|peer| peer.lane);
-        let state = lane.map(|lane| self.lanes[usize::from(lane)].module.state(peer));
+        let route = self.core.peers.get(peer.index()).and_then(|peer| peer.route);
+        let state = route.map(|route| self.transports[usize::from(route)].module.state(peer));
         self.has_failed(peer) || matches!(state, Some(EndpointState::Closing | EndpointState::Failed))
-    }
-
-    /// Whether nothing will happen here, however often it is polled, until a frame arrives.
-    pub fn is_at_rest(&self) -> bool {
-        let moves = |request: &Request| request.state == State::Moving && request.peer.is_some();
-        !self.core.has_work
-            && self.core.pressure.parked.is_empty()
-            && !self.core.requests.pending().any(|(_, request)| moves(request))
     }
 }

@@ -1,0 +1,25 @@
+//! The state of keep-alive.
+
+use std::time::{Duration, Instant};
+
+use halyard_btl::PeerId;
+use hashbrown::HashSet;
+
+/// The time between keep-alive rounds, and so the longest sleep.
+pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+
+pub(crate) struct KeepAlive {
+    pub polls: u32,
+    pub last_round: Instant,
+    /// The peers that are waited for outside any request.
+    pub watched: HashSet<PeerId>,
+    pub watches_anyone: bool,
+    /// Where the next round starts among all peers, for a wildcard receive.
+    pub turn: usize,
+}
+
+impl Default for KeepAlive {
+    fn default() -> Self {
+        Self { polls: 0, last_round: Instant::now(), watched: HashSet::new(), watches_anyone: false, turn: 0 }
+    }
+}
