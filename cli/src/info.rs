@@ -1,10 +1,12 @@
-//! `halyard info`: the transports found, the protocol that each size gets, and every setting.
+//! `halyard info`: the transports found, the protocol and the collective algorithm that each size gets, and every setting.
 
 use std::ffi::OsString;
 use std::fmt::Write;
 
 use anyhow::{Result, anyhow};
 use halyard_btl::Limits;
+use halyard_coll::{Form, Kind, Nodes, Profile, Topology, choose};
+use halyard_host::tuning::Tuning;
 use halyard_layout::Abi;
 use halyard_pml::Protocol;
 use halyard_settings::{Settings, VARIABLES};
@@ -16,7 +18,8 @@ pub const HELP: &str = "\
 Usage: halyard info
 
 Shows the installation, the transports (BTLs) that work on this host with their
-limits and the protocol that each message size gets, and every setting.
+limits and the protocol that each message size gets, the tuning for this
+processor, the algorithm that each collective gets, and every setting.
 ";
 
 pub fn main(arguments: &[OsString]) -> Result<u8> {
@@ -25,6 +28,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
     }
     let settings = Settings::from_env()?;
     settings.warnings.iter().for_each(|warning| eprintln!("halyard: {warning}"));
+    Tuning::install(settings.tuning);
     let tree = installation::find()?;
     let (major, minor) = halyard_layout::MPI_VERSION;
     let libraries: Vec<_> =
@@ -38,6 +42,8 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
             None => writeln!(text, "\n  {name}: left out by HALYARD_BTL")?,
         }
     }
+    writeln!(text, "\nTuning: {}", Tuning::current())?;
+    text += &collectives(&Tuning::current());
     text += "\nSettings\n";
     for variable in VARIABLES {
         let value = match (std::env::var(variable.name).unwrap_or_default().as_str(), variable.default) {
@@ -62,8 +68,7 @@ fn describe(limits: &Limits) -> String {
         if abilities.is_empty() { "send".to_owned() } else { format!("send, {}", abilities.join(", ")) }
     );
     for (index, (first, last, protocol)) in protocols(limits).into_iter().enumerate() {
-        let sizes =
-            last.map_or(format!("from {}", size(first)), |last| format!("{} to {}", size(first), size(last)));
+        let sizes = sizes(first, last);
         let with_gaps = Some(Protocol::choose(limits, first, false)).filter(|&other| other != protocol);
         let with_gaps = with_gaps.map_or(String::new(), |other| format!("; with gaps, {other}"));
         text += &format!(
@@ -74,20 +79,56 @@ fn describe(limits: &Limits) -> String {
     text
 }
 
-/// The first and last size of each protocol, found by asking the PML so that the two cannot disagree.
+/// The algorithms on a few typical communicators.
+fn collectives(tuning: &Tuning) -> String {
+    use Kind::*;
+    let host = |ranks| Topology { has_segment: true, ..Topology::flat(ranks) };
+    let shapes = [
+        ("2 ranks on one host", host(2)),
+        ("8 ranks on one host", host(8)),
+        ("8 ranks on one host, oversubscribed", Topology { is_oversubscribed: true, ..host(8) }),
+        ("48 ranks on several hosts", Topology { nodes: Nodes::InRankOrder, ..host(48) }),
+        ("12 ranks with no collective segment, or 12 leaders", Topology::flat(12)),
+    ];
+    let mut text = "\nCollectives, by the size of one block or of the whole array\n".to_owned();
+    for (shape, topology) in shapes {
+        text += &format!("\n  {shape}\n");
+        for kind in
+            [Barrier, Bcast, Gather, Scatter, Allgather, Alltoall, Reduce, Allreduce, ReduceScatter, Scan]
+        {
+            let mut name = kind.function(Form::Blocking);
+            for (first, last, algorithm) in ranges(|len| choose(&Profile::new(kind, len), &topology, tuning))
+            {
+                text +=
+                    &format!("    {:<20}{:<22}{algorithm}\n", std::mem::take(&mut name), sizes(first, last));
+            }
+        }
+    }
+    text
+}
+
+fn sizes(first: usize, last: Option<usize>) -> String {
+    last.map_or(format!("from {}", size(first)), |last| format!("{} to {}", size(first), size(last)))
+}
+
 fn protocols(limits: &Limits) -> Vec<(usize, Option<usize>, Protocol)> {
+    ranges(|len| Protocol::choose(limits, len, true))
+}
+
+/// The first and last size of each choice, found by asking the code that makes it so that the two cannot disagree.
+fn ranges<T: PartialEq>(choose: impl Fn(usize) -> T) -> Vec<(usize, Option<usize>, T)> {
     const LARGEST: usize = 1 << 40;
     let mut ranges = Vec::new();
     let mut first = 0;
     while first <= LARGEST {
-        let protocol = Protocol::choose(limits, first, true);
+        let choice = choose(first);
         let mut last = first;
         for step in (0..=LARGEST.ilog2()).rev().map(|bit| 1 << bit) {
-            if Protocol::choose(limits, last + step, true) == protocol {
+            if choose(last + step) == choice {
                 last += step;
             }
         }
-        ranges.push((first, (last < LARGEST).then_some(last), protocol));
+        ranges.push((first, (last < LARGEST).then_some(last), choice));
         first = last + 1;
     }
     ranges
@@ -109,5 +150,15 @@ mod tests {
             capabilities: Capabilities::PUT,
         };
         assert_eq!(protocols(&limits), [(0, Some(8192), Protocol::Eager), (8193, None, Protocol::Put)]);
+    }
+
+    #[test]
+    fn the_table_of_collectives_follows_the_tuning() {
+        let alltoall_of_two = |tuning| {
+            let table = collectives(&tuning);
+            table[table.find("MPI_Alltoall").unwrap()..table.find("MPI_Reduce").unwrap()].to_owned()
+        };
+        assert!(alltoall_of_two(Tuning::INTEL).contains("from 256 KiB          messages"));
+        assert!(!alltoall_of_two(Tuning::ZEN).contains("messages"));
     }
 }

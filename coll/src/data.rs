@@ -31,7 +31,7 @@ impl<'a> Array<'a> {
     ///
     /// # Safety
     /// [`Buffer::typed`] must have made `buffer` from the other arguments.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn of(buffer: &Buffer, base: *mut u8, count: usize, datatype: &'a Datatype) -> Self {
         debug_assert_eq!(buffer.len(), count * datatype.size());
         Self { base, count, datatype }
@@ -71,7 +71,7 @@ impl<'a> Array<'a> {
 const MAX_PADDING: usize = 64 << 10;
 
 impl From<Array<'_>> for Buffer {
-    #[inline]
+    #[inline(always)]
     fn from(array: Array<'_>) -> Self {
         // SAFETY: an array is part of what `Array::new` was promised, or scratch memory of that shape.
         unsafe { Self::typed(array.base, array.count, array.datatype) }
@@ -122,6 +122,13 @@ impl Blocks<'_> {
     pub(crate) fn regular_len(self) -> Option<usize> {
         let Self::Regular(array, count) = self else { return None };
         Some(count * array.datatype.size())
+    }
+
+    /// The distance in bytes from each block to the next, if they are regular.
+    #[inline]
+    pub(crate) fn stride(self) -> Option<isize> {
+        let Self::Regular(array, count) = self else { return None };
+        Some((count as isize).wrapping_mul(array.datatype.extent()))
     }
 
     /// The length of all blocks together, if they are irregular.

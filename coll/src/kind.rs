@@ -112,6 +112,12 @@ impl Serial {
         Self { low: number as u32 % (1 << Self::BITS), epoch }
     }
 
+    /// The number of the set-up ahead of this collective, which must not hear of the collective's own failures.
+    pub fn for_set_up(self) -> Self {
+        let number = u64::from(self.low) << 2 | 3;
+        Self { low: number as u32 % (1 << Self::BITS), epoch: self.epoch << 2 | number >> Self::BITS }
+    }
+
     /// Each epoch has a context of its own in the same plane, so no tag meets one that a request still uses.
     #[inline]
     pub fn context(self, members: &dyn Members) -> ContextId {

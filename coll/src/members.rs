@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use halyard_btl::PeerId;
-use halyard_pml::ContextId;
+use halyard_pml::{ContextId, PeerId};
+
+use crate::choose::{Nodes, Topology};
 
 /// The processes of a communicator, numbered as *members*: the local group, then any remote group.
 pub trait Members {
@@ -72,87 +73,102 @@ impl<'a> Team<'a> {
     }
 }
 
-/// The most ranks in one cell. Work inside a cell may be linear in its size, so a fuller host is split.
-pub(crate) const MAX_CELL: usize = 64;
+/// The most ranks in one node group. Work inside one may be linear in its size, so a fuller host is split.
+pub(crate) const MAX_NODE_GROUP: usize = 64;
 
-/// How the local group falls into *cells*, which are ranks on one host.
+/// How the local group falls into *node groups*, which are ranks on one host.
 pub(crate) enum Layout {
-    OneCell,
+    OneNode,
     /// No two ranks share a host.
     Apart,
-    Cells(Box<Cells>),
+    NodeGroups(Box<NodeGroups>),
 }
 
 impl Layout {
     pub fn of(members: &dyn Members) -> Self {
         let size = members.size();
-        if size <= MAX_CELL && (1..size).all(|rank| members.host(rank) == members.host(0)) {
-            return Self::OneCell;
+        if size <= MAX_NODE_GROUP && (1..size).all(|rank| members.host(rank) == members.host(0)) {
+            return Self::OneNode;
         }
-        let mut cells: Vec<Vec<u32>> = Vec::new();
+        let mut groups: Vec<Vec<u32>> = Vec::new();
         let mut filling = HashMap::new();
         for rank in 0..size {
-            let cell = filling.entry(members.host(rank)).or_insert(cells.len());
-            if cells.get(*cell).is_none_or(|ranks| ranks.len() == MAX_CELL) {
-                *cell = cells.len();
-                cells.push(Vec::new());
+            let node = filling.entry(members.host(rank)).or_insert(groups.len());
+            if groups.get(*node).is_none_or(|ranks| ranks.len() == MAX_NODE_GROUP) {
+                *node = groups.len();
+                groups.push(Vec::new());
             }
-            cells[*cell].push(rank as u32);
+            groups[*node].push(rank as u32);
         }
-        if cells.len() == size {
+        if groups.len() == size {
             Self::Apart
         } else {
-            Self::Cells(Box::new(Cells::new(&cells, members.rank())))
+            Self::NodeGroups(Box::new(NodeGroups::new(&groups, members.rank())))
         }
     }
 
-    pub fn cells(&self) -> Option<&Cells> {
+    /// The caller's node group, unless it is alone there.
+    pub fn node(&self, members: &dyn Members) -> Option<Team<'_>> {
+        let node = match self {
+            Self::OneNode => Team::group(members),
+            Self::NodeGroups(groups) => groups.levels(0).node,
+            Self::Apart => return None,
+        };
+        (node.size > 1).then_some(node)
+    }
+
+    pub fn node_groups(&self) -> Option<&NodeGroups> {
         match self {
-            Self::Cells(cells) => Some(cells),
-            Self::OneCell | Self::Apart => None,
+            Self::NodeGroups(groups) => Some(groups),
+            Self::OneNode | Self::Apart => None,
         }
     }
 }
 
-/// Several cells, at least one of them shared. A cell's lowest rank is its leader.
-pub(crate) struct Cells {
-    /// All ranks, cell by cell.
+/// Several node groups, at least one of them shared.
+pub(crate) struct NodeGroups {
+    /// All ranks, group by group.
     order: Vec<u32>,
     /// Where each rank is in `order`.
     places: Vec<u32>,
-    /// Where each cell starts in `order`, and where the last ends.
+    /// Where each node group starts in `order`, and where the last ends.
     starts: Vec<u32>,
-    leaders: Vec<u32>,
+    /// Each node group's lowest rank.
+    lowest: Vec<u32>,
     rank: usize,
-    /// Whether every cell is a run of consecutive ranks.
+    /// Whether every node group is a run of consecutive ranks.
     pub in_rank_order: bool,
 }
 
-/// An operation split into a part within the caller's cell and a part between cells.
+/// An operation split into a part within the caller's node group and a part between node groups.
 pub(crate) struct Levels<'a> {
-    pub cell: Team<'a>,
-    /// The index in `cell` of the rank that speaks for it: the root if it is there, else the leader.
-    pub speaker: usize,
-    /// Each cell's speaker, if the caller is one.
-    pub speakers: Option<Team<'a>>,
-    /// The root's index in `speakers`.
+    pub node: Team<'a>,
+    /// The index in `node` of its leader: the root if it is there, else the lowest rank.
+    pub leader: usize,
+    /// Each node group's leader, if the caller is one.
+    pub leaders: Option<Team<'a>>,
+    /// The root's index in `leaders`.
     pub root: usize,
 }
 
-impl Cells {
-    fn new(cells: &[Vec<u32>], rank: usize) -> Self {
-        let order = cells.concat();
+impl NodeGroups {
+    fn new(groups: &[Vec<u32>], rank: usize) -> Self {
+        let order = groups.concat();
         let mut places = vec![0; order.len()];
         for (place, &rank) in (0..).zip(&order) {
             places[rank as usize] = place;
         }
-        let leaders: Vec<u32> = cells.iter().map(|cell| cell[0]).collect();
-        let starts =
-            leaders.iter().map(|&leader| places[leader as usize]).chain([order.len() as u32]).collect();
-        Self { in_rank_order: order.is_sorted(), order, places, starts, leaders, rank }
+        let lowest: Vec<u32> = groups.iter().map(|node| node[0]).collect();
+        let starts = lowest.iter().map(|&rank| places[rank as usize]).chain([order.len() as u32]).collect();
+        Self { in_rank_order: order.is_sorted(), order, places, starts, lowest, rank }
     }
 
-    /// All ranks with those of a cell side by side, so that rings and trees seldom leave a host.
+    pub fn topology(&self) -> Topology {
+        let nodes = if self.in_rank_order { Nodes::InRankOrder } else { Nodes::Interleaved };
+        Topology { nodes, ..Topology::flat(self.order.len()) }
+    }
+
+    /// All ranks with those of a node group side by side, so that rings and trees seldom leave a host.
     pub fn by_host(&self) -> Team<'_> {
         Team::listed(&self.order, self.place(self.rank))
     }
@@ -162,21 +178,21 @@ impl Cells {
         self.places[rank] as usize
     }
 
-    /// The indices in [`by_host`](Self::by_host) of these cells' ranks.
-    pub fn span(&self, cells: Range<usize>) -> Range<usize> {
-        self.starts[cells.start] as usize..self.starts[cells.end] as usize
+    /// The indices in [`by_host`](Self::by_host) of these node groups' ranks.
+    pub fn span(&self, groups: Range<usize>) -> Range<usize> {
+        self.starts[groups.start] as usize..self.starts[groups.end] as usize
     }
 
-    fn cell_of(&self, rank: usize) -> usize {
+    fn group_of(&self, rank: usize) -> usize {
         self.starts.partition_point(|&start| start <= self.places[rank]) - 1
     }
 
     pub fn levels(&self, root: usize) -> Levels<'_> {
-        let (own, roots) = (self.cell_of(self.rank), self.cell_of(root));
+        let (own, roots) = (self.group_of(self.rank), self.group_of(root));
         let span = self.span(own..own + 1);
-        let cell = Team::listed(&self.order[span.clone()], self.place(self.rank) - span.start);
-        let speaker = if own == roots { self.place(root) - span.start } else { 0 };
-        let speakers = Team { stand_in: Some((roots, root)), ..Team::listed(&self.leaders, own) };
-        Levels { cell, speaker, speakers: (cell.me == speaker).then_some(speakers), root: roots }
+        let node = Team::listed(&self.order[span.clone()], self.place(self.rank) - span.start);
+        let leader = if own == roots { self.place(root) - span.start } else { 0 };
+        let leaders = Team { stand_in: Some((roots, root)), ..Team::listed(&self.lowest, own) };
+        Levels { node, leader, leaders: (node.me == leader).then_some(leaders), root: roots }
     }
 }

@@ -1,14 +1,17 @@
-//! The engine that runs one rank's steps of a collective over the PML.
+//! The engine that runs one rank's steps of a collective over the PML and the collective segment.
+
+use std::task::Poll;
 
 use halyard_datatype::{Buffer, Kernel};
-use halyard_pml::{Envelope, Pattern, Pml, Rank, RequestId, Tag};
+use halyard_pml::{Envelope, Pattern, PeerId, Pml, Rank, RequestId, Tag, Waker};
 
 use crate::kind::{Serial, Service};
 use crate::scratch::Scratch;
+use crate::shm::{self, Outcome, Poller, Tickets};
 use crate::signature::Spread;
 use crate::{Error, Members};
 
-/// Transfers start and overlap until the next `Wait`. Every other step is done on the spot.
+/// Transfers start and overlap until the next `Wait`. A step on the segment may suspend. The rest are done on the spot.
 pub(crate) enum Step {
     Send {
         to: usize,
@@ -23,6 +26,11 @@ pub(crate) enum Step {
         is_block: bool,
     },
     Wait,
+    Shm {
+        step: shm::Step,
+        /// How many of the next steps do the same work by messages.
+        skip: usize,
+    },
     Copy {
         from: Buffer,
         to: Buffer,
@@ -63,7 +71,7 @@ pub struct UserCall {
 #[derive(Debug)]
 #[must_use]
 pub enum Status {
-    /// Progress of the PML.
+    /// Progress of the PML, or a write to a collective segment.
     Waiting,
     /// This call of the user's operation, before it is advanced again.
     Call(UserCall),
@@ -82,6 +90,10 @@ pub struct Schedule {
     pub(crate) is_strict: bool,
     /// It outlives a restart, since messages of the failed run may still be about.
     pub(crate) failure: Option<Error>,
+    /// Its place in the queue for a segment, if it has steps there.
+    pub(crate) tickets: Option<Tickets>,
+    /// What creates that segment. It runs first, and even if this schedule has failed, since other ranks count on it.
+    pub(crate) set_up: Option<Box<Schedule>>,
     has_told_others: bool,
     next: usize,
     /// The unfinished transfers, each with its step.
@@ -89,7 +101,7 @@ pub struct Schedule {
 }
 
 // SAFETY: the pointers lead to the schedule's own scratch memory, or to buffers that its planner
-// vouched for on any thread.
+// vouched for on any thread. An operation's future holds only such pointers, and ones into its segment.
 unsafe impl Send for Schedule {}
 
 impl Schedule {
@@ -98,11 +110,11 @@ impl Schedule {
         self.restart();
         self.steps.clear();
         self.scratch.clear();
-        (self.kernel, self.failure) = (None, None);
+        (self.kernel, self.failure, self.tickets) = (None, None, None);
     }
 
     /// Goes back to the first step. It must not be running.
-    pub fn restart(&mut self) {
+    pub(crate) fn restart(&mut self) {
         assert!(self.pending.is_empty(), "a running schedule was restarted");
         (self.next, self.has_told_others) = (0, false);
     }
@@ -112,36 +124,86 @@ impl Schedule {
         self.steps.len() * size_of::<Step>() + self.scratch.len()
     }
 
+    /// Joins the queue for the segment, with a ticket for each operation there.
+    pub(crate) fn take_tickets(&mut self) {
+        if let Some(tickets) = &mut self.tickets {
+            tickets.take(self.steps.iter().filter(|step| matches!(step, Step::Shm { .. })).count());
+        }
+    }
+
     /// The members that unfinished transfers wait for.
-    pub fn awaited(&self) -> impl Iterator<Item = usize> {
+    fn awaited(&self) -> impl Iterator<Item = usize> {
         self.pending.iter().filter_map(|&(_, step)| self.steps[step].partner())
     }
 
-    /// The unfinished transfers.
-    pub fn transfers(&self) -> impl Iterator<Item = RequestId> {
-        self.pending.iter().map(|&(request, _)| request)
+    /// The process that has to write to the segment before the schedule can go on, which no request shows.
+    pub fn awaited_in_segment(&self) -> Option<PeerId> {
+        self.tickets.as_ref()?.awaited()
+    }
+
+    /// Whether it has done any work on the segment since the last call.
+    pub fn take_moved(&mut self) -> bool {
+        self.tickets.as_mut().is_some_and(|tickets| std::mem::take(&mut tickets.has_moved))
+    }
+
+    /// Follows each [`advance`](Self::advance) of a request, so that `poller` looks at the segments that are waited for.
+    pub fn report_to(&self, poller: &mut Poller) {
+        match &self.set_up.as_deref().unwrap_or(self).tickets {
+            Some(tickets) if tickets.is_blocked => poller.watch(&tickets.channel),
+            Some(_) => poller.prune(),
+            None => {}
+        }
+    }
+
+    /// Follows [`Status::Waiting`]. The PML or the [`Poller`] returns `waker` once the schedule may be able to go on.
+    pub fn wake_on(&self, pml: &mut Pml, waker: Waker) {
+        let running = self.set_up.as_deref().unwrap_or(self);
+        running.pending.iter().for_each(|&(request, _)| pml.wake_on_completion(request, waker));
+        running.tickets.iter().for_each(|tickets| tickets.wake_on(waker));
     }
 
     /// Makes the schedule end with `error` as soon as its transfers are withdrawn.
     pub fn fail(&mut self, error: Error) {
+        if let (Some(set_up), Error::Revoked) = (&mut self.set_up, &error) {
+            set_up.fail(Error::Revoked);
+        }
         self.failure.get_or_insert(error);
     }
 
     /// Takes every step that needs no waiting. `members` must be those it was planned for.
     pub fn advance(&mut self, pml: &mut Pml, members: &dyn Members) -> Status {
+        // The channel keeps a set-up's result, for this collective and the later ones.
+        self.set_up.take_if(|set_up| matches!(set_up.advance(pml, members), Status::Done(_)));
+        if self.set_up.is_some() {
+            return Status::Waiting;
+        }
         while self.failure.is_none() {
             match self.steps.get(self.next) {
-                None | Some(Step::Wait) => {
+                step @ (None | Some(Step::Wait)) => {
+                    let is_last = step.is_none();
+                    let meeting = self.tickets.as_mut().map_or(Poll::Ready(Ok(())), |it| it.settle(pml));
+                    if let Poll::Ready(Err(error)) = &meeting {
+                        self.fail(error.clone());
+                    }
                     self.reap(pml, members);
                     if !self.pending.is_empty() {
                         self.heed_notices(pml, members);
-                        if self.failure.is_none() {
-                            return Status::Waiting;
-                        }
-                    } else if self.next == self.steps.len() && self.failure.is_none() {
-                        return Status::Done(Ok(()));
-                    } else if self.failure.is_none() {
-                        self.next += 1;
+                    }
+                    match (&self.failure, self.pending.is_empty(), is_last) {
+                        (Some(_), ..) => {}
+                        (None, true, false) => self.next += 1,
+                        (None, true, true) if meeting.is_ready() => return Status::Done(Ok(())),
+                        (None, ..) => return Status::Waiting,
+                    }
+                }
+                Some(Step::Shm { step, skip }) => {
+                    let tickets = self.tickets.as_mut().expect("they are planned with the step");
+                    // SAFETY: the planner's caller vouched for the buffers, and the scratch is ours.
+                    match unsafe { tickets.advance(step, pml) } {
+                        Poll::Pending => return Status::Waiting,
+                        Poll::Ready(Ok(Outcome::Complete)) => self.next += 1 + skip,
+                        Poll::Ready(Ok(Outcome::NeedsMessages)) => self.next += 1,
+                        Poll::Ready(Err(error)) => self.failure = Some(error),
                     }
                 }
                 Some(&Step::Call(call)) => {
@@ -218,7 +280,8 @@ impl Schedule {
             }
         }
         self.reap(pml, members);
-        if self.pending.is_empty() { Status::Done(Err(error)) } else { Status::Waiting }
+        let has_left = self.tickets.as_mut().is_none_or(|tickets| tickets.abandon(pml, &error).is_ready());
+        if self.pending.is_empty() && has_left { Status::Done(Err(error)) } else { Status::Waiting }
     }
 
     /// Sends a notice to whoever may wait for this rank in vain, who then gives up in turn.
@@ -320,7 +383,9 @@ impl Step {
                         return Err(Error::Disagreement(Box::new(calls)));
                     }
                 }
-                Self::Wait | Self::Call(_) => unreachable!("`advance` takes these steps itself"),
+                Self::Wait | Self::Shm { .. } | Self::Call(_) => {
+                    unreachable!("`advance` takes these steps itself")
+                }
             }
         }
         Ok(None)

@@ -24,16 +24,21 @@ const NO_ROOT: u32 = u32::MAX;
 const NO_LEN: u64 = u64::MAX;
 
 impl Signature {
-    /// The signature of a blocking call.
     #[inline]
-    pub(crate) fn new(kind: Kind, root: Option<usize>, operator: Option<Operator<'_>>, len: usize) -> Self {
+    pub(crate) fn new(
+        kind: Kind,
+        form: Form,
+        root: Option<usize>,
+        operator: Option<Operator<'_>>,
+        len: usize,
+    ) -> Self {
         let operator = match operator {
             Some(Operator::Predefined(op, _)) => op as u16,
             Some(Operator::User { .. }) => USER_OPERATOR,
             None => NO_OPERATOR,
         };
         let root = root.map_or(NO_ROOT, |root| root as u32);
-        Self { kind: kind as u8, form: Form::Blocking as u8, operator, root, len: len as u64 }
+        Self { kind: kind as u8, form: form as u8, operator, root, len: len as u64 }
     }
 
     /// The two groups of an intercommunicator name the root differently, and may differ in length.
@@ -61,10 +66,18 @@ impl Signature {
         };
         let operator = operator.filter(|_| !(is_inter && call.kind == Kind::Reduce));
         Self {
-            form: call.form as u8,
             len: len.filter(|_| !is_inter).map_or(NO_LEN, |len| len as u64),
-            ..Self::new(call.kind, root.filter(|_| !is_inter), operator, 0)
+            ..Self::new(call.kind, call.form, root.filter(|_| !is_inter), operator, 0)
         }
+    }
+
+    #[inline]
+    pub(crate) fn to_words(self) -> [u64; 2] {
+        zerocopy::transmute!(self)
+    }
+
+    pub(crate) fn from_words(words: [u64; 2]) -> Self {
+        zerocopy::transmute!(words)
     }
 
     pub(crate) fn differs_only_in_len(self, other: Self) -> bool {

@@ -1,23 +1,26 @@
 //! All-to-all.
 
-use super::{BATCH, FEW_RANKS, Planner};
-use crate::Blocks;
+use super::{BATCH, Planner};
+use crate::choose::{Messages, Profile};
 use crate::data::Packed;
 use crate::schedule::Step;
-
-/// Up to this many bytes a block, passing it on several times is cheaper than a message of its own.
-const SMALL_BLOCK: usize = 256;
+use crate::{Blocks, Kind};
 
 /// An exchange in place sets this many bytes aside at a time, or one block if that is larger.
 const IN_PLACE_ROOM: usize = 256 << 10;
 
 impl Planner<'_> {
-    pub(super) fn alltoall(&mut self, send: Option<Blocks<'_>>, receive: Blocks<'_>) {
-        let group = self.group;
-        if let Some(len) = receive.regular_len().filter(|&len| len <= SMALL_BLOCK && group.size > FEW_RANKS) {
-            return self.alltoall_by_bits(send.unwrap_or(receive), receive, len);
+    pub(super) fn alltoall(&mut self, kind: Kind, send: Option<Blocks<'_>>, receive: Blocks<'_>) {
+        let (source, len) = (send.unwrap_or(receive), receive.regular_len().unwrap_or(0));
+        match self.choose(Profile { in_place: send.is_none(), ..Profile::new(kind, len) }) {
+            Messages::Bruck => self.alltoall_by_bits(source, receive, len),
+            Messages::PairwiseInPlace => self.alltoall_in_place(receive),
+            _ => self.alltoall_directly(source, receive),
         }
-        let Some(send) = send else { return self.alltoall_in_place(receive) };
+    }
+
+    fn alltoall_directly(&mut self, send: Blocks<'_>, receive: Blocks<'_>) {
+        let group = self.group;
         for distance in 1..group.size {
             let (to, from) = (group.ahead(distance), group.behind(distance));
             self.send(to, send.get(to));
@@ -27,24 +30,24 @@ impl Planner<'_> {
         self.copy(send.get(group.me), receive.get(group.me));
     }
 
-    /// In turn `t` the ranks that add up to `t` swap blocks. All ranks thus meet their partners in one
-    /// order, so each may wait between whichever turns it likes.
+    /// In step `t` the ranks that add up to `t` swap blocks. All ranks thus meet their partners in one
+    /// order, so each may wait between whichever steps it likes.
     fn alltoall_in_place(&mut self, blocks: Blocks<'_>) {
         let group = self.group;
         let partners = || {
             (0..group.size)
-                .map(|turn| (turn + group.size - group.me) % group.size)
+                .map(|step| (step + group.size - group.me) % group.size)
                 .filter(|&rank| rank != group.me)
         };
         let largest = partners().map(|rank| blocks.len_of(rank)).max().unwrap_or(0);
         let batch = (IN_PLACE_ROOM / largest.max(1)).clamp(1, BATCH.min(group.size));
         let room = self.scratch(batch * largest);
-        for (turn, partner) in partners().enumerate() {
-            if turn % batch == 0 {
+        for (step, partner) in partners().enumerate() {
+            if step % batch == 0 {
                 self.wait();
             }
             let block = blocks.get(partner);
-            let saved = Packed { len: block.len(), ..room.blocks(turn % batch..batch, largest) };
+            let saved = Packed { len: block.len(), ..room.blocks(step % batch..batch, largest) };
             self.copy(block.clone(), saved);
             self.send(partner, saved);
             self.receive(partner, block);

@@ -3,11 +3,12 @@
 use halyard_datatype::Buffer;
 
 use super::Planner;
+use crate::choose::{Messages, Profile};
 use crate::kind::Service;
-use crate::members::Team;
+use crate::members::{Levels, Team};
 use crate::schedule::Step;
 use crate::signature::Spread;
-use crate::{Call, Signature};
+use crate::{Call, Collective, Kind, Signature};
 
 impl Planner<'_> {
     pub(super) fn signal(&mut self, to: usize) {
@@ -19,20 +20,27 @@ impl Planner<'_> {
     }
 
     pub(super) fn barrier(&mut self) {
-        let Some(levels) = self.levels(0) else { return self.disseminate(self.group) };
-        let cell = levels.cell;
-        let Some(leaders) = levels.speakers else {
-            self.signal(cell.member(0));
-            return self.await_signal(cell.member(0));
-        };
-        (1..cell.size).for_each(|index| self.await_signal(cell.member(index)));
-        self.wait();
-        self.disseminate(leaders);
-        (1..cell.size).for_each(|index| self.signal(cell.member(index)));
+        if self.choose(Profile::new(Kind::Barrier, 0)) != Messages::Leaders {
+            return self.disseminate(self.group);
+        }
+        let Levels { node, leaders, .. } = self.levels(0);
+        let followers = || (1..node.size).map(|index| node.member(index));
+        self.in_node(Kind::Barrier, Collective::Barrier, |planner| match leaders {
+            Some(_) => followers().for_each(|member| planner.await_signal(member)),
+            None => planner.signal(node.member(0)),
+        });
+        if let Some(leaders) = leaders {
+            self.wait();
+            self.disseminate(leaders);
+        }
+        self.in_node(Kind::Barrier, Collective::Barrier, |planner| match leaders {
+            Some(_) => followers().for_each(|member| planner.signal(member)),
+            None => planner.await_signal(node.member(0)),
+        });
     }
 
     /// Each round doubles the number of ranks that the caller has heard from.
-    pub(crate) fn disseminate(&mut self, team: Team<'_>) {
+    fn disseminate(&mut self, team: Team<'_>) {
         for distance in team.doublings() {
             self.signal(team.member(team.ahead(distance)));
             self.await_signal(team.member(team.behind(distance)));

@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use halyard_datatype::Buffer;
 
-use super::Planner;
+use super::{Planner, choose_among};
+use crate::choose::{Messages, Profile};
 use crate::data::{Packed, share};
 use crate::members::Team;
-
-/// From this many bytes on, saving bandwidth is worth twice the rounds.
-const LARGE: usize = 256 << 10;
+use crate::{Collective, Kind};
 
 /// A binomial tree over a team. Positions count from the root, so every subtree is a range of them.
 #[derive(Clone, Copy)]
@@ -47,19 +46,33 @@ impl<'a> Binomial<'a> {
 
 impl Planner<'_> {
     pub(super) fn bcast(&mut self, data: &Buffer, root: usize) {
-        let Some(levels) = self.levels(root) else { return self.bcast_in(self.group, data, root) };
-        if let Some(speakers) = levels.speakers {
-            self.bcast_in(speakers, data, levels.root);
+        if self.choose(Profile::new(Kind::Bcast, data.len())) != Messages::Leaders {
+            return self.bcast_in(self.group, data, root);
         }
-        self.bcast_in(levels.cell, data, levels.speaker);
+        let levels = self.levels(root);
+        if let Some(leaders) = levels.leaders {
+            self.bcast_in(leaders, data, levels.root);
+        }
+        self.bcast_in_node(levels.node, data, levels.leader);
+    }
+
+    pub(super) fn bcast_in_node(&mut self, node: Team<'_>, data: &Buffer, root: usize) {
+        self.in_node(Kind::Bcast, Collective::Bcast { data, root }, |planner| {
+            planner.bcast_in(node, data, root)
+        });
     }
 
     /// Afterwards `data` may be read, but not yet overwritten.
-    pub(crate) fn bcast_in(&mut self, team: Team<'_>, data: &Buffer, root: usize) {
+    pub(super) fn bcast_in(&mut self, team: Team<'_>, data: &Buffer, root: usize) {
         let tree = Binomial::new(team, root);
-        if data.len() < LARGE || team.size <= 4 {
-            return self.descend(tree, |_| data.clone());
+        match choose_among(team.size, Profile::new(Kind::Bcast, data.len())) {
+            Messages::ScatterAllgather => self.bcast_by_scatter(tree, data),
+            _ => self.descend(tree, |_| data.clone()),
         }
+    }
+
+    fn bcast_by_scatter(&mut self, tree: Binomial<'_>, data: &Buffer) {
+        let team = tree.team;
         // Ranks may lay the data out differently, so only its packed bytes can be cut alike.
         let packed = Packed::of(data).unwrap_or_else(|| self.scratch(data.len()));
         if tree.me == 0 {

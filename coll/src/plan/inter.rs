@@ -5,7 +5,7 @@
 use halyard_datatype::Buffer;
 
 use super::Planner;
-use super::rooted::wants_tree;
+use super::rooted::uses_tree;
 use crate::data::Packed;
 use crate::{Array, Blocks, Call, Collective, Kind, Reduction};
 
@@ -72,7 +72,7 @@ impl Planner<'_> {
     /// The blocks of the remote group in one buffer, if its leader bundles them.
     fn bundle<'d>(&self, all: Blocks<'d>) -> Option<Array<'d>> {
         let Blocks::Regular(array, _) = all else { return None };
-        wants_tree(self.members.remote_size(), all.len_of(0)).then_some(array)
+        uses_tree(Kind::Gather, self.members.remote_size(), all.len_of(0)).then_some(array)
     }
 
     fn collect_remote(&mut self, all: Blocks<'_>) {
@@ -94,7 +94,7 @@ impl Planner<'_> {
     /// The leader's room for the local group's blocks, if it bundles them.
     fn stage_bundle(&mut self, len: usize, is_regular: bool) -> Option<Packed> {
         let blocks = if self.group.me == 0 { self.group.size } else { 0 };
-        (is_regular && wants_tree(self.group.size, len)).then(|| self.scratch(blocks * len))
+        (is_regular && uses_tree(Kind::Gather, self.group.size, len)).then(|| self.scratch(blocks * len))
     }
 
     fn contribute(&mut self, own: Option<&Buffer>, root: usize, is_regular: bool) {
@@ -145,16 +145,16 @@ impl Planner<'_> {
 
     fn alltoall_across(&mut self, send: Blocks<'_>, receive: Blocks<'_>) {
         let (me, first, remote_size) = (self.group.me, self.group.size, self.members.remote_size());
-        let turns = first.max(remote_size);
-        for turn in 0..turns {
-            let (to, from) = ((me + turn) % turns, (me + turns - turn) % turns);
+        let steps = first.max(remote_size);
+        for step in 0..steps {
+            let (to, from) = ((me + step) % steps, (me + steps - step) % steps);
             if to < remote_size {
                 self.send(first + to, send.get(to));
             }
             if from < remote_size {
                 self.receive(first + from, receive.get(from));
             }
-            self.pace(turn);
+            self.pace(step);
         }
     }
 

@@ -1,7 +1,4 @@
-//! The algorithms. Each writes one rank's steps into a schedule.
-//!
-//! An algorithm is chosen only from what all ranks agree on: bytes, the number of ranks, and hosts.
-//! The thresholds are in the files that use them.
+//! The algorithms that send messages. Each writes one rank's steps into a schedule, and `choose` picks among them.
 
 mod allgather;
 mod alltoall;
@@ -11,19 +8,19 @@ mod inter;
 mod reduce;
 mod rooted;
 mod scan;
+mod segment;
 
 use halyard_datatype::Buffer;
 use halyard_pml::Tag;
 
+use crate::choose::{Messages, Profile, Topology, by_messages};
 use crate::data::Packed;
 use crate::kind::Serial;
-use crate::members::{Cells, Levels, Team};
+use crate::members::{Levels, NodeGroups, Team};
 use crate::schedule::Step;
 use crate::scratch::ALIGN;
-use crate::{Array, Call, Collective, Error, Kind, Members, Operator, Schedule, UserCall};
-
-/// Up to this many ranks, one round of direct messages beats a tree.
-const FEW_RANKS: usize = 8;
+use crate::shm::Access;
+use crate::{Array, Call, Collective, Error, Form, Kind, Members, Operator, Schedule, UserCall};
 
 /// Linear algorithms talk to this many ranks at a time, which bounds requests and unexpected messages.
 const BATCH: usize = 32;
@@ -31,30 +28,56 @@ const BATCH: usize = 32;
 pub(crate) struct Planner<'a> {
     schedule: &'a mut Schedule,
     members: &'a dyn Members,
-    cells: Option<&'a Cells>,
+    groups: Option<&'a NodeGroups>,
     group: Team<'a>,
     tag: Tag,
+    form: Form,
+    access: Access,
     /// Whether empty messages are sent, so that their lengths are checked too.
     sends_empty: bool,
     /// Whether every message is one rank's block.
     is_pairwise: bool,
 }
 
+/// The algorithm for so many `ranks` with no hierarchy among them, such as one level of a larger collective.
+fn choose_among(ranks: usize, call: Profile) -> Messages {
+    by_messages(&call, &Topology::flat(ranks))
+}
+
 impl<'a> Planner<'a> {
     pub fn new(
         schedule: &'a mut Schedule,
         members: &'a dyn Members,
-        cells: Option<&'a Cells>,
+        groups: Option<&'a NodeGroups>,
         serial: Serial,
         tag: Tag,
     ) -> Self {
         schedule.clear();
         (schedule.serial, schedule.is_strict) = (serial, false);
         let group = Team::group(members);
-        Self { schedule, members, cells, group, tag, sends_empty: false, is_pairwise: false }
+        Self {
+            schedule,
+            members,
+            groups,
+            group,
+            tag,
+            form: Form::Blocking,
+            access: Access::None,
+            sends_empty: false,
+            is_pairwise: false,
+        }
     }
 
-    pub fn plan(mut self, call: &Call<'_>, strict: bool) {
+    pub fn plan(mut self, call: &Call<'_>, strict: bool, access: Access) {
+        (self.form, self.access) = (call.form, access);
+        if self.groups.is_some() {
+            return self.plan_messages(call, strict);
+        }
+        self.in_node(call.kind, call.collective, |planner| planner.plan_messages(call, strict));
+    }
+
+    /// Across node groups, the parts within the caller's may still use its segment.
+    fn plan_messages(&mut self, call: &Call<'_>, strict: bool) {
         (self.schedule.is_strict, self.is_pairwise) = (strict, call.kind.is_pairwise());
         if let Collective::Withdrawn { .. } = call.collective {
             return self.schedule.fail(Error::Withdrawn);
@@ -69,12 +92,10 @@ impl<'a> Planner<'a> {
         match call.collective {
             Collective::Barrier => self.barrier(),
             Collective::Bcast { data, root } => self.bcast(data, root),
-            Collective::Gather { own, all, root } => self.gather(own, all, root, call.kind == Kind::Gather),
-            Collective::Scatter { own, all, root } => {
-                self.scatter(own, all, root, call.kind == Kind::Scatter)
-            }
+            Collective::Gather { own, all, root } => self.gather(call.kind, own, all, root),
+            Collective::Scatter { own, all, root } => self.scatter(call.kind, own, all, root),
             Collective::Allgather { own, all } => self.allgather(own, all),
-            Collective::Alltoall { send, receive } => self.alltoall(send, receive),
+            Collective::Alltoall { send, receive } => self.alltoall(call.kind, send, receive),
             Collective::Reduce(reduction, root) => self.reduce(reduction, root),
             Collective::Allreduce(reduction) => self.allreduce(reduction),
             Collective::ReduceScatter(reduction, bounds) => self.reduce_scatter(reduction, bounds),
@@ -87,13 +108,19 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn levels(&self, root: usize) -> Option<Levels<'a>> {
-        self.cells.map(|cells| cells.levels(root))
+    /// The algorithm for the whole group.
+    fn choose(&self, call: Profile) -> Messages {
+        by_messages(&call, &self.groups.map_or(Topology::flat(self.group.size), NodeGroups::topology))
+    }
+
+    /// The two levels of [`Messages::Leaders`].
+    fn levels(&self, root: usize) -> Levels<'a> {
+        self.groups.expect("only node groups have leaders").levels(root)
     }
 
     /// The group with each host's ranks side by side, and the index of `rank` in it.
     fn by_host(&self, rank: usize) -> (Team<'a>, usize) {
-        self.cells.map_or((self.group, rank), |cells| (cells.by_host(), cells.place(rank)))
+        self.groups.map_or((self.group, rank), |groups| (groups.by_host(), groups.place(rank)))
     }
 
     #[inline]
@@ -134,9 +161,9 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Ends a batch of a linear algorithm after every so many of its `turns`.
-    fn pace(&mut self, turn: usize) {
-        if turn % BATCH == BATCH - 1 {
+    /// Ends a batch of a linear algorithm after every so many of its `steps`.
+    fn pace(&mut self, step: usize) {
+        if step % BATCH == BATCH - 1 {
             self.wait();
         }
     }

@@ -2,17 +2,12 @@
 
 use std::ops::Range;
 
-use super::{FEW_RANKS, Planner};
+use super::{Planner, choose_among};
+use crate::choose::{Messages, Profile};
 use crate::data::share;
-use crate::members::{Levels, Team};
+use crate::members::Team;
 use crate::tree::Tree;
-use crate::{Array, Operator, Reduction};
-
-/// From this many bytes on, ranks split the array between them and each reduces a part.
-const LARGE: usize = 16 << 10;
-
-/// Parts of this many bytes are worth a message from every rank.
-const LARGE_PART: usize = 16 << 10;
+use crate::{Array, Collective, Kind, Operator, Reduction};
 
 /// A result in the making.
 struct Partial<'d> {
@@ -30,36 +25,35 @@ impl<'d> Partial<'d> {
     }
 }
 
-impl<'a> Planner<'a> {
-    /// Reducing cell by cell reorders the ranks, unless each cell is a run of them.
-    fn levels_for(&self, operator: Operator<'_>, root: usize) -> Option<Levels<'a>> {
-        self.cells.filter(|cells| cells.in_rank_order || operator.commutes()).map(|cells| cells.levels(root))
-    }
-
+impl Planner<'_> {
     pub(super) fn reduce(&mut self, reduction: &Reduction<'_>, root: usize) {
-        let Some(levels) = self.levels_for(reduction.operator, root) else {
+        if self.choose(Profile::reduction(Kind::Reduce, reduction)) != Messages::Leaders {
             return self.reduce_in(self.group, reduction, root);
-        };
-        let Some(speakers) = levels.speakers else {
-            return self.reduce_in(levels.cell, reduction, levels.speaker);
+        }
+        let levels = self.levels(root);
+        let Some(leaders) = levels.leaders else {
+            return self.reduce_in(levels.node, reduction, levels.leader);
         };
         let input = reduction.input;
         let output = if self.group.me == root { reduction.output } else { self.scratch_like(input).base };
-        self.reduce_in(levels.cell, &Reduction { output, ..*reduction }, levels.speaker);
-        self.reduce_in(speakers, &Reduction { input: input.at(output), output, ..*reduction }, levels.root);
+        self.reduce_in(levels.node, &Reduction { output, ..*reduction }, levels.leader);
+        self.reduce_in(leaders, &Reduction { input: input.at(output), output, ..*reduction }, levels.root);
     }
 
     pub(super) fn allreduce(&mut self, reduction: &Reduction<'_>) {
-        let Some(levels) = self.levels_for(reduction.operator, 0) else {
+        if self.choose(Profile::reduction(Kind::Allreduce, reduction)) != Messages::Leaders {
             return self.allreduce_in(self.group, reduction);
-        };
+        }
+        let levels = self.levels(0);
         let result = reduction.input.at(reduction.output);
-        self.reduce_in(levels.cell, reduction, 0);
-        if let Some(leaders) = levels.speakers {
+        self.in_node(Kind::Reduce, Collective::Reduce(reduction, 0), |planner| {
+            planner.reduce_in(levels.node, reduction, 0)
+        });
+        if let Some(leaders) = levels.leaders {
             self.allreduce_in(leaders, &Reduction { input: result, ..*reduction });
         }
         self.wait();
-        self.bcast_in(levels.cell, &result.into(), 0);
+        self.bcast_in_node(levels.node, &result.into(), 0);
     }
 
     pub(super) fn reduce_scatter(&mut self, reduction: &Reduction<'_>, bounds: &[usize]) {
@@ -67,8 +61,8 @@ impl<'a> Planner<'a> {
         let own = input.slice(bounds[group.me]..bounds[group.me + 1]);
         let result = own.at(reduction.output);
         let largest = bounds.windows(2).map(|part| part[1] - part[0]).max().unwrap_or(0);
-        let is_even = largest / 2 <= input.count / group.size;
-        if group.size > FEW_RANKS && !(is_even && input.len() / group.size >= LARGE_PART) {
+        let mean = Profile::new(Kind::ReduceScatter, input.len() / group.size);
+        if self.choose(Profile { largest: largest * input.datatype.size(), ..mean }) == Messages::Allreduce {
             let whole = self.scratch_like(input);
             self.allreduce(&Reduction { output: whole.base, ..*reduction });
             return self.copy(whole.slice(bounds[group.me]..bounds[group.me + 1]), result);
@@ -81,18 +75,22 @@ impl<'a> Planner<'a> {
 
     /// Only the root's output is used. Its result is there once the steps so far are taken.
     fn reduce_in(&mut self, team: Team<'_>, reduction: &Reduction<'_>, root: usize) {
-        if team.size <= 3 || !is_large(team, reduction) {
+        if choose_among(team.size, Profile::reduction(Kind::Reduce, reduction)) == Messages::Binomial {
             return self.reduce_by_tree(team, reduction, root);
         }
         let output = if team.me == root { reduction.output } else { self.scratch_like(reduction.input).base };
         self.reduce_by_halves(team, &Reduction { output, ..*reduction }, Some(root), true);
     }
 
-    pub(crate) fn allreduce_in(&mut self, team: Team<'_>, reduction: &Reduction<'_>) {
-        // Halving makes the ranks beyond a power of two move the whole array twice more.
-        if team.size.is_power_of_two() || reduction.len() / team.size < LARGE_PART {
-            return self.reduce_by_halves(team, reduction, None, is_large(team, reduction));
+    pub(super) fn allreduce_in(&mut self, team: Team<'_>, reduction: &Reduction<'_>) {
+        match choose_among(team.size, Profile::reduction(Kind::Allreduce, reduction)) {
+            Messages::ReduceScatterRing => self.allreduce_by_ring(team, reduction),
+            Messages::Rabenseifner => self.reduce_by_halves(team, reduction, None, true),
+            _ => self.reduce_by_halves(team, reduction, None, false),
         }
+    }
+
+    fn allreduce_by_ring(&mut self, team: Team<'_>, reduction: &Reduction<'_>) {
         let result = reduction.input.at(reduction.output);
         let part = |index: usize| share(result.count, team.size, index..index + 1);
         self.reduce_parts(team, reduction, part, result.slice(part(team.me)));
@@ -242,8 +240,4 @@ struct Operands<'d> {
     me: usize,
     own: Array<'d>,
     slots: &'d [Array<'d>],
-}
-
-fn is_large(team: Team<'_>, reduction: &Reduction<'_>) -> bool {
-    reduction.len() >= LARGE && reduction.input.count >= team.size
 }

@@ -1,20 +1,15 @@
 //! Inclusive and exclusive scans.
 
 use super::Planner;
-use crate::Reduction;
+use crate::choose::{Messages, Profile, SCAN_CHUNK};
 use crate::data::share;
-
-/// A large array goes down the row of ranks in segments of about this many bytes.
-const SEGMENT: usize = 64 << 10;
+use crate::{Kind, Reduction};
 
 impl Planner<'_> {
     pub(super) fn scan(&mut self, reduction: &Reduction<'_>, is_inclusive: bool) {
-        let segments = (reduction.len() / SEGMENT).min(reduction.input.count);
-        // A pipeline moves the array once, but first it must fill.
-        if self.group.size > 2 && segments >= self.group.size {
-            self.scan_by_pipeline(reduction, is_inclusive, segments);
-        } else {
-            self.scan_by_doubling(reduction, is_inclusive);
+        match self.choose(Profile::reduction(Kind::Scan, reduction)) {
+            Messages::Pipeline => self.scan_by_pipeline(reduction, is_inclusive),
+            _ => self.scan_by_doubling(reduction, is_inclusive),
         }
     }
 
@@ -50,12 +45,13 @@ impl Planner<'_> {
         }
     }
 
-    fn scan_by_pipeline(&mut self, reduction: &Reduction<'_>, is_inclusive: bool, segments: usize) {
+    fn scan_by_pipeline(&mut self, reduction: &Reduction<'_>, is_inclusive: bool) {
+        let chunks = (reduction.len() / SCAN_CHUNK).min(reduction.input.count);
         let Reduction { input, output, operator } = *reduction;
         let (group, result) = (self.group, input.at(output));
-        let segment = |index: usize| share(input.count, segments, index..index + 1);
-        let [before, running] = [(); 2].map(|()| self.scratch_like(input.slice(segment(0))));
-        for elements in (0..segments).map(segment) {
+        let chunk = |index: usize| share(input.count, chunks, index..index + 1);
+        let [before, running] = [(); 2].map(|()| self.scratch_like(input.slice(chunk(0))));
+        for elements in (0..chunks).map(chunk) {
             let (own, result) = (input.slice(elements.clone()), result.slice(elements));
             let (before, mut onward) = (before.slice(0..own.count), own);
             if group.me > 0 {

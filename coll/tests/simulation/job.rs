@@ -2,8 +2,8 @@
 
 use halyard_btl::sim::{Network, Random, SimConfig};
 use halyard_btl::{Btl, PeerId};
-use halyard_coll::{Collectives, Config, Error, Form, Members, Schedule, Status};
-use halyard_pml::{ContextId, Pml};
+use halyard_coll::{Budget, Collectives, Config, Error, Form, Members, Poller, Schedule, Status};
+use halyard_pml::{ContextId, Pml, Waker};
 
 use crate::model::{Case, Part};
 
@@ -78,11 +78,17 @@ impl Members for View {
     }
 }
 
+/// Allows so many collective segments.
+pub fn budget(limit: usize) -> Option<&'static Budget> {
+    Some(Box::leak(Box::new(Budget::new(limit))))
+}
+
 /// One process's run of one collective.
 pub struct Run {
     pub part: Part,
     pub schedule: Schedule,
     pub outcome: Option<Result<(), Error>>,
+    is_waiting: bool,
 }
 
 pub struct Job {
@@ -93,6 +99,9 @@ pub struct Job {
     pub victim: Option<(usize, u64)>,
     pub dead: Option<usize>,
     pub pmls: Vec<Pml>,
+    /// Whether a waiting schedule is advanced only once its waker has been returned.
+    pub needs_wakers: bool,
+    pollers: Vec<Poller>,
     collectives: Vec<Collectives>,
     random: Random,
 }
@@ -107,6 +116,8 @@ impl Job {
         Self {
             pmls: (0..shape.size as u32).map(pml).collect(),
             collectives: (0..shape.size).map(|_| Collectives::default()).collect(),
+            needs_wakers: false,
+            pollers: (0..shape.size).map(|_| Poller::default()).collect(),
             random: Random::new(config.seed),
             config: Config::default(),
             victim: None,
@@ -126,9 +137,18 @@ impl Job {
             part.with_call(form, |call| unsafe {
                 collectives.plan(&view, &self.config, call, &mut schedule)
             });
-            Run { part, schedule, outcome: None }
+            Run { part, schedule, outcome: None, is_waiting: false }
         };
         self.collectives.iter_mut().enumerate().map(plan).collect()
+    }
+
+    /// Starts every process's part in a persistent collective.
+    pub fn start(&self, runs: &mut [Run]) {
+        for (process, run) in runs.iter_mut().enumerate() {
+            run.part.refill();
+            Collectives::start(&View(self.shape, process), &self.config, &mut run.schedule);
+            run.outcome = None;
+        }
     }
 
     /// Runs `case` to its end, which must be a success everywhere.
@@ -183,14 +203,25 @@ impl Job {
 
     fn step(&mut self, process: usize, collectives: &mut [Vec<Run>]) -> bool {
         let pml = &mut self.pmls[process];
-        let moved = pml.progress();
+        let mut moved = pml.progress();
         // The PML's keep-alive runs on the real clock, so its first contact with the victim is made here.
         if let Some(dead) = self.dead.filter(|_| self.random.below(8) == 0) {
             pml.wake(PeerId(dead as u32));
         }
-        for run in collectives.iter_mut().map(|runs| &mut runs[process]) {
-            while run.outcome.is_none() {
-                match run.schedule.advance(pml, &View(self.shape, process)) {
+        let poller = &mut self.pollers[process];
+        while let Some(Waker(index)) = pml.next_woken().or_else(|| poller.next_woken()) {
+            collectives.get_mut(index as usize).into_iter().for_each(|runs| runs[process].is_waiting = false);
+        }
+        for (index, run) in (0..).zip(collectives.iter_mut().map(|runs| &mut runs[process])) {
+            while run.outcome.is_none() && !run.is_waiting {
+                let status = run.schedule.advance(pml, &View(self.shape, process));
+                moved |= run.schedule.take_moved();
+                run.schedule.report_to(poller);
+                match status {
+                    Status::Waiting if self.needs_wakers => {
+                        run.schedule.wake_on(pml, Waker(index));
+                        run.is_waiting = true;
+                    }
                     Status::Waiting => break,
                     Status::Call(call) => run.part.call(call),
                     Status::Done(outcome) => {

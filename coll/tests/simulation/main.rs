@@ -2,9 +2,10 @@
 //!
 //! `SIM_SEEDS=0..100000` sets the range of seeded schedules, and `SIM_SEEDS=7..8` replays one.
 
-mod direct;
+mod blocking;
 mod faults;
 mod job;
 mod model;
+mod requests;
 mod results;
 mod scale;

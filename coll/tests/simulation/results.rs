@@ -110,10 +110,6 @@ fn persistent_collectives_run_again_and_side_by_side() {
         job.finish(&mut runs);
         job.assert_clean(&runs);
         runs.reverse();
-        for run in runs.iter_mut().flatten() {
-            run.part.refill();
-            run.schedule.restart();
-            run.outcome = None;
-        }
+        runs.iter_mut().for_each(|runs| job.start(runs));
     }
 }

@@ -3,8 +3,9 @@
 use halyard_coll::{Call, Collective, Config, Driver, Form, Kind, Schedule, Status};
 use halyard_pml::Pml;
 
-use super::state::{CONFIG, DirectWait};
+use super::state::{DirectWait, config};
 use super::{Launcher, explain};
+use crate::engine::{Engine, Guard};
 use crate::op::Reducer;
 use crate::{Comm, Error, PeerId, Result, engine};
 
@@ -51,12 +52,13 @@ struct Waiter<'a> {
 }
 
 impl Driver for Waiter<'_> {
-    fn give_way(&self) {
-        crate::seating::give_way();
+    fn config(&self) -> Config {
+        config()
     }
 
-    fn config(&self) -> &Config {
-        &CONFIG
+    #[inline]
+    fn spin_until(&self, is_ready: impl FnMut() -> bool) -> bool {
+        engine::spin_until(is_ready)
     }
 
     #[inline]
@@ -74,15 +76,10 @@ impl Driver for Waiter<'_> {
         peer: PeerId,
         mut poll: impl FnMut(&mut Pml) -> Option<Result<T, halyard_coll::Error>>,
     ) -> Result<T, halyard_coll::Error> {
-        let wait = DirectWait { context: self.comm.context(), kind: self.kind, peer };
-        let mut engine = engine::lock();
-        engine.collectives.direct_waits.push(wait);
-        let result = engine.wait_until(|engine| {
+        self.wait(&mut engine::lock(), Some(peer), |engine| {
             let revoked = || self.comm.are_collectives_revoked().then_some(Err(halyard_coll::Error::Revoked));
             poll(&mut engine.pml).or_else(revoked)
-        });
-        engine.collectives.direct_waits.retain(|other| other.context != wait.context);
-        result
+        })
     }
 
     fn execute(&self, plan: impl FnOnce(&mut Schedule)) -> Result<(), halyard_coll::Error> {
@@ -93,15 +90,33 @@ impl Driver for Waiter<'_> {
 }
 
 impl Waiter<'_> {
+    /// Waits until `check` has a result. A deadlock report names the `writer` that a step on a segment waits for.
+    fn wait<T>(
+        &self,
+        engine: &mut Guard,
+        writer: Option<PeerId>,
+        check: impl FnMut(&mut Engine) -> Option<T>,
+    ) -> T {
+        let context = self.comm.context();
+        engine.collectives.direct_waits.extend(writer.map(|peer| DirectWait {
+            context,
+            kind: self.kind,
+            peer,
+        }));
+        let result = engine.wait_until(check);
+        engine.collectives.direct_waits.retain(|other| other.context != context);
+        result
+    }
+
     #[inline(never)]
     fn run(&self, mut schedule: Box<Schedule>) -> Result<(), halyard_coll::Error> {
         let mut engine = engine::lock();
         loop {
-            let status =
-                engine.wait_until(|engine| match self.comm.advance(&mut schedule, &mut engine.pml) {
-                    Status::Waiting => None,
-                    status => Some(status),
-                });
+            // Each move on a segment begins a new wait, which spins again before it sleeps.
+            let status = self.wait(&mut engine, schedule.awaited_in_segment(), |engine| {
+                let status = self.comm.advance(&mut schedule, &mut engine.pml);
+                (schedule.take_moved() || !matches!(status, Status::Waiting)).then_some(status)
+            });
             match status {
                 Status::Waiting => {}
                 Status::Call(call) => {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use halyard_coll::{Call, Collective, Form, Kind, Schedule, Status};
+use halyard_coll::{Call, Collective, Collectives, Config, Form, Kind, Schedule, Status};
 use halyard_pml::{Pml, Waker};
 
-use super::state::CONFIG;
+use super::state::config;
 use super::{Launcher, explain};
 use crate::engine::{self, Engine};
 use crate::op::Reducer;
@@ -14,6 +14,11 @@ use crate::{Comm, Error, Result};
 
 /// A communicator, on which a collective is to become a request of this form.
 pub struct Deferred(pub Arc<Comm>, pub Form);
+
+/// Progress advances a request only when the PML wakes it, so requests use only messages.
+fn messages_only() -> Config {
+    Config { segments: None, ..config() }
+}
 
 impl Comm {
     /// Plans its next collective of this `form`.
@@ -27,10 +32,10 @@ impl Comm {
         form: Form,
         collective: Collective<'_>,
     ) -> Result<Box<Schedule>> {
-        let mut collectives = self.collectives()?;
+        let (mut collectives, config) = (self.collectives()?, messages_only());
         let mut schedule = engine::lock().collectives.lend();
         // SAFETY: the caller's promise.
-        unsafe { collectives.plan(self, &CONFIG, &Call { kind, form, collective }, &mut schedule) };
+        unsafe { collectives.plan(self, &config, &Call { kind, form, collective }, &mut schedule) };
         Ok(schedule)
     }
 }
@@ -99,11 +104,12 @@ impl Operation for Running {
     }
 
     fn wake_on(&self, pml: &mut Pml, waker: Waker) {
-        self.schedule.iter().flat_map(|it| it.transfers()).for_each(|id| pml.wake_on_completion(id, waker));
+        self.schedule.iter().for_each(|schedule| schedule.wake_on(pml, waker));
     }
 
     fn start(&mut self, _: &mut Engine) -> Result {
-        self.schedule.as_mut().expect("a persistent request keeps its schedule").restart();
+        let schedule = self.schedule.as_mut().expect("a persistent request keeps its schedule");
+        Collectives::start(&*self.comm, &Config::default(), schedule);
         Ok(())
     }
 }

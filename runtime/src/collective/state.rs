@@ -5,34 +5,32 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, OnceLock};
-use std::time::Duration;
 
-use halyard_coll::{Collectives, Config, Kind, Members, Schedule, Status};
+use halyard_coll::{Budget, Collectives, Config, Kind, Members, Schedule, Status};
+use halyard_host::tuning::Tuning;
 use halyard_pml::Pml;
 
 use super::neighbourhood::Routes;
 use crate::comm::Plane;
 use crate::{Comm, ContextId, Error, PeerId, Rank, Result, engine, error, lifecycle};
 
-/// So many communicators may have shared memory at a time. The others use messages.
-const MAX_BOARDS: usize = 64;
+/// So many collective segments may be mapped at a time. Past that, collectives use messages.
+const MAX_SEGMENTS: usize = 64;
 
 /// So many finished schedules are kept for the next collectives.
 const MAX_SPARES: usize = 16;
 
-/// Between looks at whether another thread has left its collective.
-const TURN_NAP: Duration = Duration::from_micros(100);
-
-pub(super) static CONFIG: LazyLock<Config> = LazyLock::new(|| {
-    let process = lifecycle::process();
-    let has_shm = engine::lock().shares_memory();
+/// The settings that collectives go by now. The first call takes the lock.
+pub(super) fn config() -> Config {
+    static SEGMENTS: LazyLock<Budget> =
+        LazyLock::new(|| Budget::new(if engine::lock().shares_memory() { MAX_SEGMENTS } else { 0 }));
     Config {
-        strict: process.settings.strict,
-        crowded: process.oversubscribed,
-        max_boards: if has_shm { MAX_BOARDS } else { 0 },
-        boards: Default::default(),
+        strict: lifecycle::process().settings.strict,
+        is_oversubscribed: engine::is_oversubscribed(),
+        tuning: Tuning::current(),
+        segments: Some(&SEGMENTS),
     }
-});
+}
 
 /// One communicator's part. It allocates nothing until it is used.
 #[derive(Default)]
@@ -40,6 +38,8 @@ pub(crate) struct State {
     collectives: UnsafeCell<Collectives>,
     /// Zero unless there is a loan. Where threads may overlap, it names the one that has it.
     borrower: AtomicUsize,
+    /// How many threads wait for the loan.
+    contenders: AtomicUsize,
     is_revoked: AtomicBool,
     routes: OnceLock<Box<Routes>>,
 }
@@ -53,7 +53,7 @@ pub(super) struct Loan<'a>(&'a State);
 impl Deref for Loan<'_> {
     type Target = Collectives;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Collectives {
         // SAFETY: this is the only loan.
         unsafe { &*self.0.collectives.get() }
@@ -61,7 +61,7 @@ impl Deref for Loan<'_> {
 }
 
 impl DerefMut for Loan<'_> {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut Collectives {
         // SAFETY: this is the only loan.
         unsafe { &mut *self.0.collectives.get() }
@@ -69,10 +69,20 @@ impl DerefMut for Loan<'_> {
 }
 
 impl Drop for Loan<'_> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         self.0.borrower.store(0, Release);
+        if self.0.contenders.load(Relaxed) != 0 {
+            wake_contenders();
+        }
     }
+}
+
+/// Whoever lets go of the lock wakes the threads that sleep in a wait.
+#[cold]
+#[inline(never)]
+fn wake_contenders() {
+    drop(engine::lock());
 }
 
 impl Comm {
@@ -80,7 +90,7 @@ impl Comm {
     #[inline(always)]
     pub(super) fn collectives(&self) -> Result<Loan<'_>> {
         if engine::is_threaded() {
-            return self.take_turn();
+            return self.borrow_among_threads();
         }
         if self.collective.borrower.load(Relaxed) != 0 {
             return Err(self.in_use());
@@ -92,14 +102,18 @@ impl Comm {
     /// The standard forbids threads to overlap their collectives on one communicator, but other MPIs let
     /// them and `osu_latency_mt` does. So they take turns, except in strict mode.
     #[inline(never)]
-    fn take_turn(&self) -> Result<Loan<'_>> {
+    fn borrow_among_threads(&self) -> Result<Loan<'_>> {
         // SAFETY: the call takes nothing and cannot fail.
         let me = unsafe { libc::pthread_self() } as usize;
-        while let Err(borrower) = self.collective.borrower.compare_exchange(0, me, Acquire, Relaxed) {
-            if borrower == me || lifecycle::process().settings.strict {
+        let State { borrower, contenders, .. } = &self.collective;
+        let borrow = || borrower.compare_exchange(0, me, Acquire, Relaxed);
+        if let Err(other) = borrow() {
+            if other == me || lifecycle::process().settings.strict {
                 return Err(self.in_use());
             }
-            std::thread::sleep(TURN_NAP);
+            contenders.fetch_add(1, Relaxed);
+            engine::wait_until(|_| borrow().ok());
+            contenders.fetch_sub(1, Relaxed);
         }
         Ok(Loan(&self.collective))
     }
@@ -109,7 +123,7 @@ impl Comm {
         self.collective.is_revoked.store(true, Relaxed);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn are_collectives_revoked(&self) -> bool {
         self.collective.is_revoked.load(Relaxed)
     }
@@ -175,7 +189,7 @@ impl Members for Comm {
     }
 }
 
-/// A blocking collective that waits for a write to shared memory, which no request shows.
+/// A collective that waits for a write to its segment, which no request shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct DirectWait {
     /// The context of its communicator.
@@ -190,6 +204,7 @@ pub(crate) struct DirectWait {
 pub(crate) struct Shared {
     #[expect(clippy::vec_box, reason = "a schedule is large, and changes hands in every collective")]
     spares: Vec<Box<Schedule>>,
+    /// Those of the blocking calls.
     pub direct_waits: Vec<DirectWait>,
 }
 

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use halyard_btl::sim::{Network, Random, SimConfig};
 use halyard_coll::{Collectives, Config, Driver, Error, Form, Kind, Schedule, Status};
+use halyard_host::tuning::Tuning;
 use halyard_pml::{PeerId, Pml};
 
-use crate::job::{Hosts, Job, Shape, View};
+use crate::job::{Hosts, Job, Shape, View, budget};
 use crate::model::{Case, Combine, Part};
 use crate::results::draw_case;
 
@@ -19,23 +20,18 @@ const BUSY_AFTER: usize = 16;
 struct Rank<'a> {
     view: View,
     pml: RefCell<Pml>,
-    config: Config,
+    config: Cell<Config>,
     network: &'a Network,
     is_revoked: Cell<bool>,
-    favours_messages: Cell<Option<Kind>>,
 }
 
 impl Driver for Rank<'_> {
-    fn config(&self) -> &Config {
-        &self.config
+    fn config(&self) -> Config {
+        self.config.get()
     }
 
-    fn trades_by_messages(&self) -> bool {
-        self.favours_messages.get() == Some(Kind::Alltoall)
-    }
-
-    fn broadcasts_by_messages(&self) -> bool {
-        self.favours_messages.get() == Some(Kind::Bcast)
+    fn spin_until(&self, mut is_ready: impl FnMut() -> bool) -> bool {
+        (0..200).any(|_| is_ready())
     }
 
     fn with_pml<T>(&self, work: impl FnOnce(&mut Pml) -> T) -> T {
@@ -94,31 +90,34 @@ impl Rank<'_> {
 /// Runs `work` on every rank once the communicator is busy. Ranks for which `refuses` holds may map nothing.
 fn on_every_rank<T: Send>(
     shape: Shape,
-    crowded: bool,
+    oversubscribed: bool,
     refuses: fn(usize) -> bool,
     work: impl Fn(&Rank<'_>, &mut Collectives) -> T + Sync,
 ) -> Vec<T> {
-    after_barriers(BUSY_AFTER + 4, shape, crowded, refuses, work)
+    after_barriers(BUSY_AFTER + 4, shape, oversubscribed, refuses, work)
 }
 
 fn after_barriers<T: Send>(
     barriers: usize,
     shape: Shape,
-    crowded: bool,
+    oversubscribed: bool,
     refuses: fn(usize) -> bool,
     work: impl Fn(&Rank<'_>, &mut Collectives) -> T + Sync,
 ) -> Vec<T> {
     let Job { network, pmls, .. } = Job::new(shape, SimConfig::calm());
     let running = AtomicUsize::new(shape.size);
     let rank = |process, pml| {
-        let config = Config { crowded, max_boards: usize::from(!refuses(process)), ..Config::default() };
+        let config = Config {
+            is_oversubscribed: oversubscribed,
+            segments: budget(usize::from(!refuses(process))),
+            ..Config::default()
+        };
         let rank = Rank {
             view: View(shape, process),
             pml: RefCell::new(pml),
-            config,
+            config: Cell::new(config),
             network: &network,
             is_revoked: Cell::new(false),
-            favours_messages: Cell::new(None),
         };
         let mut collectives = Collectives::default();
         for _ in 0..barriers {
@@ -141,9 +140,9 @@ fn after_barriers<T: Send>(
 fn check_every_kind(rank: &Rank<'_>, collectives: &mut Collectives) {
     let mut random = Random::new(rank.view.0.size as u64);
     for &kind in Kind::ALL {
-        let goes_direct =
+        let uses_segment =
             matches!(kind, Kind::Bcast | Kind::Reduce | Kind::Allreduce | Kind::Allgather | Kind::Alltoall);
-        let counts: &[usize] = if goes_direct { &[0, 1, 12, 13, 600, 4100, 36_000] } else { &[3] };
+        let counts: &[usize] = if uses_segment { &[0, 1, 12, 13, 600, 4100, 36_000] } else { &[3] };
         for &count in counts {
             let case = Case { combine: Combine::Sum, ..draw_case(&mut random, rank.view.0, kind, count) };
             rank.run(collectives, case).unwrap();
@@ -153,7 +152,7 @@ fn check_every_kind(rank: &Rank<'_>, collectives: &mut Collectives) {
 
 #[test]
 fn every_collective_is_right_within_a_host_and_across_several() {
-    for (size, hosts, crowded) in [
+    for (size, hosts, oversubscribed) in [
         (2, Hosts::One, false),
         (2, Hosts::One, true),
         (3, Hosts::One, false),
@@ -163,21 +162,22 @@ fn every_collective_is_right_within_a_host_and_across_several() {
         (5, Hosts::Blocks(2), false),
         (7, Hosts::Cyclic(2), true),
     ] {
-        on_every_rank(Shape::intra(size, hosts), crowded, |_| false, check_every_kind);
+        on_every_rank(Shape::intra(size, hosts), oversubscribed, |_| false, check_every_kind);
     }
 }
 
 /// Around the ends of two and three small pieces, and in large ones.
-const TRADED: [usize; 8] = [13, 4096, 4097, 6144, 8200, 32_769, 40_960, 140_001];
+const EXCHANGED: [usize; 8] = [13, 4096, 4097, 6144, 8200, 32_769, 40_960, 140_001];
 
 #[test]
-fn two_ranks_trade_pieces_back_to_back_whichever_has_gaps() {
+fn two_ranks_exchange_pieces_back_to_back_whichever_has_gaps() {
     on_every_rank(
         Shape::intra(2, Hosts::One),
         false,
         |_| false,
         |rank, collectives| {
-            for (count, gaps) in TRADED.into_iter().flat_map(|count| (0..4).map(move |gaps| (count, gaps))) {
+            for (count, gaps) in EXCHANGED.into_iter().flat_map(|count| (0..4).map(move |gaps| (count, gaps)))
+            {
                 let (has_gaps, in_place) = (gaps >> rank.view.1 & 1 == 1, count == 8200);
                 for kind in [Kind::Alltoall, Kind::Allgather, Kind::Bcast, Kind::Allreduce] {
                     rank.run(collectives, Case { has_gaps, in_place, ..Case::new(kind, count) }).unwrap();
@@ -188,13 +188,13 @@ fn two_ranks_trade_pieces_back_to_back_whichever_has_gaps() {
 }
 
 #[test]
-fn two_ranks_go_on_after_errors_have_stranded_their_trays() {
+fn two_ranks_go_on_after_errors_have_stranded_their_bounce_buffers() {
     on_every_rank(
         Shape::intra(2, Hosts::One),
         false,
         |_| false,
         |rank, collectives| {
-            for (kind, count) in [Kind::Alltoall, Kind::Allreduce].into_iter().cycle().zip(TRADED) {
+            for (kind, count) in [Kind::Alltoall, Kind::Allreduce].into_iter().cycle().zip(EXCHANGED) {
                 let odd = Case::new(kind, count + 700 * rank.view.1);
                 assert!(rank.run(collectives, Case { is_erroneous: true, ..odd }).is_err());
                 for kind in [Kind::Alltoall, Kind::Allgather, Kind::Allreduce] {
@@ -215,11 +215,13 @@ fn an_all_to_all_of_two_ranks_that_outgrows_the_caches_is_right() {
 }
 
 #[test]
-fn two_ranks_agree_to_use_messages_if_either_favours_them() {
-    let (trade, broadcast) = (Some(Kind::Alltoall), Some(Kind::Bcast));
-    for favours in [[None, None], [trade, None], [None, broadcast], [broadcast, trade]] {
+fn two_ranks_with_different_tunings_follow_the_first() {
+    let choices =
+        [(Tuning::ZEN_5, [false; 3]), (Tuning::INTEL, [true; 3]), (Tuning::ZEN, [false, false, true])];
+    for (index, (first, by_messages)) in choices.into_iter().enumerate() {
         let work = |rank: &Rank<'_>, collectives: &mut Collectives| {
-            rank.favours_messages.set(favours[rank.view.1]);
+            let tuning = [first, choices[(index + 1) % 3].0][rank.view.1];
+            rank.config.set(Config { tuning, ..rank.config.get() });
             for _ in 0..BUSY_AFTER + 4 {
                 rank.run(collectives, Case::new(Kind::Barrier, 0)).unwrap();
             }
@@ -230,16 +232,16 @@ fn two_ranks_agree_to_use_messages_if_either_favours_them() {
             })
         };
         let sent = after_barriers(0, Shape::intra(2, Hosts::One), false, |_| false, work);
-        assert_eq!(sent, [[trade, trade, broadcast].map(|kind| favours.contains(&kind)); 2]);
+        assert_eq!(sent, [by_messages; 2]);
     }
 }
 
-/// Counts that take more than one pass through the pool of a crowded host with 5 ranks or more.
-const POOLED: [(Kind, usize); 4] =
+/// Counts that take more than one pass through the scratch area of an oversubscribed host with 5 ranks or more.
+const IN_SCRATCH: [(Kind, usize); 4] =
     [(Kind::Bcast, 140_001), (Kind::Reduce, 140_001), (Kind::Allreduce, 140_001), (Kind::Alltoall, 84_001)];
 
 #[test]
-fn large_collectives_on_a_crowded_host_are_right_back_to_back_and_send_nothing() {
+fn large_collectives_on_an_oversubscribed_host_are_right_back_to_back_and_send_nothing() {
     for size in [5, 6, 7] {
         on_every_rank(
             Shape::intra(size, Hosts::One),
@@ -250,7 +252,7 @@ fn large_collectives_on_a_crowded_host_are_right_back_to_back_and_send_nothing()
                 for (root, in_place, has_gaps) in
                     [(0, false, false), (1, true, true), (2, false, true), (4, true, false)]
                 {
-                    for (kind, count) in POOLED {
+                    for (kind, count) in IN_SCRATCH {
                         rank.run(collectives, Case { root, in_place, has_gaps, ..Case::new(kind, count) })
                             .unwrap();
                     }
@@ -263,17 +265,17 @@ fn large_collectives_on_a_crowded_host_are_right_back_to_back_and_send_nothing()
 
 #[test]
 fn the_first_call_through_shared_memory_may_be_a_large_one() {
-    for (kind, count) in POOLED {
+    for (kind, count) in IN_SCRATCH {
         let work =
             |rank: &Rank<'_>, collectives: &mut Collectives| rank.run(collectives, Case::new(kind, count));
-        let outcomes = after_barriers(BUSY_AFTER, Shape::intra(5, Hosts::One), true, |_| false, work);
+        let outcomes = after_barriers(BUSY_AFTER - 1, Shape::intra(5, Hosts::One), true, |_| false, work);
         assert!(outcomes.iter().all(Result::is_ok), "{kind:?}: {outcomes:?}");
     }
 }
 
 #[test]
 fn ranks_that_disagree_on_a_large_count_find_out_and_go_on() {
-    for (kind, count) in POOLED {
+    for (kind, count) in IN_SCRATCH {
         for odd_count in [1, count - 1, count + 200_000] {
             let outcomes = on_every_rank(
                 Shape::intra(5, Hosts::One),
@@ -299,16 +301,16 @@ fn ranks_that_disagree_on_a_large_count_find_out_and_go_on() {
 
 #[test]
 fn two_roots_of_a_large_broadcast_each_reach_those_who_name_them() {
-    let turn = AtomicUsize::new(0);
+    let next = AtomicUsize::new(0);
     on_every_rank(
         Shape::intra(4, Hosts::One),
         true,
         |_| false,
         |rank, collectives| {
             // Both roots have written before either is read.
-            rank.wait_for(PeerId(0), |_| (turn.load(Relaxed) == rank.view.1).then_some(Ok(()))).unwrap();
+            rank.wait_for(PeerId(0), |_| (next.load(Relaxed) == rank.view.1).then_some(Ok(()))).unwrap();
             rank.run(collectives, Case { root: rank.view.1 % 2, ..Case::new(Kind::Bcast, 100_000) }).unwrap();
-            turn.fetch_add(1, Relaxed);
+            next.fetch_add(1, Relaxed);
         },
     );
 }
@@ -356,8 +358,8 @@ fn a_host_where_one_rank_cannot_share_memory_uses_messages_and_the_others_need_n
 #[test]
 fn a_sum_has_the_same_bits_through_shared_memory_as_by_messages() {
     for hosts in [Hosts::One, Hosts::Cyclic(2)] {
-        let sums = |crowded, refuses| {
-            on_every_rank(Shape::intra(7, hosts), crowded, refuses, |rank, collectives| {
+        let sums = |oversubscribed, refuses| {
+            on_every_rank(Shape::intra(7, hosts), oversubscribed, refuses, |rank, collectives| {
                 let case = |count| Case { combine: Combine::Rounding, ..Case::new(Kind::Allreduce, count) };
                 [1, 5000].map(|count| rank.run(collectives, case(count)).unwrap().unwrap())
             })
@@ -372,7 +374,7 @@ fn every_survivor_names_a_rank_that_died_instead_of_coming() {
     const VICTIM: usize = 4;
     for hosts in [Hosts::One, Hosts::Blocks(3)] {
         let small = [(Kind::Barrier, 0), (Kind::Allreduce, 1), (Kind::Allreduce, 36_000), (Kind::Bcast, 9)];
-        for (kind, count) in small.into_iter().chain(POOLED).filter(|&(kind, _)| kind != Kind::Reduce) {
+        for (kind, count) in small.into_iter().chain(IN_SCRATCH).filter(|&(kind, _)| kind != Kind::Reduce) {
             let outcomes = on_every_rank(
                 Shape::intra(6, hosts),
                 true,

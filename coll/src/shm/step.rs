@@ -1,0 +1,226 @@
+//! The steps that a schedule takes on a segment.
+
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use halyard_pml::{PeerId, Pml, Waker};
+
+use super::arguments::Arguments;
+use super::channel::Channel;
+use super::dispatch::{Outcome, Runner, dispatch, resume};
+use super::segment::{Awaited, Segment};
+use super::set_up::{Ballot, Candidate};
+use crate::choose::Algorithm;
+use crate::{Error, Form};
+
+pub enum Step {
+    /// One operation, which takes one ticket.
+    Operation(Box<Arguments<'static>>),
+    /// The local parts of a set-up, which take one ticket together.
+    Create(*mut Ballot),
+    Attach(*mut Ballot),
+    Open(*const Ballot),
+}
+
+type Progress = Poll<Result<Outcome, Error>>;
+
+/// One schedule's place in a channel.
+pub struct Tickets {
+    pub channel: Arc<Channel>,
+    pub form: Form,
+    left: Range<u64>,
+    running: Option<Running>,
+    /// There is one if the schedule is a set-up.
+    pub candidate: Option<Box<Candidate>>,
+    /// Whether the last call here could not go on.
+    pub is_blocked: bool,
+    /// Set whenever an operation is resumed.
+    pub has_moved: bool,
+}
+
+struct Running {
+    /// It borrows from the segment, which is dropped after it, and from its step.
+    future: Pin<Box<dyn Future<Output = ()>>>,
+    segment: Arc<Segment>,
+    algorithm: Algorithm,
+    awaited: Option<Awaited>,
+    /// It is only a meeting, which goes on beside the messages that do the work.
+    is_beside_messages: bool,
+}
+
+struct Boxed;
+
+impl Runner<'static> for Boxed {
+    type Output = Pin<Box<dyn Future<Output = ()>>>;
+
+    fn run<F: Future<Output = ()> + 'static>(self, start: impl FnOnce() -> F) -> Self::Output {
+        Box::pin(start())
+    }
+}
+
+impl Tickets {
+    pub fn new(channel: Arc<Channel>, form: Form) -> Self {
+        Self {
+            channel,
+            form,
+            left: 0..0,
+            running: None,
+            candidate: None,
+            is_blocked: false,
+            has_moved: false,
+        }
+    }
+
+    /// Joins the channel's queue with `count` tickets.
+    pub fn take(&mut self, count: usize) {
+        let state = &mut *self.channel.lock();
+        let first = state.serving + state.wakers.len() as u64;
+        state.wakers.resize(state.wakers.len() + count, None);
+        self.left = first..first + count as u64;
+    }
+
+    /// Takes `step` as far as it goes without waiting.
+    ///
+    /// # Safety
+    /// The step must stay in place, and its memory valid, until it is over, or has been [abandoned](Self::abandon).
+    pub unsafe fn advance(&mut self, step: &Step, pml: &mut Pml) -> Progress {
+        const IS_SET_UP: &str = "a set-up has a candidate";
+        // SAFETY: the caller's promise. No message uses the ballot during these steps.
+        unsafe {
+            match *step {
+                Step::Operation(ref call) => return self.operate(call, pml),
+                Step::Create(ballot) => {
+                    if ready!(self.turn())?.is_some() {
+                        self.release(pml, None);
+                        return Poll::Ready(Ok(Outcome::Complete));
+                    }
+                    ballot.write(self.candidate.as_mut().expect(IS_SET_UP).create());
+                }
+                Step::Attach(ballot) => self.candidate.as_mut().expect(IS_SET_UP).attach(&mut *ballot),
+                Step::Open(ballot) => {
+                    self.channel.lock().segment =
+                        self.candidate.as_mut().expect(IS_SET_UP).open(&*ballot).map(Arc::new);
+                    self.release(pml, None);
+                }
+            }
+        }
+        Poll::Ready(Ok(Outcome::NeedsMessages))
+    }
+
+    unsafe fn operate(&mut self, call: &Arguments<'static>, pml: &mut Pml) -> Progress {
+        ready!(self.settle(pml))?;
+        if self.running.is_none() {
+            // A segment never goes away, so only its absence needs the turn to be certain.
+            let known = self.channel.lock().segment.clone();
+            let Some(segment) = (if known.is_some() { known } else { ready!(self.turn())? }) else {
+                self.release(pml, None);
+                return Poll::Ready(Ok(Outcome::NeedsMessages));
+            };
+            let algorithm = call.algorithm(&segment);
+            // SAFETY: the caller keeps the step and its buffers, and `poll` starts the future only when it has the turn.
+            let future =
+                unsafe { dispatch(&*Arc::as_ptr(&segment), &*std::ptr::from_ref(call), algorithm, Boxed) };
+            // A request's messages must leave when it is started, or they would not overlap with computation.
+            let is_beside_messages = self.form != Form::Blocking && !matches!(algorithm, Algorithm::Shm(_));
+            self.running = Some(Running { future, segment, algorithm, awaited: None, is_beside_messages });
+            if is_beside_messages {
+                return Poll::Ready(Ok(Outcome::NeedsMessages));
+            }
+        }
+        self.poll(pml)
+    }
+
+    /// Advances a meeting that goes on beside messages. Ready once there is none.
+    pub fn settle(&mut self, pml: &mut Pml) -> Poll<Result<(), Error>> {
+        self.is_blocked = false;
+        match &self.running {
+            Some(Running { is_beside_messages: true, .. }) => self.poll(pml).map_ok(drop),
+            _ => Poll::Ready(Ok(())),
+        }
+    }
+
+    /// The channel's segment, once it is the turn of the next ticket.
+    fn turn(&mut self) -> Poll<Result<Option<Arc<Segment>>, Error>> {
+        let state = self.channel.lock();
+        self.is_blocked = state.serving != self.left.start;
+        if self.is_blocked {
+            Poll::Pending
+        } else {
+            Poll::Ready(state.failure.clone().map_or(Ok(state.segment.clone()), Err))
+        }
+    }
+
+    fn poll(&mut self, pml: &mut Pml) -> Progress {
+        if self.awaited().is_none() {
+            ready!(self.turn())?;
+        }
+        let Running { segment, future, algorithm, awaited, .. } =
+            self.running.as_mut().expect("an operation is running");
+        let outcome = loop {
+            if let Some(awaited) = *awaited {
+                let answer = segment.check(awaited, pml);
+                self.is_blocked = answer.is_none();
+                ready!(answer.map_or(Poll::Pending, Poll::Ready))?;
+            }
+            self.has_moved = true;
+            // SAFETY: this ticket has the turn.
+            match unsafe { resume(segment, future.as_mut()) } {
+                Ok(next @ Some(_)) => (*awaited, self.channel.lock().awaited) = (next, next),
+                end => break Outcome::of(*algorithm, end.map(drop)).map_err(|error| *error)?,
+            }
+            segment.wake_sleepers(pml);
+        };
+        self.release(pml, None);
+        Poll::Ready(Ok(outcome))
+    }
+
+    /// Gives up every ticket that is left, each in its turn. Whoever waits for this rank there hears of `error`.
+    pub fn abandon(&mut self, pml: &mut Pml, error: &Error) -> Poll<()> {
+        self.is_blocked = false;
+        while !self.left.is_empty() {
+            let _ = ready!(self.turn());
+            self.release(pml, Some(error));
+        }
+        Poll::Ready(())
+    }
+
+    /// Ends the turn.
+    fn release(&mut self, pml: &mut Pml, error: Option<&Error>) {
+        let state = &mut *self.channel.lock();
+        (self.running, state.awaited) = (None, None);
+        (self.left.start, state.serving) = (self.left.start + 1, state.serving + 1);
+        state.wakers.pop_front();
+        if let Some(candidate) = self.candidate.take() {
+            state.set_ups -= 1;
+            state.failure = error.filter(|_| state.segment.is_none()).cloned();
+            // Others may have seen the vote pass, and must not wait for this rank.
+            if let Some(segment) = candidate.segment {
+                segment.move_to(u64::MAX, error);
+                segment.wake_sleepers(pml);
+            }
+        } else if let Some(segment) = &state.segment {
+            // SAFETY: this ticket had the turn, and its future is gone.
+            unsafe { segment.end(error) };
+            segment.wake_sleepers(pml);
+            // Requests nearly always suspend, so they stay on the list and save its cache line two trips.
+            if self.form == Form::Blocking {
+                segment.set_sleeping(false);
+            }
+        }
+    }
+
+    /// Who has to write to the segment before the running operation can go on.
+    pub fn awaited(&self) -> Option<PeerId> {
+        let running = self.running.as_ref()?;
+        Some(running.segment.owner(running.awaited?))
+    }
+
+    pub fn wake_on(&self, waker: Waker) {
+        if self.is_blocked {
+            let state = &mut *self.channel.lock();
+            state.wakers[(self.left.start - state.serving) as usize] = Some(waker);
+        }
+    }
+}
