@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::bytes::{PAGE, copy_bytes, move_bytes};
+use crate::bytes::{copy_bytes, move_bytes};
 use crate::datatype::packed_len;
 use crate::plan::{Count, Pack, Runs, Unpack, Visitor};
 use crate::type_map::TypeMap;
@@ -107,24 +107,6 @@ impl Buffer {
         }
     }
 
-    /// As [`pack`](Self::pack), to memory that another core or a device has read.
-    ///
-    /// Each small store there would first fetch its line, which one long copy does not. So data with gaps is
-    /// gathered in this core's cache first.
-    ///
-    /// # Safety
-    /// As for [`pack`](Self::pack).
-    #[inline(always)]
-    pub unsafe fn pack_outward(&self, offset: usize, dst: *mut u8, len: usize) {
-        // SAFETY: the caller's promise is the same.
-        unsafe {
-            match &self.layout {
-                Some(map) if len >= PAGE => self.gather_staged(map, offset, dst, len),
-                _ => self.pack(offset, dst, len),
-            }
-        }
-    }
-
     /// Copies `src` to bytes `offset..offset + len` of the packed form.
     ///
     /// # Safety
@@ -198,23 +180,6 @@ impl Buffer {
     unsafe fn gather(&self, map: &TypeMap, offset: usize, dst: *mut u8, len: usize) {
         // SAFETY: as for `pack`.
         self.walk(map, offset, len, &mut unsafe { Pack::new(dst) });
-    }
-
-    #[inline(never)]
-    unsafe fn gather_staged(&self, map: &TypeMap, offset: usize, dst: *mut u8, len: usize) {
-        const PIECE: usize = 8 << 10;
-        let mut room = MaybeUninit::<[u8; PIECE + PAGE]>::uninit();
-        let room = room.as_mut_ptr().cast::<u8>();
-        // A copy between nearly equal offsets in two pages is several times slower.
-        let stage = room.wrapping_add(dst.addr().wrapping_add(PAGE / 2).wrapping_sub(room.addr()) % PAGE);
-        for done in (0..len).step_by(PIECE) {
-            let piece = PIECE.min(len - done);
-            // SAFETY: as for `pack`, and the piece fits the room that is left behind `stage`.
-            unsafe {
-                self.gather(map, offset + done, stage, piece);
-                ptr::copy_nonoverlapping(stage, dst.add(done), piece);
-            }
-        }
     }
 
     #[inline(never)]

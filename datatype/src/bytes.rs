@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-pub const PAGE: usize = 4096;
+const PAGE: usize = 4096;
 /// Past this length glibc's `memcpy` may use `rep movsb`.
 const BY_VECTORS: usize = 2048;
 /// Past this length it uses other stores, on the processors where `rep movsb` can be slow.

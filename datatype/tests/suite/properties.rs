@@ -108,20 +108,6 @@ fn packing_resumes_at_any_byte_and_writes_no_further() {
 }
 
 #[test]
-fn packing_outward_gives_the_same_bytes_across_its_stages() {
-    for_random_types(|g, datatype, model| {
-        let count = 20_000 / datatype.size().max(datatype.extent().unsigned_abs() / 8).max(1);
-        let memory = Memory::new(g, datatype, model, count);
-        let expected = memory.packed();
-        let offset = expected.len().min(5);
-        let mut packed = vec![0xee; expected.len() - offset + 64];
-        // SAFETY: the range is within the buffer, and `packed` is longer.
-        unsafe { memory.buffer.pack_outward(offset, packed.as_mut_ptr().add(32), expected.len() - offset) };
-        assert!(packed == [&[0xee; 32], &expected[offset..], &[0xee; 32]].concat(), "{datatype:?}");
-    });
-}
-
-#[test]
 fn unpacking_resumes_at_any_byte_and_leaves_the_gaps_alone() {
     for_random_types(|g, datatype, model| {
         let memory = some_instances(g, datatype, model);
