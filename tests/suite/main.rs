@@ -3,6 +3,7 @@
 //! `c` holds the programs of `mpi-tests/c`, which `build.rs` finds and `case` runs. Each other
 //! module is one topic.
 
+mod architecture;
 mod bindings;
 mod calls;
 mod case;
