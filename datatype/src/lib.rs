@@ -40,7 +40,6 @@ mod type_map;
 
 pub use array::{Dimension, Distribution, Order, Slice};
 pub use buffer::Buffer;
-pub use bytes::copy_bytes;
 pub use constructor::{Constructor, Field};
 pub use datatype::Datatype;
 pub use error::{Error, MAX_NESTING};

@@ -3,5 +3,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    assert!(halyard_osc::snapshot::shared_mappings(bytes).iter().all(|mapping| !mapping.range.is_empty()));
+    assert!(
+        halyard_host::heap::snapshot::shared_mappings(bytes).iter().all(|mapping| !mapping.range.is_empty())
+    );
 });

@@ -61,7 +61,6 @@ pub use driver::{Driver, Team};
 pub use epoch::Assertion;
 pub use error::{Error, ErrorKind};
 pub use fragment::Action;
-pub use halyard_host::heap::{Mappable, PeerBlock, snapshot};
 pub use locate::TargetBuffer;
 pub use lock::{AccumulateGuard, LockKind};
 pub use window::{Batch, Flavor, Part, Window};

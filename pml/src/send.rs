@@ -12,7 +12,7 @@
 //! ```
 
 use halyard_btl::{Outcome, PeerId, Retention};
-use halyard_datatype::copy_bytes;
+use halyard_datatype::internal::copy_bytes;
 use zerocopy::IntoBytes;
 
 use crate::request::{Flow, State};

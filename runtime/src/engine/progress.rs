@@ -53,11 +53,6 @@ impl Engine {
         watchdog.poll(queues)
     }
 
-    /// [`Watchdog::note_lock_retry`].
-    pub(crate) fn note_lock_retry(&mut self, round: u32) {
-        self.watchdog.note_lock_retry(round);
-    }
-
     /// Revokes `comm` here and starts to tell its members. False if it was revoked before.
     pub(crate) fn revoke(&mut self, comm: &Comm) -> bool {
         self.checks_sends = true;

@@ -38,6 +38,10 @@ const YIELD_TIME: Duration = Duration::from_millis(3);
 const IDLE_POLLS_PER_TICK: u32 = 16;
 /// A wait that keeps serving a peer's tries for a lock never sleeps, and may be deadlocked all the same.
 const BUSY_ROUNDS_PER_REPORT: u32 = 64;
+/// A thread that waits for a window's lock makes this many attempts before it sleeps between them.
+const ATTEMPTS_AWAKE: u32 = 2000;
+/// The longest sleep of a thread that nothing can wake.
+const LONGEST_NAP: Duration = Duration::from_millis(2);
 
 static SLEEPER_WOKE: Condvar = Condvar::new();
 
@@ -146,6 +150,20 @@ impl Guard {
         has_ended
     }
 
+    /// Makes progress after `attempts` failed attempts at a window's lock. Its release is one atomic, which wakes
+    /// nobody, so the sleeps are timed. They grow by a microsecond with each attempt.
+    pub(crate) fn wait_to_retry(&mut self, attempts: u32) {
+        self.watchdog.note_lock_retry(attempts);
+        self.poll();
+        if let Some(late) = attempts.checked_sub(ATTEMPTS_AWAKE) {
+            self.nap(Duration::from_micros(late.into()));
+        }
+    }
+
+    fn nap(&mut self, length: Duration) {
+        self.unlocked(|| std::thread::sleep(length.min(LONGEST_NAP)));
+    }
+
     /// Makes progress once, for a call that programs repeat in a loop.
     #[inline]
     pub fn poll(&mut self) {
@@ -229,6 +247,9 @@ impl Guard {
             // One more poll and check come before the sleep, for whatever arrived before the arming.
             self.has_sleeper = true;
             wait.armed = Some(self.pml.arm());
+        } else if let Some(time_left) = wait.time_left() {
+            // The thread that sleeps on the descriptors does not know this deadline.
+            self.nap(time_left);
         } else if self.tell_watchdog(wait) {
             self.wake_sleeper();
         } else {

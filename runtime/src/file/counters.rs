@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use halyard_host::heap::{Mappable, PeerBlock};
 use halyard_io::{Direction, Team};
-use halyard_osc::{Mappable, PeerBlock};
 
 use super::team::Members;
 use crate::datatype::{Predefined, Type};

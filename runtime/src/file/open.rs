@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
+use halyard_host::heap::Mappable;
 use halyard_io::{Collective, FileSystem, Geometry, Hints, Options, Storage, Team, without_prefix};
-use halyard_osc::Mappable;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::counters::{Counters, Home};

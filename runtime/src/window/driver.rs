@@ -1,7 +1,7 @@
 //! How a window waits through the engine, and how the engine serves windows.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use halyard_osc::{Batch, Dispatcher, Driver};
 use halyard_pml::Pml;
@@ -9,10 +9,6 @@ use halyard_pml::Pml;
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Status, Step};
 use crate::{ContextId, Error, Result};
-
-/// A rank that waits for a lock polls this often before it starts to sleep between its attempts.
-const ATTEMPTS_AWAKE: u32 = 2000;
-const LONGEST_BACK_OFF: Duration = Duration::from_millis(2);
 
 /// A window as the `osc` crate sees it.
 pub type OscWindow = halyard_osc::Window<ThisProcess>;
@@ -30,22 +26,11 @@ impl Driver for ThisProcess {
     }
 
     fn wait_timeout(limit: Duration, mut is_ready: impl FnMut() -> bool) -> bool {
-        let deadline = Instant::now() + limit;
-        while !is_ready() {
-            if Instant::now() >= deadline {
-                return false;
-            }
-            engine::poll();
-        }
-        true
+        engine::lock().wait_with_timeout(limit, |_| is_ready())
     }
 
     fn back_off(attempts: u32) {
-        engine::lock().note_lock_retry(attempts);
-        engine::poll();
-        if let Some(late) = attempts.checked_sub(ATTEMPTS_AWAKE) {
-            std::thread::sleep(Duration::from_micros(late.into()).min(LONGEST_BACK_OFF));
-        }
+        engine::lock().wait_to_retry(attempts);
     }
 
     fn progress() -> bool {
