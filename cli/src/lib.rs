@@ -30,16 +30,15 @@ mod helper;
 mod info;
 mod installation;
 mod launcher;
-#[doc(hidden)]
-pub mod link;
+#[allow(missing_docs, reason = "exported only through `internal`")]
+mod link;
 mod loader;
 mod manual;
-#[doc(hidden)]
-pub mod mpiexec;
+#[allow(missing_docs, reason = "exported only through `internal`")]
+mod mpiexec;
 mod os;
 mod swap_in;
-#[doc(hidden)]
-pub mod testing;
+mod testing;
 mod text;
 mod transports;
 
@@ -47,7 +46,6 @@ use std::ffi::OsString;
 use std::fmt;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use compiler::Language;
@@ -64,6 +62,18 @@ use compiler::Language;
 /// starts MPI itself. It may return a `Result`. The first panic in any rank ends the job, and the test
 /// fails with that rank's number and message. `seconds = N` replaces the time limit of 60 s.
 pub use halyard_macros::test;
+
+/// What the program's `main`, the expansion of [`macro@test`] and the fuzzers need.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::link::{Order, Report, Wire, read_frame, write_frame};
+    pub use crate::mpiexec::hostfile;
+    pub use crate::testing::{check, run, serve_as_launcher};
+
+    pub fn main() -> std::process::ExitCode {
+        crate::status().into()
+    }
+}
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The argument that makes this program a helper, under whichever name it has.
@@ -89,12 +99,7 @@ impl fmt::Display for Usage {
 
 impl std::error::Error for Usage {}
 
-/// Runs the command that this process was started as.
-#[doc(hidden)]
-pub fn main() -> ExitCode {
-    status().into()
-}
-
+/// Runs the command that this process was started as, and returns its exit status.
 fn status() -> u8 {
     let mut words = std::env::args_os();
     let path = words.next().unwrap_or_default();

@@ -1,5 +1,5 @@
 //! The program `halyard`, which is also `mpiexec`, `mpirun`, `mpicc`, `mpicxx` and `mpifort`.
 
 fn main() -> std::process::ExitCode {
-    halyard::main()
+    halyard::internal::main()
 }

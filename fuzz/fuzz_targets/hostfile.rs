@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use halyard::mpiexec::hostfile::{self, MAX_NAME};
+use halyard::internal::hostfile::{self, MAX_NAME};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let list = hostfile::parse_list(&String::from_utf8_lossy(bytes));

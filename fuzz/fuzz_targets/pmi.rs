@@ -4,7 +4,7 @@
 
 use std::fmt::Debug;
 
-use halyard::link::{self, Order, Report, Wire};
+use halyard::internal::{Order, Report, Wire, read_frame, write_frame};
 use halyard_pmi::mapping;
 use halyard_pmi::spawn::SpawnRequest;
 use halyard_pmi::watch::{self, Bulletin, Notice};
@@ -35,9 +35,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn frame_reads_back<T: Wire + PartialEq + Debug>(mut bytes: &[u8]) {
-    if let Ok(Some(message)) = link::read_frame::<T>(&mut bytes) {
+    if let Ok(Some(message)) = read_frame::<T>(&mut bytes) {
         let mut written = Vec::new();
-        link::write_frame(&message, &mut written);
-        assert_eq!(link::read_frame(&mut &written[..]).expect("a frame reads back"), Some(message));
+        write_frame(&message, &mut written);
+        assert_eq!(read_frame(&mut &written[..]).expect("a frame reads back"), Some(message));
     }
 }

@@ -32,10 +32,10 @@ fn expand(ranks: Option<Expr>, seconds: Option<Expr>, function: ItemFn) -> syn::
     let seconds = seconds.map_or(quote!(60), |seconds| quote!(#seconds));
     let body = match sig.inputs.len() {
         _ if sig.asyncness.is_some() => return Err(refuse("the test cannot be async")),
-        0 => quote!(::halyard::testing::check(on_each_rank())),
+        0 => quote!(::halyard::internal::check(on_each_rank())),
         1 => quote! {
             let universe = ::mpi::initialize().expect("MPI has not started yet");
-            ::halyard::testing::check(on_each_rank(universe.world()));
+            ::halyard::internal::check(on_each_rank(universe.world()));
         },
         _ => return Err(refuse("the test takes nothing, or `world: mpi::topology::SimpleCommunicator`")),
     };
@@ -46,12 +46,12 @@ fn expand(ranks: Option<Expr>, seconds: Option<Expr>, function: ItemFn) -> syn::
         #vis fn #name() {
             #[used]
             #[unsafe(link_section = ".init_array")]
-            static BEFORE_MAIN: extern "C" fn() = ::halyard::testing::serve_as_launcher;
+            static BEFORE_MAIN: extern "C" fn() = ::halyard::internal::serve_as_launcher;
 
             fn on_each_rank(#inputs) #output #block
 
             let path = ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#name));
-            ::halyard::testing::run(path, #ranks, #seconds, || { #body });
+            ::halyard::internal::run(path, #ranks, #seconds, || { #body });
         }
     }
     .into())
