@@ -11,7 +11,7 @@
 //! | `lifecycle` | Whether MPI is running, for the world or for sessions |
 //! | `bootstrap` | Joining the job and leaving it |
 //! | `engine` | The lock, progress and waiting |
-//! | `seating` | Spreading ranks that outnumber the cores |
+//! | `rebalancing` | Spreading ranks that outnumber the cores |
 //! | `request`, `p2p` | Requests, and point-to-point communication |
 //! | `group`, `comm` | Ordered sets of processes, and communicators |
 //! | `collective` | Collective calls, blocking or behind a request |
@@ -45,9 +45,9 @@ pub mod lifecycle;
 mod name;
 pub mod op;
 pub mod p2p;
+mod rebalancing;
 mod recovery;
 pub mod request;
-mod seating;
 pub mod session;
 pub mod topology;
 pub mod watch;

@@ -24,7 +24,7 @@ pub use survey::fuzz_layout;
 use self::survey::{Layout, Survey};
 use crate::engine::{self, Engine};
 use crate::watch::{Watchdog, stats};
-use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle, seating};
+use crate::{Error, ErrorClass, PeerId, Result, error, lifecycle, rebalancing};
 
 /// How many threads may call MPI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -174,7 +174,7 @@ fn join(model: Model) -> Result<Process> {
     Ok(process)
 }
 
-/// Passes the launcher's barrier, across which the first rank of a host offers its [`seating`] to the rest.
+/// Passes the launcher's barrier, across which the first rank of a host shares its [`rebalancing`] table.
 fn meet_and_take_seat(process: &Process, joins_alone: bool) -> Result {
     let &Process { pmi, rank, ref host_leaders, .. } = process;
     let oversubscribed = engine::is_oversubscribed();
@@ -185,14 +185,14 @@ fn meet_and_take_seat(process: &Process, joins_alone: bool) -> Result {
     let on_this_host = |leaders: &[u32]| leaders.iter().filter(|&&it| it == leader).count();
     if rank == leader {
         // The key is always there, since another rank may see fewer cores than this one.
-        let handle = oversubscribed.then(|| seating::create(on_this_host(leaders))).flatten();
-        pmi.put("seating", handle.unwrap_or_default().as_bytes())?;
+        let handle = oversubscribed.then(|| rebalancing::create(on_this_host(leaders))).flatten();
+        pmi.put("rebalancing", handle.unwrap_or_default().as_bytes())?;
     }
     meet()?;
     if oversubscribed && rank != leader {
-        let offer = pmi.get(leader, "seating").unwrap_or_default();
+        let offer = pmi.get(leader, "rebalancing").unwrap_or_default();
         let handle = SharedHandle::read_from_bytes(&offer).unwrap_or_default();
-        seating::join(&handle, on_this_host(&leaders[..rank as usize]));
+        rebalancing::join(&handle, on_this_host(&leaders[..rank as usize]));
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::seating;
+use crate::rebalancing;
 
 /// How often [`spin_until`] looks at its flag while the rank has a core of its own.
 const SPINS: u32 = 200;
@@ -35,7 +35,7 @@ pub fn spin_until(mut is_ready: impl FnMut() -> bool) -> bool {
         if is_ready() {
             return true;
         }
-        if must_yield { seating::give_way() } else { std::hint::spin_loop() }
+        if must_yield { rebalancing::yield_core() } else { std::hint::spin_loop() }
     }
     false
 }

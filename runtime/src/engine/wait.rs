@@ -24,7 +24,7 @@ use halyard_pml::RequestId;
 use super::{Engine, Guard, bell, is_oversubscribed, lock};
 use crate::request::Status;
 use crate::watch::{Awaited, Waiter};
-use crate::{file, recovery, seating};
+use crate::{file, rebalancing, recovery};
 
 /// The polls of one round: some tens of microseconds.
 const POLLS: u32 = 4096;
@@ -175,7 +175,7 @@ impl Guard {
             self.pml.tick();
         }
         if shares_core() || Self::is_contended() {
-            self.quietly_unlocked(seating::give_way);
+            self.quietly_unlocked(rebalancing::yield_core);
         }
     }
 
@@ -266,7 +266,7 @@ impl Guard {
         }
         // A thread that is alone has long rounds, so a yield after each costs it little.
         if has_spun || Self::is_contended() || (!moved && (shares_core() || self.is_alone())) {
-            self.quietly_unlocked(seating::give_way);
+            self.quietly_unlocked(rebalancing::yield_core);
         }
     }
 

@@ -50,7 +50,7 @@ pub(crate) fn join(handle: &SharedHandle, me: usize) {
 }
 
 /// Yields the core, after migrating to an emptier one if there is one.
-pub(crate) fn give_way() {
+pub(crate) fn yield_core() {
     if let Some(table) = TABLE.get() {
         table.rebalance();
     }
