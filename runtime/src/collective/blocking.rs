@@ -3,7 +3,7 @@
 use halyard_coll::{Call, Collective, Config, Driver, Form, Kind, Schedule, Status};
 use halyard_pml::Pml;
 
-use super::state::{DirectWait, config};
+use super::state::{SegmentWait, config};
 use super::{Launcher, explain};
 use crate::engine::{Engine, Guard};
 use crate::op::Reducer;
@@ -98,13 +98,13 @@ impl Waiter<'_> {
         check: impl FnMut(&mut Engine) -> Option<T>,
     ) -> T {
         let context = self.comm.context();
-        engine.collectives.direct_waits.extend(writer.map(|peer| DirectWait {
+        engine.collectives.segment_waits.extend(writer.map(|peer| SegmentWait {
             context,
             kind: self.kind,
             peer,
         }));
         let result = engine.wait_until(check);
-        engine.collectives.direct_waits.retain(|other| other.context != context);
+        engine.collectives.segment_waits.retain(|other| other.context != context);
         result
     }
 

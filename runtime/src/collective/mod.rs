@@ -19,6 +19,7 @@ mod state;
 
 pub use arguments::{Divided, Root, Whole, array};
 pub use deferred::Deferred;
+pub(crate) use deferred::segment_wait;
 pub use halyard_coll::{Blocks, Form, Kind};
 pub use movement::{allgather, alltoall, barrier, bcast, gather, scatter};
 pub use neighbourhood::{neighbour_allgather, neighbour_alltoall};

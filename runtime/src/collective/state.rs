@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, OnceLock};
 
-use halyard_coll::{Budget, Collectives, Config, Kind, Members, Schedule, Status};
+use halyard_coll::{Budget, Collectives, Config, Kind, Members, Poller, Schedule, Status};
 use halyard_host::tuning::Tuning;
 use halyard_pml::Pml;
 
@@ -191,7 +191,7 @@ impl Members for Comm {
 
 /// A collective that waits for a write to its segment, which no request shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct DirectWait {
+pub(crate) struct SegmentWait {
     /// The context of its communicator.
     pub context: ContextId,
     pub kind: Kind,
@@ -205,7 +205,11 @@ pub(crate) struct Shared {
     #[expect(clippy::vec_box, reason = "a schedule is large, and changes hands in every collective")]
     spares: Vec<Box<Schedule>>,
     /// Those of the blocking calls.
-    pub direct_waits: Vec<DirectWait>,
+    pub segment_waits: Vec<SegmentWait>,
+    /// Finds the requests that a write to a segment lets go on.
+    pub poller: Poller,
+    /// Set when a request gets further on a segment, which no message shows.
+    pub has_moved: bool,
 }
 
 impl Shared {

@@ -147,7 +147,7 @@ impl Engine {
     }
 
     fn queue_woken(&mut self) {
-        while let Some(Waker(key)) = self.pml.next_woken() {
+        while let Some(Waker(key)) = self.pml.next_woken().or_else(|| self.collectives.poller.next_woken()) {
             self.operations.wake(key as usize);
         }
     }
@@ -226,6 +226,10 @@ impl Guard {
             {
                 moved |= self.advance(key);
             }
+        }
+        if std::mem::take(&mut self.collectives.has_moved) {
+            self.watchdog.note_activity();
+            moved = true;
         }
         // Their sends may have polled and woken others, which counts as movement so that the caller does not sleep.
         self.queue_woken();

@@ -102,7 +102,7 @@ impl Queues<'_> {
                 let mut pending = self.pml.outstanding().filter(is_relevant);
                 transfers.extend(pending.by_ref().take(MAX_LISTED).map(describe));
                 unlisted = pending.count() as u32;
-                transfers.extend(self.direct_waits().filter(|_| !takes_lists).take(MAX_LISTED));
+                transfers.extend(self.segment_waits(!takes_lists).take(MAX_LISTED));
                 transfers.extend(self.partitioned_waits().filter(|_| takes_lists).take(MAX_LISTED));
                 transfers.extend(self.disk_waits().take(MAX_LISTED));
             }
@@ -142,8 +142,9 @@ impl Queues<'_> {
         at_disk.map(|(context, &call)| on_file(Role::Disk { of: call.into() }, context))
     }
 
-    fn direct_waits(&self) -> impl Iterator<Item = Transfer> {
-        self.collectives.direct_waits.iter().map(|wait| Transfer {
+    fn segment_waits(&self, with_blocking: bool) -> impl Iterator<Item = Transfer> {
+        let blocking = self.collectives.segment_waits.iter().copied().filter(move |_| with_blocking);
+        blocking.chain(self.operations.pending().filter_map(collective::segment_wait)).map(|wait| Transfer {
             role: Role::Part { of: wait.kind.function(Form::Blocking) },
             peer: Some(name(wait.peer)),
             tag: None,

@@ -30,7 +30,7 @@ pub(crate) struct Watchdog {
     delay: Option<Duration>,
     /// The long waits, each with whether it has polled since the open survey arrived.
     waiters: Slab<(Waiter, bool)>,
-    /// How often a long wait has begun or ended.
+    /// How often a long wait has begun or ended, or other activity was noted.
     changes: u64,
     /// The activity as last seen, and since when it stands unless the launcher has been told.
     stall: (u64, Option<Instant>),
@@ -83,6 +83,11 @@ impl Watchdog {
             self.waiters.remove(key);
             self.changes += 1;
         }
+    }
+
+    /// For progress that no message shows.
+    pub fn note_activity(&mut self) {
+        self.changes += 1;
     }
 
     /// A number that changes whenever this rank gets anywhere.
