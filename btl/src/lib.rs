@@ -60,8 +60,6 @@ mod limits;
 mod loopback;
 mod memory;
 mod module;
-mod outward;
-mod piece;
 pub mod plugin;
 pub mod shm;
 pub mod sim;
@@ -69,14 +67,8 @@ mod tcp;
 
 pub use directory::{Card, Directory, PeerId, ProcessName};
 pub use endpoint::{Endpoint, EndpointState, Gate};
-use halyard_host::copy::prefetch;
 #[doc(inline)]
 pub use halyard_host::{Error, Secret, Sleep, isolation::HostId};
-#[doc(hidden)]
-pub use halyard_host::{
-    isolation,
-    shared_memory::{SharedHandle, SharedMemory},
-};
 pub use interface::{Btl, Fill, MAX_HEADER, Outcome, Sink, Token};
 #[doc(hidden)]
 pub use lease::{Lease, Leases};
@@ -85,10 +77,6 @@ pub use limits::{Capabilities, Limits};
 pub use loopback::Loopback;
 pub use memory::{Access, Atomic, AtomicOp, LocalKey, Region, RemoteMemory, Transfer};
 pub use module::Module;
-#[doc(hidden)]
-pub use outward::{Outward, copy_past_caches};
-#[doc(hidden)]
-pub use piece::{copy_piece, copy_side_by_side};
 #[cfg(feature = "fuzzing")]
 pub use tcp::fuzz as tcp_fuzz;
 pub use tcp::{Tcp, TcpConfig};

@@ -44,18 +44,6 @@ impl Module {
         is_sent
     }
 
-    /// As [`send_immediate`](Self::send_immediate).
-    #[inline(always)]
-    pub fn send_at_once(
-        &mut self,
-        peer: PeerId,
-        header: &[u8],
-        len: usize,
-        fill: impl FnOnce(*mut u8),
-    ) -> bool {
-        self.send_immediate(peer, header, len, fill)
-    }
-
     /// [`Btl::send`], inlined where the module allows.
     #[inline(always)]
     pub fn send(

@@ -3,7 +3,7 @@
 //! | The memory is | When | Another process gets it |
 //! |---|---|---|
 //! | A `memfd` | Usually | From `/proc/PID/fd` if it may look there, and else from the creator's [`broker`] |
-//! | A [`system_v`] segment | No such file can be had, as under `ulimit -f` | By its id |
+//! | A System V segment | No such file can be had, as under `ulimit -f` | By its id |
 
 pub mod broker;
 mod request;
