@@ -160,21 +160,29 @@ impl<A: Abi, K: Kind> Handle<A, K> {
         object.constant::<A>().or_else(|| T::table().handle_of(object)).map_or_else(Self::null, Self::new)
     }
 
-    /// The object, for the length of the call.
+    /// The object, for as long as the call's argument is borrowed.
     #[inline(always)]
-    pub fn get<'call, T: Object<Kind = K>>(self) -> Result<&'call T> {
+    pub fn get<T: Object<Kind = K>>(&self) -> Result<&T> {
         self.try_get().ok_or_else(|| self.invalid())
     }
 
     /// As [`get`](Self::get), without the error.
     #[inline(always)]
-    pub fn try_get<'call, T: Object<Kind = K>>(self) -> Option<&'call T> {
+    pub fn try_get<T: Object<Kind = K>>(&self) -> Option<&T> {
+        // SAFETY: a handle lives on the stack of one call, or in the program's memory behind a view for that call.
+        unsafe { self.borrow_object() }
+    }
+
+    /// # Safety
+    /// The reference is used only during this call, unless the handle is one that is never freed.
+    #[inline(always)]
+    pub(crate) unsafe fn borrow_object<'call, T: Object<Kind = K>>(self) -> Option<&'call T> {
         let object = match T::table().get(self.bits()) {
             Some(object) if !is_threaded() => object,
             _ => self.find_and_hold()?,
         };
-        // SAFETY: the table keeps the object alive until its handle is freed. Only another thread can do
-        // that during the call, and then the object is held.
+        // SAFETY: the table keeps the object alive until its handle is freed. If another thread may do that during
+        // the call, the object is held. This thread does not, by the promise made to `Param::read`.
         Some(unsafe { object.as_ref() })
     }
 
@@ -275,7 +283,8 @@ impl<A: Abi, K: Kind> Param<A, Self> for Handle<A, K> {
 impl<A: Abi, T: Object> Param<A, Handle<A, T::Kind>> for &T {
     #[inline(always)]
     unsafe fn read(handle: Handle<A, T::Kind>, _: &'static str) -> Result<Self> {
-        handle.get()
+        // SAFETY: the caller uses the view only during the call.
+        unsafe { handle.borrow_object() }.ok_or_else(|| handle.invalid())
     }
 }
 

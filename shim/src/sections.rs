@@ -58,7 +58,8 @@ fn overlay<A: Abi>(
 ) -> Raised<Option<Overlay>> {
     let _scope = CallScope::begin();
     // The call itself reports a bad datatype, unless it ignores this buffer.
-    let Ok(datatype) = handle_from_int::<A, _>(datatype).get().and_then(Type::committed) else {
+    let handle = handle_from_int::<A, _>(datatype);
+    let Ok(datatype) = handle.get().and_then(Type::committed) else {
         return Ok(None);
     };
     let outcome = (|| {

@@ -5,6 +5,7 @@ use halyard_runtime::datatype::{Buffer, Predefined};
 use halyard_runtime::{Name, ObjectKind};
 
 use super::attributes::{self, Cache};
+use crate::handle_table::is_predefined;
 use crate::objects::handled_as;
 use crate::prelude::*;
 
@@ -34,6 +35,14 @@ const fn named_handles<A: Abi>() -> [u32; Predefined::ALL.len()] {
 
 fn named_handle<A: Abi>(named: Predefined) -> Option<u32> {
     Some(const { &named_handles::<A>() }[named as usize]).filter(|&handle| handle != 0)
+}
+
+/// The type behind a predefined `handle`, such as `A::BYTE`.
+pub(super) fn predefined_type<A: Abi>(handle: u32) -> Result<&'static Type> {
+    assert!(is_predefined(handle));
+    let handle = Handle::<A, _>::new(handle);
+    // SAFETY: a predefined datatype cannot be freed.
+    unsafe { handle.borrow_object() }.ok_or_else(|| handle.invalid())
 }
 
 impl Object for Type {

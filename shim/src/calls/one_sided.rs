@@ -16,6 +16,7 @@ fn target<A: Abi>(rank: c_int, displacement: i64, count: usize, datatype: &Type)
     Target { rank: (rank != A::PROC_NULL).then_some(rank), displacement, count, datatype }
 }
 
+/// `MPI_Put`
 #[inline(always)]
 pub unsafe fn put<A: Abi>(
     origin: *mut u8,
@@ -33,6 +34,7 @@ pub unsafe fn put<A: Abi>(
     }
 }
 
+/// `MPI_Get`
 #[inline(always)]
 pub unsafe fn get<A: Abi>(
     origin: *mut u8,
@@ -50,6 +52,7 @@ pub unsafe fn get<A: Abi>(
     }
 }
 
+/// `MPI_Accumulate`
 #[inline(always)]
 pub unsafe fn accumulate<A: Abi>(
     origin: *mut u8,
@@ -73,6 +76,8 @@ pub unsafe fn accumulate<A: Abi>(
     }
 }
 
+/// `MPI_Get_accumulate`
+///
 /// With `MPI_NO_OP` the origin's arguments may be anything.
 pub unsafe fn get_accumulate<A: Abi>(
     origin: *mut u8,
@@ -100,6 +105,7 @@ pub unsafe fn get_accumulate<A: Abi>(
     unsafe { win.accumulate(origin, Some(result), target::<A>(rank, displacement, count, datatype), op) }
 }
 
+/// `MPI_Fetch_and_op`
 #[inline(always)]
 pub unsafe fn fetch_and_op<A: Abi>(
     origin: *mut u8,
@@ -115,6 +121,7 @@ pub unsafe fn fetch_and_op<A: Abi>(
     unsafe { win.fetch_and_op(origin, result, target, op.predefined()?) }
 }
 
+/// `MPI_Compare_and_swap`
 pub unsafe fn compare_and_swap<A: Abi>(
     origin: *mut u8,
     compare: *mut u8,
@@ -129,6 +136,7 @@ pub unsafe fn compare_and_swap<A: Abi>(
     unsafe { win.compare_and_swap(origin, compare, result, target) }
 }
 
+/// `MPI_Rput`
 pub unsafe fn rput<A: Abi>(
     origin: *mut u8,
     origin_count: usize,
@@ -145,6 +153,7 @@ pub unsafe fn rput<A: Abi>(
     request.give(win.request((rank != A::PROC_NULL).then_some(rank)))
 }
 
+/// `MPI_Rget`
 pub unsafe fn rget<A: Abi>(
     origin: *mut u8,
     origin_count: usize,
@@ -161,6 +170,8 @@ pub unsafe fn rget<A: Abi>(
     request.give(win.request((rank != A::PROC_NULL).then_some(rank)))
 }
 
+/// `MPI_Raccumulate`
+///
 /// An accumulate has done with its buffers when it returns.
 pub unsafe fn raccumulate<A: Abi>(
     origin: *mut u8,
@@ -181,6 +192,7 @@ pub unsafe fn raccumulate<A: Abi>(
     request.give(Request::DONE)
 }
 
+/// `MPI_Rget_accumulate`
 pub unsafe fn rget_accumulate<A: Abi>(
     origin: *mut u8,
     origin_count: i64,

@@ -4,6 +4,7 @@ use halyard_runtime::datatype::Predefined;
 use halyard_runtime::op::{Op, UserFunction};
 
 use super::buffer;
+use super::datatypes::predefined_type;
 use crate::objects::handled_as;
 use crate::prelude::*;
 
@@ -22,7 +23,7 @@ pub fn operand_type<'a, A: Abi>(datatype: &'a Type, op: &Operator) -> &'a Type {
     let is_number = A::IS_LENIENT
         && datatype.datatype().as_predefined() == Some(Predefined::Byte)
         && matches!(op, Operator::Predefined(op) if ![Op::Band, Op::Bor, Op::Bxor].contains(op));
-    is_number.then(|| Handle::<A, _>::new(A::UINT8_T).get().ok()).flatten().unwrap_or(datatype)
+    is_number.then(|| predefined_type::<A>(A::UINT8_T).ok()).flatten().unwrap_or(datatype)
 }
 
 /// The program's function, whose count is an `N`. The last argument points at a datatype's handle.

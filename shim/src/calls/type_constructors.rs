@@ -44,10 +44,12 @@ pub(super) fn orders<A: Abi>() -> [(c_int, Order); 2] {
     [(A::ORDER_C, Order::C), (A::ORDER_FORTRAN, Order::Fortran)]
 }
 
+/// `MPI_Type_contiguous`
 pub fn type_contiguous<A: Abi>(count: Count, old: &Type, new: TypeOut<A>) -> Result {
     issue(new, count.large, Constructor::Contiguous { count: count.value, inner: inner(old) })
 }
 
+/// `MPI_Type_vector`
 pub fn type_vector<A: Abi>(
     count: Count,
     block_len: usize,
@@ -59,6 +61,7 @@ pub fn type_vector<A: Abi>(
     issue(new, count.large, Constructor::Vector { count: count.value, block_len, stride, inner })
 }
 
+/// `MPI_Type_create_hvector`, `MPI_Type_hvector`
 pub fn type_create_hvector<A: Abi>(
     count: Count,
     block_len: usize,
@@ -70,6 +73,7 @@ pub fn type_create_hvector<A: Abi>(
     issue(new, count.large, Constructor::Hvector { count: count.value, block_len, stride, inner })
 }
 
+/// `MPI_Type_indexed`
 pub fn type_indexed<A: Abi>(
     count: Count,
     lengths: Ints,
@@ -84,6 +88,7 @@ pub fn type_indexed<A: Abi>(
     )
 }
 
+/// `MPI_Type_create_hindexed`, `MPI_Type_hindexed`
 pub fn type_create_hindexed<A: Abi>(
     count: Count,
     lengths: Ints,
@@ -98,6 +103,7 @@ pub fn type_create_hindexed<A: Abi>(
     )
 }
 
+/// `MPI_Type_create_indexed_block`
 pub fn type_create_indexed_block<A: Abi>(
     count: Count,
     block_len: usize,
@@ -109,6 +115,7 @@ pub fn type_create_indexed_block<A: Abi>(
     issue(new, count.large, Constructor::IndexedBlock { block_len, displacements, inner: inner(old) })
 }
 
+/// `MPI_Type_create_hindexed_block`
 pub fn type_create_hindexed_block<A: Abi>(
     count: Count,
     block_len: usize,
@@ -120,6 +127,7 @@ pub fn type_create_hindexed_block<A: Abi>(
     issue(new, count.large, Constructor::HindexedBlock { block_len, displacements, inner: inner(old) })
 }
 
+/// `MPI_Type_create_struct`, `MPI_Type_struct`
 pub fn type_create_struct<A: Abi>(
     count: Count,
     lengths: Ints,
@@ -132,6 +140,7 @@ pub fn type_create_struct<A: Abi>(
     issue(new, count.large, Constructor::Struct { fields: fields.collect::<Result<_>>()? })
 }
 
+/// `MPI_Type_create_subarray`
 pub fn type_create_subarray<A: Abi>(
     axes: usize,
     sizes: Ints,
@@ -148,6 +157,7 @@ pub fn type_create_subarray<A: Abi>(
     issue(new, large, Constructor::Subarray { slices, order, inner: inner(old) })
 }
 
+/// `MPI_Type_create_darray`
 pub fn type_create_darray<A: Abi>(
     size: usize,
     rank: usize,
@@ -192,24 +202,29 @@ fn resized(old: &Type, lower_bound: i64, extent: i64) -> Constructor {
     Constructor::Resized { lower_bound: lower_bound as isize, extent: extent as isize, inner: inner(old) }
 }
 
+/// `MPI_Type_create_resized`
 pub fn type_create_resized<A: Abi>(old: &Type, lower_bound: i64, extent: i64, new: TypeOut<A>) -> Result {
     issue(new, false, resized(old, lower_bound, extent))?;
     // In Open MPI it is committed if the old one is.
     if A::IS_LENIENT && old.committed().is_ok() { type_commit(new) } else { Ok(()) }
 }
 
+/// `MPI_Type_create_resized_c`
 pub fn type_create_resized_c<A: Abi>(old: &Type, lower_bound: i64, extent: i64, new: TypeOut<A>) -> Result {
     issue(new, true, resized(old, lower_bound, extent))
 }
 
+/// `MPI_Type_create_f90_integer`
 pub fn type_create_f90_integer<A: Abi>(range: c_int, new: TypeOut<A>) -> Result {
     issue_kind(new, &[range], Constructor::F90Integer { range })
 }
 
+/// `MPI_Type_create_f90_real`
 pub fn type_create_f90_real<A: Abi>(precision: c_int, range: c_int, new: TypeOut<A>) -> Result {
     issue_kind(new, &[precision, range], Constructor::F90Real { precision, range })
 }
 
+/// `MPI_Type_create_f90_complex`
 pub fn type_create_f90_complex<A: Abi>(precision: c_int, range: c_int, new: TypeOut<A>) -> Result {
     issue_kind(new, &[precision, range], Constructor::F90Complex { precision, range })
 }

@@ -35,7 +35,8 @@ pub trait Param<A, C>: Sized {
     /// # Safety
     ///
     /// A pointer is null, a constant of MPI, or valid for all that the standard lets the call do with it.
-    /// The view is used only for that, and only during the call.
+    /// The view is used only for that, and only during the call. A handle is not freed while a call of the same
+    /// thread, from which a callback has come, uses its object.
     unsafe fn read(argument: C, name: &'static str) -> Result<Self>;
 }
 

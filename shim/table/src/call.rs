@@ -200,4 +200,20 @@ mod tests {
         assert_eq!((small.support, large.support), (Support::Refuses, Support::Absent));
         assert_eq!(large.function, "send");
     }
+
+    #[test]
+    fn grep_finds_the_function_of_every_call_in_the_shim() {
+        fn source(path: &std::path::Path) -> String {
+            match std::fs::read_dir(path) {
+                Ok(entries) => entries.map(|entry| source(&entry.unwrap().path())).collect(),
+                Err(_) => std::fs::read_to_string(path).unwrap(),
+            }
+        }
+        let source = source(concat!(env!("CARGO_MANIFEST_DIR"), "/../src/calls").as_ref());
+        let is_named = |name: &str| source.contains(&format!("`{name}`"));
+        for Call { name, .. } in calls().into_iter().filter(|call| call.support == Support::Works) {
+            let is_found = is_named(&name) || name.strip_suffix("_c").is_some_and(is_named);
+            assert!(is_found, "name `{name}` in the comment above its function");
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use halyard_runtime::collective::{self, Blocks, Divided, Operands, Root, Whole};
 use halyard_runtime::datatype::Buffer;
 
+use crate::calls::datatypes::predefined_type;
 use crate::calls::{buffer, operand_type};
 use crate::param::negative;
 use crate::prelude::*;
@@ -53,8 +54,8 @@ pub fn operands<'a, A: Abi>(
 
 /// The type of `count` instances. None need no type.
 #[inline(always)]
-fn type_of<'call, A: Abi>(datatype: TypeHandle<A>, count: usize) -> Result<&'call Type> {
-    if count == 0 && datatype.is_null() { TypeHandle::<A>::new(A::BYTE).get() } else { datatype.get() }
+fn type_of<A: Abi>(datatype: &TypeHandle<A>, count: usize) -> Result<&Type> {
+    if count == 0 && datatype.is_null() { predefined_type::<A>(A::BYTE) } else { datatype.get() }
 }
 
 /// A buffer, a count and a datatype: the whole, or each block.
@@ -70,7 +71,7 @@ unsafe impl<A: Abi> Whole for Plain<A> {
     #[inline(always)]
     fn buffer(&self) -> Result<Buffer> {
         let count = count_of(self.1)?;
-        buffer(self.0, count, type_of(self.2, count)?)
+        buffer(self.0, count, type_of(&self.2, count)?)
     }
 }
 
@@ -86,7 +87,7 @@ unsafe impl<A: Abi> Divided for Plain<A> {
         let count = count_of(self.1)?;
         let total = count.checked_mul(blocks).ok_or_else(too_far)?;
         // SAFETY: as above.
-        Ok(Blocks::Regular(unsafe { collective::array(self.0, total, type_of(self.2, count)?) }?, count))
+        Ok(Blocks::Regular(unsafe { collective::array(self.0, total, type_of(&self.2, count)?) }?, count))
     }
 }
 
@@ -103,7 +104,7 @@ unsafe impl<A: Abi> Divided for Varying<A> {
         let Self(base, counts, displacements, datatype) = *self;
         list(blocks, room, |index| {
             let count = counts.count(index)?;
-            let datatype = type_of(datatype, count)?;
+            let datatype = type_of(&datatype, count)?;
             let offset = (displacements.get(index)? as isize).checked_mul(datatype.datatype().extent());
             let offset = offset.ok_or_else(too_far)?;
             // A displacement must not hide that there is no buffer, unless it is an address for `MPI_BOTTOM`.

@@ -60,6 +60,7 @@ fn whence_of<A: Abi>(whence: c_int) -> Result<Whence> {
     decode(whence, &meanings, ErrorClass::Arg, "whence")
 }
 
+/// `MPI_File_open`
 pub fn file_open<A: Abi>(
     comm: &Comm,
     name: Result<String>,
@@ -74,38 +75,47 @@ pub fn file_open<A: Abi>(
     file.set_errhandler(out.get().bits() as u32, file.errhandler().get())
 }
 
+/// `MPI_File_close`
 pub fn file_close<A: Abi>(file: HandleOut<A, kind::File>) -> Result {
     file.freeable::<File>()?.close(|| file.free::<File>())
 }
 
+/// `MPI_File_delete`
 pub fn file_delete<A: Abi>(name: String, _info: Info) -> Result {
     file::delete(&c_bytes(&name))
 }
 
+/// `MPI_File_set_size`
 pub fn file_set_size<A: Abi>(file: &File, size: i64) -> Result {
     file.set_size(size)
 }
 
+/// `MPI_File_preallocate`
 pub fn file_preallocate<A: Abi>(file: &File, size: i64) -> Result {
     file.preallocate(size)
 }
 
+/// `MPI_File_get_size`
 pub fn file_get_size<A: Abi>(file: &File, size: IntOut) -> Result {
     size.set(file.size()?)
 }
 
+/// `MPI_File_get_group`
 pub fn file_get_group<A: Abi>(file: &File, group: HandleOut<A, kind::Group>) -> Result {
     group.issue(Arc::new(file.group().clone()))
 }
 
+/// `MPI_File_get_amode`
 pub fn file_get_amode<A: Abi>(file: &File, amode: IntOut) -> Result {
     amode.set(amode_of::<A>(file.mode))
 }
 
+/// `MPI_File_set_info`
 pub fn file_set_info<A: Abi>(file: &File, info: InfoHandle<A>) -> Result {
     file.set_info(info.hints())
 }
 
+/// `MPI_File_get_info`
 pub fn file_get_info<A: Abi>(file: &File, info: HandleOut<A, kind::Info>) -> Result {
     let mut hints = file.info();
     // Programs copy hints through buffers of the longest value, and a part of a name would be another file's.
@@ -115,6 +125,7 @@ pub fn file_get_info<A: Abi>(file: &File, info: HandleOut<A, kind::Info>) -> Res
     info.issue_info(hints)
 }
 
+/// `MPI_File_set_view`
 pub fn file_set_view<A: Abi>(
     file: &File,
     displacement: i64,
@@ -131,6 +142,7 @@ pub fn file_set_view<A: Abi>(
     }))
 }
 
+/// `MPI_File_get_view`
 pub fn file_get_view<A: Abi>(
     file: &File,
     displacement: IntOut,
@@ -145,46 +157,56 @@ pub fn file_get_view<A: Abi>(
     filetype.issue(Type::of(&view.filetype))
 }
 
+/// `MPI_File_get_byte_offset`
 pub fn file_get_byte_offset<A: Abi>(file: &File, offset: i64, displacement: IntOut) -> Result {
     displacement.set(file.view().byte_offset(offset)?)
 }
 
+/// `MPI_File_get_type_extent`
 pub fn file_get_type_extent<A: Abi>(file: &File, datatype: &Type, extent: IntOut) -> Result {
     extent.set(file.view().extent_of(datatype)?)
 }
 
+/// `MPI_File_seek`
 pub fn file_seek<A: Abi>(file: &File, offset: i64, whence: c_int) -> Result {
     file.seek(offset, whence_of::<A>(whence)?)
 }
 
+/// `MPI_File_get_position`
 pub fn file_get_position<A: Abi>(file: &File, offset: IntOut) -> Result {
     offset.set(file.position()?)
 }
 
+/// `MPI_File_seek_shared`
 pub fn file_seek_shared<A: Abi>(file: &File, offset: i64, whence: c_int) -> Result {
     file.seek_shared(offset, whence_of::<A>(whence))
 }
 
+/// `MPI_File_get_position_shared`
 pub fn file_get_position_shared<A: Abi>(file: &File, offset: IntOut) -> Result {
     offset.set(file.shared_position()?)
 }
 
+/// `MPI_File_set_atomicity`
 pub fn file_set_atomicity<A: Abi>(file: &File, flag: bool) -> Result {
     file.set_atomic(flag)
 }
 
+/// `MPI_File_get_atomicity`
 pub fn file_get_atomicity<A: Abi>(file: &File, flag: IntOut) -> Result {
     flag.set(file.is_atomic())
 }
 
+/// `MPI_File_sync`
 pub fn file_sync<A: Abi>(file: &File) -> Result {
     file.sync()
 }
 
-fn errhandler_of<'call, A: Abi>(file: FileHandle<A>) -> Result<&'call ErrhandlerSlot> {
+fn errhandler_of<A: Abi>(file: &FileHandle<A>) -> Result<&ErrhandlerSlot> {
     if file.is_null() { Ok(&DEFAULT_ERRHANDLER) } else { file.get().map(File::errhandler) }
 }
 
+/// `MPI_File_create_errhandler`
 pub fn file_create_errhandler<A: Abi>(
     function: Procedure,
     errhandler: HandleOut<A, kind::Errhandler>,
@@ -192,13 +214,15 @@ pub fn file_create_errhandler<A: Abi>(
     errors::create_errhandler::<A, kind::File>(ObjectKind::File, function, errhandler)
 }
 
+/// `MPI_File_get_errhandler`
 pub fn file_get_errhandler<A: Abi>(
     file: FileHandle<A>,
     errhandler: HandleOut<A, kind::Errhandler>,
 ) -> Result {
-    errhandler.issue(errhandler_of(file)?.get())
+    errhandler.issue(errhandler_of(&file)?.get())
 }
 
+/// `MPI_File_set_errhandler`
 pub fn file_set_errhandler<A: Abi>(file: FileHandle<A>, errhandler: Arc<Errhandler>) -> Result {
     if file.is_null() {
         return DEFAULT_ERRHANDLER.set(errhandler);
@@ -206,6 +230,7 @@ pub fn file_set_errhandler<A: Abi>(file: FileHandle<A>, errhandler: Arc<Errhandl
     file.get::<File>()?.set_errhandler(file.bits() as u32, errhandler)
 }
 
+/// `MPI_File_call_errhandler`
 pub fn file_call_errhandler<A: Abi>(file: FileHandle<A>, code: c_int) -> Result {
-    errors::call_errhandler::<A>(errhandler_of(file)?, file.bits(), code)
+    errors::call_errhandler::<A>(errhandler_of(&file)?, file.bits(), code)
 }

@@ -80,6 +80,7 @@ fn register<A: Abi, N: From<c_int> + 'static>(
     file::register(&name, Converter { read, write, extent })
 }
 
+/// `MPI_Register_datarep`
 pub fn register_datarep<A: Abi>(
     name: String,
     read: Callback,
@@ -90,6 +91,7 @@ pub fn register_datarep<A: Abi>(
     register::<A, c_int>(name, [read, write, extent], state)
 }
 
+/// `MPI_Register_datarep_c`
 pub fn register_datarep_c<A: Abi>(
     name: String,
     read: Callback,

@@ -61,21 +61,35 @@ macro_rules! transfers {
 
 transfers! {
     At(offset), Independent:
+        // `MPI_File_read_at`, `MPI_File_iread_at`
         [file_read_at, start file_iread_at]
+        // `MPI_File_write_at`, `MPI_File_iwrite_at`
         [file_write_at, start file_iwrite_at];
     Individual, Independent:
+        // `MPI_File_read`, `MPI_File_iread`
         [file_read, start file_iread]
+        // `MPI_File_write`, `MPI_File_iwrite`
         [file_write, start file_iwrite];
     Shared, Independent:
+        // `MPI_File_read_shared`, `MPI_File_iread_shared`
         [file_read_shared, start file_iread_shared]
+        // `MPI_File_write_shared`, `MPI_File_iwrite_shared`
         [file_write_shared, start file_iwrite_shared];
     At(offset), Collective:
+        // `MPI_File_read_at_all`, `MPI_File_iread_at_all`
+        // `MPI_File_read_at_all_begin`, `MPI_File_read_at_all_end`
         [file_read_at_all, start file_iread_at_all, split file_read_at_all_begin file_read_at_all_end]
+        // `MPI_File_write_at_all`, `MPI_File_iwrite_at_all`
+        // `MPI_File_write_at_all_begin`, `MPI_File_write_at_all_end`
         [file_write_at_all, start file_iwrite_at_all, split file_write_at_all_begin file_write_at_all_end];
     Individual, Collective:
+        // `MPI_File_read_all`, `MPI_File_iread_all`, `MPI_File_read_all_begin`, `MPI_File_read_all_end`
         [file_read_all, start file_iread_all, split file_read_all_begin file_read_all_end]
+        // `MPI_File_write_all`, `MPI_File_iwrite_all`, `MPI_File_write_all_begin`, `MPI_File_write_all_end`
         [file_write_all, start file_iwrite_all, split file_write_all_begin file_write_all_end];
     Shared, Collective:
+        // `MPI_File_read_ordered`, `MPI_File_read_ordered_begin`, `MPI_File_read_ordered_end`
         [file_read_ordered, split file_read_ordered_begin file_read_ordered_end]
+        // `MPI_File_write_ordered`, `MPI_File_write_ordered_begin`, `MPI_File_write_ordered_end`
         [file_write_ordered, split file_write_ordered_begin file_write_ordered_end];
 }
