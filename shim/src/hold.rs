@@ -15,7 +15,7 @@ thread_local! {
     static HELD: RefCell<Vec<Option<Shared>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Lasts as long as one call, and then drops what the call [held](until_the_call_ends).
+/// Lasts as long as one call, and then drops what the call held.
 pub struct CallScope(());
 
 impl CallScope {

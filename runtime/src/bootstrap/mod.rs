@@ -48,8 +48,6 @@ pub struct Process {
     pub settings: Settings,
     /// Its peers.
     pub directory: Arc<Directory>,
-    /// Whether this host's ranks outnumber its cores.
-    pub oversubscribed: bool,
     /// Its launcher.
     pub pmi: &'static Client,
     /// For each rank the lowest rank of its host, if that is known.
@@ -157,13 +155,13 @@ fn join(model: Model) -> Result<Process> {
     }
     let appnum = pmi.appnum();
     let pid = std::process::id();
-    let process = Process { rank, size, appnum, settings, directory, oversubscribed, pmi, host_leaders, pid };
+    let process = Process { rank, size, appnum, settings, directory, pmi, host_leaders, pid };
 
     let modules = transports::open(&process, shares_memory)?;
     let pml = Pml::new(process.directory.clone(), modules, Config::default());
     if size > 1 {
         pmi.put("card", &pml.card().encode())?;
-        meet_and_take_seat(&process, joins_alone)?;
+        pass_barrier(&process, joins_alone)?;
     }
     let (settings, watcher) = (&process.settings, pmi.watcher(id)?);
     if watcher.as_ref().is_some_and(Watcher::wants_stats) {
@@ -174,8 +172,8 @@ fn join(model: Model) -> Result<Process> {
     Ok(process)
 }
 
-/// Passes the launcher's barrier, across which the first rank of a host shares its [`rebalancing`] table.
-fn meet_and_take_seat(process: &Process, joins_alone: bool) -> Result {
+/// Passes the launcher's barrier, across which the first rank of a host shares the memory for [`rebalancing`].
+fn pass_barrier(process: &Process, joins_alone: bool) -> Result {
     let &Process { pmi, rank, ref host_leaders, .. } = process;
     let oversubscribed = engine::is_oversubscribed();
     // A session enters the barrier for the sake of ranks in `MPI_Init`, and does not wait for its end.
@@ -190,8 +188,8 @@ fn meet_and_take_seat(process: &Process, joins_alone: bool) -> Result {
     }
     meet()?;
     if oversubscribed && rank != leader {
-        let offer = pmi.get(leader, "rebalancing").unwrap_or_default();
-        let handle = SharedHandle::read_from_bytes(&offer).unwrap_or_default();
+        let bytes = pmi.get(leader, "rebalancing").unwrap_or_default();
+        let handle = SharedHandle::read_from_bytes(&bytes).unwrap_or_default();
         rebalancing::join(&handle, on_this_host(&leaders[..rank as usize]));
     }
     Ok(())

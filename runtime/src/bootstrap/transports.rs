@@ -50,7 +50,7 @@ fn shm(process: &Process) -> Result<Shm, Error> {
     let mut config = ShmConfig::default();
     let launcher = process.pmi.placement().map(|placement| placement.launcher_pid);
     config.ancestor = launcher.or_else(|| (process.size > 1).then(std::os::unix::process::parent_id));
-    config.oversubscribed = process.oversubscribed;
+    config.oversubscribed = crate::engine::is_oversubscribed();
     Shm::new(process.directory.clone(), config)
 }
 
