@@ -10,6 +10,8 @@ use std::sync::{LazyLock, OnceLock};
 pub enum CopyLoop {
     /// The C library's.
     Memcpy,
+    /// `memcpy`, except that a copy to lines that another core has read prefetches them.
+    Prefetching,
     /// Vector moves from two places at once, which keeps more cache misses in flight than `memcpy` does.
     Interleaved,
     /// One `rep movsb`.
@@ -58,7 +60,7 @@ impl Tuning {
     /// Lines move slowly between the cores of Intel's servers, so saving a copy is worth pinning its pages.
     pub const INTEL: Self = Self {
         name: "intel",
-        copy_loop: CopyLoop::Interleaved,
+        copy_loop: CopyLoop::Prefetching,
         cma: true,
         bounce_buffers: false,
         bounce_large: false,
@@ -147,6 +149,7 @@ impl fmt::Display for Tuning {
         let pick = |is_set: bool, set, unset| if is_set { set } else { unset };
         let copy_loop = match self.copy_loop {
             CopyLoop::Memcpy => "memcpy",
+            CopyLoop::Prefetching => "memcpy, prefetching a destination that another core has read",
             CopyLoop::Interleaved => "interleaved vector moves",
             CopyLoop::RepMovsb => "rep movsb",
         };

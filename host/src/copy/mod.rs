@@ -27,10 +27,9 @@ const LONG: usize = 2 << 20;
 pub unsafe fn shared(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        if len > SHORT {
-            with(Tuning::current().copy_loop, from, to, len)
-        } else {
-            copy_nonoverlapping(from, to, len)
+        match (len > SHORT).then(|| Tuning::current().copy_loop) {
+            None | Some(CopyLoop::Prefetching) => copy_nonoverlapping(from, to, len),
+            Some(copy_loop) => with(copy_loop, from, to, len),
         }
     }
 }
@@ -42,6 +41,8 @@ unsafe fn with(copy_loop: CopyLoop, from: *const u8, to: *mut u8, len: usize) {
     unsafe {
         match copy_loop {
             _ if !(SHORT + 1..=LONG).contains(&len) => copy_nonoverlapping(from, to, len),
+            #[cfg(target_arch = "x86_64")]
+            CopyLoop::Prefetching if x86::has_avx() => x86::prefetching(from, to, len),
             #[cfg(target_arch = "x86_64")]
             CopyLoop::Interleaved if x86::has_avx() => x86::interleaved(from, to, len),
             #[cfg(target_arch = "x86_64")]

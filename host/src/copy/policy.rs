@@ -7,7 +7,7 @@
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use super::{LINE, SHORT, non_temporal, shared};
+use super::{LINE, SHORT, non_temporal, shared, with};
 use crate::tuning::Tuning;
 
 /// The copies from one trial to the next, which makes their cost a percent or two.
@@ -33,10 +33,10 @@ impl CopyPolicy {
     pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            if len > SHORT && Tuning::current().non_temporal {
-                self.copy_long(from, to, len)
-            } else {
-                shared(from, to, len)
+            match (len > SHORT).then(Tuning::current) {
+                None => shared(from, to, len),
+                Some(Tuning { non_temporal: true, .. }) => self.copy_long(from, to, len),
+                Some(Tuning { copy_loop, .. }) => with(copy_loop, from, to, len),
             }
         }
     }

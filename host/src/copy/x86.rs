@@ -6,7 +6,7 @@
 use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256};
 use std::ptr::copy_nonoverlapping;
 
-use super::LINE;
+use super::{LINE, prefetch};
 
 pub fn has_avx() -> bool {
     is_x86_feature_detected!("avx")
@@ -28,6 +28,23 @@ unsafe fn copy_line(from: *const u8, to: *mut u8, at: usize) {
         _mm256_storeu_si256(to.add(at).cast(), low);
         _mm256_storeu_si256(to.add(at + 32).cast(), high);
     }
+}
+
+/// Prefetches each line of `to` well before it is written.
+#[target_feature(enable = "avx")]
+pub unsafe fn prefetching(from: *const u8, to: *mut u8, len: usize) {
+    const AHEAD: usize = 2048;
+    let fetch = |at: usize| prefetch::for_writing(to.wrapping_add(at));
+    (0..AHEAD.min(len)).step_by(LINE).for_each(fetch);
+    for at in (0..len - LINE).step_by(LINE) {
+        if at + AHEAD < len {
+            fetch(at + AHEAD);
+        }
+        // SAFETY: the line lies within the range.
+        unsafe { copy_line(from, to, at) };
+    }
+    // SAFETY: likewise.
+    unsafe { copy_line(from, to, len - LINE) };
 }
 
 /// One `rep movsb`, from the first whole line of `to`.
