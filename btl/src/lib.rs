@@ -35,7 +35,7 @@
 //!
 //! What this documentation shows is supported. Hidden items serve Halyard's own crates, and may change.
 //!
-//! | Module | Job |
+//! | File | Job |
 //! |---|---|
 //! | `interface` | The [`Btl`] trait and the [`Sink`] that receives its events |
 //! | `endpoint` | The one state machine that gates every operation |

@@ -30,17 +30,18 @@ pub(crate) const SCAN_CHUNK: usize = 64 << 10;
 
 /// From this size on, a message may take one copy where a segment takes two.
 const SINGLE_COPY_BLOCK: usize = 256 << 10;
-/// From this size on, a message between two ranks saves more than the meeting before it costs.
+/// From this size on, two ranks broadcast faster by a message, despite the round on the segment that compares their calls.
 const LONG_PAIR_BCAST: usize = 32 << 10;
-/// A broadcast over this size does not fit the root's ring.
-const OUTGROWS_RING: usize = 512 << 10;
+/// A broadcast over this size does not fit the root's ring buffer.
+const OUTGROWS_BUFFER: usize = 512 << 10;
 /// With this much in all ranks' blocks together, none is still in a cache when the call ends.
 const OUTGROWS_CACHES: usize = 16 << 20;
 /// Reading this many more bytes than a split reduction would costs as much as its second round.
 const ROUND_IN_BYTES: usize = 4 << 10;
 /// The same where ranks share cores.
 const OVERSUBSCRIBED_ROUND_IN_BYTES: usize = 48 << 10;
-/// Past this surplus a reduce takes the scratch area, although successive calls then no longer overlap.
+/// The same for an oversubscribed reduce, which then takes the combining tree. Successive calls no longer overlap
+/// there, so the limit is higher.
 const OVERLAP_IN_BYTES: usize = 512 << 10;
 
 /// What the choice knows of a call.
@@ -157,7 +158,7 @@ algorithms! {
     /// The algorithms on a collective segment.
     Shm {
         Barrier "all meet in one round",
-        Bcast "through the root's ring",
+        Bcast "through the root's ring buffer",
         ScratchBcast "through the scratch area",
         Allgather "each reads every block",
         Alltoall "each reads its parts",
@@ -216,14 +217,16 @@ pub fn choose(call: &Profile, topology: &Topology, tuning: &Tuning) -> Algorithm
 fn on_segment(call: &Profile, topology: &Topology, tuning: &Tuning) -> Option<Shm> {
     let (len, Topology { ranks, is_oversubscribed, .. }) = (call.len, *topology);
     // A large block with one reader takes one copy as a message. Two ranks with a core each have that only by CMA.
-    let has_single_copy = len >= SINGLE_COPY_BLOCK && (ranks > 2 || is_oversubscribed || tuning.cma);
+    let has_single_copy = len >= SINGLE_COPY_BLOCK && (ranks > 2 || is_oversubscribed || tuning.prefers_cma);
     Some(match call.kind {
         Kind::Barrier => Shm::Barrier,
         Kind::Bcast => match (ranks, is_oversubscribed) {
-            (2, false) if len >= LONG_PAIR_BCAST && (tuning.cma || tuning.bounce_large) => return None,
+            (2, false) if len >= LONG_PAIR_BCAST && (tuning.prefers_cma || tuning.bounce_large) => {
+                return None;
+            }
             (2, true) if has_single_copy => return None,
             // A root that waits for room gives up its core, and so does each reader that then waits for it.
-            (_, true) if len > OUTGROWS_RING => Shm::ScratchBcast,
+            (_, true) if len > OUTGROWS_BUFFER => Shm::ScratchBcast,
             _ => Shm::Bcast,
         },
         Kind::Allgather if call.has_short_block || ranks == 2 && has_single_copy => return None,

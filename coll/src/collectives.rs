@@ -7,7 +7,7 @@ use crate::choose::{Algorithm, Topology, choose};
 use crate::kind::{Serial, Service};
 use crate::members::{Layout, Team};
 use crate::plan::Planner;
-use crate::shm::{Access, Arguments, Candidate, Channel, Outcome, Segment, Tickets};
+use crate::shm::{Access, Arguments, Channel, Outcome, PendingSegment, Segment, Tickets};
 use crate::{Call, Config, Driver, Error, Form, Members, Schedule};
 
 /// Blocking calls that never wait long still let other traffic move, once in this many.
@@ -163,7 +163,7 @@ fn plan_set_up(
     let (mut schedule, serial) = (Box::<Schedule>::default(), serial.for_set_up());
     Planner::new(&mut schedule, members, None, serial, serial.service_tag(Service::SetUp)).set_up(node);
     let tickets = schedule.tickets.insert(Tickets::new(Arc::clone(channel), form));
-    tickets.candidate = Some(Box::new(Candidate::new(config, form, node, members)));
+    tickets.pending_segment = Some(Box::new(PendingSegment::new(config, form, node, members)));
     tickets.take(1);
     schedule
 }

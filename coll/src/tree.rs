@@ -42,7 +42,7 @@ impl Tree {
     }
 
     /// From `rank` up to the top: its own subtree, and the sibling that it is combined with.
-    pub fn climb(self, rank: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    pub fn path_to_root(self, rank: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
         let leaf = self.leaf_of(rank);
         let pair = (leaf < self.pairs).then_some((rank..rank + 1, rank ^ 1..(rank ^ 1) + 1));
         let widths = (0..self.leaves.ilog2()).map(|level| 1 << level);
@@ -56,12 +56,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn climbing_and_splitting_describe_the_same_tree() {
+    fn paths_to_the_root_and_splits_describe_the_same_tree() {
         for size in 1..70 {
             let tree = Tree::new(size);
             for rank in 0..size {
                 let mut joined = rank..rank + 1;
-                for (own, sibling) in tree.climb(rank) {
+                for (own, sibling) in tree.path_to_root(rank) {
                     assert_eq!(own, joined);
                     joined = own.start.min(sibling.start)..own.end.max(sibling.end);
                     assert_eq!(joined.len(), own.len() + sibling.len());

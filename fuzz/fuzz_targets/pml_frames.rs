@@ -122,10 +122,10 @@ fn start(events: Receiver<Event>) -> Pml {
 }
 
 libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
-    let (events, inbox) = mpsc::channel();
+    let (events, receiver) = mpsc::channel();
     let mut memory = vec![UNTOUCHED; steps.len() * SLOT];
     let (base, mut writable) = (memory.as_mut_ptr(), vec![0; steps.len()]);
-    let (mut pml, mut requests) = (start(inbox), Vec::new());
+    let (mut pml, mut requests) = (start(receiver), Vec::new());
     let id = |peer: bool| PeerId(peer.into());
     for (index, step) in steps.into_iter().enumerate() {
         // SAFETY: each step has a slot of its own, which outlives the PML.

@@ -26,7 +26,7 @@ pub struct Tuning {
     /// The loop for long copies.
     pub copy_loop: CopyLoop,
     /// Large messages take one copy by cross-memory attach (CMA), and not two through a ring.
-    pub cma: bool,
+    pub prefers_cma: bool,
     /// Payloads of a few pages go through bounce buffers, and not through a ring.
     pub bounce_buffers: bool,
     /// So do the chunks of large messages that two ranks exchange.
@@ -48,7 +48,7 @@ impl Tuning {
     pub const GENERIC: Self = Self {
         name: "generic",
         copy_loop: CopyLoop::Memcpy,
-        cma: false,
+        prefers_cma: false,
         bounce_buffers: true,
         bounce_large: true,
         page_aligned_up_to: 64 << 10,
@@ -61,7 +61,7 @@ impl Tuning {
     pub const INTEL: Self = Self {
         name: "intel",
         copy_loop: CopyLoop::Prefetching,
-        cma: true,
+        prefers_cma: true,
         bounce_buffers: false,
         bounce_large: false,
         page_aligned_up_to: 2 << 10,
@@ -155,7 +155,7 @@ impl fmt::Display for Tuning {
         };
         let choices = [
             ("copy loop", copy_loop),
-            ("large messages", pick(self.cma, "CMA", "copy-in/copy-out")),
+            ("large messages", pick(self.prefers_cma, "CMA", "copy-in/copy-out")),
             (
                 "bounce buffers",
                 pick(

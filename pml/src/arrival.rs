@@ -5,7 +5,7 @@ use zerocopy::FromBytes;
 
 use crate::copy::unpack_piece;
 use crate::matched::Match;
-use crate::protocol::MAX_EAGER;
+use crate::protocol::EAGER_CEILING;
 use crate::request::{Flow, Staging, State};
 use crate::state::{Body, Core, Message, Work};
 use crate::wire::{self, Control, Terms};
@@ -97,7 +97,7 @@ impl Core {
 
     fn on_first(&mut self, peer: PeerId, first: wire::Start, payload: &[u8]) -> Option<()> {
         let wire::Start { terms, send, envelope, .. } = first;
-        let len = usize::try_from(first.len).ok().filter(|&len| len <= MAX_EAGER)?;
+        let len = usize::try_from(first.len).ok().filter(|&len| len <= EAGER_CEILING)?;
         let waiting = terms.contains(Terms::SYNCHRONOUS).then_some(send);
         self.peer(peer).incoming.is_none().then_some(())?;
         let id = match self.match_posted(envelope, len) {

@@ -1,7 +1,7 @@
 //! The point-to-point layer (PML): tag matching, eager and rendezvous protocols, requests and progress.
 //!
-//! It knows no module by name and no communicator, owns no global, and never blocks: the caller drives
-//! it with [`Pml::progress`].
+//! It moves bytes through BTLs, which the code calls modules. It knows none by name and no communicator,
+//! owns no global, and never blocks: the caller drives it with [`Pml::progress`].
 //!
 //! What this documentation shows is supported. Hidden items serve Halyard's own crates, and may change.
 //!
@@ -29,9 +29,9 @@
 //! # Ok::<(), Error>(())
 //! ```
 //!
-//! The modules, lowest first. Those down to `state` hold the types, and the rest add methods to [`Pml`].
+//! The source files, lowest first. Those down to `state` hold the types, and the rest add methods to [`Pml`].
 //!
-//! | Module | Job |
+//! | File | Job |
 //! |---|---|
 //! | `envelope`, `wire` | Ranks, tags and patterns; the header of each frame |
 //! | `protocol` | Choosing a protocol from a module's limits |

@@ -5,7 +5,7 @@ use std::fmt;
 use halyard_btl::{Capabilities, Limits};
 
 /// The longest message that a receiver holds without a receive for it, whatever a module allows.
-pub(crate) const MAX_EAGER: usize = 4 << 20;
+pub(crate) const EAGER_CEILING: usize = 4 << 20;
 
 /// How a message travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,16 +19,17 @@ pub enum Protocol {
     Get,
     /// After the match, written by the sender.
     Put,
-    /// After the match, in a row of sends.
+    /// After the match, in pipelined sends.
     Pipeline,
 }
 
 impl Protocol {
-    /// The protocol for `len` bytes. `contiguous` says that neither side's buffer has gaps.
+    /// The protocol for `len` bytes. `contiguous` says that the buffers have no gaps. A sender knows that only of its
+    /// own, so the receiver may still ask for pipelined sends.
     pub fn choose(limits: &Limits, len: usize, contiguous: bool) -> Self {
         if len.saturating_add(size_of::<crate::wire::Eager>()) <= limits.max_inline {
             Self::Inline
-        } else if len <= limits.max_eager.min(MAX_EAGER) {
+        } else if len <= limits.max_eager.min(EAGER_CEILING) {
             Self::Eager
         } else if contiguous && limits.capabilities.contains(Capabilities::GET) {
             Self::Get

@@ -5,7 +5,7 @@
 //! data moves straight into that receive's buffer. The receiver picks the way, from those that the RTS allows:
 //!
 //! ```text
-//!        by get                     by put                      by sends
+//!        by get                     by put                 by pipelined sends
 //!  sender      receiver      sender        receiver       sender      receiver
 //!    |----RTS---->|            |-----RTS----->|             |----RTS---->|
 //!    |          match          |            match           |          match
@@ -19,7 +19,7 @@
 //! |---|---|
 //! | By get | The module has get, and both buffers are contiguous and can be registered. The receiver issues the gets. |
 //! | By put | The same, for a module that has only put. The clear to send (CTS) holds the receiver's address. |
-//! | By sends | Otherwise. Each `DATA` frame is packed and unpacked by itself, so buffers may have gaps. |
+//! | By pipelined sends | Otherwise. Each `DATA` frame is packed and unpacked by itself, so buffers may have gaps. |
 //!
 //! A FIN tells the side that did not move the data that its buffer is free. The functions below are in the order
 //! of the diagram. `transfer` posts the puts and gets, and `backlog` sends the `DATA` frames.
@@ -27,7 +27,7 @@
 use halyard_btl::{Access, Outcome, PeerId, RemoteMemory};
 use zerocopy::IntoBytes;
 
-use crate::protocol::MAX_EAGER;
+use crate::protocol::EAGER_CEILING;
 use crate::request::{Flow, State};
 use crate::state::{Body, Core, Direction, Message, Work};
 use crate::wire::{self, Control, Start, Terms};
@@ -65,7 +65,7 @@ impl Core {
     pub(crate) fn on_rts(&mut self, peer: PeerId, rts: Start) -> Option<()> {
         let Start { terms, send, envelope, source, .. } = rts;
         let len = usize::try_from(rts.len).ok()?;
-        (len <= MAX_EAGER || !terms.contains(Terms::BUFFERABLE)).then_some(())?;
+        (len <= EAGER_CEILING || !terms.contains(Terms::BUFFERABLE)).then_some(())?;
         let message = Message { peer, len, waiting: Some(send), body: Body::Rts(terms, source) };
         match self.match_posted(envelope, len) {
             Some(id) => self.deliver(id, message),

@@ -126,8 +126,8 @@ fn a_warning_blames_the_disk_for_a_nonblocking_call() {
 
 #[test]
 fn different_collective_calls_are_named_as_the_program_made_them() {
-    let clue = r#"on the file "data": rank 0 in MPI_File_sync, ranks 1-2 in MPI_File_write_at_all"#;
-    stuck(&[], "mixed_calls").run().assert_failed().assert_says(clue).assert_never_says("MPI_All");
+    let expected = r#"on the file "data": rank 0 in MPI_File_sync, ranks 1-2 in MPI_File_write_at_all"#;
+    stuck(&[], "mixed_calls").run().assert_failed().assert_says(expected).assert_never_says("MPI_All");
 }
 
 #[test]

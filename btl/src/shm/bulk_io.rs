@@ -34,8 +34,8 @@ impl Io for Sender {
     }
 
     fn chunk_len(&mut self, to: EndpointId, len: u32, is_exchange: bool) -> u32 {
-        // An exchange sends each bounce buffer straight back. A get in one direction uses them up, which pays only
-        // while a core's cache holds both the program's send buffer and its receive buffer.
+        // An exchange sends each bounce buffer straight back, and a get in one direction does not. That one takes them
+        // only if the program's send and receive buffers both fit a core's cache.
         let bounces = if is_exchange {
             self.endpoints.tuning.bounce_large
         } else {

@@ -66,7 +66,7 @@ pub enum LargeCopy {
 impl Default for LargeCopy {
     /// What suits this processor.
     fn default() -> Self {
-        if Tuning::current().cma { Self::Kernel } else { Self::Ring }
+        if Tuning::current().prefers_cma { Self::Kernel } else { Self::Ring }
     }
 }
 
@@ -165,7 +165,7 @@ impl Shm {
         self.sender.endpoints.wake(EndpointId::of(peer));
     }
 
-    /// Sees to what no frame announces. A few times a second is enough.
+    /// Unmaps the peers of other jobs that have ended, and answers queries to the broker. A few times a second is enough.
     pub(crate) fn review(&mut self) {
         self.sender.endpoints.check_departing();
         broker::serve();

@@ -7,7 +7,7 @@ use loom::thread;
 
 use super::bulk::claim::{Claim, End};
 use super::doorbell::SleepFlag;
-use super::fifo::ring::{Consumer, Producer, Ring, RingOf, Shape, USUAL};
+use super::fifo::ring::{Consumer, DEFAULT_LEN, Producer, Ring, RingOf, Shape};
 use super::fifo::shared::SharedFifo;
 
 fn producer(ring: &Ring) -> Producer {
@@ -57,7 +57,7 @@ fn a_ring_delivers_in_order_across_a_lap() {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(2);
     model.check(|| {
-        let ring = Arc::new(RingOf::<USUAL>::default());
+        let ring = Arc::new(RingOf::<DEFAULT_LEN>::default());
         let (mut producer, mut consumer) = (producer(&*ring), consumer(&*ring));
         let sender = thread::spawn(move || {
             for (value, len) in [(1, 100), (2, 128), (3, 128), (4, 128), (5, 128)] {
@@ -121,7 +121,7 @@ fn origin_and_target_never_write_one_page_at_once_and_miss_none() {
 fn a_sleeper_sees_the_frame_or_is_woken() {
     loom::model(|| {
         join_fences();
-        let (ring, flag) = (Arc::new(RingOf::<USUAL>::default()), Arc::new(SleepFlag::default()));
+        let (ring, flag) = (Arc::new(RingOf::<DEFAULT_LEN>::default()), Arc::new(SleepFlag::default()));
         let (mut producer, mut consumer, theirs) = (producer(&*ring), consumer(&*ring), Arc::clone(&flag));
         let sender = thread::spawn(move || push(&mut producer, 1, 8) && theirs.is_raised() && theirs.claim());
         flag.raise();

@@ -12,7 +12,7 @@ use super::bulk::MAX_TRANSFERS;
 use super::bulk::claim::Claim;
 use super::doorbell::{Doorbell, SleepFlag};
 use super::fifo::bounce::BounceArea;
-use super::fifo::ring::{LARGE, Ring, RingOf, USUAL};
+use super::fifo::ring::{DEFAULT_LEN, LARGE_LEN, Ring, RingOf};
 use super::fifo::shared::SharedFifo;
 use crate::{Error, ProcessName};
 
@@ -49,8 +49,8 @@ pub struct Layout {
     has_progress_thread: AtomicBool,
     pub claims: [Claim; MAX_TRANSFERS],
     pub shared_fifo: SharedFifo,
-    rings: [RingOf<USUAL>; RINGS],
-    large_ring: RingOf<LARGE>,
+    rings: [RingOf<DEFAULT_LEN>; RINGS],
+    large_ring: RingOf<LARGE_LEN>,
     pub bounce: BounceArea,
     sender_taken: [AtomicBool; MAX_SENDERS],
     senders: [UnsafeCell<SenderInfo>; MAX_SENDERS],
@@ -160,7 +160,7 @@ impl Segment {
         if index == LARGE_RING {
             // Otherwise the first lap would take a fault on every page.
             let start = offset_of!(Layout, large_ring);
-            self.0.populate(start..start + size_of::<RingOf<LARGE>>());
+            self.0.populate(start..start + size_of::<RingOf<LARGE_LEN>>());
         }
         Some(index)
     }

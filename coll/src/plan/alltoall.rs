@@ -15,7 +15,8 @@ impl Planner<'_> {
         match self.choose(Profile { in_place: send.is_none(), ..Profile::new(kind, len) }) {
             Messages::Bruck => self.alltoall_by_bits(source, receive, len),
             Messages::PairwiseInPlace => self.alltoall_in_place(receive),
-            _ => self.alltoall_directly(source, receive),
+            Messages::Linear => self.alltoall_directly(source, receive),
+            other => unreachable!("{other:?} is no algorithm for an all-to-all"),
         }
     }
 

@@ -67,7 +67,8 @@ impl Planner<'_> {
         let tree = Binomial::new(team, root);
         match choose_among(team.size, Profile::new(Kind::Bcast, data.len())) {
             Messages::ScatterAllgather => self.bcast_by_scatter(tree, data),
-            _ => self.descend(tree, |_| data.clone()),
+            Messages::Binomial => self.descend(tree, |_| data.clone()),
+            other => unreachable!("{other:?} is no algorithm for a broadcast"),
         }
     }
 

@@ -86,7 +86,8 @@ impl Planner<'_> {
         match choose_among(team.size, Profile::reduction(Kind::Allreduce, reduction)) {
             Messages::ReduceScatterRing => self.allreduce_by_ring(team, reduction),
             Messages::Rabenseifner => self.reduce_by_halves(team, reduction, None, true),
-            _ => self.reduce_by_halves(team, reduction, None, false),
+            Messages::RecursiveDoubling => self.reduce_by_halves(team, reduction, None, false),
+            other => unreachable!("{other:?} is no algorithm for an allreduce"),
         }
     }
 
@@ -118,7 +119,7 @@ impl Planner<'_> {
     fn reduce_by_tree(&mut self, team: Team<'_>, reduction: &Reduction<'_>, root: usize) {
         let holder = |ranks: Range<usize>| if ranks.contains(&root) { root } else { ranks.start };
         let mut partial = Partial::new(reduction);
-        for (level, (own, sibling)) in Tree::new(team.size).climb(team.me).enumerate() {
+        for (level, (own, sibling)) in Tree::new(team.size).path_to_root(team.me).enumerate() {
             let (is_low, other) = (own.start < sibling.start, holder(sibling));
             if other == root || team.me != root && !is_low {
                 return self.send(team.member(other), partial.held);

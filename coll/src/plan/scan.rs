@@ -9,7 +9,8 @@ impl Planner<'_> {
     pub(super) fn scan(&mut self, reduction: &Reduction<'_>, is_inclusive: bool) {
         match self.choose(Profile::reduction(Kind::Scan, reduction)) {
             Messages::Pipeline => self.scan_by_pipeline(reduction, is_inclusive),
-            _ => self.scan_by_doubling(reduction, is_inclusive),
+            Messages::RecursiveDoubling => self.scan_by_doubling(reduction, is_inclusive),
+            other => unreachable!("{other:?} is no algorithm for a scan"),
         }
     }
 

@@ -40,5 +40,5 @@ pub use channel::Poller;
 pub(crate) use channel::{Access, Channel};
 pub(crate) use dispatch::{Outcome, Runner, dispatch, resume};
 pub(crate) use segment::{Awaited, Segment};
-pub(crate) use set_up::{Ballot, Candidate, VOTES};
+pub(crate) use set_up::{PendingSegment, SetUpMessage, VOTES};
 pub(crate) use step::{Step, Tickets};

@@ -19,14 +19,14 @@ const PATIENCE: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(2
 pub const VOTES: usize = 3;
 
 /// What the messages of a set-up carry.
-pub struct Ballot {
+pub struct SetUpMessage {
     pub handle: SharedHandle,
     /// Combined with a bitwise or: a refusal, oversubscription, and the index of the leader's tuning.
     pub votes: [u8; VOTES],
 }
 
 /// One rank's state during a set-up.
-pub struct Candidate {
+pub struct PendingSegment {
     config: Config,
     form: Form,
     me: usize,
@@ -34,7 +34,7 @@ pub struct Candidate {
     pub(super) segment: Option<Segment>,
 }
 
-impl Candidate {
+impl PendingSegment {
     pub fn new(config: &Config, form: Form, node: Team<'_>, members: &dyn Members) -> Self {
         let ranks =
             (0..node.size).map(|index| node.member(index)).map(|member| (member, members.peer(member)));
@@ -46,29 +46,29 @@ impl Candidate {
         self.segment = permit.and_then(|permit| Segment::new(memory()?, permit, self.me, &self.ranks));
     }
 
-    pub(super) fn create(&mut self) -> Ballot {
+    pub(super) fn create(&mut self) -> SetUpMessage {
         if self.me == 0 {
             let len = Segment::len(self.ranks.len());
             self.map(|| SharedMemory::create(len).ok());
         }
-        Ballot {
+        SetUpMessage {
             handle: self.segment.as_ref().map(|it| it.memory.handle()).unwrap_or_default(),
             votes: [0; VOTES],
         }
     }
 
-    pub(super) fn attach(&mut self, ballot: &mut Ballot) {
+    pub(super) fn attach(&mut self, message: &mut SetUpMessage) {
         let patience = PATIENCE[usize::from(self.form != Form::Blocking)];
-        if self.me != 0 && ballot.handle != SharedHandle::default() {
-            self.map(|| SharedMemory::attach_within(&ballot.handle, patience));
+        if self.me != 0 && message.handle != SharedHandle::default() {
+            self.map(|| SharedMemory::attach_within(&message.handle, patience));
         }
         let tuning = Tuning::ALL.iter().position(|&it| self.me == 0 && it == self.config.tuning).unwrap_or(0);
-        ballot.votes = [self.segment.is_none().into(), self.config.is_oversubscribed.into(), tuning as u8];
+        message.votes = [self.segment.is_none().into(), self.config.is_oversubscribed.into(), tuning as u8];
     }
 
     /// The segment, if every rank has mapped it.
-    pub(super) fn open(&mut self, ballot: &Ballot) -> Option<Segment> {
-        let [refusal, oversubscribed, tuning] = ballot.votes;
+    pub(super) fn open(&mut self, message: &SetUpMessage) -> Option<Segment> {
+        let [refusal, oversubscribed, tuning] = message.votes;
         let mut segment = self.segment.take().filter(|_| refusal == 0)?;
         segment.memory.seal();
         (segment.topology.is_oversubscribed, segment.tuning) =

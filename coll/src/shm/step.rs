@@ -11,7 +11,7 @@ use super::arguments::Arguments;
 use super::channel::Channel;
 use super::dispatch::{Outcome, Runner, dispatch, resume};
 use super::segment::{Awaited, Segment};
-use super::set_up::{Ballot, Candidate};
+use super::set_up::{PendingSegment, SetUpMessage};
 use crate::choose::Algorithm;
 use crate::{Error, Form};
 
@@ -19,9 +19,9 @@ pub enum Step {
     /// One operation, which takes one ticket.
     Operation(Box<Arguments<'static>>),
     /// The local parts of a set-up, which take one ticket together.
-    Create(*mut Ballot),
-    Attach(*mut Ballot),
-    Open(*const Ballot),
+    Create(*mut SetUpMessage),
+    Attach(*mut SetUpMessage),
+    Open(*const SetUpMessage),
 }
 
 type Progress = Poll<Result<Outcome, Error>>;
@@ -33,7 +33,7 @@ pub struct Tickets {
     left: Range<u64>,
     running: Option<Running>,
     /// There is one if the schedule is a set-up.
-    pub candidate: Option<Box<Candidate>>,
+    pub pending_segment: Option<Box<PendingSegment>>,
     /// Whether the last call here could not go on.
     pub is_blocked: bool,
     /// Set whenever an operation is resumed.
@@ -67,7 +67,7 @@ impl Tickets {
             form,
             left: 0..0,
             running: None,
-            candidate: None,
+            pending_segment: None,
             is_blocked: false,
             has_moved: false,
         }
@@ -86,22 +86,24 @@ impl Tickets {
     /// # Safety
     /// The step must stay in place, and its memory valid, until it is over, or has been [abandoned](Self::abandon).
     pub unsafe fn advance(&mut self, step: &Step, pml: &mut Pml) -> Progress {
-        const IS_SET_UP: &str = "a set-up has a candidate";
-        // SAFETY: the caller's promise. No message uses the ballot during these steps.
+        const IS_SET_UP: &str = "a set-up has a pending_segment";
+        // SAFETY: the caller's promise. No transfer uses the set-up message during these steps.
         unsafe {
             match *step {
                 Step::Operation(ref call) => return self.operate(call, pml),
-                Step::Create(ballot) => {
-                    if ready!(self.turn())?.is_some() {
+                Step::Create(message) => {
+                    if ready!(self.poll_acquire())?.is_some() {
                         self.release(pml, None);
                         return Poll::Ready(Ok(Outcome::Complete));
                     }
-                    ballot.write(self.candidate.as_mut().expect(IS_SET_UP).create());
+                    message.write(self.pending_segment.as_mut().expect(IS_SET_UP).create());
                 }
-                Step::Attach(ballot) => self.candidate.as_mut().expect(IS_SET_UP).attach(&mut *ballot),
-                Step::Open(ballot) => {
+                Step::Attach(message) => {
+                    self.pending_segment.as_mut().expect(IS_SET_UP).attach(&mut *message)
+                }
+                Step::Open(message) => {
                     self.channel.lock().segment =
-                        self.candidate.as_mut().expect(IS_SET_UP).open(&*ballot).map(Arc::new);
+                        self.pending_segment.as_mut().expect(IS_SET_UP).open(&*message).map(Arc::new);
                     self.release(pml, None);
                 }
             }
@@ -114,7 +116,7 @@ impl Tickets {
         if self.running.is_none() {
             // A segment never goes away, so only its absence needs the turn to be certain.
             let known = self.channel.lock().segment.clone();
-            let Some(segment) = (if known.is_some() { known } else { ready!(self.turn())? }) else {
+            let Some(segment) = (if known.is_some() { known } else { ready!(self.poll_acquire())? }) else {
                 self.release(pml, None);
                 return Poll::Ready(Ok(Outcome::NeedsMessages));
             };
@@ -142,7 +144,7 @@ impl Tickets {
     }
 
     /// The channel's segment, once it is the turn of the next ticket.
-    fn turn(&mut self) -> Poll<Result<Option<Arc<Segment>>, Error>> {
+    fn poll_acquire(&mut self) -> Poll<Result<Option<Arc<Segment>>, Error>> {
         let state = self.channel.lock();
         self.is_blocked = state.serving != self.left.start;
         if self.is_blocked {
@@ -154,7 +156,7 @@ impl Tickets {
 
     fn poll(&mut self, pml: &mut Pml) -> Progress {
         if self.awaited().is_none() {
-            ready!(self.turn())?;
+            ready!(self.poll_acquire())?;
         }
         let Running { segment, future, algorithm, awaited, .. } =
             self.running.as_mut().expect("an operation is running");
@@ -180,7 +182,7 @@ impl Tickets {
     pub fn abandon(&mut self, pml: &mut Pml, error: &Error) -> Poll<()> {
         self.is_blocked = false;
         while !self.left.is_empty() {
-            let _ = ready!(self.turn());
+            let _ = ready!(self.poll_acquire());
             self.release(pml, Some(error));
         }
         Poll::Ready(())
@@ -192,11 +194,11 @@ impl Tickets {
         (self.running, state.awaited) = (None, None);
         (self.left.start, state.serving) = (self.left.start + 1, state.serving + 1);
         state.wakers.pop_front();
-        if let Some(candidate) = self.candidate.take() {
+        if let Some(pending_segment) = self.pending_segment.take() {
             state.set_ups -= 1;
             state.failure = error.filter(|_| state.segment.is_none()).cloned();
             // Others may have seen the vote pass, and must not wait for this rank.
-            if let Some(segment) = candidate.segment {
+            if let Some(segment) = pending_segment.segment {
                 segment.move_to(u64::MAX, error);
                 segment.wake_sleepers(pml);
             }

@@ -18,8 +18,8 @@ use crate::wire::{self, Message};
 use crate::{Error, Result};
 
 const PARENT_KEY: &str = "parent";
-/// How long a finalizing process waits for a launcher of its own to see the spawned processes out.
-const FAREWELL_MS: i32 = 2000;
+/// How long a finalizing process waits for a launcher of its own to report that the spawned processes have ended.
+const LAUNCHER_EXIT_MS: i32 = 2000;
 
 pub(super) struct Spawner {
     pub launcher: Arc<Pmi1>,
@@ -96,7 +96,7 @@ impl Client {
             let socket = launcher.connection.socket.descriptor();
             // SAFETY: takes no pointer.
             unsafe { libc::shutdown(socket, libc::SHUT_WR) };
-            wait_for(socket, libc::POLLRDHUP, FAREWELL_MS);
+            wait_for(socket, libc::POLLRDHUP, LAUNCHER_EXIT_MS);
         }
     }
 }

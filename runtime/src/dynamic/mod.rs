@@ -5,16 +5,16 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `line` | A private point-to-point layer between two leaders |
+//! | `private_pml` | A private point-to-point layer between two leaders |
 //! | `port` | Ports, their names, and accept and connect |
 //! | `spawn` | Starting children, and their first meeting with their parents |
 //! | `join` | Meeting over a socket of the program's |
 //! | `names` | Publishing port names |
 
 mod join;
-mod line;
 mod names;
 mod port;
+mod private_pml;
 mod spawn;
 
 pub use halyard_pmi::spawn::SpawnCommand;

@@ -1,4 +1,4 @@
-//! Ports. A port is a line that waits for callers, and its name is that line's card as text.
+//! Ports. A port is a private PML that waits for callers, and its name is that PML's card as text.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use halyard_btl::{Card, HostId, Tcp};
 
-use super::line::{Line, Reach};
+use super::private_pml::{PrivatePml, Reach};
 use crate::{Comm, Info, Rank, Result, ensure, error, locked};
 
 const PREFIX: &str = "halyard:";
@@ -17,13 +17,13 @@ const MAX_CARD: usize = (255 - PREFIX.len()) * 3 / 4;
 /// How long a connect waits for an accept, unless its info says.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
 
-static OPEN: Mutex<BTreeMap<String, Arc<Mutex<Line>>>> = Mutex::new(BTreeMap::new());
+static OPEN: Mutex<BTreeMap<String, Arc<Mutex<PrivatePml>>>> = Mutex::new(BTreeMap::new());
 
 /// `MPI_Open_port`. Returns the port's name.
 pub fn open() -> Result<String> {
-    let line = Line::open(Reach::AnyHost)?;
-    let name = name_of(line.card());
-    locked(&OPEN).insert(name.clone(), Arc::new(Mutex::new(line)));
+    let pml = PrivatePml::open(Reach::AnyHost)?;
+    let name = name_of(pml.card());
+    locked(&OPEN).insert(name.clone(), Arc::new(Mutex::new(pml)));
     Ok(name)
 }
 
@@ -68,18 +68,18 @@ impl Comm {
         self.require_intra()?;
         let port = self.at_leader(root, || {
             let name = port()?;
-            let line = locked(&OPEN).get(name.trim()).cloned().ok_or_else(|| not_open(&name))?;
-            Ok((name, line))
+            let pml = locked(&OPEN).get(name.trim()).cloned().ok_or_else(|| not_open(&name))?;
+            Ok((name, pml))
         })?;
-        let mut port = port.as_ref().map(|(name, line)| (name.trim(), locked(line)));
+        let mut port = port.as_ref().map(|(name, pml)| (name.trim(), locked(pml)));
         let caller = self.at_leader(root, || {
-            let (name, line) = port.as_mut().expect("the root has the port");
-            line.answer(&|| {
+            let (name, pml) = port.as_mut().expect("the root has the port");
+            pml.answer(&|| {
                 ensure!(locked(&OPEN).contains_key(*name), Port, "another thread closed the port");
                 Ok(())
             })
         })?;
-        self.bridge_over(root, port.as_mut().map(|(_, line)| &mut **line).zip(caller))
+        self.bridge_over(root, port.as_mut().map(|(_, pml)| &mut **pml).zip(caller))
     }
 
     /// `MPI_Comm_connect`. Only `root` asks `port` for the name and the hints.
@@ -93,8 +93,8 @@ impl Comm {
             let (name, info) = port()?;
             let (card, timeout, start) = (card_of(&name)?, timeout(&info)?, Instant::now());
             let is_near = card.host == HostId::here() && card.shares_memory();
-            let mut line = Line::open(if is_near { Reach::ThisHost } else { Reach::AnyHost })?;
-            let peer = line.call(card, &|| {
+            let mut pml = PrivatePml::open(if is_near { Reach::ThisHost } else { Reach::AnyHost })?;
+            let peer = pml.call(card, &|| {
                 ensure!(
                     start.elapsed() <= timeout,
                     Port,
@@ -102,20 +102,20 @@ impl Comm {
                 );
                 Ok(())
             })?;
-            Ok((line, peer))
+            Ok((pml, peer))
         })?;
-        self.bridge_over(root, call.as_mut().map(|(line, peer)| (line, *peer)))
+        self.bridge_over(root, call.as_mut().map(|(pml, peer)| (pml, *peer)))
     }
 
-    /// The intercommunicator to the group whose leader is on the line that `root` has.
+    /// The intercommunicator to the group whose leader `root` reaches through its private PML.
     pub(super) fn bridge_over(
         &self,
         root: Rank,
-        mut call: Option<(&mut Line, crate::PeerId)>,
+        mut call: Option<(&mut PrivatePml, crate::PeerId)>,
     ) -> Result<Option<Arc<Self>>> {
         self.meet(root, |bytes| {
-            let (line, peer) = call.as_mut().expect("the root is on the line");
-            line.trade(*peer, bytes)
+            let (pml, peer) = call.as_mut().expect("the root has made the call");
+            pml.trade(*peer, bytes)
         })
     }
 }

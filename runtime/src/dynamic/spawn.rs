@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::line::{Line, Reach};
+use super::private_pml::{PrivatePml, Reach};
 use super::{SpawnCommand, port};
 use crate::{Comm, Info, Rank, Result, environment, error, lifecycle};
 
@@ -31,13 +31,13 @@ impl Comm {
 
         let mut call = self.at_leader(root, || {
             let process = lifecycle::process();
-            let mut line = Line::open(reach(&asked))?;
-            let name = port::name_of(line.card());
+            let mut pml = PrivatePml::open(reach(&asked))?;
+            let name = port::name_of(pml.card());
             process.pmi.spawn(&asked, name.as_bytes()).map_err(|cause| error!(Spawn, "{cause}"))?;
-            let children = line.answer(&|| Ok(()))?;
-            Ok((line, children))
+            let children = pml.answer(&|| Ok(()))?;
+            Ok((pml, children))
         })?;
-        self.bridge_over(root, call.as_mut().map(|(line, peer)| (line, *peer)))
+        self.bridge_over(root, call.as_mut().map(|(pml, peer)| (pml, *peer)))
     }
 }
 

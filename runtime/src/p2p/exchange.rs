@@ -2,7 +2,7 @@
 
 use halyard_pml::{Buffer, Pml, RequestId, Waker};
 
-use super::{Destination, Mode, Origin, PackedCopy, Source};
+use super::{Destination, Mode, PackedCopy, Selector, Source};
 use crate::Result;
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Request, Status, Step};
@@ -22,7 +22,7 @@ impl Exchange {
         engine: &mut Engine,
         to: Destination,
         out: Option<Buffer>,
-        from: Origin,
+        from: Selector,
         into: Buffer,
     ) -> Result<Self> {
         let (out, copy) = match out {
@@ -83,14 +83,14 @@ impl Operation for Exchange {
 
 /// Sends `out` and receives `into`. Without `out`, it sends what `into` held.
 #[inline(always)]
-pub fn exchange(to: Destination, out: Option<Buffer>, from: Origin, into: Buffer) -> Result<Status> {
+pub fn exchange(to: Destination, out: Option<Buffer>, from: Selector, into: Buffer) -> Result<Status> {
     let mut engine = engine::lock();
     let mut exchange = Exchange::begin(&mut engine, to, out, from, into)?;
     Ok(engine.wait_until(|engine| exchange.status(engine)))
 }
 
 /// Starts an [`exchange`].
-pub fn start_exchange(to: Destination, out: Option<Buffer>, from: Origin, into: Buffer) -> Result<Request> {
+pub fn start_exchange(to: Destination, out: Option<Buffer>, from: Selector, into: Buffer) -> Result<Request> {
     let mut engine = engine::lock();
     let exchange = Exchange::begin(&mut engine, to, out, from, into)?;
     Ok(engine.submit(Box::new(exchange)))

@@ -26,7 +26,7 @@ pub use exchange::{exchange, start_exchange};
 pub use halyard_pml::Tag;
 use packed_copy::PackedCopy;
 pub use probe::Message;
-pub use receive::Origin;
+pub use receive::Selector;
 pub use send::{Destination, Mode};
 
 pub use crate::request::Source;

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use halyard_pml::{Buffer, Envelope, Pattern, Pml, RequestId, Retention, SendOptions, Waker};
 
 use super::persistent::Pinned;
-use super::{Destination, Origin, PackedCopy, Source, Tag};
+use super::{Destination, PackedCopy, Selector, Source, Tag};
 use crate::comm::{Lineage, Plane};
 use crate::engine::{self, Engine};
 use crate::request::{List, Manner, Operation, Request, Status, Step, complete_all};
@@ -322,8 +322,8 @@ pub fn prepare_send(to: Destination, buffer: Buffer, partitions: usize) -> Reque
 }
 
 /// `MPI_Precv_init`. The buffer is `partitions` equal parts.
-pub fn prepare_receive(from: Origin, buffer: Buffer, partitions: usize) -> Result<Request> {
-    let Origin { comm, source, tag } = from;
+pub fn prepare_receive(from: Selector, buffer: Buffer, partitions: usize) -> Result<Request> {
+    let Selector { comm, source, tag } = from;
     let (rank, status) = match source {
         Source::Rank(rank) => (Some(rank), Status { source, tag, len: buffer.len(), ..Status::EMPTY }),
         Source::Nobody => (None, Status::FROM_NOBODY),

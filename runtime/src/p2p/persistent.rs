@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use halyard_pml::{Buffer, Pml, RequestId, Waker};
 
-use super::{Destination, Mode, Origin, Source, Tag};
+use super::{Destination, Mode, Selector, Source, Tag};
 use crate::engine::{self, Engine};
 use crate::request::{Operation, Request, Status, Step};
 use crate::{Comm, Rank, Result};
@@ -50,7 +50,7 @@ impl Operation for Persistent {
             Direction::Send(rank, tag, mode) => Destination { comm, rank, tag }
                 .begin(engine, buffer, mode)
                 .map_err(|error| error.in_context(comm.context()))?,
-            Direction::Receive(source, tag) => Origin { comm, source, tag }.begin(engine, buffer),
+            Direction::Receive(source, tag) => Selector { comm, source, tag }.begin(engine, buffer),
         };
         Ok(())
     }
@@ -90,7 +90,7 @@ impl Destination<'_> {
     }
 }
 
-impl Origin<'_> {
+impl Selector<'_> {
     /// A persistent receive.
     pub fn prepare_receive(self, buffer: Buffer) -> Request {
         prepare(self.comm, Direction::Receive(self.source, self.tag), buffer)

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use halyard_pml::{Buffer, Claimed, Pattern, Pml, RequestId, Retention};
 
-use super::{Origin, Source};
+use super::{Selector, Source};
 use crate::comm::Hint;
 use crate::engine::{self, Engine};
 use crate::request::{Request, Status};
@@ -17,7 +17,7 @@ pub struct Message {
     retention: Retention,
 }
 
-impl Origin<'_> {
+impl Selector<'_> {
     /// The status of the first message that a receive would get. Only a probe that `blocks` is sure of one.
     pub fn probe(self, blocks: bool) -> Result<Option<Status>> {
         let Some(pattern) = self.pattern() else { return Ok(Some(Status::FROM_NOBODY)) };

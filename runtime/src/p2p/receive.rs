@@ -9,7 +9,7 @@ use crate::request::{Request, Source, Status};
 
 /// Which messages a receive or probe accepts.
 #[derive(Clone, Copy)]
-pub struct Origin<'a> {
+pub struct Selector<'a> {
     /// The communicator.
     pub comm: &'a Comm,
     /// The sender. A rank must be one that the communicator has.
@@ -18,7 +18,7 @@ pub struct Origin<'a> {
     pub tag: Option<Tag>,
 }
 
-impl Origin<'_> {
+impl Selector<'_> {
     /// Receives a message.
     #[inline(always)]
     pub fn receive(self, buffer: Buffer) -> Status {

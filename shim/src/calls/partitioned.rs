@@ -4,7 +4,7 @@ use halyard_runtime::datatype::Buffer;
 use halyard_runtime::p2p::partitioned;
 
 use super::buffer;
-use super::point_to_point::{destination, origin};
+use super::point_to_point::{destination, selector};
 use crate::prelude::*;
 
 fn whole(buf: *mut u8, partitions: usize, count: usize, datatype: &Type) -> Result<Buffer> {
@@ -41,7 +41,7 @@ pub fn precv_init<A: Abi>(
     _: Info,
     request: RequestOut<A>,
 ) -> Result {
-    let from = origin::<A>(comm, source, tag)?;
+    let from = selector::<A>(comm, source, tag)?;
     request.give(partitioned::prepare_receive(from, whole(buf, partitions, count, datatype)?, partitions)?)
 }
 

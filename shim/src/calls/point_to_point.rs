@@ -1,7 +1,7 @@
 //! Sends, receives and probes.
 
 use halyard_runtime::datatype::Buffer;
-use halyard_runtime::p2p::{self, Destination, Message, Mode, Origin, Source, Tag};
+use halyard_runtime::p2p::{self, Destination, Message, Mode, Selector, Source, Tag};
 use halyard_runtime::request::{Request, Status};
 
 use crate::objects::handled_as;
@@ -31,7 +31,7 @@ pub(super) fn destination<A: Abi>(comm: &Comm, rank: c_int, tag: c_int) -> Resul
 }
 
 #[inline(always)]
-pub(super) fn origin<A: Abi>(comm: &Comm, source: c_int, tag: c_int) -> Result<Origin<'_>> {
+pub(super) fn selector<A: Abi>(comm: &Comm, source: c_int, tag: c_int) -> Result<Selector<'_>> {
     let source = match source {
         _ if (source as u32) < comm.peer_count() => Source::Rank(Rank(source as u32)),
         _ if source == A::ANY_SOURCE => Source::Any,
@@ -39,8 +39,8 @@ pub(super) fn origin<A: Abi>(comm: &Comm, source: c_int, tag: c_int) -> Result<O
         _ => Source::Rank(comm.check_rank(source, "source")?),
     };
     match tag {
-        0.. => Ok(Origin { comm, source, tag: Some(Tag(tag)) }),
-        _ if tag == A::ANY_TAG => Ok(Origin { comm, source, tag: None }),
+        0.. => Ok(Selector { comm, source, tag: Some(Tag(tag)) }),
+        _ if tag == A::ANY_TAG => Ok(Selector { comm, source, tag: None }),
         _ => Err(bad_tag(tag)),
     }
 }
@@ -105,7 +105,7 @@ pub fn recv<A: Abi>(
     comm: &Comm,
     status: StatusOut<A>,
 ) -> Result {
-    status.conclude(origin::<A>(comm, source, tag)?.receive(buffer(buf, count, datatype)?))
+    status.conclude(selector::<A>(comm, source, tag)?.receive(buffer(buf, count, datatype)?))
 }
 
 /// `MPI_Irecv`
@@ -119,7 +119,7 @@ pub fn irecv<A: Abi>(
     comm: &Comm,
     request: RequestOut<A>,
 ) -> Result {
-    request.give(origin::<A>(comm, source, tag)?.start_receive(buffer(buf, count, datatype)?))
+    request.give(selector::<A>(comm, source, tag)?.start_receive(buffer(buf, count, datatype)?))
 }
 
 /// `MPI_Recv_init`
@@ -132,7 +132,7 @@ pub fn recv_init<A: Abi>(
     comm: &Comm,
     request: RequestOut<A>,
 ) -> Result {
-    request.give(origin::<A>(comm, source, tag)?.prepare_receive(buffer(buf, count, datatype)?))
+    request.give(selector::<A>(comm, source, tag)?.prepare_receive(buffer(buf, count, datatype)?))
 }
 
 /// The two calls with separate buffers, and the two with one.
@@ -143,7 +143,7 @@ macro_rules! exchanges {
             recvbuf: *mut u8, recvcount: usize, recvtype: TypeHandle<A>, source: c_int, recvtag: c_int,
             comm: &Comm, result: $out<A>,
         ) -> Result {
-            let (to, from) = (destination::<A>(comm, dest, sendtag)?, origin::<A>(comm, source, recvtag)?);
+            let (to, from) = (destination::<A>(comm, dest, sendtag)?, selector::<A>(comm, source, recvtag)?);
             let (out, into) = (buffer(sendbuf, sendcount, sendtype)?, buffer(recvbuf, recvcount, recvtype)?);
             result.$store($run(to, Some(out), from, into)?)
         }
@@ -152,7 +152,7 @@ macro_rules! exchanges {
             buf: *mut u8, count: usize, datatype: TypeHandle<A>, dest: c_int, sendtag: c_int,
             source: c_int, recvtag: c_int, comm: &Comm, result: $out<A>,
         ) -> Result {
-            let (to, from) = (destination::<A>(comm, dest, sendtag)?, origin::<A>(comm, source, recvtag)?);
+            let (to, from) = (destination::<A>(comm, dest, sendtag)?, selector::<A>(comm, source, recvtag)?);
             result.$store($run(to, None, from, buffer(buf, count, datatype)?)?)
         }
     )+};
@@ -167,19 +167,19 @@ exchanges! {
 
 /// `MPI_Probe`
 pub fn probe<A: Abi>(source: c_int, tag: c_int, comm: &Comm, status: StatusOut<A>) -> Result {
-    origin::<A>(comm, source, tag)?.probe(true)?.map_or(Ok(()), |found| status.conclude(found))
+    selector::<A>(comm, source, tag)?.probe(true)?.map_or(Ok(()), |found| status.conclude(found))
 }
 
 /// `MPI_Iprobe`
 pub fn iprobe<A: Abi>(source: c_int, tag: c_int, comm: &Comm, flag: IntOut, status: StatusOut<A>) -> Result {
-    let found = origin::<A>(comm, source, tag)?.probe(false)?;
+    let found = selector::<A>(comm, source, tag)?.probe(false)?;
     flag.set(found.is_some())?;
     found.map_or(Ok(()), |found| status.conclude(found))
 }
 
 type MessageOut<A> = HandleOut<A, kind::Message>;
 
-fn claim<A: Abi>(from: Origin, blocks: bool, message: MessageOut<A>, status: StatusOut<A>) -> Result<bool> {
+fn claim<A: Abi>(from: Selector, blocks: bool, message: MessageOut<A>, status: StatusOut<A>) -> Result<bool> {
     let Some((claimed, found)) = from.claim(blocks)? else {
         return message.set(Handle::null()).map(|()| false);
     };
@@ -195,7 +195,7 @@ pub fn mprobe<A: Abi>(
     message: MessageOut<A>,
     status: StatusOut<A>,
 ) -> Result {
-    claim(origin::<A>(comm, source, tag)?, true, message, status).map(drop)
+    claim(selector::<A>(comm, source, tag)?, true, message, status).map(drop)
 }
 
 /// `MPI_Improbe`
@@ -207,7 +207,7 @@ pub fn improbe<A: Abi>(
     message: MessageOut<A>,
     status: StatusOut<A>,
 ) -> Result {
-    flag.set(claim(origin::<A>(comm, source, tag)?, false, message, status)?)
+    flag.set(claim(selector::<A>(comm, source, tag)?, false, message, status)?)
 }
 
 /// Frees the handle of a message that is about to be received. `None` for `MPI_MESSAGE_NO_PROC`.

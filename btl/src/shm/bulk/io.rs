@@ -53,7 +53,7 @@ pub enum Packet {
         destination: Option<std::num::NonZeroU64>,
     },
     /// Asks the target to send bytes `start..end` of a get, which the origin has claimed and cannot copy.
-    Send {
+    RequestData {
         id: TransferId,
         source: u64,
         start: u32,

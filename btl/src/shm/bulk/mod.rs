@@ -10,7 +10,7 @@
 //!   |<------------ Data, Data, Data ... -------------| copy-in/copy-out: two copies, through the FIFO
 //!   |<-------------------- Ack ----------------------| or, cooperative: it has written them in one copy
 //!   | claims from the back, and reads in one copy    |
-//!   |-------------------- Send --------------------->| only if that copy is refused
+//!   |---------------- RequestData ------------------>| only if that copy is refused
 //!   |<------------ Data, Data, Data ... -------------|
 //! ```
 //!
@@ -76,7 +76,7 @@ impl Bulk {
                 Packet::Get { id, len, source, destination } => {
                     self.target.accept(from, id, source, Request::Claim { len, destination });
                 }
-                Packet::Send { id, source, start, end } => {
+                Packet::RequestData { id, source, start, end } => {
                     self.target.accept(from, id, source, Request::Send(start..end))
                 }
                 Packet::Data { id, offset } => self.origin.receive(id, offset, payload, sink),

@@ -121,7 +121,7 @@ impl Origin {
         io.own_claim(id.index).open(id.generation, len);
         let destination =
             NonZeroU64::new(transfer.local as u64).filter(|_| self.strategy == Strategy::Cooperative);
-        // The get can do without this packet, and at a target that is outside MPI they would pile up.
+        // The packet is dropped if the FIFO is full, since the origin can finish alone.
         _ = io.send(target, Packet::Get { id, len, source, destination });
         self.hear_from(target);
         Outcome::Posted
@@ -266,12 +266,13 @@ impl Posted {
         let (id, len, source) = (self.id, self.transfer.len as u32, self.transfer.remote.address);
         let (mut bytes, front) = (0, io.own_claim(id.index).front());
         let mut most = if strategy == Strategy::CopyInOut { FIRST_COPY } else { claim::half(len) };
+        let mut is_refused = false;
         while let Some(range) = io.own_claim(id.index).take(id.generation, len, most, End::Back) {
             let (local, remote) =
                 (self.transfer.local as u64 + u64::from(range.start), source + u64::from(range.start));
             // SAFETY: the range lies within the get, whose memory is valid while it is posted.
             let mut copy = || unsafe { io.copy(Direction::Read, self.target, local, remote, range.len()) };
-            if most != u32::MAX && copy() {
+            if !is_refused && copy() {
                 (bytes, most) = (bytes + range.len() as u32, (most * 2).min(LONGEST_COPY));
                 if strategy == Strategy::CopyInOut && io.own_claim(id.index).front() != front {
                     return bytes;
@@ -279,8 +280,11 @@ impl Posted {
             } else {
                 // This range and all that is left take the FIFO.
                 let server = self.server(io);
-                io.send_eventually(server, Packet::Send { id, source, start: range.start, end: range.end });
-                most = u32::MAX;
+                io.send_eventually(
+                    server,
+                    Packet::RequestData { id, source, start: range.start, end: range.end },
+                );
+                (is_refused, most) = (true, len);
             }
         }
         self.state = State::Claimed;

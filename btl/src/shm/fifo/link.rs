@@ -6,13 +6,13 @@ use halyard_host::tuning::Tuning;
 use super::bounce::{BOUNCE_LEN, BounceBuffers};
 use super::control::Control;
 use super::prefetch::Prefetch;
-use super::ring::{Producer, Shape, USUAL};
+use super::ring::{DEFAULT_LEN, Producer, Shape};
 use crate::shm::doorbell::Doorbell;
 use crate::shm::segment::{RINGS, Segment, SenderInfo};
 use crate::{Error, Fill};
 
-/// An eager message fits an empty ring whole, so its sender need not stay.
-pub const MAX_EAGER: usize = USUAL / 4 * 3;
+/// An eager message fits an empty ring whole, so its send completes even if the receiver is not polling.
+pub const MAX_EAGER: usize = DEFAULT_LEN / 4 * 3;
 /// A sender asks for a ring after this many frames. A long one counts as several.
 const BUSY: usize = 64;
 const BYTES_PER_FRAME: usize = 4 << 10;

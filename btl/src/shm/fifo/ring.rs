@@ -25,11 +25,11 @@ use crate::MAX_HEADER;
 const PAGE: u32 = 4096;
 const SLOTS: u32 = if cfg!(loom) { 2 } else { 256 };
 /// The usual size of a data area.
-pub const USUAL: usize = if cfg!(loom) { 512 } else { 256 << 10 };
+pub const DEFAULT_LEN: usize = if cfg!(loom) { 512 } else { 256 << 10 };
 /// More than a core's own cache holds. See [`Tuning::large_rings`](halyard_host::tuning::Tuning::large_rings).
-pub const LARGE: usize = 8 * USUAL;
+pub const LARGE_LEN: usize = 8 * DEFAULT_LEN;
 /// An empty ring has room for this, even if the payload skips the end and the consumer's position is out of date.
-pub const MAX_PAYLOAD: usize = USUAL / 4;
+pub const MAX_PAYLOAD: usize = DEFAULT_LEN / 4;
 /// How far ahead the producer prefetches slots.
 const SLOTS_AHEAD: u32 = 4;
 /// Both sides expect a payload like the last. The consumer prefetches one up to this long while it polls. For a longer
@@ -383,10 +383,10 @@ impl Consumer {
 }
 
 #[cfg(loom)]
-impl Default for RingOf<USUAL> {
+impl Default for RingOf<DEFAULT_LEN> {
     fn default() -> Self {
         let slot = |_| Slot { word: AtomicU64::new(0), body: UnsafeCell::new([0; MAX_HEADER]) };
-        let (lines, consumed) = (Lines::new(USUAL), Consumed(AtomicU64::new(0)));
-        Self { slots: std::array::from_fn(slot), lines, consumed, data: [0; USUAL].into() }
+        let (lines, consumed) = (Lines::new(DEFAULT_LEN), Consumed(AtomicU64::new(0)));
+        Self { slots: std::array::from_fn(slot), lines, consumed, data: [0; DEFAULT_LEN].into() }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use halyard_host::sync::{AtomicU32, AtomicU64};
 
-use super::ring::{Cursor, Producer, Ring, RingOf, USUAL};
+use super::ring::{Cursor, DEFAULT_LEN, Producer, Ring, RingOf};
 
 const FREE: u32 = 0;
 
@@ -18,7 +18,7 @@ pub struct SharedFifo {
     /// The holder's sender number plus one.
     holder: AtomicU32,
     next: AtomicU64,
-    ring: RingOf<USUAL>,
+    ring: RingOf<DEFAULT_LEN>,
 }
 
 impl SharedFifo {

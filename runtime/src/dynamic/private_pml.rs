@@ -1,7 +1,7 @@
 //! A point-to-point layer of its own, with a name and a secret of its own, on which two leaders meet.
 //!
-//! So a port's name gives away nothing of its job, and a closed port refuses at once. Nobody says goodbye:
-//! a leader that drops its line is lost to the other, which ends that one's wait.
+//! So a port's name gives away nothing of its job, and a closed port refuses at once. There is no message
+//! to close it: the other leader sees a lost peer, which ends its wait.
 
 use std::sync::Arc;
 
@@ -27,17 +27,17 @@ pub enum Reach {
 const KNOCK: Tag = Tag(0);
 const TALK: Tag = Tag(1);
 
-pub struct Line {
+pub struct PrivatePml {
     pml: Pml,
     directory: Arc<Directory>,
 }
 
-impl Line {
+impl PrivatePml {
     /// Opens a network port only if `reach` or `HALYARD_BTL` leaves no other way.
     pub fn open(reach: Reach) -> Result<Self> {
         let settings = &lifecycle::process().settings;
         let (job, _) = u64::read_from_prefix(&Secret::random()?.0).expect("a secret is longer than a word");
-        let alone = |_| Err(halyard_btl::Error::new("a line has one end here"));
+        let alone = |_| Err(halyard_btl::Error::new("a private PML has no other rank"));
         let directory =
             Directory::new(ProcessName { job, rank: 0 }, 1, HostId::here(), Secret::random()?, alone);
 
@@ -61,7 +61,7 @@ impl Line {
         self.pml.card()
     }
 
-    /// Calls the line that has `card`, and waits until it answers or `is_patient` fails.
+    /// Calls the private PML that has `card`, and waits until it answers or `is_patient` fails.
     pub fn call(&mut self, card: Card, is_patient: &dyn Fn() -> Result) -> Result<PeerId> {
         let (peer, knock) = (self.directory.learn(card), self.card().encode());
         self.send(peer, KNOCK, &knock, is_patient)?;
@@ -115,7 +115,7 @@ impl Line {
         }
     }
 
-    /// Waits until the line could be dropped without losing the message.
+    /// Waits until this PML could be dropped without losing the message.
     fn finish_send(&mut self, peer: PeerId, send: Option<RequestId>) -> Result {
         send.map_or(Ok(()), |send| self.finish(peer, send))?;
         self.until(None, &|| Ok(()), |pml| pml.flush().then_some(()))
