@@ -190,7 +190,8 @@ impl Guard {
 
     #[inline(never)]
     fn wait_long(&mut self, mut wait: LongWait, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
-        let mut moved = false;
+        // A wait with a deadline has had no first round, and must not yield before it.
+        let mut moved = wait.deadline.is_some();
         'waiting: while !is_over(self) {
             if self.back_off(&mut wait, moved) {
                 // The watchdog reads the launcher's descriptor too, and may have read what the condition waits for.

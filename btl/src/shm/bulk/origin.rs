@@ -53,6 +53,8 @@ struct Posted {
     target: EndpointId,
     transfer: Transfer,
     state: State,
+    /// The target was asked to take part in this get.
+    is_shared: bool,
     /// The bytes that are not known to be in place.
     unfinished: u32,
 }
@@ -122,7 +124,8 @@ impl Origin {
         let destination =
             NonZeroU64::new(transfer.local as u64).filter(|_| self.strategy == Strategy::Cooperative);
         // The packet is dropped if the FIFO is full, since the origin can finish alone.
-        _ = io.send(target, Packet::Get { id, len, source, destination });
+        let outcome = io.send(target, Packet::Get { id, len, source, destination });
+        self.posted[id.index as usize].is_shared = outcome == Outcome::Done;
         self.hear_from(target);
         Outcome::Posted
     }
@@ -156,7 +159,14 @@ impl Origin {
         self.generation = self.generation.wrapping_add(1);
         let entry = self.posted.vacant_entry();
         let id = TransferId { index: entry.key() as u32, generation: self.generation };
-        Some(entry.insert(Posted { id, target, transfer, state, unfinished: transfer.len as u32 }))
+        Some(entry.insert(Posted {
+            id,
+            target,
+            transfer,
+            state,
+            is_shared: false,
+            unfinished: transfer.len as u32,
+        }))
     }
 
     /// Does the origin's share of every transfer. True if any byte moved.
@@ -167,10 +177,11 @@ impl Origin {
         }
         let (mut moved, mut now) = (false, None);
         for index in 0..self.posted.capacity() {
-            let Some(&Posted { id, target, state, .. }) = self.posted.get(index) else { continue };
+            let Some(&Posted { id, target, state, is_shared, .. }) = self.posted.get(index) else { continue };
             match state {
                 State::Claiming
                     if self.strategy != Strategy::CopyInOut
+                        || !is_shared
                         || self.is_silent(target, *now.get_or_insert_with(|| io.now())) =>
                 {
                     let bytes = self.posted[index].read(self.strategy, io);
