@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use anyhow::{Result, anyhow};
 use halyard_btl::Limits;
-use halyard_coll::{Form, Kind, Nodes, Profile, Topology, choose};
+use halyard_coll::{Form, Kind, Nodes, Profile, Topology, choose, wants_segment};
 use halyard_host::tuning::Tuning;
 use halyard_layout::Abi;
 use halyard_pml::Protocol;
@@ -102,6 +102,16 @@ fn collectives(tuning: &Tuning) -> String {
                 text +=
                     &format!("    {:<20}{:<22}{algorithm}\n", std::mem::take(&mut name), sizes(first, last));
             }
+        }
+    }
+    text += "\n  Requests that use a collective segment, unless HALYARD_SHM_REQUESTS makes it all\n";
+    for (form, kind) in [Form::Nonblocking, Form::Persistent]
+        .into_iter()
+        .flat_map(|form| Kind::ALL.iter().map(move |&kind| (form, kind)))
+    {
+        let shared = ranges(|len| wants_segment(&Profile { form, ..Profile::new(kind, len) }));
+        for (first, last, _) in shared.into_iter().filter(|&(.., is_shared)| is_shared) {
+            text += &format!("    {:<20}{}\n", kind.function(form), sizes(first, last));
         }
     }
     text

@@ -44,6 +44,11 @@ const OVERSUBSCRIBED_ROUND_IN_BYTES: usize = 48 << 10;
 /// there, so the limit is higher.
 const OVERLAP_IN_BYTES: usize = 512 << 10;
 
+/// From this size on, a nonblocking allreduce gains more on a segment than it loses by waiting for earlier ones.
+const LARGE_IALLREDUCE: usize = 64 << 10;
+/// A rank publishes all its blocks of this size as soon as it starts.
+const SMALL_PERSISTENT_BLOCK: usize = 2 << 10;
+
 /// What the choice knows of a call.
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
@@ -210,6 +215,22 @@ pub fn choose(call: &Profile, topology: &Topology, tuning: &Tuning) -> Algorithm
             .then_some(Algorithm::ShmAndLeaders),
     };
     shared.unwrap_or_else(|| Algorithm::Messages(by_messages(call, topology)))
+}
+
+/// Whether `call` is to use a segment at all, unless the user asks that for every request.
+///
+/// Messages leave when a request starts. On a segment it waits for earlier requests, and once for all ranks to set the
+/// segment up. So a request goes there only if it needs every rank anyway, and overlaps no less with computation.
+pub fn wants_segment(call: &Profile) -> bool {
+    match (call.form, call.kind) {
+        (Form::Blocking, _) | (Form::Persistent, Kind::Barrier) => true,
+        (Form::Nonblocking, Kind::Allreduce) => call.len >= LARGE_IALLREDUCE,
+        (Form::Persistent, Kind::Allreduce) => call.len > 0,
+        (Form::Persistent, Kind::Allgather | Kind::Alltoall) => {
+            (1..=SMALL_PERSISTENT_BLOCK).contains(&call.len)
+        }
+        _ => false,
+    }
 }
 
 /// `None` if messages are better, or the only way.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::blocking::run_step;
-use crate::choose::{Algorithm, Topology, choose};
+use crate::choose::{Algorithm, Topology, choose, wants_segment};
 use crate::kind::{Serial, Service};
 use crate::members::{Layout, Team};
 use crate::plan::Planner;
@@ -145,6 +145,7 @@ fn node_for_segment<'a>(
         return None;
     }
     let (node, profile) = (layout.node(members)?, Arguments::of(call)?.profile);
+    (config.shm_requests || wants_segment(&profile)).then_some(())?;
     let Some(groups) = layout.node_groups() else { return Some(node) };
     let topology = Topology { has_segment: true, ..groups.topology() };
     (choose(&profile, &topology, &config.tuning) == Algorithm::ShmAndLeaders).then_some(node)

@@ -12,6 +12,9 @@ use crate::Form;
 pub struct Config {
     /// Whether every collective first compares the ranks' calls. All ranks must agree on this.
     pub strict: bool,
+    /// Whether all requests use segments, and not only those that [want](crate::wants_segment) one. All ranks must
+    /// agree on this.
+    pub shm_requests: bool,
     /// Whether the ranks of this host outnumber its cores.
     pub is_oversubscribed: bool,
     /// The choices that depend on the processor.
@@ -22,7 +25,13 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { strict: false, is_oversubscribed: false, tuning: Tuning::ALL[0], segments: None }
+        Self {
+            strict: false,
+            shm_requests: false,
+            is_oversubscribed: false,
+            tuning: Tuning::ALL[0],
+            segments: None,
+        }
     }
 }
 

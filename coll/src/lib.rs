@@ -37,7 +37,7 @@ mod tree;
 
 pub use blocking::Driver;
 pub use call::{Call, Collective, Operator, Reduction};
-pub use choose::{Algorithm, Messages, Nodes, Profile, Shm, Topology, choose};
+pub use choose::{Algorithm, Messages, Nodes, Profile, Shm, Topology, choose, wants_segment};
 pub use collectives::Collectives;
 pub use config::{Budget, Config};
 pub use data::{Array, Blocks};

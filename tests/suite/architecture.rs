@@ -11,7 +11,10 @@ fn every_listed_file_has_its_function() {
     assert!(steps.len() > 20, "the tables were not found");
     for (file, function) in steps {
         let source = read(&format!("{file}.rs"));
-        let is_defined = ['(', '<'].iter().any(|next| source.contains(&format!("fn {function}{next}")));
+        // A macro in the shim makes a collective's three forms from one list of names.
+        let forms =
+            [format!("fn {function}("), format!("fn {function}<"), format!(" {function}, i{function},")];
+        let is_defined = forms.iter().any(|form| source.contains(form));
         assert!(is_defined, "{file}.rs has no function {function}");
     }
 }

@@ -203,7 +203,9 @@ impl<'a> Operation<'a> {
         let Segment { next_unit, unit_use, memory, .. } = self.segment;
         let (count, ring, capacity) =
             (len.div_ceil(UNIT), Segment::ring(self.me, self.size), Segment::units(self.size));
-        let first = if next_unit.get() + count > capacity { 0 } else { next_unit.get() };
+        // A small persistent request keeps to the start of its ring, so that the rest costs no memory.
+        let end = if self.segment.is_persistent && round == self.number(0) { BUSY_UNIT } else { capacity };
+        let first = if next_unit.get() + count > end { 0 } else { next_unit.get() };
         let units = &unit_use[first..first + count];
         ready!(self.poll_finished(units.iter().map(Cell::get).max().unwrap_or(0)));
         // A fault for each page would cost several times its piece's time.

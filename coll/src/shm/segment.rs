@@ -99,6 +99,8 @@ pub struct Segment {
     /// These two are the same on all ranks, so all choose the same algorithms.
     pub(super) topology: Topology,
     pub(super) tuning: Tuning,
+    /// It serves one persistent request, of which a program may have many.
+    pub(super) is_persistent: bool,
     /// The first rounds of the current operation and of the next.
     pub(super) first: Cell<u64>,
     pub(super) next: Cell<u64>,
@@ -138,6 +140,7 @@ impl Segment {
             ranks: ranks.into(),
             topology: Topology { has_segment: true, ..Topology::flat(ranks.len()) },
             tuning: Tuning::ALL[0],
+            is_persistent: false,
             first: ROUNDS_PER_OPERATION.into(),
             next: (2 * ROUNDS_PER_OPERATION).into(),
             awaited: Default::default(),

@@ -71,6 +71,7 @@ impl PendingSegment {
         let [refusal, oversubscribed, tuning] = message.votes;
         let mut segment = self.segment.take().filter(|_| refusal == 0)?;
         segment.memory.seal();
+        segment.is_persistent = self.form == Form::Persistent;
         (segment.topology.is_oversubscribed, segment.tuning) =
             (oversubscribed != 0, Tuning::ALL[usize::from(tuning)]);
         Some(segment)

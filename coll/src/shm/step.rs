@@ -86,7 +86,7 @@ impl Tickets {
     /// # Safety
     /// The step must stay in place, and its memory valid, until it is over, or has been [abandoned](Self::abandon).
     pub unsafe fn advance(&mut self, step: &Step, pml: &mut Pml) -> Progress {
-        const IS_SET_UP: &str = "a set-up has a pending_segment";
+        const IS_SET_UP: &str = "a set-up has a pending segment";
         // SAFETY: the caller's promise. No transfer uses the set-up message during these steps.
         unsafe {
             match *step {

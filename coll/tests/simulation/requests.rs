@@ -17,7 +17,7 @@ const ON_SEGMENT: [Kind; 6] =
 fn job(size: usize, hosts: Hosts, is_oversubscribed: bool, seed: u64) -> Job {
     let mut job = Job::new(Shape::intra(size, hosts), SimConfig::hostile(seed));
     (job.config.segments, job.config.is_oversubscribed) = (budget(1000), is_oversubscribed);
-    job.needs_wakers = true;
+    (job.config.shm_requests, job.needs_wakers) = (true, true);
     job
 }
 
@@ -144,4 +144,23 @@ fn every_request_ends_when_a_rank_dies_during_the_set_up_or_after() {
         let survivors = runs[59].iter().enumerate().filter(|&(process, _)| process != dead);
         survivors.for_each(|(_, run)| assert_eq!(run.outcome, Some(Err(Error::Lost(dead))), "seed {seed}"));
     }
+}
+
+#[test]
+fn by_default_only_requests_that_lose_no_overlap_take_the_segment() {
+    let mut job = job(4, Hosts::One, false, 5);
+    job.config.shm_requests = false;
+    for (kind, count, is_shared) in [
+        (Kind::Barrier, 0, false),
+        (Kind::Allreduce, 20_000, true),
+        (Kind::Allreduce, 3, false),
+        (Kind::Bcast, 20_000, false),
+    ] {
+        (0..BUSY_AFTER).for_each(|_| drop(job.check(Case::new(kind, count))));
+        let before = sends(&job);
+        job.check(Case::new(kind, count));
+        assert_eq!(sends(&job) == before, is_shared, "{kind:?} of {count}");
+    }
+    assert_eq!(sends_of_busy_persistent(&mut job, &[Kind::Barrier, Kind::Allreduce]), [0; 4]);
+    assert_ne!(sends_of_busy_persistent(&mut job, &[Kind::Bcast]), [0; 4]);
 }

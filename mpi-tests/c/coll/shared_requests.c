@@ -1,5 +1,6 @@
 // ranks: 2 5
 // only: shm
+// env: HALYARD_SHM_REQUESTS=1
 // halyard: it looks for Halyard's collective segments
 // Nonblocking and persistent collectives get shared memory of their own, are right there, and wake a sleeping rank.
 #include "check.h"

@@ -26,6 +26,7 @@ pub(super) fn config() -> Config {
         LazyLock::new(|| Budget::new(if engine::lock().shares_memory() { MAX_SEGMENTS } else { 0 }));
     Config {
         strict: lifecycle::process().settings.strict,
+        shm_requests: lifecycle::process().settings.shm_requests,
         is_oversubscribed: engine::is_oversubscribed(),
         tuning: Tuning::current(),
         segments: Some(&SEGMENTS),

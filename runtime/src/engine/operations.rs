@@ -215,7 +215,9 @@ impl Guard {
     pub(super) fn advance_operations(&mut self) -> bool {
         self.queue_woken();
         let mut moved = false;
-        for _ in 0..self.operations.ready.len() {
+        let mut due = self.operations.ready.len();
+        while due > 0 {
+            due -= 1;
             // A call to the program may make progress, and so empty the queue or remove an operation.
             let Some(key) = self.operations.ready.pop_front() else { break };
             if self
@@ -223,8 +225,11 @@ impl Guard {
                 .slots
                 .get_mut(key)
                 .is_some_and(|slot| std::mem::take(&mut slot.is_ready) && slot.is_driven)
+                && self.advance(key)
             {
-                moved |= self.advance(key);
+                // The next collective on the same segment may have been waiting for this one.
+                self.queue_woken();
+                (moved, due) = (true, self.operations.ready.len());
             }
         }
         if std::mem::take(&mut self.collectives.has_moved) {
