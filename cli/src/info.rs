@@ -133,7 +133,11 @@ fn ranges<T: PartialEq>(choose: impl Fn(usize) -> T) -> Vec<(usize, Option<usize
     while first <= LARGEST {
         let choice = choose(first);
         let mut last = first;
-        for step in (0..=LARGEST.ilog2()).rev().map(|bit| 1 << bit) {
+        // A choice may come back at a larger size, so the search doubles before it bisects.
+        while last < LARGEST && choose(2 * last + 1) == choice {
+            last = 2 * last + 1;
+        }
+        for step in (0..=(last + 1).ilog2()).rev().map(|bit| 1 << bit) {
             if choose(last + step) == choice {
                 last += step;
             }
@@ -160,6 +164,12 @@ mod tests {
             capabilities: Capabilities::PUT,
         };
         assert_eq!(protocols(&limits), [(0, Some(8192), Protocol::Eager), (8193, None, Protocol::Put)]);
+    }
+
+    #[test]
+    fn a_choice_that_comes_back_has_two_ranges() {
+        let expected = [(0, Some(0), false), (1, Some(2048), true), (2049, None, false)];
+        assert_eq!(ranges(|len| (1..=2048).contains(&len)), expected);
     }
 
     #[test]

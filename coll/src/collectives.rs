@@ -8,7 +8,7 @@ use crate::kind::{Serial, Service};
 use crate::members::{Layout, Team};
 use crate::plan::Planner;
 use crate::shm::{Access, Arguments, Channel, Outcome, PendingSegment, Segment, Tickets};
-use crate::{Call, Config, Driver, Error, Form, Members, Schedule};
+use crate::{Call, Config, Driver, Error, Form, Kind, Members, Schedule};
 
 /// Blocking calls that never wait long still let other traffic move, once in this many.
 const PROGRESS_EVERY: u64 = 16;
@@ -52,8 +52,9 @@ impl Collectives {
             (Some(_), None) => (Some(Arc::default()), None, Access::Undecided),
             (Some(node), Some(channel)) => {
                 let channel = channel.get_or_insert_default();
-                let set_up =
-                    channel.count_call().then(|| plan_set_up(channel, form, node, members, config, serial));
+                let set_up = channel
+                    .count_call()
+                    .then(|| plan_set_up(channel, call.kind, form, node, members, config, serial));
                 match channel.access() {
                     Access::None => (None, None, Access::None),
                     access => (Some(Arc::clone(channel)), set_up, access),
@@ -65,7 +66,8 @@ impl Collectives {
             config.strict,
             access,
         );
-        (schedule.set_up, schedule.tickets) = (set_up, channel.map(|channel| Tickets::new(channel, form)));
+        (schedule.set_up, schedule.tickets) =
+            (set_up, channel.map(|channel| Tickets::new(channel, call.kind, form)));
         if form != Form::Persistent {
             schedule.take_tickets();
         }
@@ -74,12 +76,13 @@ impl Collectives {
     /// Begins a run of a persistent collective, its first included. It must not be running.
     pub fn start(members: &dyn Members, config: &Config, schedule: &mut Schedule) {
         schedule.restart();
-        if let Some(Tickets { channel, form, .. }) = &schedule.tickets
+        if let Some(Tickets { channel, kind, form, .. }) = &schedule.tickets
             && channel.count_call()
         {
             let layout = Layout::of(members);
             let node = layout.node(members).expect("only a rank in a node group has a channel");
-            schedule.set_up = Some(plan_set_up(channel, *form, node, members, config, schedule.serial));
+            schedule.set_up =
+                Some(plan_set_up(channel, *kind, *form, node, members, config, schedule.serial));
         }
         schedule.take_tickets();
     }
@@ -155,6 +158,7 @@ fn node_for_segment<'a>(
 #[cold]
 fn plan_set_up(
     channel: &Arc<Channel>,
+    kind: Kind,
     form: Form,
     node: Team<'_>,
     members: &dyn Members,
@@ -162,8 +166,10 @@ fn plan_set_up(
     serial: Serial,
 ) -> Box<Schedule> {
     let (mut schedule, serial) = (Box::<Schedule>::default(), serial.for_set_up());
-    Planner::new(&mut schedule, members, None, serial, serial.service_tag(Service::SetUp)).set_up(node);
-    let tickets = schedule.tickets.insert(Tickets::new(Arc::clone(channel), form));
+    // A deadlock report names a request by its tags. Blocking calls that differ get through, and find out in the segment.
+    let tag = if form == Form::Blocking { serial.service_tag(Service::SetUp) } else { serial.data_tag(kind) };
+    Planner::new(&mut schedule, members, None, serial, tag).set_up(node);
+    let tickets = schedule.tickets.insert(Tickets::new(Arc::clone(channel), kind, form));
     tickets.pending_segment = Some(Box::new(PendingSegment::new(config, form, node, members)));
     tickets.take(1);
     schedule

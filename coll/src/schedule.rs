@@ -141,11 +141,6 @@ impl Schedule {
         self.tickets.as_ref()?.awaited()
     }
 
-    /// The process that the set-up of its segment waits for.
-    pub fn awaited_in_set_up(&self, members: &dyn Members) -> Option<PeerId> {
-        Some(members.peer(self.set_up.as_ref()?.awaited().next()?))
-    }
-
     /// Whether it has done any work on the segment since the last call.
     pub fn take_moved(&mut self) -> bool {
         self.tickets.as_mut().is_some_and(|tickets| std::mem::take(&mut tickets.has_moved))

@@ -33,7 +33,7 @@ pub async unsafe fn reduce(op: Operation<'_>, call: &Arguments<'_>) {
         let is_later =
             |node: usize| segment.header().arrivals[node].swap(op.number(round), AcqRel) == op.number(round);
         op.acquire_scratch(round).await;
-        for (own, sibling) in Tree::new(op.size).path_to_root(op.me) {
+        for (own, sibling) in Tree::new(op.size()).path_to_root(op.me()) {
             let is_left = own.start < sibling.start;
             let (left, right) = if is_left { (&own, &sibling) } else { (&sibling, &own) };
             let value = segment.slice(left.start);
@@ -60,7 +60,7 @@ pub async unsafe fn reduce(op: Operation<'_>, call: &Arguments<'_>) {
             }
         }
         op.publish(round, op.reserve(round, 0).await);
-        if call.root.is_none_or(|root| root == op.me) {
+        if call.root.is_none_or(|root| root == op.me()) {
             op.fetch_all(round).await;
             // SAFETY: the batch lies within the output. All ranks have done their part, so the first slice is final.
             unsafe { unpack_piece(&call.output, offset, segment.slice(0), len) };

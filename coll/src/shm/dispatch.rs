@@ -14,7 +14,7 @@ use crate::{Error, Kind};
 pub trait Runner<'a> {
     type Output;
 
-    fn run<F: Future<Output = ()> + 'a>(self, start: impl FnOnce() -> F) -> Self::Output;
+    fn run<F: Future<Output = ()> + 'a>(self, start: impl FnOnce() -> F + 'a) -> Self::Output;
 }
 
 /// Gives `runner` the next operation on `segment`. If `algorithm` uses messages the ranks only meet, so that those who

@@ -124,7 +124,7 @@ fn model(work: fn(&Rank)) {
 fn broadcast(rank: &Rank, lens: &[usize], salt: usize) {
     rank.succeed(async |op| {
         for (round, &len) in lens.iter().enumerate() {
-            match op.me {
+            match op.me() {
                 0 => rank.publish(op, round, op.reserve(round, len).await, salt + round),
                 _ => assert_eq!(rank.read(op.fetch(0, round).await), salt + round),
             }
@@ -153,9 +153,9 @@ fn two_ranks_reuse_slots_and_bounce_buffers_on_the_strength_of_each_other_s_piec
     model(|rank| {
         for salt in [10, 20, 30] {
             rank.succeed(async |op| {
-                rank.publish(op, 0, op.reserve_exchanged(0, UNIT).await, salt + op.me);
-                let piece = op.fetch(1 - op.me, 0).await;
-                assert_eq!(rank.read(piece), salt + 1 - op.me);
+                rank.publish(op, 0, op.reserve_exchanged(0, UNIT).await, salt + op.me());
+                let piece = op.fetch(1 - op.me(), 0).await;
+                assert_eq!(rank.read(piece), salt + 1 - op.me());
                 op.recycle(piece);
                 op.all_have_come();
             });
@@ -168,7 +168,7 @@ fn the_scratch_area_is_free_once_it_has_been_acquired() {
     model(|rank| {
         for salt in [1, 2] {
             rank.succeed(async |op| {
-                if op.me == 0 {
+                if op.me() == 0 {
                     op.acquire_scratch(0).await;
                     rank.publish(op, 0, op.reserve_in_scratch(0).await, salt);
                 } else {
@@ -183,7 +183,7 @@ fn the_scratch_area_is_free_once_it_has_been_acquired() {
 fn a_rank_that_gives_up_passes_its_cause_on_and_stays_in_step() {
     model(|rank| {
         let result =
-            rank.run(async |op| if op.me == 0 { op.fail(Error::Revoked).await } else { op.meet().await });
+            rank.run(async |op| if op.me() == 0 { op.fail(Error::Revoked).await } else { op.meet().await });
         assert_eq!(result, Err(Error::Revoked));
         broadcast(rank, &[8], 1);
     });

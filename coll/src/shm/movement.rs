@@ -16,12 +16,12 @@ pub async unsafe fn bcast(op: Operation<'_>, call: &Arguments<'_>, in_scratch: b
     if op.is_long(pieces.count) {
         op.meet_and_extend(pieces.count).await;
     }
-    if in_scratch && op.me == root {
+    if in_scratch && op.me() == root {
         op.acquire_scratch(0).await;
     }
     for round in 0..pieces.count {
         let (offset, len) = pieces.get(round);
-        if op.me == root {
+        if op.me() == root {
             let place =
                 if in_scratch { op.reserve_in_scratch(round).await } else { op.reserve(round, len).await };
             // SAFETY: the piece lies within `data`, and `len` bytes are reserved.
@@ -38,7 +38,7 @@ pub async unsafe fn bcast(op: Operation<'_>, call: &Arguments<'_>, in_scratch: b
 /// Each rank publishes its block, and fetches everybody else's.
 pub async unsafe fn allgather(op: Operation<'_>, call: &Arguments<'_>) {
     // SAFETY: the output has a block for each rank.
-    let home = unsafe { call.output_from(op.me) };
+    let home = unsafe { call.output_from(op.me()) };
     let own = if call.profile.in_place { &home } else { &call.input };
     let pieces = Pieces::of(home.len(), op.exchanged_piece(home.len()));
     if op.is_long(pieces.count) {
@@ -78,7 +78,7 @@ pub async unsafe fn allgather(op: Operation<'_>, call: &Arguments<'_>) {
 
 /// A piece holds a part of each block that goes to another rank, the next rank's first.
 pub async unsafe fn alltoall(op: Operation<'_>, call: &Arguments<'_>) {
-    let (others, block) = (op.size - 1, call.output.len());
+    let (others, block) = (op.size() - 1, call.output.len());
     let whole = op.exchanged_piece(block);
     let pieces = Pieces::of(block, if block * others <= whole { whole } else { (whole / others) & !63 });
     if op.is_long(pieces.count) {
@@ -99,7 +99,7 @@ pub async unsafe fn alltoall(op: Operation<'_>, call: &Arguments<'_>) {
         }
         if round == 0 && !call.profile.in_place {
             // SAFETY: the blocks have one length.
-            unsafe { call.output_from(op.me).copy_from(&call.input_for(op.me), block) };
+            unsafe { call.output_from(op.me()).copy_from(&call.input_for(op.me()), block) };
         }
         let (offset, len) = pieces.get(round);
         for (index, rank) in op.others().enumerate() {
@@ -120,15 +120,15 @@ pub async unsafe fn alltoall(op: Operation<'_>, call: &Arguments<'_>) {
 /// each line of the destination before it overwrites it.
 pub async unsafe fn pairwise(op: Operation<'_>, call: &Arguments<'_>) {
     let pieces = Pieces::of(call.output.len(), PIECE);
-    let rounds = steps(op.size) * pieces.count;
+    let rounds = steps(op.size()) * pieces.count;
     let part =
-        |round| Some((partner(op.me, op.size, round / pieces.count)?, pieces.get(round % pieces.count)));
+        |round| Some((partner(op.me(), op.size(), round / pieces.count)?, pieces.get(round % pieces.count)));
     if call.input.len() != call.output.len() {
         return op.fail(wrong_len(op, call)).await;
     }
     // SAFETY: the blocks have one length.
     unsafe {
-        let (own, home) = (call.input_for(op.me), call.output_from(op.me));
+        let (own, home) = (call.input_for(op.me()), call.output_from(op.me()));
         match own.as_contiguous() {
             _ if call.profile.in_place => {}
             Some(bytes) => unpack_non_temporal(&home, 0, bytes, own.len()),
@@ -173,7 +173,7 @@ fn partner(rank: usize, size: usize, step: usize) -> Option<usize> {
 }
 
 fn wrong_len(op: Operation<'_>, call: &Arguments<'_>) -> Error {
-    Error::Length { rank: op.me, sent: call.input.len(), expected: call.output.len() }
+    Error::Length { rank: op.me(), sent: call.input.len(), expected: call.output.len() }
 }
 
 /// Copies `len` packed `bytes` to their `offset` in `block`, without reading the lines that they replace.

@@ -16,12 +16,11 @@ use crate::{Error, Signature};
 const BUSY_UNIT: usize = 8;
 
 /// One rank's part in one operation. Its methods count rounds from 0.
+///
+/// It is one word, since an `async fn` copies its arguments, and a wider copy stalls until earlier stores have left.
 #[derive(Clone, Copy)]
 pub struct Operation<'a> {
     pub segment: &'a Segment,
-    pub me: usize,
-    pub size: usize,
-    signature: &'a [u64; 2],
 }
 
 /// [`std::future::poll_fn`], always inlined. A call here costs a small collective several percent.
@@ -71,8 +70,20 @@ impl<'a> Operation<'a> {
     /// # Safety
     /// Nothing else of this rank may use `segment` until the operation has [ended](Segment::end).
     #[inline]
-    pub unsafe fn new(segment: &'a Segment, signature: &'a [u64; 2]) -> Self {
-        Self { segment, me: segment.me, size: segment.size(), signature }
+    pub unsafe fn new(segment: &'a Segment, signature: &[u64; 2]) -> Self {
+        segment.signature[0].set(signature[0]);
+        segment.signature[1].set(signature[1]);
+        Self { segment }
+    }
+
+    #[inline]
+    pub fn me(&self) -> usize {
+        self.segment.me
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.segment.size()
     }
 
     /// Whether so many `rounds` need a [meeting](Self::meet_and_extend) first. Without one, a rank that took more
@@ -115,12 +126,12 @@ impl<'a> Operation<'a> {
     /// The other ranks, starting after this one so that not all read the same first.
     #[inline]
     pub fn others(self) -> impl Iterator<Item = usize> {
-        (1..self.size).map(move |distance| self.ahead(distance))
+        (1..self.size()).map(move |distance| self.ahead(distance))
     }
 
     #[inline]
     fn ahead(&self, distance: usize) -> usize {
-        (self.me + distance).checked_sub(self.size).unwrap_or(self.me + distance)
+        (self.me() + distance).checked_sub(self.size()).unwrap_or(self.me() + distance)
     }
 
     /// The number of `round` among all rounds of the segment.
@@ -169,7 +180,7 @@ impl<'a> Operation<'a> {
     #[inline]
     fn bounce_buffer_at(&self, place: *const u8) -> Option<usize> {
         let index = place.addr().wrapping_sub(self.segment.at(Segment::ring(2, 2)).addr()) / PIECE;
-        (self.size == 2 && index < 2 * BOUNCE_BUFFERS).then_some(index)
+        (self.size() == 2 && index < 2 * BOUNCE_BUFFERS).then_some(index)
     }
 
     /// Waits until no rank can be using the scratch area for a round before this one.
@@ -185,7 +196,7 @@ impl<'a> Operation<'a> {
             Retry(|| self.poll_finished(self.number(last_use))).await;
         }
         self.reserve(round, 0).await;
-        self.segment.slice(self.me).wrapping_add(round * PIECE % SLICE)
+        self.segment.slice(self.me()).wrapping_add(round * PIECE % SLICE)
     }
 
     #[inline(always)]
@@ -193,7 +204,7 @@ impl<'a> Operation<'a> {
         let round = self.number(round);
         let slot_use = &self.segment.slot_use[Segment::slot_index(round)];
         ready!(self.poll_finished(slot_use.get()));
-        let inline = self.segment.slot(self.me, round).inline.get().cast();
+        let inline = self.segment.slot(self.me(), round).inline.get().cast();
         let place = if len <= INLINE { inline } else { ready!(self.poll_reserve_units(round, len)) };
         slot_use.set(round);
         Poll::Ready(place)
@@ -202,7 +213,7 @@ impl<'a> Operation<'a> {
     fn poll_reserve_units(self, round: u64, len: usize) -> Poll<*mut u8> {
         let Segment { next_unit, unit_use, memory, .. } = self.segment;
         let (count, ring, capacity) =
-            (len.div_ceil(UNIT), Segment::ring(self.me, self.size), Segment::units(self.size));
+            (len.div_ceil(UNIT), Segment::ring(self.me(), self.size()), Segment::units(self.size()));
         // A small persistent request keeps to the start of its ring, so that the rest costs no memory.
         let end = if self.segment.is_persistent && round == self.number(0) { BUSY_UNIT } else { capacity };
         let first = if next_unit.get() + count > end { 0 } else { next_unit.get() };
@@ -225,7 +236,7 @@ impl<'a> Operation<'a> {
 
     #[inline(never)]
     fn raise_floor(self, number: u64) -> Poll<()> {
-        let mut floor = self.segment.flags(self.me).position.load(Relaxed);
+        let mut floor = self.segment.flags(self.me()).position.load(Relaxed);
         for rank in self.others() {
             let position = self.segment.flags(rank).position.load(Acquire);
             if position <= number {
@@ -264,15 +275,15 @@ impl<'a> Operation<'a> {
     /// Shows the others the piece that was reserved at `place`.
     #[inline(always)]
     pub fn publish(&self, round: usize, place: *const u8) {
-        let (segment, slot) = (self.segment, self.segment.slot(self.me, self.number(round)));
-        slot.signature[0].store(self.signature[0], Relaxed);
-        slot.signature[1].store(self.signature[1], Relaxed);
+        let (segment, slot) = (self.segment, self.segment.slot(self.me(), self.number(round)));
+        slot.signature[0].store(self.segment.signature[0].get(), Relaxed);
+        slot.signature[1].store(self.segment.signature[1].get(), Relaxed);
         slot.offset.store(place.addr() - segment.at(0).addr(), Relaxed);
         slot.round.store(self.number(round), Release);
         // This rank is about to wait anyway, so it takes the next operation's cache line back from its readers.
         if round == 0 && segment.slot_use[Segment::slot_index(segment.next.get())].get() < segment.floor.get()
         {
-            segment.slot(self.me, segment.next.get()).offset.store(0, Relaxed);
+            segment.slot(self.me(), segment.next.get()).offset.store(0, Relaxed);
         }
     }
 
@@ -304,7 +315,7 @@ impl<'a> Operation<'a> {
 
     #[inline(always)]
     fn poll_pieces(&self, round: usize, distance: &mut usize) -> Poll<()> {
-        while *distance < self.size {
+        while *distance < self.size() {
             ready!(self.poll_piece(self.ahead(*distance), round));
             *distance += 1;
         }
@@ -319,8 +330,8 @@ impl<'a> Operation<'a> {
             return self.suspend(rank, round, true);
         }
         let (head, len) = (slot.signature[0].load(Relaxed), slot.signature[1].load(Relaxed));
-        if head != self.signature[0] || len != self.signature[1] {
-            disagree(self.segment, *self.signature, rank, [head, len]);
+        if head != self.segment.signature[0].get() || len != self.segment.signature[1].get() {
+            disagree(self.segment, rank, [head, len]);
             return Poll::Pending;
         }
         Poll::Ready(())
@@ -356,7 +367,7 @@ impl<'a> Operation<'a> {
     /// bounce buffers leave room in a core's cache for data that would fit there.
     #[inline]
     pub fn exchanged_piece(&self, len: usize) -> usize {
-        if len <= 4 * PIECE && self.size == 2 && !self.segment.topology.is_oversubscribed {
+        if len <= 4 * PIECE && self.size() == 2 && !self.segment.topology.is_oversubscribed {
             PIECE / 4
         } else {
             PIECE
@@ -372,8 +383,8 @@ impl<'a> Operation<'a> {
 
 /// Fails the operation because `rank` has published another signature.
 #[cold]
-fn disagree(segment: &Segment, ours: [u64; 2], rank: usize, theirs: [u64; 2]) {
-    let [ours, theirs] = [ours, theirs].map(Signature::from_words);
+fn disagree(segment: &Segment, rank: usize, theirs: [u64; 2]) {
+    let [ours, theirs] = [segment.signature.each_ref().map(Cell::get), theirs].map(Signature::from_words);
     let (me, rank) = (segment.ranks[segment.me].0, segment.ranks[rank].0);
     segment.failure.set(Some(Box::new(match theirs.differs_only_in_len(ours) {
         true => Error::Length { rank, sent: theirs.len as usize, expected: ours.len as usize },

@@ -26,7 +26,7 @@ pub async unsafe fn flat(op: Operation<'_>, call: &Arguments<'_>) {
         op.meet_and_extend(pieces.count).await;
     }
     for round in 0..pieces.count {
-        for round in due(round, op.lead(), pieces.count).filter(|_| call.root != Some(op.me)) {
+        for round in due(round, op.lead(), pieces.count).filter(|_| call.root != Some(op.me())) {
             let (offset, len) = pieces.get(round);
             let place = match call.root {
                 Some(_) => op.reserve(round, len).await,
@@ -43,7 +43,7 @@ pub async unsafe fn flat(op: Operation<'_>, call: &Arguments<'_>) {
             unsafe {
                 reducer.collect(round, offset, 0..len);
                 reducer.reduce(offset, len);
-                op.recycle(reducer.operand(usize::from(op.me == 0), 0));
+                op.recycle(reducer.operand(usize::from(op.me() == 0), 0));
             }
         }
         op.finish(round, pieces.count);
@@ -55,7 +55,7 @@ pub async unsafe fn split(op: Operation<'_>, call: &Arguments<'_>) {
     let reducer = Reducer::new(op, call);
     let (pieces, grain) = (reducer.pieces(), 16 * reducer.unit);
     let share_of = |rank: usize, len: usize| {
-        let grains = share(len.div_ceil(grain), op.size, rank..rank + 1);
+        let grains = share(len.div_ceil(grain), op.size(), rank..rank + 1);
         len.min(grains.start * grain)..len.min(grains.end * grain)
     };
     if op.is_long(2 * pieces.count) {
@@ -68,13 +68,13 @@ pub async unsafe fn split(op: Operation<'_>, call: &Arguments<'_>) {
         // SAFETY: every share lies within its piece, and that within both buffers.
         unsafe {
             for ((offset, len), round) in batch() {
-                let (own, place) = (share_of(op.me, len), op.reserve(round, len).await);
+                let (own, place) = (share_of(op.me(), len), op.reserve(round, len).await);
                 op.write(place, &call.input, offset, own.start);
                 op.write(place.add(own.end), &call.input, offset + own.end, len - own.end);
                 op.publish(round, place);
             }
             for ((offset, len), round) in batch() {
-                let own = share_of(op.me, len);
+                let own = share_of(op.me(), len);
                 op.fetch_all(round).await;
                 reducer.collect(round, offset, own.clone());
                 // One copy takes lines from their readers faster than the kernel's stores would.
@@ -114,7 +114,7 @@ impl<'a> Reducer<'a> {
 
     #[inline]
     fn has_result(&self) -> bool {
-        self.call.root.is_none_or(|root| root == self.op.me)
+        self.call.root.is_none_or(|root| root == self.op.me())
     }
 
     #[inline]
@@ -131,7 +131,7 @@ impl<'a> Reducer<'a> {
         // SAFETY: the caller vouches for the range. The workspace is this operation's alone, and holds a piece.
         unsafe {
             let stage = (&raw mut (*self.workspace).input).cast();
-            (*self.workspace).operands[self.op.me] =
+            (*self.workspace).operands[self.op.me()] =
                 packed(&self.call.input, offset + bytes.start, bytes.len(), stage);
             for rank in self.op.others() {
                 (*self.workspace).operands[rank] = self.op.piece(rank, round).add(bytes.start);
@@ -150,7 +150,7 @@ impl<'a> Reducer<'a> {
     /// Returns where the packed result is.
     #[inline(always)]
     unsafe fn reduce(&self, offset: usize, len: usize) -> *mut u8 {
-        let (size, output) = (self.op.size, &self.call.output);
+        let (size, output) = (self.op.size(), &self.call.output);
         // SAFETY: the caller vouches for the range, which is at most a piece.
         unsafe {
             let direct = output.as_contiguous().filter(|_| self.has_result()).map(|base| base.add(offset));
@@ -178,7 +178,7 @@ impl<'a> Reducer<'a> {
         depth: usize,
         out: *mut u8,
     ) -> *const u8 {
-        let middle = Tree::new(self.op.size).middle(&ranks);
+        let middle = Tree::new(self.op.size()).middle(&ranks);
         // SAFETY: the strip lies within every operand and fits a temporary.
         unsafe {
             let side = |ranks: Range<usize>, depth: usize| match ranks.len() {

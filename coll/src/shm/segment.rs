@@ -104,6 +104,8 @@ pub struct Segment {
     /// The first rounds of the current operation and of the next.
     pub(super) first: Cell<u64>,
     pub(super) next: Cell<u64>,
+    /// The current operation's call, which all ranks must have made alike.
+    pub(super) signature: [Cell<u64>; 2],
     /// The fields of an [`Awaited`]. A load that spanned them would stall until every earlier store had left the core.
     pub(super) awaited: (Cell<usize>, Cell<u64>, Cell<bool>),
     /// Why the operation cannot go on. Algorithms return nothing, for the same reason.
@@ -143,6 +145,7 @@ impl Segment {
             is_persistent: false,
             first: ROUNDS_PER_OPERATION.into(),
             next: (2 * ROUNDS_PER_OPERATION).into(),
+            signature: Default::default(),
             awaited: Default::default(),
             failure: None.into(),
             floor: 1.into(),

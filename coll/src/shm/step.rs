@@ -13,7 +13,7 @@ use super::dispatch::{Outcome, Runner, dispatch, resume};
 use super::segment::{Awaited, Segment};
 use super::set_up::{PendingSegment, SetUpMessage};
 use crate::choose::Algorithm;
-use crate::{Error, Form};
+use crate::{Error, Form, Kind};
 
 pub enum Step {
     /// One operation, which takes one ticket.
@@ -29,6 +29,7 @@ type Progress = Poll<Result<Outcome, Error>>;
 /// One schedule's place in a channel.
 pub struct Tickets {
     pub channel: Arc<Channel>,
+    pub kind: Kind,
     pub form: Form,
     left: Range<u64>,
     running: Option<Running>,
@@ -55,15 +56,17 @@ struct Boxed;
 impl Runner<'static> for Boxed {
     type Output = Pin<Box<dyn Future<Output = ()>>>;
 
-    fn run<F: Future<Output = ()> + 'static>(self, start: impl FnOnce() -> F) -> Self::Output {
-        Box::pin(start())
+    fn run<F: Future<Output = ()> + 'static>(self, start: impl FnOnce() -> F + 'static) -> Self::Output {
+        // The segment may not be touched before the operation has its turn.
+        Box::pin(async { start().await })
     }
 }
 
 impl Tickets {
-    pub fn new(channel: Arc<Channel>, form: Form) -> Self {
+    pub fn new(channel: Arc<Channel>, kind: Kind, form: Form) -> Self {
         Self {
             channel,
+            kind,
             form,
             left: 0..0,
             running: None,

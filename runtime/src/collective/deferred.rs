@@ -103,9 +103,7 @@ struct Running {
 /// What `operation` waits for, if it is a collective that is blocked on a segment.
 pub(crate) fn segment_wait(operation: &(dyn Operation + 'static)) -> Option<SegmentWait> {
     let Running { comm, kind, schedule, .. } = (operation as &dyn Any).downcast_ref()?;
-    let schedule = schedule.as_ref()?;
-    let peer = schedule.awaited_in_set_up(&**comm).or_else(|| schedule.awaited_in_segment())?;
-    Some(SegmentWait { context: comm.context(), kind: *kind, peer })
+    Some(SegmentWait { context: comm.context(), kind: *kind, peer: schedule.as_ref()?.awaited_in_segment()? })
 }
 
 impl Operation for Running {
