@@ -119,10 +119,7 @@ impl BiasedLock {
         }
         USES_MUTEX.set(true);
         compiler_fence(SeqCst);
-        let turns = self
-            .mutex
-            .try_lock()
-            .unwrap_or_else(|_| self.contend(|| self.mutex.lock().unwrap_or_else(PoisonError::into_inner)));
+        let turns = self.mutex.try_lock().unwrap_or_else(|_| self.contend(|| locked(&self.mutex)));
         Some(Hold(Way::Locked(Locked { lock: self, turns: Some(self.begin_turn(turns)) })))
     }
 
@@ -241,6 +238,12 @@ fn this_thread() -> usize {
     unsafe {
         libc::pthread_self() as usize
     }
+}
+
+/// Locks an ordinary `mutex`, even if a thread has panicked while it held it.
+#[inline]
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Has every thread of the process pass a full fence. False if the kernel refused, which makes it slow.

@@ -53,8 +53,6 @@ pub mod topology;
 pub mod watch;
 pub mod window;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use comm::Comm;
 pub use errhandler::{Errhandler, ErrhandlerSlot, ObjectKind};
 pub use error::{Error, Result};
@@ -66,7 +64,4 @@ pub use info::{Info, SharedInfo};
 pub use name::Name;
 pub use session::Session;
 
-/// Locks `mutex`. A panic ends the job, so poison means nothing here.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use halyard_host::lock::locked;

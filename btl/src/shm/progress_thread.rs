@@ -4,10 +4,11 @@
 //! cannot do a peer's operation. A process lasts as long as any of its threads, so this one runs only while there is
 //! an unattended region.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use halyard_host::descriptor::Identity;
+use halyard_host::lock::locked;
 use halyard_host::shared_memory::broker::Broker;
 use halyard_host::shared_memory::{SharedHandle, explain};
 
@@ -102,10 +103,6 @@ fn serve(shared: Arc<Shared>) {
     // The program has closed the module's descriptors, and their numbers may be its own by now.
     drop(shm);
     std::mem::forget(shared);
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The thread posts nothing and is sent nothing but control frames.

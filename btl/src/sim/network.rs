@@ -1,7 +1,9 @@
 //! The state that all simulated ranks share, and a test's handle on it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use halyard_host::lock::locked;
 
 use hashbrown::HashMap;
 
@@ -177,6 +179,6 @@ impl Network {
     }
 
     pub(super) fn world(&self) -> MutexGuard<'_, World> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }

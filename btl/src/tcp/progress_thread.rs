@@ -4,11 +4,12 @@
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use halyard_host::descriptor::{Identity, adopt};
+use halyard_host::lock::locked;
 use halyard_host::thread::spawn_service;
 
 use super::engine::Engine;
@@ -137,7 +138,7 @@ impl Drop for ProgressThread {
 impl Shared {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Guarded> {
-        self.guarded.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.guarded)
     }
 
     fn ring(&self) {

@@ -7,8 +7,9 @@
 //! a segment depends only on its place in the sequence, and all ranks agree on that without waiting for each other.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use halyard_host::lock::locked;
 use halyard_pml::Waker;
 
 use super::segment::{Awaited, Segment};
@@ -46,7 +47,7 @@ pub enum Access {
 
 impl Channel {
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     /// Counts a call that could use a segment. True if it must begin with a set-up.

@@ -1,12 +1,13 @@
 //! The arenas of other processes' heaps. Each is mapped once, however many of its blocks are in use.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use zerocopy::IntoBytes;
 
 use super::allocator::Mappable;
 use super::segment::Segment;
+use crate::lock::locked;
 use crate::shared_memory::SharedHandle;
 
 /// The arenas that this process has mapped. One is unmapped with its last [`PeerBlock`].
@@ -41,7 +42,7 @@ impl PeerHeaps {
     }
 
     fn map(&self, arena: &SharedHandle) -> Option<Arc<Segment>> {
-        let mapped = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mapped = &mut *locked(&self.0);
         // A handle cannot come to name other memory while this process maps what it named.
         if let Some(segment) = mapped.get(arena.as_bytes()).and_then(Weak::upgrade) {
             return Some(segment);

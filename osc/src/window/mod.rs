@@ -18,10 +18,11 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use halyard_btl::PeerId;
 use halyard_host::heap::{PeerBlock, Segment};
+pub(crate) use halyard_host::lock::locked;
 use halyard_pml::ContextId;
 use hashbrown::HashMap;
 pub use queues::Batch;
@@ -189,9 +190,4 @@ impl<D: Driver> Window<D> {
     pub(crate) fn channel<T>(&self, rank: usize, work: impl FnOnce(&mut Channel) -> T) -> T {
         work(locked(&self.channels).entry(rank).or_default())
     }
-}
-
-/// Locks `mutex`. A panic ends the job, so poison means nothing here.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
