@@ -10,7 +10,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::local_socket;
 use crate::shared_memory::broker::Broker;
-use crate::shared_memory::{self, Request, SharedHandle, SharedMemory, file_size_limit};
+use crate::shared_memory::{self, Request, SharedHandle, SharedMemory};
+use crate::system::soft_limit;
 
 /// How long a broker that has a thread may take to answer in a trial.
 const TRIAL: Duration = Duration::from_secs(10);
@@ -72,7 +73,7 @@ impl Trial {
         let passes_files = || broker.expect_queries() && Request::new(memory.handle()).is_answered(TRIAL);
         (memory.handle().is_system_v() || passes_files()).then_some(())?;
         // Some window may pass any limit, so the kind of memory that is used past it must work too.
-        let is_limited = file_size_limit() != libc::RLIM_INFINITY;
+        let is_limited = soft_limit(libc::RLIMIT_FSIZE) != libc::RLIM_INFINITY;
         Some(Self(if is_limited { SharedMemory::create_without_file(0).ok()? } else { memory }))
     }
 

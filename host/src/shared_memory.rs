@@ -13,14 +13,13 @@ mod tests;
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::time::Duration;
 
 use crate::descriptor::{self, adopt};
-use crate::system::page_size;
+use crate::system::{page_size, soft_limit};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use self::broker::{Broker, Key};
@@ -263,16 +262,6 @@ fn with_empty_table<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> Opt
     })
 }
 
-/// The size of the longest file that this process may make.
-pub(crate) fn file_size_limit() -> libc::rlim_t {
-    let mut limit = MaybeUninit::<libc::rlimit>::zeroed();
-    // SAFETY: the call writes one `rlimit`, and all zeros is one too.
-    unsafe {
-        libc::getrlimit(libc::RLIMIT_FSIZE, limit.as_mut_ptr());
-        limit.assume_init().rlim_cur
-    }
-}
-
 /// Whether this process may make files of any size, and finds them under its process id in `/proc`.
 pub(crate) fn shows_files() -> bool {
     let is_shown = |file: File| {
@@ -280,12 +269,12 @@ pub(crate) fn shows_files() -> bool {
         let (pid, pid_namespace) = (std::process::id() as i32, isolation::pid_namespace());
         SharedHandle { tag, number, pid, pid_namespace, ..SharedHandle::default() }.visible_path()
     };
-    file_size_limit() == libc::RLIM_INFINITY && create_file(0).ok().and_then(is_shown).is_some()
+    soft_limit(libc::RLIMIT_FSIZE) == libc::RLIM_INFINITY && create_file(0).ok().and_then(is_shown).is_some()
 }
 
 fn create_file(len: usize) -> io::Result<File> {
     // Merely trying would raise SIGXFSZ.
-    if len as libc::rlim_t > file_size_limit() {
+    if len as libc::rlim_t > soft_limit(libc::RLIMIT_FSIZE) {
         return Err(io::Error::from_raw_os_error(libc::EFBIG));
     }
     // SAFETY: the name is a C string, and the descriptor is new.

@@ -4,8 +4,14 @@ use halyard_harness::Mpi;
 use halyard_host::tuning::Tuning;
 
 /// Programs that move every size of message, in each way that a tuning changes.
-const PROGRAMS: [&str; 5] =
-    ["c/p2p/sizes.c", "c/p2p/random_traffic.c", "c/coll/movement.c", "c/coll/large.c", "c/rma/datatypes.c"];
+const PROGRAMS: [&str; 6] = [
+    "c/p2p/sizes.c",
+    "c/p2p/mapped_buffers.c",
+    "c/p2p/random_traffic.c",
+    "c/coll/movement.c",
+    "c/coll/large.c",
+    "c/rma/datatypes.c",
+];
 
 #[test]
 fn every_tuning_gives_right_results() {

@@ -1,8 +1,8 @@
-//! Runs the bulk transfer over the FIFO and CMA.
+//! Runs the bulk transfer over the FIFO, mapped memory and CMA.
 
 use std::time::Instant;
 
-use halyard_host::tuning;
+use halyard_host::{copy, tuning};
 
 use super::bulk::claim::Claim;
 use super::bulk::{CHUNK, Direction, EndpointId, Io, Packet};
@@ -11,7 +11,7 @@ use super::fifo::bounce::BOUNCE_LEN;
 use super::fifo::control::Control;
 use super::fifo::link::Payload;
 use super::fifo::sender::Sender;
-use crate::Outcome;
+use crate::{Outcome, Transfer};
 
 impl Io for Sender {
     unsafe fn send_with(&mut self, to: EndpointId, packet: Packet, payload: u64, len: u32) -> Outcome {
@@ -47,6 +47,14 @@ impl Io for Sender {
 
     unsafe fn copy(&mut self, way: Direction, peer: EndpointId, local: u64, remote: u64, len: usize) -> bool {
         let Some(entry) = self.endpoints.get(peer) else { return false };
+        // SAFETY: the caller's promise.
+        if let Some(mapped) = entry.link.as_mut().and_then(|link| unsafe { link.map(remote, len) }) {
+            let (from, to) =
+                if let Direction::Read = way { (mapped, local as _) } else { (local as _, mapped) };
+            // SAFETY: likewise, and the link keeps the mapping.
+            unsafe { copy::shared(from, to, len) };
+            return true;
+        }
         let Some(pid) = entry.pid else { return false };
         // SAFETY: the caller's promise.
         let result = unsafe { cma::copy(way, pid, local, remote, len) };
@@ -55,6 +63,12 @@ impl Io for Sender {
             self.endpoints.check(peer.peer());
         }
         result.is_ok()
+    }
+
+    unsafe fn is_mapped(&mut self, target: EndpointId, get: &Transfer) -> bool {
+        self.endpoints.home.arenas.lists(get.local.addr(), get.len)
+            // SAFETY: the caller's promise.
+            && self.endpoints.link(target).and_then(|link| unsafe { link.map(get.remote.address, get.len) }).is_some()
     }
 
     fn own_claim(&self, index: u32) -> &Claim {

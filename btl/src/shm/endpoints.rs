@@ -28,7 +28,7 @@ pub struct Entry {
 pub struct Endpoints {
     table: Vec<Option<Box<Entry>>>,
     /// The segment in which this process receives.
-    pub home: Segment,
+    pub home: Arc<Segment>,
     pub doorbell: Doorbell,
     pub directory: Arc<Directory>,
     pub me: SenderInfo,
@@ -47,7 +47,7 @@ pub struct Endpoints {
 
 impl Endpoints {
     pub fn new(directory: Arc<Directory>, tuning: Tuning, is_progress_thread: bool) -> Result<Self, Error> {
-        let home = Segment::create()?;
+        let home = Arc::new(Segment::create()?);
         let me = SenderInfo { segment: home.handle(), name: directory.me(), is_progress_thread };
         let doorbell = Doorbell::open(&me.segment)?;
         let (table, connecting, lost, guests, guest_limit, has_work) = Default::default();

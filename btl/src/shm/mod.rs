@@ -9,7 +9,7 @@
 //! | `endpoints` | Which peers are mapped, and which have ended |
 //! | `fifo` | Frames in order |
 //! | `bulk` | The protocol of put, get and atomic, with no I/O |
-//! | `bulk_io`, `cma` | Its I/O: the FIFO, and copies by the kernel |
+//! | `bulk_io`, `cma` | Its I/O: the FIFO, mapped memory, and copies by the kernel |
 //! | `progress_thread` | Serves windows while the program computes |
 
 mod bulk;
@@ -28,6 +28,7 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
+use halyard_host::heap::TableHolder;
 use halyard_host::shared_memory::{SharedHandle, broker};
 use halyard_host::sync;
 use halyard_host::tuning::Tuning;
@@ -42,6 +43,7 @@ use self::fifo::link::{Link, MAX_EAGER, Payload};
 use self::fifo::receiver::{Dispatch, Receiver};
 use self::fifo::sender::Sender;
 use self::progress_thread::ProgressThread;
+use self::segment::Segment;
 use crate::{
     Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
     Outcome, PeerId, Region, Sink, Sleep, Transfer,
@@ -123,6 +125,12 @@ impl Shm {
         // SAFETY: the module keeps both together, and never replaces either.
         let (receiver, sender) = (unsafe { Receiver::new(&endpoints.home) }, Sender::new(endpoints));
         Self { receiver, sender, bulk: Bulk::new(strategy), progress_thread: None, nap: NAP.0 }
+    }
+
+    /// Where this process's heap may list the memory that peers are to map.
+    #[doc(hidden)]
+    pub fn arena_table(&self) -> TableHolder {
+        Arc::<Segment>::downgrade(&self.sender.endpoints.home)
     }
 
     /// The link to `peer` if its endpoint is connected, and the doorbell to wake it with.

@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
+use halyard_host::heap::ArenaTable;
 use halyard_host::shared_memory::{SharedHandle, SharedMemory};
 
 use super::bulk::MAX_TRANSFERS;
@@ -48,6 +49,7 @@ pub struct Layout {
     progress_thread: UnsafeCell<SharedHandle>,
     has_progress_thread: AtomicBool,
     pub claims: [Claim; MAX_TRANSFERS],
+    pub arenas: ArenaTable,
     pub shared_fifo: SharedFifo,
     rings: [RingOf<DEFAULT_LEN>; RINGS],
     large_ring: RingOf<LARGE_LEN>,
@@ -174,5 +176,11 @@ impl Deref for Segment {
         // SAFETY: the mapping has the layout's size and alignment, zeros are a valid layout, and all
         // that other processes change is atomic or in a cell.
         unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+impl AsRef<ArenaTable> for Segment {
+    fn as_ref(&self) -> &ArenaTable {
+        &self.arenas
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Weak;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::pages::{PAGE, pages_around, pages_within};
 use super::segment::Segment;
+use super::table::ArenaTable;
 use crate::error::Error;
 use crate::shared_memory::SharedHandle;
 use crate::system::page_size;
@@ -28,11 +30,15 @@ pub struct Mappable {
     pub(super) offset: usize,
 }
 
+/// The shared memory in which an [`ArenaTable`] lies. The heap does not keep it alive.
+pub type TableHolder = Weak<dyn AsRef<ArenaTable> + Send + Sync>;
+
 /// This process's mappable memory. The bookkeeping is in private memory, so a peer's stray store cannot damage it.
 ///
 /// An arena costs a descriptor here and a mapping in each peer. To keep them few, each adds half to the heap's size.
 pub struct Heap {
     arenas: BTreeMap<usize, Segment>,
+    table: Option<TableHolder>,
     /// The arena that was emptied last, and stays for programs that allocate and free in a loop.
     spare: Option<usize>,
     /// The length of each block in use, by address.
@@ -65,6 +71,7 @@ impl Heap {
     pub const fn new() -> Self {
         Self {
             arenas: BTreeMap::new(),
+            table: None,
             spare: None,
             used: BTreeMap::new(),
             gaps: BTreeMap::new(),
@@ -72,6 +79,22 @@ impl Heap {
             cache: Cache { runs: BTreeMap::new(), len: 0, limit: CACHE.start },
             unprotected_from: UNMAPPED_BY_FREE.start,
             is_inherited: false,
+        }
+    }
+
+    /// Lists every arena in `table` from now on.
+    ///
+    /// # Safety
+    /// The table must be empty, and have no other writer.
+    pub unsafe fn list_in(&mut self, table: TableHolder) {
+        self.table = Some(table);
+        self.arenas.values().for_each(|arena| self.list(arena));
+    }
+
+    fn list(&self, arena: &Segment) {
+        if let (Some(table), Some(handle)) = (self.table.as_ref().and_then(Weak::upgrade), arena.handle()) {
+            // SAFETY: the promise of `list_in`.
+            unsafe { (*table).as_ref().add(&arena.range(), handle) };
         }
     }
 
@@ -112,6 +135,7 @@ impl Heap {
         let shared = if self.is_inherited { None } else { make(Segment::shared).ok() };
         let arena = shared.map_or_else(|| make(Segment::private), Ok)?;
         let range = arena.range();
+        self.list(&arena);
         self.arenas.insert(range.start, arena);
         Ok((range.len(), range.start))
     }
@@ -173,7 +197,7 @@ impl Heap {
     /// Makes it the heap of a forked child, which shares nothing from now on.
     pub fn inherit(&mut self) {
         self.arenas.values_mut().for_each(Segment::disown);
-        self.is_inherited = true;
+        (self.table, self.is_inherited) = (None, true);
     }
 
     /// Whether this process is a forked child.
@@ -206,6 +230,9 @@ impl Heap {
         let Some(arena) = self.spare.take().and_then(|first| self.arenas.remove(&first)) else { return };
         self.take_gap(arena.range().start);
         self.cache.remove(arena.range());
+        if let Some(table) = self.table.as_ref().and_then(Weak::upgrade) {
+            (*table).as_ref().remove(&arena.range());
+        }
         // SAFETY: it holds no block. Unmapping is not enough while a peer or child maps it too.
         unsafe { arena.release(arena.range()) };
     }

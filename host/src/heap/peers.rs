@@ -1,14 +1,20 @@
-//! The arenas of other processes' heaps. Each is mapped once, however many of its blocks are in use.
+//! The arenas of other processes' heaps. One mapping of an arena serves all of its blocks.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use zerocopy::IntoBytes;
 
 use super::allocator::Mappable;
 use super::segment::Segment;
+use super::table::ArenaTable;
 use crate::lock::locked;
-use crate::shared_memory::SharedHandle;
+use crate::shared_memory::{SharedHandle, SharedMemory};
+use crate::system::soft_limit;
+
+/// How long a transfer waits for an owner that has to hand an arena over itself. It has other ways to copy.
+const PATIENCE: Duration = Duration::from_millis(2);
 
 /// The arenas that this process has mapped. One is unmapped with its last [`PeerBlock`].
 #[derive(Default)]
@@ -51,5 +57,30 @@ impl PeerHeaps {
         mapped.retain(|_, other| other.strong_count() > 0);
         mapped.insert(arena.as_bytes().into(), Arc::downgrade(&segment));
         Some(segment)
+    }
+}
+
+/// The arenas of one peer that transfers have used, by their slot in its table. `None` stands for a refusal.
+///
+/// An arena stays mapped until its slot has another. That holds no pages, since the owner releases those.
+#[derive(Default)]
+pub struct PeerArenas(BTreeMap<usize, (SharedHandle, Option<SharedMemory>)>);
+
+impl PeerArenas {
+    /// Where this process has the peer's `len` bytes at `address`, if it can map them.
+    ///
+    /// # Safety
+    /// `table` must be the peer's, and the peer must not free the bytes meanwhile.
+    pub unsafe fn map(&mut self, table: &ArenaTable, address: usize, len: usize) -> Option<*mut u8> {
+        // SAFETY: the caller's promise.
+        let (slot, Mappable { handle, offset }) = unsafe { table.find(address, len) }?;
+        let (known, memory) = self.0.entry(slot).or_default();
+        if *known != handle {
+            // Under `ulimit -v` the program may need the addresses itself.
+            let has_room = soft_limit(libc::RLIMIT_AS) == libc::RLIM_INFINITY;
+            (*known, *memory) =
+                (handle, has_room.then(|| SharedMemory::attach_within(&handle, PATIENCE)).flatten());
+        }
+        Some(memory.as_ref()?.as_ptr().wrapping_add(offset))
     }
 }

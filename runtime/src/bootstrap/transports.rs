@@ -51,7 +51,10 @@ fn shm(process: &Process) -> Result<Shm, Error> {
     let launcher = process.pmi.placement().map(|placement| placement.launcher_pid);
     config.ancestor = launcher.or_else(|| (process.size > 1).then(std::os::unix::process::parent_id));
     config.oversubscribed = crate::engine::is_oversubscribed();
-    Shm::new(process.directory.clone(), config)
+    let shm = Shm::new(process.directory.clone(), config)?;
+    // SAFETY: the module is new, and so is its table.
+    unsafe { crate::window::memory::list_in(shm.arena_table()) };
+    Ok(shm)
 }
 
 /// A TCP module as the settings describe it.

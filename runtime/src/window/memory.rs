@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use halyard_host::heap::{Heap, Mappable, PeerHeaps};
+use halyard_host::heap::{Heap, Mappable, PeerHeaps, TableHolder};
 
 use super::hints;
 use crate::{Info, Result, engine, ensure, error, locked};
@@ -87,4 +87,13 @@ pub fn free(base: *mut u8) -> Result {
 
 pub(crate) fn mappable(base: *mut u8, len: usize) -> Option<Mappable> {
     locked(&EXPORTED).heap.mappable(base, len)
+}
+
+/// Lets peers map this memory for messages too.
+///
+/// # Safety
+/// As for [`Heap::list_in`].
+pub(crate) unsafe fn list_in(table: TableHolder) {
+    // SAFETY: the caller's promise.
+    unsafe { locked(&EXPORTED).heap.list_in(table) }
 }

@@ -1,9 +1,11 @@
 //! What the bulk transfer sends, and all that it asks of the world around it.
 
+use std::num::NonZeroU64;
+use std::ops::Range;
 use std::time::Instant;
 
 use super::claim::Claim;
-use crate::{AtomicOp, Outcome, PeerId};
+use crate::{AtomicOp, Outcome, PeerId, Transfer};
 
 /// The bytes that go through the FIFO in one frame.
 pub const CHUNK: u32 = 32 << 10;
@@ -50,7 +52,7 @@ pub enum Packet {
         id: TransferId,
         len: u32,
         source: u64,
-        destination: Option<std::num::NonZeroU64>,
+        destination: Option<NonZeroU64>,
     },
     /// Asks the target to send bytes `start..end` of a get, which the origin has claimed and cannot copy.
     RequestData {
@@ -102,6 +104,30 @@ pub trait Io {
         unsafe { self.send_with(to, packet, 1, 0) }
     }
 
+    /// Sends a `range` of the bytes at `source`, in chunks of `step`, while there is room. Returns where it stopped.
+    ///
+    /// # Safety
+    /// The bytes must be readable.
+    unsafe fn send_chunks(
+        &mut self,
+        to: EndpointId,
+        source: u64,
+        range: Range<u32>,
+        step: u32,
+        packet: impl Fn(u32) -> Packet,
+    ) -> Option<u32> {
+        for at in range.clone().step_by(step as usize) {
+            // SAFETY: the chunk lies within the range.
+            match unsafe { self.send_with(to, packet(at), source + u64::from(at), step.min(range.end - at)) }
+            {
+                Outcome::Done => {}
+                Outcome::Retry => return Some(at),
+                _ => return None,
+            }
+        }
+        Some(range.end)
+    }
+
     /// Sends a packet without payload, now or once there is room.
     fn send_eventually(&mut self, to: EndpointId, packet: Packet);
 
@@ -116,6 +142,12 @@ pub trait Io {
     /// # Safety
     /// Both ranges must be valid.
     unsafe fn copy(&mut self, way: Direction, peer: EndpointId, local: u64, remote: u64, len: usize) -> bool;
+
+    /// Whether each side of a get maps the other's buffer, so that a [copy](Self::copy) needs no system call.
+    ///
+    /// # Safety
+    /// The get's ranges must be valid.
+    unsafe fn is_mapped(&mut self, target: EndpointId, get: &Transfer) -> bool;
 
     /// The claim on one of this process's gets.
     fn own_claim(&self, index: u32) -> &Claim;

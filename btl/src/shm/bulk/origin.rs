@@ -28,7 +28,7 @@ const POLLS_PER_LOOK: u32 = 64;
 pub enum Strategy {
     /// The target copies into the FIFO while the origin copies out.
     CopyInOut,
-    /// Each side moves half with one copy.
+    /// Each side moves half with one copy: by CMA, or by `memcpy` if it maps the other's buffer.
     Cooperative,
     /// The origin moves all with one copy.
     OriginAlone,
@@ -53,8 +53,8 @@ struct Posted {
     target: EndpointId,
     transfer: Transfer,
     state: State,
-    /// The target was asked to take part in this get.
-    is_shared: bool,
+    /// How this get is shared. It is `OriginAlone` if the target was not asked to take part.
+    strategy: Strategy,
     /// The bytes that are not known to be in place.
     unfinished: u32,
 }
@@ -64,6 +64,7 @@ unsafe impl Send for Posted {}
 
 pub struct Origin {
     posted: Slab<Posted>,
+    /// For gets between buffers that are not mapped.
     strategy: Strategy,
     generation: u32,
     polls: u32,
@@ -100,7 +101,7 @@ impl Origin {
 
     /// Whether this side has its half of a cooperative copy to do.
     pub(super) fn has_own_half(&self) -> bool {
-        self.strategy == Strategy::Cooperative && self.can_claim()
+        self.any(|get| get.strategy == Strategy::Cooperative && get.state == State::Claiming)
     }
 
     /// Notes that `target` is in MPI.
@@ -121,11 +122,15 @@ impl Origin {
         };
         let (len, source) = (transfer.len as u32, transfer.remote.address);
         io.own_claim(id.index).open(id.generation, len);
+        // SAFETY: the caller's promise.
+        let is_mapped = self.strategy == Strategy::CopyInOut && unsafe { io.is_mapped(target, &transfer) };
+        let strategy = if is_mapped { Strategy::Cooperative } else { self.strategy };
         let destination =
-            NonZeroU64::new(transfer.local as u64).filter(|_| self.strategy == Strategy::Cooperative);
+            NonZeroU64::new(transfer.local as u64).filter(|_| strategy == Strategy::Cooperative);
         // The packet is dropped if the FIFO is full, since the origin can finish alone.
-        let outcome = io.send(target, Packet::Get { id, len, source, destination });
-        self.posted[id.index as usize].is_shared = outcome == Outcome::Done;
+        if io.send(target, Packet::Get { id, len, source, destination }) == Outcome::Done {
+            self.posted[id.index as usize].strategy = strategy;
+        }
         self.hear_from(target);
         Outcome::Posted
     }
@@ -159,14 +164,8 @@ impl Origin {
         self.generation = self.generation.wrapping_add(1);
         let entry = self.posted.vacant_entry();
         let id = TransferId { index: entry.key() as u32, generation: self.generation };
-        Some(entry.insert(Posted {
-            id,
-            target,
-            transfer,
-            state,
-            is_shared: false,
-            unfinished: transfer.len as u32,
-        }))
+        let (strategy, unfinished) = (Strategy::OriginAlone, transfer.len as u32);
+        Some(entry.insert(Posted { id, target, transfer, state, strategy, unfinished }))
     }
 
     /// Does the origin's share of every transfer. True if any byte moved.
@@ -177,14 +176,13 @@ impl Origin {
         }
         let (mut moved, mut now) = (false, None);
         for index in 0..self.posted.capacity() {
-            let Some(&Posted { id, target, state, is_shared, .. }) = self.posted.get(index) else { continue };
+            let Some(&Posted { id, target, state, strategy, .. }) = self.posted.get(index) else { continue };
             match state {
                 State::Claiming
-                    if self.strategy != Strategy::CopyInOut
-                        || !is_shared
+                    if strategy != Strategy::CopyInOut
                         || self.is_silent(target, *now.get_or_insert_with(|| io.now())) =>
                 {
-                    let bytes = self.posted[index].read(self.strategy, io);
+                    let bytes = self.posted[index].read(io);
                     if self.posted[index].state == State::Claiming {
                         self.hear_from(target);
                     }
@@ -273,10 +271,10 @@ impl Posted {
     }
 
     /// Claims and reads parts of a get until none is left, or a silent target joins in. Returns the bytes read.
-    fn read(&mut self, strategy: Strategy, io: &mut impl Io) -> u32 {
+    fn read(&mut self, io: &mut impl Io) -> u32 {
         let (id, len, source) = (self.id, self.transfer.len as u32, self.transfer.remote.address);
         let (mut bytes, front) = (0, io.own_claim(id.index).front());
-        let mut most = if strategy == Strategy::CopyInOut { FIRST_COPY } else { claim::half(len) };
+        let mut most = if self.strategy == Strategy::CopyInOut { FIRST_COPY } else { claim::half(len) };
         let mut is_refused = false;
         while let Some(range) = io.own_claim(id.index).take(id.generation, len, most, End::Back) {
             let (local, remote) =
@@ -285,7 +283,7 @@ impl Posted {
             let mut copy = || unsafe { io.copy(Direction::Read, self.target, local, remote, range.len()) };
             if !is_refused && copy() {
                 (bytes, most) = (bytes + range.len() as u32, (most * 2).min(LONGEST_COPY));
-                if strategy == Strategy::CopyInOut && io.own_claim(id.index).front() != front {
+                if self.strategy == Strategy::CopyInOut && io.own_claim(id.index).front() != front {
                     return bytes;
                 }
             } else {
@@ -304,17 +302,12 @@ impl Posted {
 
     /// Sends chunks of a put, from `start` on, while there is room. True if any went.
     fn send(&mut self, start: u32, io: &mut impl Io) -> bool {
-        let (server, end, mut offset) = (self.server(io), self.transfer.len as u32, start);
-        while offset < end {
-            let packet =
-                Packet::Put { id: self.id, address: self.transfer.remote.address + u64::from(offset) };
-            let (chunk, len) = (self.transfer.local as u64 + u64::from(offset), CHUNK.min(end - offset));
-            // SAFETY: the chunk lies within the source, which is valid while the put is posted.
-            if unsafe { io.send_with(server, packet, chunk, len) } != Outcome::Done {
-                break;
-            }
-            offset += len;
-        }
+        let (id, Transfer { local, remote, len, .. }) = (self.id, self.transfer);
+        let (server, end) = (self.server(io), len as u32);
+        let packet = |offset| Packet::Put { id, address: remote.address + u64::from(offset) };
+        // SAFETY: the source is valid while the put is posted.
+        let offset =
+            unsafe { io.send_chunks(server, local as u64, start..end, CHUNK, packet) }.unwrap_or(start);
         self.state = if offset < end { State::Sending(offset) } else { State::Sent };
         offset != start
     }

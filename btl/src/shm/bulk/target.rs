@@ -76,13 +76,17 @@ impl Target {
 
 impl Get {
     /// Moves one share. False if there is no room, and `None` if there is nothing left to do.
-    fn advance(&mut self, is_exchange: bool, io: &mut impl Io) -> Option<bool> {
+    fn advance<I: Io>(&mut self, is_exchange: bool, io: &mut I) -> Option<bool> {
         let Self { origin, id, source, .. } = *self;
+        // SAFETY: only claimed ranges are sent, so the promise of `accept` holds.
+        let send = |range, chunk_len, io: &mut I| unsafe {
+            io.send_chunks(origin, source, range, chunk_len, |offset| Packet::Data { id, offset })
+        };
         let (len, destination) = match self.request {
             Request::Claim { len, destination } => (len, destination),
             Request::Send(Range { start, end }) => {
                 let chunk_len = (start < end).then(|| io.chunk_len(origin, end, is_exchange))?;
-                let reached = self.send(start..end.min(start + BURST * chunk_len), chunk_len, io)?;
+                let reached = send(start..end.min(start + BURST * chunk_len), chunk_len, io)?;
                 self.request = Request::Send(reached..end);
                 return Some(reached > start);
             }
@@ -105,26 +109,12 @@ impl Get {
             let ack = Packet::Ack { id, bytes: range.len() as u32, previous: 0 };
             if is_copied && io.send(origin, ack) == Outcome::Done { range.end } else { range.start }
         } else {
-            self.send(range.clone(), chunk_len, io)?
+            send(range.clone(), chunk_len, io)?
         };
         if reached < range.end {
             io.claim_of(origin, id.index)?.give_back(id.generation, len, reached);
             io.wake(origin);
         }
         Some(reached > range.start || destination.is_some())
-    }
-
-    /// Sends a claimed `range` while there is room. Returns where it stopped, or `None` if the origin is lost.
-    fn send(&self, range: Range<u32>, chunk_len: u32, io: &mut impl Io) -> Option<u32> {
-        for offset in range.clone().step_by(chunk_len as usize) {
-            let (packet, len) = (Packet::Data { id: self.id, offset }, chunk_len.min(range.end - offset));
-            // SAFETY: the range is claimed, so the promise of `accept` holds.
-            match unsafe { io.send_with(self.origin, packet, self.source + u64::from(offset), len) } {
-                Outcome::Done => {}
-                Outcome::Retry => return Some(offset),
-                _ => return None,
-            }
-        }
-        Some(range.end)
     }
 }

@@ -57,6 +57,10 @@ impl Io for World {
         is_copied
     }
 
+    unsafe fn is_mapped(&mut self, _: EndpointId, _: &Transfer) -> bool {
+        self.random.below(4) == 0
+    }
+
     fn own_claim(&self, index: u32) -> &Claim {
         &self.claims[self.me][index as usize]
     }

@@ -1,6 +1,7 @@
 //! Writes frames to one peer: through its shared FIFO at first, and through a ring once there are many.
 
 use halyard_host::copy::{self, CopyPolicy, SHORT};
+use halyard_host::heap::PeerArenas;
 use halyard_host::tuning::Tuning;
 
 use super::bounce::{BOUNCE_LEN, BounceBuffers};
@@ -61,6 +62,7 @@ pub struct Link {
     pub ring: Option<Producer>,
     pub segment: Segment,
     pub bounce: BounceBuffers,
+    arenas: PeerArenas,
     /// This process's number in `segment`.
     sender: u16,
     /// Frames through the shared FIFO since it last asked for a ring.
@@ -77,6 +79,7 @@ impl Link {
             ring: None,
             sender: segment.enrol(me)?,
             segment,
+            arenas: PeerArenas::default(),
             bounce: BounceBuffers::default(),
             traffic: if job_size as usize <= RINGS { BUSY } else { 0 },
             lock_failures: 0,
@@ -84,6 +87,15 @@ impl Link {
             policy: CopyPolicy::default(),
             prefetch: Prefetch::up_to(if tuning.prefetch { MAX_EAGER as u32 } else { 0 }),
         })
+    }
+
+    /// Where this process has `len` bytes of the peer's memory, if they are in its mappable heap.
+    ///
+    /// # Safety
+    /// The peer must not free them meanwhile.
+    pub unsafe fn map(&mut self, address: u64, len: usize) -> Option<*mut u8> {
+        // SAFETY: the caller's promise.
+        unsafe { self.arenas.map(&self.segment.arenas, address as usize, len) }
     }
 
     /// The shape of a user's frame in this link's own ring.

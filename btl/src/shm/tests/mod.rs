@@ -25,7 +25,7 @@ fn isolated_fixture() -> Fixture {
     Fixture::new(|directory| {
         let mut shm = Shm::new(directory, ShmConfig::default()).unwrap();
         let endpoints = &mut shm.sender.endpoints;
-        endpoints.home.hide();
+        std::sync::Arc::get_mut(&mut endpoints.home).unwrap().hide();
         endpoints.me.segment = endpoints.home.handle();
         shm
     })
