@@ -34,8 +34,6 @@ const SINGLE_COPY_BLOCK: usize = 256 << 10;
 const LONG_PAIR_BCAST: usize = 32 << 10;
 /// A broadcast over this size does not fit the root's ring buffer.
 const OUTGROWS_BUFFER: usize = 512 << 10;
-/// With this much in all ranks' blocks together, none is still in a cache when the call ends.
-const OUTGROWS_CACHES: usize = 16 << 20;
 /// Reading this many more bytes than a split reduction would costs as much as its second round.
 const ROUND_IN_BYTES: usize = 4 << 10;
 /// The same where ranks share cores.
@@ -167,7 +165,6 @@ algorithms! {
         ScratchBcast "through the scratch area",
         Allgather "each reads every block",
         Alltoall "each reads its parts",
-        Pairwise "pairwise exchange through the scratch area",
         Reduce "each receiver reduces all inputs",
         SplitReduce "each reduces a share",
         CombiningTree "combining tree in the scratch area",
@@ -253,11 +250,6 @@ fn on_segment(call: &Profile, topology: &Topology, tuning: &Tuning) -> Option<Sh
         Kind::Allgather if call.has_short_block || ranks == 2 && has_single_copy => return None,
         Kind::Allgather => Shm::Allgather,
         Kind::Alltoall if !has_single_copy => Shm::Alltoall,
-        Kind::Alltoall
-            if is_oversubscribed && ranks > 2 && len.saturating_mul(ranks * ranks) >= OUTGROWS_CACHES =>
-        {
-            Shm::Pairwise
-        }
         // The surplus is what a rank reads beyond a split. A root that shares its core gains nothing from helpers.
         Kind::Reduce | Kind::Allreduce => {
             match (call.kind, is_oversubscribed, (ranks - 2).saturating_mul(len)) {

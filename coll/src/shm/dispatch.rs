@@ -41,7 +41,6 @@ pub unsafe fn dispatch<'a, R: Runner<'a>>(
             }
             Algorithm::Shm(Shm::Allgather) => runner.run(move || movement::allgather(op(), call)),
             Algorithm::Shm(Shm::Alltoall) => runner.run(move || movement::alltoall(op(), call)),
-            Algorithm::Shm(Shm::Pairwise) => runner.run(move || movement::pairwise(op(), call)),
             Algorithm::Shm(Shm::Reduce) => runner.run(move || reduction::flat(op(), call)),
             Algorithm::Shm(Shm::SplitReduce) => runner.run(move || reduction::split(op(), call)),
             Algorithm::Shm(Shm::CombiningTree) => runner.run(move || combining::reduce(op(), call)),

@@ -35,6 +35,16 @@ impl<T, F: FnMut() -> Poll<T> + Unpin> Future for Retry<F> {
     }
 }
 
+/// A future that evaluates `$poll` until it is ready.
+macro_rules! retry {
+    ($poll:expr) => {
+        Retry(
+            #[inline(always)]
+            move || $poll,
+        )
+    };
+}
+
 /// How a run of bytes is cut into one piece a round.
 #[derive(Clone, Copy)]
 pub struct Pieces {
@@ -105,16 +115,13 @@ impl<'a> Operation<'a> {
     #[inline(always)]
     pub fn meet(self) -> impl Future<Output = ()> {
         let mut distance = 0;
-        Retry(
-            #[inline(always)]
-            move || {
-                if distance == 0 {
-                    self.publish(0, ready!(self.poll_reserve(0, 0)));
-                    distance = 1;
-                }
-                self.poll_pieces(0, &mut distance).map(|()| self.all_have_come())
-            },
-        )
+        retry!({
+            if distance == 0 {
+                self.publish(0, ready!(self.poll_reserve(0, 0)));
+                distance = 1;
+            }
+            self.poll_pieces(0, &mut distance).map(|()| self.all_have_come())
+        })
     }
 
     /// Ends the operation with `error`.
@@ -143,10 +150,7 @@ impl<'a> Operation<'a> {
     /// The memory for this rank's piece of `round`, which has `len` bytes, at most [`PIECE`].
     #[inline(always)]
     pub fn reserve(&self, round: usize, len: usize) -> impl Future<Output = *mut u8> {
-        Retry(
-            #[inline(always)]
-            move || self.poll_reserve(round, len),
-        )
+        retry!(self.poll_reserve(round, len))
     }
 
     /// The same where each rank publishes, and [recycles](Self::recycle) what it fetches.
@@ -155,18 +159,15 @@ impl<'a> Operation<'a> {
     /// buffer in which it read the other's last, and a line changes cores once for each use instead of twice.
     #[inline(always)]
     pub fn reserve_exchanged(&self, round: usize, len: usize) -> impl Future<Output = *mut u8> {
-        Retry(
-            #[inline(always)]
-            move || {
-                let held = self.segment.bounce_buffers.get();
-                if len <= INLINE || held == 0 {
-                    return self.poll_reserve(round, len);
-                }
-                ready!(self.poll_reserve(round, 0));
-                self.segment.bounce_buffers.set(held & (held - 1));
-                Poll::Ready(self.segment.at(Segment::ring(2, 2) + held.trailing_zeros() as usize * PIECE))
-            },
-        )
+        retry!({
+            let held = self.segment.bounce_buffers.get();
+            if len <= INLINE || held == 0 {
+                return self.poll_reserve(round, len);
+            }
+            ready!(self.poll_reserve(round, 0));
+            self.segment.bounce_buffers.set(held & (held - 1));
+            Poll::Ready(self.segment.at(Segment::ring(2, 2) + held.trailing_zeros() as usize * PIECE))
+        })
     }
 
     /// Takes over the memory of a `piece` that has been read, if that is a bounce buffer.
@@ -186,14 +187,14 @@ impl<'a> Operation<'a> {
     /// Waits until no rank can be using the scratch area for a round before this one.
     pub async fn acquire_scratch(&self, round: usize) {
         if self.segment.scratch_free_in.get() != self.number(round) {
-            Retry(|| self.poll_finished(self.number(round) - 1)).await;
+            retry!(self.poll_finished(self.number(round) - 1)).await;
         }
     }
 
     /// The memory for a piece in this rank's slice, which serves as a ring once it is [acquired](Self::acquire_scratch).
     pub async fn reserve_in_scratch(&self, round: usize) -> *mut u8 {
         if let Some(last_use) = round.checked_sub(SLICE / PIECE) {
-            Retry(|| self.poll_finished(self.number(last_use))).await;
+            retry!(self.poll_finished(self.number(last_use))).await;
         }
         self.reserve(round, 0).await;
         self.segment.slice(self.me()).wrapping_add(round * PIECE % SLICE)
@@ -291,20 +292,14 @@ impl<'a> Operation<'a> {
     /// the same call, and stays until this rank [finishes](Self::finish) the round.
     #[inline(always)]
     pub fn fetch(&self, rank: usize, round: usize) -> impl Future<Output = *const u8> {
-        Retry(
-            #[inline(always)]
-            move || self.poll_piece(rank, round).map(|()| self.piece(rank, round)),
-        )
+        retry!(self.poll_piece(rank, round).map(|()| self.piece(rank, round)))
     }
 
     /// Waits for every other rank's [`piece`](Self::piece) of `round`.
     #[inline(always)]
     pub fn fetch_all(&self, round: usize) -> impl Future<Output = ()> {
         let mut distance = 1;
-        Retry(
-            #[inline(always)]
-            move || self.poll_pieces(round, &mut distance),
-        )
+        retry!(self.poll_pieces(round, &mut distance))
     }
 
     /// Where a piece that has been fetched is.
@@ -360,17 +355,6 @@ impl<'a> Operation<'a> {
         match self.segment.topology.is_oversubscribed {
             true => PIECE,
             false => (len / 4).next_multiple_of(UNIT).clamp(2 * UNIT, PIECE / 2),
-        }
-    }
-
-    /// The same where every rank both publishes and fetches. None is idle, so pieces are long, except that short
-    /// bounce buffers leave room in a core's cache for data that would fit there.
-    #[inline]
-    pub fn exchanged_piece(&self, len: usize) -> usize {
-        if len <= 4 * PIECE && self.size() == 2 && !self.segment.topology.is_oversubscribed {
-            PIECE / 4
-        } else {
-            PIECE
         }
     }
 

@@ -10,7 +10,7 @@ use halyard_pml::unpack_piece;
 
 use super::arguments::Arguments;
 use super::operation::{Operation, Pieces, due};
-use super::segment::{STRIP, Workspace};
+use super::segment::{PIECE, STRIP, Workspace};
 use crate::data::share;
 use crate::tree::Tree;
 
@@ -120,8 +120,7 @@ impl<'a> Reducer<'a> {
     #[inline]
     fn pieces(&self) -> Pieces {
         let len = self.call.input.len();
-        let step =
-            if self.call.root.is_some() { self.op.one_way_piece(len) } else { self.op.exchanged_piece(len) };
+        let step = if self.call.root.is_some() { self.op.one_way_piece(len) } else { PIECE };
         Pieces::of(len, if len <= step { step } else { step - step % self.unit })
     }
 

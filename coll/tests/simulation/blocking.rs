@@ -237,8 +237,10 @@ fn two_ranks_with_different_tunings_follow_the_first() {
 }
 
 /// Counts that take more than one pass through the scratch area of an oversubscribed host with 5 ranks or more.
-const IN_SCRATCH: [(Kind, usize); 4] =
-    [(Kind::Bcast, 140_001), (Kind::Reduce, 140_001), (Kind::Allreduce, 140_001), (Kind::Alltoall, 84_001)];
+const IN_SCRATCH: [(Kind, usize); 3] =
+    [(Kind::Bcast, 140_001), (Kind::Reduce, 140_001), (Kind::Allreduce, 140_001)];
+/// Its ranks only meet in the segment, and then send messages.
+const LARGE_ALLTOALL: (Kind, usize) = (Kind::Alltoall, 84_001);
 
 #[test]
 fn large_collectives_on_an_oversubscribed_host_are_right_back_to_back_and_send_nothing() {
@@ -265,7 +267,7 @@ fn large_collectives_on_an_oversubscribed_host_are_right_back_to_back_and_send_n
 
 #[test]
 fn the_first_call_through_shared_memory_may_be_a_large_one() {
-    for (kind, count) in IN_SCRATCH {
+    for (kind, count) in IN_SCRATCH.into_iter().chain([LARGE_ALLTOALL]) {
         let work =
             |rank: &Rank<'_>, collectives: &mut Collectives| rank.run(collectives, Case::new(kind, count));
         let outcomes = after_barriers(BUSY_AFTER - 1, Shape::intra(5, Hosts::One), true, |_| false, work);
@@ -275,7 +277,7 @@ fn the_first_call_through_shared_memory_may_be_a_large_one() {
 
 #[test]
 fn ranks_that_disagree_on_a_large_count_find_out_and_go_on() {
-    for (kind, count) in IN_SCRATCH {
+    for (kind, count) in IN_SCRATCH.into_iter().chain([LARGE_ALLTOALL]) {
         for odd_count in [1, count - 1, count + 200_000] {
             let outcomes = on_every_rank(
                 Shape::intra(5, Hosts::One),
