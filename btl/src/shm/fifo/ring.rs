@@ -13,6 +13,7 @@
 //! ring looks full. So a short frame moves one cache line between the cores.
 
 use std::num::NonZeroU8;
+use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -202,16 +203,30 @@ impl Ring {
     }
 }
 
+/// A ring that outlives the side that holds this, as the maker of that side has promised.
+#[derive(Clone, Copy)]
+struct RingRef(NonNull<Ring>);
+
+// SAFETY: a ring is `Sync`.
+unsafe impl Send for RingRef {}
+
+impl Deref for RingRef {
+    type Target = Ring;
+
+    #[inline(always)]
+    fn deref(&self) -> &Ring {
+        // SAFETY: that promise.
+        unsafe { self.0.as_ref() }
+    }
+}
+
 /// The writing side.
 pub struct Producer {
-    ring: NonNull<Ring>,
+    ring: RingRef,
     next: Cursor,
     /// No later than the consumer's true position.
     consumed: Cursor,
 }
-
-// SAFETY: a ring is `Sync`.
-unsafe impl Send for Producer {}
 
 impl Producer {
     /// A producer that writes on at `next`, where the last one stopped.
@@ -219,7 +234,7 @@ impl Producer {
     /// # Safety
     /// The ring must outlive it, and have no other producer meanwhile.
     pub unsafe fn new(ring: &Ring, next: Cursor) -> Self {
-        Self { ring: ring.into(), next, consumed: ring.consumed() }
+        Self { ring: RingRef(ring.into()), next, consumed: ring.consumed() }
     }
 
     pub fn position(&self) -> Cursor {
@@ -229,9 +244,8 @@ impl Producer {
     /// Whether a frame of this shape fits now.
     #[inline(always)]
     pub fn has_room(&mut self, shape: Shape) -> bool {
-        // SAFETY: the promise of `new`.
-        let ring = unsafe { self.ring.as_ref() };
-        let end = self.next.place(ring, shape).1;
+        let ring = self.ring;
+        let end = self.next.place(&ring, shape).1;
         let fits = |consumed: Cursor| {
             end.frames.wrapping_sub(consumed.frames) <= SLOTS
                 && (end.bytes == self.next.bytes || end.bytes.wrapping_sub(consumed.bytes) <= ring.span())
@@ -244,10 +258,9 @@ impl Producer {
 
     /// How many frames of this shape fit now, up to `most`.
     pub fn room_for(&mut self, shape: Shape, most: u32) -> u32 {
-        // SAFETY: the promise of `new`.
-        let (ring, start, mut count) = (unsafe { self.ring.as_ref() }, self.next, 0);
+        let (ring, start, mut count) = (self.ring, self.next, 0);
         while count < most && self.has_room(shape) {
-            (self.next, count) = (self.next.place(ring, shape).1, count + 1);
+            (self.next, count) = (self.next.place(&ring, shape).1, count + 1);
         }
         self.next = start;
         count
@@ -255,8 +268,7 @@ impl Producer {
 
     /// Prefetches `len` bytes that lie `ahead` of the next payload's start. False if the consumer has yet to read them.
     pub fn prefetch(&mut self, ahead: u32, len: u32) -> bool {
-        // SAFETY: the promise of `new`.
-        let (ring, start) = (unsafe { self.ring.as_ref() }, self.next.bytes.wrapping_add(ahead));
+        let (ring, start) = (self.ring, self.next.bytes.wrapping_add(ahead));
         let is_free = |consumed: Cursor| start.wrapping_add(len).wrapping_sub(consumed.bytes) <= ring.span();
         if !is_free(self.consumed) {
             self.consumed = ring.consumed();
@@ -279,9 +291,8 @@ impl Producer {
         if !self.has_room(shape) {
             return false;
         }
-        // SAFETY: the promise of `new`.
-        let (ring, at) = (unsafe { self.ring.as_ref() }, self.next);
-        let (offset, next) = at.place(ring, shape);
+        let (ring, at) = (self.ring, self.next);
+        let (offset, next) = at.place(&ring, shape);
         self.next = next;
         ring.slot(at).body.with_mut(
             #[inline(always)]
@@ -306,15 +317,12 @@ impl Producer {
 
 /// The reading side.
 pub struct Consumer {
-    ring: NonNull<Ring>,
+    ring: RingRef,
     next: Cursor,
     published: Cursor,
     /// The bytes of the data area that it prefetches while it polls.
     expected: usize,
 }
-
-// SAFETY: a ring is `Sync`.
-unsafe impl Send for Consumer {}
 
 impl Consumer {
     /// Bounds one round of polling, so that a fast sender cannot hold its receiver.
@@ -325,7 +333,7 @@ impl Consumer {
     /// # Safety
     /// The ring must outlive it, and have no other consumer meanwhile.
     pub unsafe fn new(ring: &Ring) -> Self {
-        Self { ring: ring.into(), next: ring.consumed(), published: ring.consumed(), expected: 0 }
+        Self { ring: RingRef(ring.into()), next: ring.consumed(), published: ring.consumed(), expected: 0 }
     }
 
     pub fn position(&self) -> Cursor {
@@ -335,8 +343,7 @@ impl Consumer {
     /// The shape of the next frame, if it has arrived.
     #[inline(always)]
     pub fn peek(&self) -> Option<Shape> {
-        // SAFETY: the promise of `new`.
-        let ring = unsafe { self.ring.as_ref() };
+        let ring = self.ring;
         let shape = ring.published(self.next);
         if shape.is_none() {
             ring.lines(self.next.bytes, self.expected).for_each(prefetch::for_reading);
@@ -350,9 +357,8 @@ impl Consumer {
     /// `shape` must be what [`peek`](Self::peek) answered for this frame.
     #[inline(always)]
     pub unsafe fn pop<R>(&mut self, shape: Shape, read: impl FnOnce(Frame) -> R) -> R {
-        // SAFETY: the promise of `new`.
-        let (ring, at) = (unsafe { self.ring.as_ref() }, self.next);
-        let (offset, next) = at.place(ring, shape);
+        let (ring, at) = (self.ring, self.next);
+        let (offset, next) = at.place(&ring, shape);
         self.next = next;
         self.expected = if offset.is_some() && shape.len <= POLLED_PAYLOAD { shape.len } else { 0 };
         let result = ring.slot(at).body.with(
@@ -377,8 +383,7 @@ impl Consumer {
     #[inline]
     pub fn release(&mut self) {
         self.published = self.next;
-        // SAFETY: the promise of `new`.
-        unsafe { self.ring.as_ref() }.consumed.0.store(self.next.pack(), Release);
+        self.ring.consumed.0.store(self.next.pack(), Release);
     }
 }
 
