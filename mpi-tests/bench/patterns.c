@@ -115,6 +115,7 @@ typedef struct {
     void (*step)(long);
     enum { ROUND_TRIP, STREAM, ONCE, ONE_SIDED, ROWS } shape;
     FortranStep *fortran; // in place of `step`
+    int uses_alloc_mem;
 } Pattern;
 
 static const Pattern PATTERNS[] = {
@@ -123,6 +124,9 @@ static const Pattern PATTERNS[] = {
     {"barrier", barrier, ONCE},       {"allreduce", allreduce, ONCE}, {"alltoall", alltoall, ONCE},
     {"allgather", allgather, ONCE},   {"bcast", bcast, ONCE},         {"reduce", reduce, ONCE},
     {"put", put, ONE_SIDED},          {"get", get, ONE_SIDED},        {"fetch-add", fetch_add, ONE_SIDED},
+    {"alloc-latency", latency, ROUND_TRIP, .uses_alloc_mem = 1},
+    {"alloc-fresh", fresh, ROUND_TRIP, .uses_alloc_mem = 1},
+    {"alloc-exchange", exchange, ONCE, .uses_alloc_mem = 1},
     {"mpif", NULL, ROUND_TRIP, fortran_mpif},
     {"mpi", NULL, ROUND_TRIP, fortran_mpi},
     {"f08", NULL, ROUND_TRIP, fortran_f08},
@@ -163,8 +167,8 @@ static double seconds_per_step(const Pattern *pattern, double allowed) {
 static double measure(const Pattern *pattern, double allowed) {
     size_t room = (size_t)bytes * size + 8;
     char *exposed;
-    out = malloc(room);
-    in = malloc(room);
+    if (pattern->uses_alloc_mem) MPI_Alloc_mem(room, MPI_INFO_NULL, &out), MPI_Alloc_mem(room, MPI_INFO_NULL, &in);
+    else out = malloc(room), in = malloc(room);
     if (!out || !in) fail("out of memory", pattern->name);
     // As doubles these bytes are ordinary numbers, whose sums take no slow path.
     memset(out, 0x3f, room);
@@ -188,8 +192,8 @@ static double measure(const Pattern *pattern, double allowed) {
         MPI_Win_free(&window);
     }
     if (pattern->step == vector) MPI_Type_free(&strided);
-    free(out);
-    free(in);
+    if (pattern->uses_alloc_mem) MPI_Free_mem(out), MPI_Free_mem(in);
+    else free(out), free(in);
     return seconds / (pattern->shape == ROUND_TRIP ? 2 : pattern->shape == STREAM ? in_flight() : 1);
 }
 

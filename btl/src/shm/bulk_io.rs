@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use halyard_host::{copy, tuning};
+use halyard_host::{copy, heap, tuning};
 
 use super::bulk::claim::Claim;
 use super::bulk::{CHUNK, Direction, EndpointId, Io, Packet};
 use super::cma::{self, Refusal};
 use super::fifo::bounce::BOUNCE_LEN;
 use super::fifo::control::Control;
-use super::fifo::link::Payload;
+use super::fifo::link::{Link, Payload};
 use super::fifo::sender::Sender;
 use crate::{Outcome, Transfer};
 
@@ -49,10 +49,12 @@ impl Io for Sender {
         let Some(entry) = self.endpoints.get(peer) else { return false };
         // SAFETY: the caller's promise.
         if let Some(mapped) = entry.link.as_mut().and_then(|link| unsafe { link.map(remote, len) }) {
-            let (from, to) =
-                if let Direction::Read = way { (mapped, local as _) } else { (local as _, mapped) };
-            // SAFETY: likewise, and the link keeps the mapping.
-            unsafe { copy::shared(from, to, len) };
+            match way {
+                // SAFETY: likewise, and the link keeps the mapping.
+                Direction::Read => unsafe { copy::shared(mapped, local as _, len) },
+                // SAFETY: likewise.
+                Direction::Write => unsafe { heap::write_mapped(local as _, mapped, len) },
+            }
             return true;
         }
         let Some(pid) = entry.pid else { return false };
@@ -66,9 +68,10 @@ impl Io for Sender {
     }
 
     unsafe fn is_mapped(&mut self, target: EndpointId, get: &Transfer) -> bool {
+        // SAFETY: the caller's promise.
+        let map = |link: &mut Link| unsafe { link.map(get.remote.address, get.len) };
         self.endpoints.home.arenas.lists(get.local.addr(), get.len)
-            // SAFETY: the caller's promise.
-            && self.endpoints.link(target).and_then(|link| unsafe { link.map(get.remote.address, get.len) }).is_some()
+            && self.endpoints.link(target).and_then(map).is_some()
     }
 
     fn own_claim(&self, index: u32) -> &Claim {

@@ -56,7 +56,7 @@ unsafe fn with(copy_loop: CopyLoop, from: *const u8, to: *mut u8, len: usize) {
 ///
 /// # Safety
 /// As for [`copy_nonoverlapping`].
-pub unsafe fn non_temporal(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn non_temporal(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if x86::has_avx() {
         // SAFETY: the caller's promise, and the processor has AVX.

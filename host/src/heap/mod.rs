@@ -21,6 +21,6 @@ mod table;
 
 pub use allocator::{Heap, Mappable, TableHolder};
 pub use pages::PAGE;
-pub use peers::{PeerArenas, PeerBlock, PeerHeaps};
+pub use peers::{PeerArenas, PeerBlock, PeerHeaps, write_mapped};
 pub use segment::Segment;
 pub use table::ArenaTable;

@@ -1,6 +1,7 @@
 //! The arenas of other processes' heaps. One mapping of an arena serves all of its blocks.
 
 use std::collections::BTreeMap;
+use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use zerocopy::IntoBytes;
 use super::allocator::Mappable;
 use super::segment::Segment;
 use super::table::ArenaTable;
+use crate::copy;
 use crate::lock::locked;
 use crate::shared_memory::{SharedHandle, SharedMemory};
 use crate::system::soft_limit;
@@ -82,5 +84,21 @@ impl PeerArenas {
                 (handle, has_room.then(|| SharedMemory::attach_within(&handle, PATIENCE)).flatten());
         }
         Some(memory.as_ref()?.as_ptr().wrapping_add(offset))
+    }
+}
+
+/// Copies `len` bytes `to` a peer's arena.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub unsafe fn write_mapped(from: *const u8, to: *mut u8, len: usize) {
+    /// A fault on a load maps the pages of this many bytes, where one on a store maps a single page.
+    const FAULT_AROUND: usize = 64 << 10;
+    // SAFETY: the caller's promise.
+    unsafe {
+        (0..len)
+            .step_by(FAULT_AROUND)
+            .for_each(|at| _ = to.add(at).cast::<MaybeUninit<u8>>().read_volatile());
+        copy::shared(from, to, len);
     }
 }

@@ -259,6 +259,7 @@ fn messages() -> Vec<Case> {
     ];
     const SOME: &[usize] = &[8, 100, K, 5000, 16 * K, 100_000, 256 * K, M, 4 * M];
     const FEW: &[usize] = &[8, K, 16 * K, 100_000, M];
+    const LARGE: &[usize] = &[256 * K, M, 4 * M];
     const ENDS: &[usize] = &[8, M];
     let pattern = |name, about, sizes| Case::new(name, about, Source::Pattern(name), sizes);
     let variant = |name, about, pattern, sizes| Case::new(name, about, Source::Pattern(pattern), sizes);
@@ -278,6 +279,9 @@ fn messages() -> Vec<Case> {
             .aiming(&[(8, 0.33), (4 * M, 0.6)]),
         pattern("exchange", "both ranks send at once", SOME),
         pattern("fresh-exchange", "both ranks write, send at once, and read", FEW),
+        pattern("alloc-latency", "latency, with buffers from MPI_Alloc_mem", LARGE),
+        pattern("alloc-fresh", "fresh, likewise", LARGE),
+        pattern("alloc-exchange", "exchange, likewise", LARGE),
         pattern("barrier", "back to back", &[0]).aiming(&[(0, 0.6)]),
         pattern("allreduce", "a sum of doubles", FEW).aiming(&[(8, 0.5), (M, 0.8)]),
         pattern("bcast", "from each rank in turn", FEW).aiming(&[(M, 0.6)]),
