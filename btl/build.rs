@@ -9,9 +9,13 @@ fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     let compiler = env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
     Command::new(compiler).arg("-vV").output()?.stdout.hash(&mut hasher);
-    for variable in ["CARGO_PKG_VERSION", "CARGO_ENCODED_RUSTFLAGS", "TARGET"] {
+    for variable in ["CARGO_PKG_VERSION", "TARGET"] {
         env::var_os(variable).hash(&mut hasher);
     }
+    // LLVM's options change no type's layout, and an installation has one that a program which holds Halyard lacks.
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    let matters = |flag: &&str| !flag.is_empty() && !flag.starts_with("-Cllvm-args=");
+    flags.split('\x1f').filter(matters).for_each(|flag| flag.hash(&mut hasher));
     // The trait uses these types of `halyard-host`, which only a checkout has beside it.
     let sources = ["src", "../host/src/error.rs", "../host/src/secret.rs", "../host/src/sleep.rs"];
     for source in sources.map(Path::new).into_iter().filter(|source| source.exists()) {

@@ -12,6 +12,10 @@ use crate::{AUDIT_LIBRARY, Abi, LIBRARIES, Library, Part, SENTINELS, VERBS_PLUGI
 /// above it. Nothing in the libraries calls the code that `conformance` adds.
 const FEATURES_OF_TESTS: &[&str] = &["--package", "halyard", "--features", "halyard-btl/conformance"];
 
+/// Skylake and its successors up to Cascade Lake cannot cache a decoded jump that crosses a 32-byte boundary (Intel's
+/// JCC erratum). Without this, a short call takes up to a seventh longer, by where the linker happens to put it.
+const ALIGN_JUMPS: &str = "-Cllvm-args=-x86-branches-within-32B-boundaries";
+
 /// One way to build the workspace. Each method returns the files that it built.
 pub struct Build<'a> {
     /// The top of the sources.
@@ -71,9 +75,22 @@ impl Build<'_> {
         cargo.args(packages.iter().flat_map(|package| ["--package", package]));
         // Either would move the products, or make them something else.
         cargo.env_remove("CARGO_BUILD_TARGET").env_remove("RUSTC_WORKSPACE_WRAPPER");
+        if self.profile != "dev" && self.triple.unwrap_or(env::consts::ARCH).starts_with("x86_64") {
+            add_rustflag(&mut cargo, ALIGN_JUMPS);
+        }
         ensure!(cargo.status().context("cannot run cargo")?.success(), "the build failed");
         let folder = if self.profile == "dev" { "debug" } else { self.profile };
         Ok(self.output.join(self.triple.unwrap_or_default()).join(folder))
+    }
+}
+
+/// Adds `flag` to `build.rustflags`, which cargo ignores if the user has set `RUSTFLAGS`.
+fn add_rustflag(cargo: &mut Command, flag: &str) {
+    let others = env::var("CARGO_BUILD_RUSTFLAGS").unwrap_or_default();
+    cargo.env("CARGO_BUILD_RUSTFLAGS", format!("{others} {flag}"));
+    // A build script always has this variable, and even an empty one would take precedence.
+    if env::var_os("CARGO_ENCODED_RUSTFLAGS").is_some_and(|flags| flags.is_empty()) {
+        cargo.env_remove("CARGO_ENCODED_RUSTFLAGS");
     }
 }
 
