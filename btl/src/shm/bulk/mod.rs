@@ -14,6 +14,8 @@
 //!   |<------------ Data, Data, Data ... -------------|
 //! ```
 //!
+//! One copy is a `memcpy` if the other side's buffer can be mapped, and otherwise CMA.
+//!
 //! A put is one copy by the origin, or else a row of `Put` packets that each get an `Ack`. An atomic is a packet and
 //! its `Ack`.
 //!
