@@ -40,6 +40,8 @@ const IDLE_POLLS_PER_TICK: u32 = 16;
 const BUSY_ROUNDS_PER_REPORT: u32 = 64;
 /// A thread that waits for a window's lock makes this many attempts before it sleeps between them.
 const ATTEMPTS_AWAKE: u32 = 2000;
+/// How long a file thread only yields between its polls.
+const FILE_THREAD_AWAKE: Duration = Duration::from_micros(400);
 /// The longest sleep of a thread that nothing can wake.
 const LONGEST_NAP: Duration = Duration::from_millis(2);
 
@@ -157,6 +159,16 @@ impl Guard {
         self.poll();
         if let Some(late) = attempts.checked_sub(ATTEMPTS_AWAKE) {
             self.nap(Duration::from_micros(late.into()));
+        }
+    }
+
+    /// Lets other threads in, between the polls of a file thread, which may not sleep on the descriptors. If it has
+    /// been `stalled` for long, it sleeps for a quarter of that time.
+    pub(crate) fn pause(&mut self, stalled: Option<Duration>) {
+        match stalled {
+            None => self.unlocked(|| {}),
+            Some(time) if time < FILE_THREAD_AWAKE => self.unlocked(std::thread::yield_now),
+            Some(time) => self.nap(time / 4),
         }
     }
 

@@ -21,9 +21,6 @@ use crate::{Comm, ContextId, Error, Result, locked};
 
 /// How long a thread stays for another job.
 const LINGER: Duration = Duration::from_millis(200);
-/// How long a job only yields between polls. Then it naps, for a quarter of the time that it has waited.
-const AWAKE: Duration = Duration::from_micros(400);
-const LONGEST_NAP: Duration = Duration::from_millis(2);
 
 /// The workers that have a job.
 static BUSY_WORKERS: AtomicUsize = AtomicUsize::new(0);
@@ -269,11 +266,7 @@ pub(super) fn wait<T>(
                 break result;
             }
             engine.file_waits.0[key].stalled_at = Some(engine.pml.activity());
-            engine.unlocked(|| match began.elapsed() {
-                _ if moved => {}
-                waited if waited < AWAKE => std::thread::yield_now(),
-                waited => std::thread::sleep(LONGEST_NAP.min(waited / 4)),
-            });
+            engine.pause((!moved).then(|| began.elapsed()));
             engine.pml.tick();
         }
     } else {
