@@ -62,11 +62,20 @@ impl PeerHeaps {
     }
 }
 
-/// The arenas of one peer that transfers have used, by their slot in its table. `None` stands for a refusal.
+/// The arenas of one peer that transfers have used, by their slot in its table.
 ///
-/// An arena stays mapped until its slot has another. That holds no pages, since the owner releases those.
+/// Unlike a window, a transfer is soon over. So an arena stays mapped until its slot has another, or this is dropped.
+/// That keeps no page which the owner has freed.
 #[derive(Default)]
-pub struct PeerArenas(BTreeMap<usize, (SharedHandle, Option<SharedMemory>)>);
+pub struct PeerArenas(BTreeMap<usize, PeerArena>);
+
+#[derive(Default)]
+struct PeerArena {
+    handle: SharedHandle,
+    memory: Option<SharedMemory>,
+    /// The transfers that have found it unmapped.
+    misses: u64,
+}
 
 impl PeerArenas {
     /// Where this process has the peer's `len` bytes at `address`, if it can map them.
@@ -76,14 +85,18 @@ impl PeerArenas {
     pub unsafe fn map(&mut self, table: &ArenaTable, address: usize, len: usize) -> Option<*mut u8> {
         // SAFETY: the caller's promise.
         let (slot, Mappable { handle, offset }) = unsafe { table.find(address, len) }?;
-        let (known, memory) = self.0.entry(slot).or_default();
-        if *known != handle {
-            // Under `ulimit -v` the program may need the addresses itself.
-            let has_room = soft_limit(libc::RLIMIT_AS) == libc::RLIM_INFINITY;
-            (*known, *memory) =
-                (handle, has_room.then(|| SharedMemory::attach_within(&handle, PATIENCE)).flatten());
+        let arena = self.0.entry(slot).or_default();
+        if arena.handle != handle {
+            *arena = PeerArena { handle, memory: None, misses: 0 };
         }
-        Some(memory.as_ref()?.as_ptr().wrapping_add(offset))
+        if arena.memory.is_none() {
+            arena.misses += 1;
+            // A refusal may pass, so ever fewer misses try again. Under `ulimit -v` the program may need the addresses.
+            if arena.misses.is_power_of_two() && soft_limit(libc::RLIMIT_AS) == libc::RLIM_INFINITY {
+                arena.memory = SharedMemory::attach_within(&handle, PATIENCE);
+            }
+        }
+        Some(arena.memory.as_ref()?.as_ptr().wrapping_add(offset))
     }
 }
 

@@ -143,7 +143,8 @@ pub trait Io {
     /// Both ranges must be valid.
     unsafe fn copy(&mut self, way: Direction, peer: EndpointId, local: u64, remote: u64, len: usize) -> bool;
 
-    /// Whether each side of a get maps the other's buffer, so that a [copy](Self::copy) needs no system call.
+    /// Whether this side of a get maps the source, and the target may map the destination. [Copies](Self::copy) then
+    /// need no system call.
     ///
     /// # Safety
     /// The get's ranges must be valid.

@@ -1,8 +1,10 @@
 //! Gets whose target helps for a moment, with little room to do so, and then leaves.
 
+use halyard_host::heap::Heap;
+
 use crate::conformance::{Fixture, Job, pattern};
-use crate::shm::LargeCopy;
 use crate::shm::segment::RINGS;
+use crate::shm::{LargeCopy, Shm, ShmConfig};
 use crate::{Access, Outcome, RemoteMemory, Token, Transfer};
 
 const ORIGIN: usize = 0;
@@ -20,9 +22,8 @@ fn without_ring(fixture: Fixture) -> Job {
     job
 }
 
-/// Posts a get of `source` from `target`, and returns where it arrives.
-fn start_get(job: &mut Job, target: usize, source: &[u8], key: u64) -> Vec<u8> {
-    let mut copy = vec![0; source.len()];
+/// Posts a get of `source` from `target`, which arrives in `copy`.
+fn start_get(job: &mut Job, target: usize, source: &[u8], key: u64, copy: &mut [u8]) {
     let remote = RemoteMemory { address: source.as_ptr() as u64, key };
     let (local, len) = (copy.as_mut_ptr(), source.len());
     let transfer = Transfer { local, local_key: Default::default(), remote, len, token: Token(0) };
@@ -30,7 +31,6 @@ fn start_get(job: &mut Job, target: usize, source: &[u8], key: u64) -> Vec<u8> {
     let outcome = job[ORIGIN]
         .try_post(target, |btl, peer, token| unsafe { btl.get(peer, Transfer { token, ..transfer }) });
     assert!(matches!(outcome, Outcome::Done | Outcome::Posted));
-    copy
 }
 
 fn gets_end_without_their_target(mut job: Job, access: Access) {
@@ -42,7 +42,8 @@ fn gets_end_without_their_target(mut job: Job, access: Access) {
     job.send(TARGET, ORIGIN, b"hello", &[]);
     // Each count leaves another number of slots or bytes, down to none.
     for (count, payload) in (180..=256).map(|count| (count, 0)).chain((0..=16).map(|count| (count, 16000))) {
-        let copy = start_get(&mut job, TARGET, &source, region.key);
+        let mut copy = vec![0; LEN];
+        start_get(&mut job, TARGET, &source, region.key, &mut copy);
         (0..count).for_each(|_| _ = job[TARGET].try_send(ORIGIN, b"burst", &[0; 16000][..payload]));
         (0..3).for_each(|_| _ = job[TARGET].poll());
         job.until("the get", |job| job[ORIGIN].is_settled());
@@ -74,12 +75,36 @@ fn a_stream_from_one_target_does_not_starve_a_get_from_another() {
     job.connect(ORIGIN, TARGET);
     job.connect(ORIGIN, 2);
     job.away.push(TARGET);
-    let starved = start_get(&mut job, TARGET, &source, 0);
-    let mut stream = Vec::new();
+    let [mut starved, mut stream] = [(); 2].map(|()| vec![0; source.len()]);
+    start_get(&mut job, TARGET, &source, 0, &mut starved);
     job.until("the starved get", |job| {
-        stream = start_get(job, 2, &source, 0);
+        start_get(job, 2, &source, 0, &mut stream);
         while job[2].poll() | job[ORIGIN].poll() {}
         starved == source
     });
     job.until("the stream", |job| job[ORIGIN].is_settled());
+}
+
+#[test]
+fn each_side_copies_its_half_of_a_get_between_heaps_without_cma_or_the_other() {
+    super::denied::deny_cma();
+    let (tables, opened) = std::sync::mpsc::channel();
+    let config = ShmConfig { large_copy: LargeCopy::Ring, ..ShmConfig::default() };
+    let open = move |directory| {
+        Shm::new(directory, config).inspect(|shm| _ = tables.send(shm.arena_table())).unwrap()
+    };
+    let (mut job, mut heaps) = (Job::new(Fixture::new(open), 2), [Heap::new(), Heap::new()]);
+    // SAFETY: each table is new, and each block is that long, zero-filled, and outlives its use.
+    let [copy, source] = heaps.each_mut().map(|heap| unsafe {
+        heap.list_in(opened.recv().unwrap());
+        std::slice::from_raw_parts_mut(heap.allocate(LEN, 1).unwrap().0, LEN)
+    });
+    source.copy_from_slice(&pattern(3, LEN));
+    job.connect(ORIGIN, TARGET);
+    start_get(&mut job, TARGET, source, 0, copy);
+    (0..2).for_each(|_| _ = job[TARGET].poll());
+    assert!(copy[..LEN / 2] == source[..LEN / 2] && copy != source);
+    job.away.push(TARGET);
+    job.until("the get", |job| job[ORIGIN].is_settled());
+    assert!(copy == source);
 }

@@ -9,7 +9,7 @@ use crate::shm::bulk::Direction;
 use crate::shm::cma::{self, Refusal};
 
 /// The filter binds the calling test's thread and those that it starts, and no other.
-pub(super) fn fixture(large_copy: LargeCopy) -> Fixture {
+pub(super) fn deny_cma() {
     let rule = |code: u32, k, skip| libc::sock_filter { code: code as u16, jt: skip, jf: 0, k };
     let mut rules = [
         rule(BPF_LD | BPF_W | BPF_ABS, 0, 0),
@@ -28,6 +28,10 @@ pub(super) fn fixture(large_copy: LargeCopy) -> Fixture {
         cma::copy(Direction::Read, std::process::id() as i32, first, first + 1, 1)
     };
     assert!(trial == Err(Refusal::AllCopies), "the filter has no effect");
+}
+
+pub(super) fn fixture(large_copy: LargeCopy) -> Fixture {
+    deny_cma();
     super::fixture(large_copy)
 }
 
