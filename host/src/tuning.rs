@@ -27,7 +27,7 @@ pub struct Tuning {
     pub copy_loop: CopyLoop,
     /// Large messages take one copy by cross-memory attach (CMA), and not two through a ring.
     pub prefers_cma: bool,
-    /// Payloads of a few pages go through bounce buffers, and not through a ring.
+    /// Payloads of a few pages go through bounce buffers, unless their place in the ring has been prefetched.
     pub bounce_buffers: bool,
     /// So do the chunks of large messages that two ranks exchange.
     pub bounce_large: bool,
@@ -62,7 +62,6 @@ impl Tuning {
         name: "intel",
         copy_loop: CopyLoop::Prefetching,
         prefers_cma: true,
-        bounce_buffers: false,
         bounce_large: false,
         page_aligned_up_to: 2 << 10,
         prefetch: true,

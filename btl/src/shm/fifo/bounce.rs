@@ -2,7 +2,8 @@
 //!
 //! A line of a ring changes cores twice for each use: once to be written, and once to be read. But its reader is left
 //! owning the line, and can write there at no cost. So a bounce buffer belongs to whoever last received it, and
-//! carries that process's next payload back. A sender that has none uses the ring.
+//! carries that process's next payload back. A sender that has none uses the ring, as does one that has had time to
+//! prefetch its place there.
 
 use std::cell::UnsafeCell;
 use std::num::NonZeroU8;

@@ -197,8 +197,10 @@ impl Link {
             self.traffic += usize::from(is_sent) * (1 + len / BYTES_PER_FRAME);
             return is_sent;
         };
+        let is_prefetched = len > SHORT && self.prefetch.note_send(len as u32);
         // A bounce buffer that has been taken must be sent, so the slot is checked first.
         if self.tuning.bounce_buffers
+            && !is_prefetched
             && (SHORT + 1..=BOUNCE_LEN).contains(&len)
             && ring.has_room(Shape { len: 0, ..shape })
             && let Some(buffer) = self.bounce.next(len, &self.segment.bounce)
@@ -206,9 +208,6 @@ impl Link {
             let shape = Shape { bounce: Some(buffer.id.for_peer()), ..shape };
             // SAFETY: the buffer is this link's, and the payload fits it.
             return ring.push(shape, header, |_| unsafe { payload.write(buffer.base, None) });
-        }
-        if len > SHORT {
-            self.prefetch.note_sent(len as u32);
         }
         push(ring, shape, &mut self.policy)
     }

@@ -12,16 +12,23 @@ pub struct Prefetch {
     longest: u32,
     /// The bytes fetched since.
     fetched: u32,
+    /// The bytes that the last wait fetched, and that no send has used yet.
+    unused: u32,
 }
 
 impl Prefetch {
     pub fn up_to(longest: u32) -> Self {
-        Self { burst: 0, longest, fetched: 0 }
+        Self { burst: 0, longest, fetched: 0, unused: 0 }
     }
 
-    pub fn note_sent(&mut self, len: u32) {
-        let has_waited = std::mem::take(&mut self.fetched) > 0;
-        self.burst = (if has_waited { len } else { self.burst + len }).min(self.longest);
+    /// Counts a payload that is about to be sent. True if its first lines have been fetched.
+    pub fn note_send(&mut self, len: u32) -> bool {
+        if self.fetched > 0 {
+            (self.burst, self.unused) = (0, std::mem::take(&mut self.fetched));
+        }
+        let unused = self.unused;
+        (self.burst, self.unused) = ((self.burst + len).min(self.longest), unused.saturating_sub(len));
+        unused > 0
     }
 
     pub fn is_pending(&self) -> bool {
@@ -55,7 +62,7 @@ mod tests {
     fn a_wait_fetches_the_last_burst_within_the_limit_and_the_free_room() {
         let mut prefetch = Prefetch::up_to(3 * STEP);
         let mut after = |sends: u32, free| {
-            (0..sends).for_each(|_| prefetch.note_sent(STEP));
+            (0..sends).for_each(|_| _ = prefetch.note_send(STEP));
             wait(&mut prefetch, free)
         };
         assert_eq!(after(2, u32::MAX), [0, STEP]);
@@ -63,5 +70,7 @@ mod tests {
         assert_eq!(after(1, u32::MAX), [0]);
         assert_eq!(after(9, u32::MAX), [0, STEP, 2 * STEP]);
         assert_eq!(after(9, STEP), [0]);
+        assert_eq!(after(2, u32::MAX).len(), 2);
+        assert_eq!([(); 3].map(|()| prefetch.note_send(STEP)), [true, true, false]);
     }
 }
