@@ -11,7 +11,8 @@ use super::fifo::bounce::BOUNCE_LEN;
 use super::fifo::control::Control;
 use super::fifo::link::{Link, Payload};
 use super::fifo::sender::Sender;
-use crate::{Outcome, Transfer};
+use super::progress_thread::UNATTENDED_KEY;
+use crate::{Outcome, RemoteMemory, Transfer};
 
 impl Io for Sender {
     unsafe fn send_with(&mut self, to: EndpointId, packet: Packet, payload: u64, len: u32) -> Outcome {
@@ -82,10 +83,11 @@ impl Io for Sender {
         Some(&self.endpoints.link(origin)?.segment.claims[index as usize])
     }
 
-    fn progress_thread_of(&mut self, peer: EndpointId) -> Option<EndpointId> {
-        let segment = self.endpoints.link(peer)?.segment.progress_thread()?;
-        self.endpoints.add(peer.progress_thread(), segment);
-        Some(peer.progress_thread())
+    fn server(&mut self, target: EndpointId, region: RemoteMemory) -> EndpointId {
+        let link = self.endpoints.link(target).filter(|_| region.key == UNATTENDED_KEY);
+        let Some(segment) = link.map(|link| link.segment.progress_thread) else { return target };
+        self.endpoints.add(target.progress_thread(), segment);
+        target.progress_thread()
     }
 
     fn wake(&mut self, peer: EndpointId) {

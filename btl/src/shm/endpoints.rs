@@ -46,8 +46,14 @@ pub struct Endpoints {
 }
 
 impl Endpoints {
-    pub fn new(directory: Arc<Directory>, tuning: Tuning, is_progress_thread: bool) -> Result<Self, Error> {
-        let home = Arc::new(Segment::create()?);
+    /// Only the progress thread's own module has no segment of such a `thread`.
+    pub fn new(
+        directory: Arc<Directory>,
+        tuning: Tuning,
+        thread: Option<SharedHandle>,
+    ) -> Result<Self, Error> {
+        let (home, is_progress_thread) =
+            (Arc::new(Segment::create(thread.unwrap_or_default())?), thread.is_none());
         let me = SenderInfo { segment: home.handle(), name: directory.me(), is_progress_thread };
         let doorbell = Doorbell::open(&me.segment)?;
         let (table, connecting, lost, guests, guest_limit, has_work) = Default::default();

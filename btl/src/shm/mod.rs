@@ -34,7 +34,7 @@ use halyard_host::sync;
 use halyard_host::tuning::Tuning;
 use zerocopy::{FromBytes, IntoBytes};
 
-use self::bulk::{Bulk, EndpointId, Origin, Strategy, UNATTENDED_KEY};
+use self::bulk::{Bulk, EndpointId, Strategy, claim};
 use self::doorbell::Doorbell;
 use self::endpoints::Endpoints;
 use self::fifo::bounce::BOUNCE_LEN;
@@ -42,7 +42,7 @@ use self::fifo::control::Control;
 use self::fifo::link::{Link, MAX_EAGER, Payload};
 use self::fifo::receiver::{Dispatch, Receiver};
 use self::fifo::sender::Sender;
-use self::progress_thread::ProgressThread;
+use self::progress_thread::{ProgressThread, UNATTENDED_KEY};
 use self::segment::Segment;
 use crate::{
     Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
@@ -109,15 +109,13 @@ impl Shm {
             LargeCopy::Kernel => (Strategy::Cooperative, tuning),
             LargeCopy::Pull => (Strategy::OriginAlone, tuning),
         };
-        let mut shm = Self::open(Endpoints::new(directory.clone(), own_tuning, false)?, strategy);
         // The progress thread shares a core with its process. Its module opens now, since by the first window a limit
         // or a sandbox may deny it a segment or a doorbell.
-        let second = Self::open(Endpoints::new(directory, tuning.oversubscribed(), true)?, strategy);
-        let (segment, socket) =
-            (second.sender.endpoints.home.handle(), second.sender.endpoints.doorbell.identity());
-        // SAFETY: the segment is new, and this is its owner.
-        unsafe { shm.sender.endpoints.home.set_progress_thread(segment) };
-        shm.progress_thread = Some(ProgressThread::new(Box::new(second), segment, socket));
+        let second = Endpoints::new(directory.clone(), tuning.oversubscribed(), None)?;
+        let (segment, socket) = (second.home.handle(), second.doorbell.identity());
+        let mut shm = Self::open(Endpoints::new(directory, own_tuning, Some(segment))?, strategy);
+        shm.progress_thread =
+            Some(ProgressThread::new(Box::new(Self::open(second, strategy)), segment, socket));
         Ok(shm)
     }
 
@@ -179,22 +177,15 @@ impl Shm {
         broker::serve();
     }
 
-    fn send_payload(&mut self, peer: PeerId, header: &[u8], payload: Payload<'_>) -> Outcome {
-        let to = EndpointId::of(peer);
-        match self.sender.endpoints.admit(to) {
-            Ok(()) => self.sender.write(to, |link| link.send(header, payload)),
-            Err(refusal) => refusal,
-        }
-    }
-
-    fn post(
+    /// Starts one of the user's operations, if it passes the endpoint's gate.
+    fn start(
         &mut self,
         peer: PeerId,
-        post: impl FnOnce(&mut Origin, EndpointId, &mut Sender) -> Outcome,
+        start: impl FnOnce(&mut Bulk, EndpointId, &mut Sender) -> Outcome,
     ) -> Outcome {
-        let target = EndpointId::of(peer);
-        let admitted = self.sender.endpoints.admit(target);
-        let outcome = admitted.err().unwrap_or_else(|| post(&mut self.bulk.origin, target, &mut self.sender));
+        let to = EndpointId::of(peer);
+        let refusal = self.sender.endpoints.admit(to).err();
+        let outcome = refusal.unwrap_or_else(|| start(&mut self.bulk, to, &mut self.sender));
         self.sender.endpoints.has_work |= outcome == Outcome::Posted;
         outcome
     }
@@ -210,7 +201,7 @@ impl Btl for Shm {
             max_inline: MAX_HEADER,
             max_send: BOUNCE_LEN,
             max_eager: MAX_EAGER,
-            max_rdma: 1 << 30,
+            max_rdma: claim::LONGEST_GET as usize,
             capabilities: (Capabilities::all() - Capabilities::NEEDS_REGISTRATION)
                 | Capabilities::SHARED_MEMORY,
         }
@@ -247,12 +238,15 @@ impl Btl for Shm {
     }
 
     fn send(&mut self, peer: PeerId, header: &[u8], len: usize, fill: Fill<'_>) -> Outcome {
-        self.send_payload(peer, header, Payload::written_by(fill, len))
+        self.start(peer, |_, to, fifo| {
+            fifo.write(to, |link| link.send(header, Payload::written_by(fill, len)))
+        })
     }
 
     unsafe fn send_from(&mut self, peer: PeerId, header: &[u8], payload: *const u8, len: usize) -> Outcome {
         // SAFETY: the caller's promise.
-        self.send_payload(peer, header, unsafe { Payload::at(payload, len) })
+        let payload = unsafe { Payload::at(payload, len) };
+        self.start(peer, |_, to, fifo| fifo.write(to, |link| link.send(header, payload)))
     }
 
     unsafe fn register(&mut self, _base: *mut u8, _len: usize, access: Access) -> Result<Region, Error> {
@@ -272,23 +266,21 @@ impl Btl for Shm {
 
     unsafe fn put(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
         // SAFETY: the caller's promise.
-        self.post(peer, |origin, target, io| unsafe { origin.put(target, transfer, io) })
+        self.start(peer, |bulk, target, io| unsafe { bulk.put(target, transfer, io) })
     }
 
     unsafe fn get(&mut self, peer: PeerId, transfer: Transfer) -> Outcome {
         // SAFETY: the caller's promise.
-        self.post(peer, |origin, target, io| unsafe { origin.get(target, transfer, io) })
+        self.start(peer, |bulk, target, io| unsafe { bulk.origin.get(target, transfer, io) })
     }
 
     unsafe fn atomic(&mut self, peer: PeerId, atomic: Atomic) -> Outcome {
         // SAFETY: the caller's promise.
-        self.post(peer, |origin, target, io| unsafe { origin.atomic(target, atomic, io) })
+        self.start(peer, |bulk, target, io| unsafe { bulk.origin.atomic(target, atomic, io) })
     }
 
     fn flush(&mut self) -> bool {
-        self.sender.drop_queued_for_the_dead();
-        self.sender.retry_queued();
-        !self.sender.has_queued()
+        self.sender.flush()
     }
 
     fn poll(&mut self, mut sink: &mut dyn Sink) -> bool {
@@ -302,7 +294,7 @@ impl Btl for Shm {
         sender.endpoints.check_departing();
         let is_refused = sender.awaits_room() || sender.endpoints.is_connecting();
         self.nap = if is_refused { (self.nap * 2).min(NAP.1) } else { NAP.0 };
-        let has_unsent = sender.has_queued() || bulk.is_serving() || bulk.origin.is_sending();
+        let has_unsent = sender.has_queued() || bulk.is_sending();
         let limit = match () {
             () if bulk.origin.can_claim() => Some(Duration::ZERO),
             () if is_refused || has_unsent || !sender.endpoints.lost.is_empty() => Some(self.nap),

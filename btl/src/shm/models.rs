@@ -99,7 +99,7 @@ fn origin_and_target_never_write_one_page_at_once_and_miss_none() {
         let target = thread::spawn(move || {
             let range = theirs.0.take(1, len, 2 * PAGE, End::Front)?;
             range.clone().step_by(PAGE as usize).for_each(|at| write(&theirs.1, at));
-            theirs.0.give_back(1, len, range.start + PAGE);
+            theirs.0.give_back(1, range.start + PAGE);
             Some(range.start)
         });
         let read = |done: &mut Vec<u32>| {

@@ -15,6 +15,8 @@ use halyard_host::shared_memory::{SharedHandle, explain};
 use super::doorbell::Doorbell;
 use crate::{Btl, Error, PeerId, Sink, Sleep, Token};
 
+/// The key of a region that the thread serves.
+pub const UNATTENDED_KEY: u64 = 1;
 /// How long the thread outlives the last region, for programs that make and free windows in a loop.
 const LINGER: Duration = Duration::from_millis(100);
 

@@ -46,8 +46,8 @@ pub struct Layout {
     ring_taken: [AtomicBool; RINGS + 1],
     is_closed: AtomicBool,
     next_sender: AtomicU32,
-    progress_thread: UnsafeCell<SharedHandle>,
-    has_progress_thread: AtomicBool,
+    /// The segment of the owner's progress thread.
+    pub progress_thread: SharedHandle,
     pub claims: [Claim; MAX_TRANSFERS],
     pub arenas: ArenaTable,
     pub shared_fifo: SharedFifo,
@@ -104,29 +104,17 @@ impl Layout {
     pub fn free_ring(&self, ring: usize) {
         self.ring_taken[ring].store(false, Release);
     }
-
-    /// Announces the segment of the owner's progress thread.
-    ///
-    /// # Safety
-    /// Only the owner may call this, once.
-    pub unsafe fn set_progress_thread(&self, segment: SharedHandle) {
-        // SAFETY: nobody reads the field before the flag is set.
-        unsafe { self.progress_thread.get().write(segment) };
-        self.has_progress_thread.store(true, Release);
-    }
-
-    pub fn progress_thread(&self) -> Option<SharedHandle> {
-        // SAFETY: the field does not change once the flag is set.
-        self.has_progress_thread.load(Acquire).then(|| unsafe { self.progress_thread.get().read() })
-    }
 }
 
 /// A mapped [`Layout`].
 pub struct Segment(SharedMemory);
 
 impl Segment {
-    pub fn create() -> Result<Self, Error> {
-        SharedMemory::create(size_of::<Layout>()).map(Self)
+    pub fn create(progress_thread: SharedHandle) -> Result<Self, Error> {
+        let memory = SharedMemory::create(size_of::<Layout>())?;
+        // SAFETY: the memory has a layout's size and alignment, and nobody else has it yet.
+        unsafe { (*memory.as_ptr().cast::<Layout>()).progress_thread = progress_thread };
+        Ok(Self(memory))
     }
 
     /// The segment that a peer made in `memory`.

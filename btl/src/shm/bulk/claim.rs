@@ -12,9 +12,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use halyard_host::sync::AtomicU64;
 
-use super::io::CHUNK;
-
 const PAGE: u32 = 4096;
+/// The longest get, such that 16 bits can count its pages.
+pub const LONGEST_GET: u32 = 128 << 20;
 /// The most that is claimed for one copy.
 pub const LONGEST_COPY: u32 = 1 << 20;
 
@@ -24,24 +24,19 @@ pub enum End {
     Back,
 }
 
-/// A get's generation and its unclaimed units, in the origin's segment. The generation keeps a late target out of
+/// A get's generation and its unclaimed pages, in the origin's segment. The generation keeps a late target out of
 /// the next get.
 #[derive(Default)]
 #[repr(C, align(64))]
 pub struct Claim(AtomicU64);
-
-/// The bytes in a unit, such that 16 bits can count those of the longest get.
-pub fn unit(len: u32) -> u32 {
-    if len / PAGE < u16::MAX.into() { PAGE } else { CHUNK }
-}
 
 /// What each side claims of a cooperative copy, so that each needs one system call.
 pub fn half(len: u32) -> u32 {
     len.div_ceil(2).next_multiple_of(PAGE).min(LONGEST_COPY)
 }
 
-fn pack(generation: u32, units: Range<u32>) -> u64 {
-    u64::from(generation) << 32 | u64::from(units.end << 16 | units.start)
+fn pack(generation: u32, pages: Range<u32>) -> u64 {
+    u64::from(generation) << 32 | u64::from(pages.end << 16 | pages.start)
 }
 
 fn unpack(word: u64) -> (u32, Range<u32>) {
@@ -50,7 +45,7 @@ fn unpack(word: u64) -> (u32, Range<u32>) {
 
 impl Claim {
     pub fn open(&self, generation: u32, len: u32) {
-        self.0.store(pack(generation, 0..len.div_ceil(unit(len))), Relaxed);
+        self.0.store(pack(generation, 0..len.div_ceil(PAGE)), Relaxed);
     }
 
     /// Changes with each claim at the front.
@@ -58,12 +53,12 @@ impl Claim {
         unpack(self.0.load(Relaxed)).1.start
     }
 
-    /// Takes some of the get's `len` bytes, if any are left: up to `most`, or one unit if that is more.
+    /// Takes some of the get's `len` bytes, if any are left: up to `most`, or one page if that is more.
     pub fn take(&self, generation: u32, len: u32, most: u32, end: End) -> Option<Range<u32>> {
-        let (unit, mut taken) = (unit(len), 0..0);
+        let mut taken = 0..0;
         let divide = |word: u64| {
             let (current, free) = unpack(word);
-            let count = (most / unit).max(1).min(free.len() as u32);
+            let count = (most / PAGE).max(1).min(free.len() as u32);
             let left;
             (taken, left) = match end {
                 End::Front => (free.start..free.start + count, free.start + count..free.end),
@@ -72,14 +67,14 @@ impl Claim {
             (current == generation && count > 0).then(|| pack(generation, left))
         };
         self.0.fetch_update(Acquire, Relaxed, divide).ok()?;
-        Some(taken.start * unit..(taken.end * unit).min(len))
+        Some(taken.start * PAGE..(taken.end * PAGE).min(len))
     }
 
     /// Undoes the last claim at the front, from byte `start` on.
-    pub fn give_back(&self, generation: u32, len: u32, start: u32) {
+    pub fn give_back(&self, generation: u32, start: u32) {
         let widen = |word: u64| {
             let (current, free) = unpack(word);
-            (current == generation).then(|| pack(generation, start / unit(len)..free.end))
+            (current == generation).then(|| pack(generation, start / PAGE..free.end))
         };
         let _ = self.0.fetch_update(Release, Relaxed, widen);
     }
@@ -98,23 +93,22 @@ mod tests {
     #[test]
     fn claims_from_both_ends_cover_a_get_exactly_once() {
         let (claim, mut random) = (Claim::default(), Random::new(1));
-        let last_in_pages = u32::from(u16::MAX) * PAGE - 1;
-        for len in [1, PAGE, 500_001, last_in_pages, last_in_pages + 1, last_in_pages + 2, 1 << 30] {
+        for len in [1, PAGE, 500_001, LONGEST_GET - 1, LONGEST_GET] {
             claim.open(7, len);
-            assert_eq!(claim.take(6, len, CHUNK, End::Front), None);
+            assert_eq!(claim.take(6, len, PAGE, End::Front), None);
             let mut free = 0..len;
             while !free.is_empty() {
                 let most = PAGE << random.below(9);
                 let end = [End::Front, End::Back][random.below(2) as usize];
                 let range = claim.take(7, len, most, end).unwrap();
-                assert!((1..=most.max(unit(len)) as usize).contains(&range.len()));
+                assert!((1..=most as usize).contains(&range.len()));
                 match end {
                     End::Front => assert_eq!(std::mem::replace(&mut free.start, range.end), range.start),
                     End::Back => assert_eq!(std::mem::replace(&mut free.end, range.start), range.end),
                 }
             }
             assert_eq!(free.start, free.end);
-            assert_eq!(claim.take(7, len, CHUNK, End::Back), None);
+            assert_eq!(claim.take(7, len, PAGE, End::Back), None);
         }
     }
 }

@@ -1,11 +1,10 @@
 //! What the bulk transfer sends, and all that it asks of the world around it.
 
 use std::num::NonZeroU64;
-use std::ops::Range;
 use std::time::Instant;
 
 use super::claim::Claim;
-use crate::{AtomicOp, Outcome, PeerId, Transfer};
+use crate::{AtomicOp, Outcome, PeerId, RemoteMemory, Transfer};
 
 /// The bytes that go through the FIFO in one frame.
 pub const CHUNK: u32 = 32 << 10;
@@ -43,45 +42,29 @@ pub struct TransferId {
     pub generation: u32,
 }
 
+/// What the side that has a transfer's source is to do.
+#[derive(Clone, Copy, Debug)]
+pub enum Request {
+    /// Claim parts of a get of `len` bytes. Write them to `destination`, or else send them as `Data`.
+    Claim { len: u32, destination: Option<NonZeroU64> },
+    /// Send bytes `start..end`, for which one copy was refused: as `Put` packets if there is a `put_at`, or as `Data`.
+    Send { start: u32, end: u32, put_at: Option<u64> },
+}
+
 /// What origin and target send each other.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
 pub enum Packet {
-    /// Asks the target to claim parts of a get, and to write them to `destination` or else send them as `Data`.
-    Get {
-        id: TransferId,
-        len: u32,
-        source: u64,
-        destination: Option<NonZeroU64>,
-    },
-    /// Asks the target to send bytes `start..end` of a get, which the origin has claimed and cannot copy.
-    RequestData {
-        id: TransferId,
-        source: u64,
-        start: u32,
-        end: u32,
-    },
+    /// Asks the target to take part in a get.
+    Get { id: TransferId, source: u64, request: Request },
     /// Carries the bytes of a get from `offset` on.
-    Data {
-        id: TransferId,
-        offset: u32,
-    },
+    Data { id: TransferId, offset: u32 },
     /// Carries part of a put.
-    Put {
-        id: TransferId,
-        address: u64,
-    },
-    Atomic {
-        id: TransferId,
-        address: u64,
-        op: AtomicOp,
-    },
+    Put { id: TransferId, address: u64 },
+    /// Asks the target to apply `op` to a word.
+    Atomic { id: TransferId, address: u64, op: AtomicOp },
     /// The target has put so many bytes in place. For an atomic, `previous` is the word's old value.
-    Ack {
-        id: TransferId,
-        bytes: u32,
-        previous: u64,
-    },
+    Ack { id: TransferId, bytes: u32, previous: u64 },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,30 +85,6 @@ pub trait Io {
     fn send(&mut self, to: EndpointId, packet: Packet) -> Outcome {
         // SAFETY: there is no byte to read.
         unsafe { self.send_with(to, packet, 1, 0) }
-    }
-
-    /// Sends a `range` of the bytes at `source`, in chunks of `step`, while there is room. Returns where it stopped.
-    ///
-    /// # Safety
-    /// The bytes must be readable.
-    unsafe fn send_chunks(
-        &mut self,
-        to: EndpointId,
-        source: u64,
-        range: Range<u32>,
-        step: u32,
-        packet: impl Fn(u32) -> Packet,
-    ) -> Option<u32> {
-        for at in range.clone().step_by(step as usize) {
-            // SAFETY: the chunk lies within the range.
-            match unsafe { self.send_with(to, packet(at), source + u64::from(at), step.min(range.end - at)) }
-            {
-                Outcome::Done => {}
-                Outcome::Retry => return Some(at),
-                _ => return None,
-            }
-        }
-        Some(range.end)
     }
 
     /// Sends a packet without payload, now or once there is room.
@@ -156,8 +115,8 @@ pub trait Io {
     /// The claim on one of the gets of `origin`.
     fn claim_of(&mut self, origin: EndpointId, index: u32) -> Option<&Claim>;
 
-    /// The `peer`'s progress thread, if it has one.
-    fn progress_thread_of(&mut self, peer: EndpointId) -> Option<EndpointId>;
+    /// Who answers the packets that a transfer depends on: the `target`, or its progress thread if the region has one.
+    fn server(&mut self, target: EndpointId, region: RemoteMemory) -> EndpointId;
 
     /// Wakes `peer` if it sleeps.
     fn wake(&mut self, peer: EndpointId);

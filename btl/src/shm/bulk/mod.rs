@@ -5,12 +5,12 @@
 //!
 //! ```text
 //! origin                                          target
-//!   |-------------------- Get ---------------------->|
+//!   |----------------- Get: Claim ------------------>|
 //!   |                                                | claims from the front
 //!   |<------------ Data, Data, Data ... -------------| copy-in/copy-out: two copies, through the FIFO
 //!   |<-------------------- Ack ----------------------| or, cooperative: it has written them in one copy
 //!   | claims from the back, and reads in one copy    |
-//!   |---------------- RequestData ------------------>| only if that copy is refused
+//!   |----------------- Get: Send ------------------->| only if that copy is refused
 //!   |<------------ Data, Data, Data ... -------------|
 //! ```
 //!
@@ -24,7 +24,7 @@
 pub mod claim;
 mod io;
 mod origin;
-mod target;
+mod outbound;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
@@ -32,32 +32,49 @@ use std::sync::atomic::AtomicU64;
 
 use halyard_host::copy;
 
+use self::io::Request;
 pub use self::io::{CHUNK, Direction, EndpointId, Io, Packet};
-pub use self::origin::{MAX_TRANSFERS, Origin, Strategy, UNATTENDED_KEY};
-pub use self::target::BURST;
-use self::target::{Request, Target};
-use crate::{Error, PeerId, Sink};
+pub use self::origin::{MAX_TRANSFERS, Origin, Strategy};
+use self::origin::{State, copy_whole};
+pub use self::outbound::BURST;
+use self::outbound::Outbound;
+use crate::{Error, Outcome, PeerId, Sink, Transfer};
 
 /// One module's transfers, in both roles.
 pub struct Bulk {
     pub origin: Origin,
-    target: Target,
+    outbound: Outbound,
 }
 
 impl Bulk {
     pub fn new(strategy: Strategy) -> Self {
-        Self { origin: Origin::new(strategy), target: Target::default() }
+        Self { origin: Origin::new(strategy), outbound: Outbound::default() }
     }
 
     /// Whether there is nothing to [advance](Self::advance).
     pub fn is_idle(&self) -> bool {
-        self.origin.is_idle() && !self.is_serving()
+        self.origin.is_idle() && !self.is_sending()
     }
 
-    /// Whether this process has bytes to move for a peer's get.
+    /// Whether this process has bytes to move out of its memory.
     #[inline]
-    pub fn is_serving(&self) -> bool {
-        !self.target.is_idle()
+    pub fn is_sending(&self) -> bool {
+        !self.outbound.is_idle()
+    }
+
+    /// # Safety
+    /// As for [`Btl::put`](crate::Btl::put).
+    pub unsafe fn put(&mut self, target: EndpointId, put: Transfer, io: &mut impl Io) -> Outcome {
+        // SAFETY: the caller's promise, which lasts until every byte is acknowledged.
+        unsafe {
+            if copy_whole(Direction::Write, target, put, io) {
+                return Outcome::Done;
+            }
+            let Some(id) = self.origin.post(target, put, State::Put) else { return Outcome::Retry };
+            let request = Request::Send { start: 0, end: put.len as u32, put_at: Some(put.remote.address) };
+            self.outbound.accept(io.server(target, put.remote), id, put.local as u64, request);
+        }
+        Outcome::Posted
     }
 
     /// Acts on a packet and its payload.
@@ -75,12 +92,7 @@ impl Bulk {
         // SAFETY: the caller's promise.
         unsafe {
             match packet {
-                Packet::Get { id, len, source, destination } => {
-                    self.target.accept(from, id, source, Request::Claim { len, destination });
-                }
-                Packet::RequestData { id, source, start, end } => {
-                    self.target.accept(from, id, source, Request::Send(start..end))
-                }
+                Packet::Get { id, source, request } => self.outbound.accept(from, id, source, request),
                 Packet::Data { id, offset } => self.origin.receive(id, offset, payload, sink),
                 Packet::Put { id, address } => {
                     copy::shared(payload.cast(), address as *mut u8, payload.len());
@@ -97,12 +109,12 @@ impl Bulk {
 
     /// Does a share of the work in each role. True if any byte moved.
     pub fn advance(&mut self, io: &mut impl Io, sink: &mut dyn Sink) -> bool {
-        self.target.advance(&mut self.origin, io) | self.origin.advance(io, sink)
+        self.outbound.advance(&mut self.origin, io) | self.origin.advance(io, sink)
     }
 
     /// Ends every transfer with a lost peer.
     pub fn abandon(&mut self, peer: PeerId, cause: &Error, sink: &mut dyn Sink) {
-        self.target.abandon(peer);
+        self.outbound.abandon(peer);
         self.origin.abandon(peer, cause, sink);
     }
 }

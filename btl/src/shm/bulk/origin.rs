@@ -7,13 +7,11 @@ use halyard_host::copy;
 use slab::Slab;
 
 use super::claim::{self, End, LONGEST_COPY};
-use super::io::{CHUNK, Direction, EndpointId, Io, Packet, TransferId};
+use super::io::{Direction, EndpointId, Io, Packet, Request, TransferId};
 use crate::{Atomic, Error, Outcome, PeerId, Sink, Transfer};
 
 /// How many transfers a process can have posted.
 pub const MAX_TRANSFERS: usize = 64;
-/// The key of a region that its owner's progress thread serves.
-pub const UNATTENDED_KEY: u64 = 1;
 /// A shorter get is over before its target could join in.
 const SHARED_FROM: usize = 32 << 10;
 /// A target that sends nothing for this long, a few chunks' time, is taken to be outside MPI.
@@ -35,15 +33,13 @@ pub enum Strategy {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+pub(super) enum State {
     /// A get with bytes that the origin may still claim.
     Claiming,
     /// A get whose bytes are all claimed. The target may yet give some back.
     Claimed,
-    /// A put whose bytes from this offset have yet to enter the FIFO.
-    Sending(u32),
-    /// A put that lacks only its acknowledgements.
-    Sent,
+    /// A put that waits for its acknowledgements.
+    Put,
     /// An atomic, whose answer goes to `local`.
     Atomic,
 }
@@ -90,11 +86,6 @@ impl Origin {
         self.any(|get| get.state == State::Claiming)
     }
 
-    /// Whether a put waits for room in a FIFO.
-    pub fn is_sending(&self) -> bool {
-        self.any(|put| matches!(put.state, State::Sending(_)))
-    }
-
     pub(super) fn gets_from(&self, target: EndpointId) -> bool {
         self.any(|get| get.target == target && get.state == State::Claiming)
     }
@@ -117,9 +108,7 @@ impl Origin {
         if is_alone && unsafe { copy_whole(Direction::Read, target, transfer, io) } {
             return Outcome::Done;
         }
-        let Some(&Posted { id, .. }) = self.post(target, transfer, State::Claiming) else {
-            return Outcome::Retry;
-        };
+        let Some(id) = self.post(target, transfer, State::Claiming) else { return Outcome::Retry };
         let (len, source) = (transfer.len as u32, transfer.remote.address);
         io.own_claim(id.index).open(id.generation, len);
         // SAFETY: the caller's promise.
@@ -128,21 +117,13 @@ impl Origin {
         let destination =
             NonZeroU64::new(transfer.local as u64).filter(|_| strategy == Strategy::Cooperative);
         // The packet is dropped if the FIFO is full, since the origin can finish alone.
-        if io.send(target, Packet::Get { id, len, source, destination }) == Outcome::Done {
+        if io.send(target, Packet::Get { id, source, request: Request::Claim { len, destination } })
+            == Outcome::Done
+        {
             self.posted[id.index as usize].strategy = strategy;
         }
         self.hear_from(target);
         Outcome::Posted
-    }
-
-    /// # Safety
-    /// As for [`Btl::put`](crate::Btl::put).
-    pub unsafe fn put(&mut self, target: EndpointId, transfer: Transfer, io: &mut impl Io) -> Outcome {
-        // SAFETY: the caller's promise.
-        if unsafe { copy_whole(Direction::Write, target, transfer, io) } {
-            return Outcome::Done;
-        }
-        self.post(target, transfer, State::Sending(0)).map_or(Outcome::Retry, |_| Outcome::Posted)
     }
 
     /// # Safety
@@ -151,21 +132,26 @@ impl Origin {
         let Atomic { op, remote, previous, token } = atomic;
         let transfer =
             Transfer { local: previous.cast(), local_key: Default::default(), remote, len: 8, token };
-        let Some(posted) = self.post(target, transfer, State::Atomic) else { return Outcome::Retry };
-        let server = posted.server(io);
-        io.send_eventually(server, Packet::Atomic { id: posted.id, address: remote.address, op });
+        let Some(id) = self.post(target, transfer, State::Atomic) else { return Outcome::Retry };
+        let server = io.server(target, remote);
+        io.send_eventually(server, Packet::Atomic { id, address: remote.address, op });
         Outcome::Posted
     }
 
-    fn post(&mut self, target: EndpointId, transfer: Transfer, state: State) -> Option<&Posted> {
+    pub(super) fn post(
+        &mut self,
+        target: EndpointId,
+        transfer: Transfer,
+        state: State,
+    ) -> Option<TransferId> {
         if self.posted.len() == MAX_TRANSFERS {
             return None;
         }
         self.generation = self.generation.wrapping_add(1);
-        let entry = self.posted.vacant_entry();
-        let id = TransferId { index: entry.key() as u32, generation: self.generation };
+        let id = TransferId { index: self.posted.vacant_key() as u32, generation: self.generation };
         let (strategy, unfinished) = (Strategy::OriginAlone, transfer.len as u32);
-        Some(entry.insert(Posted { id, target, transfer, state, strategy, unfinished }))
+        self.posted.insert(Posted { id, target, transfer, state, strategy, unfinished });
+        Some(id)
     }
 
     /// Does the origin's share of every transfer. True if any byte moved.
@@ -176,21 +162,18 @@ impl Origin {
         }
         let (mut moved, mut now) = (false, None);
         for index in 0..self.posted.capacity() {
-            let Some(&Posted { id, target, state, strategy, .. }) = self.posted.get(index) else { continue };
-            match state {
-                State::Claiming
-                    if strategy != Strategy::CopyInOut
-                        || self.is_silent(target, *now.get_or_insert_with(|| io.now())) =>
-                {
-                    let bytes = self.posted[index].read(io);
-                    if self.posted[index].state == State::Claiming {
-                        self.hear_from(target);
-                    }
-                    self.finish(id, bytes, sink);
-                    moved = true;
+            let Some(&Posted { id, target, state: State::Claiming, strategy, .. }) = self.posted.get(index)
+            else {
+                continue;
+            };
+            if strategy != Strategy::CopyInOut || self.is_silent(target, *now.get_or_insert_with(|| io.now()))
+            {
+                let bytes = self.posted[index].read(io);
+                if self.posted[index].state == State::Claiming {
+                    self.hear_from(target);
                 }
-                State::Sending(offset) => moved |= self.posted[index].send(offset, io),
-                _ => {}
+                self.finish(id, bytes, sink);
+                moved = true;
             }
         }
         moved
@@ -264,12 +247,6 @@ impl Origin {
 }
 
 impl Posted {
-    /// Who answers the packets that this transfer depends on: the target's progress thread, if the region has one.
-    fn server(&self, io: &mut impl Io) -> EndpointId {
-        let is_unattended = self.transfer.remote.key == UNATTENDED_KEY;
-        is_unattended.then(|| io.progress_thread_of(self.target)).flatten().unwrap_or(self.target)
-    }
-
     /// Claims and reads parts of a get until none is left, or a silent target joins in. Returns the bytes read.
     fn read(&mut self, io: &mut impl Io) -> u32 {
         let (id, len, source) = (self.id, self.transfer.len as u32, self.transfer.remote.address);
@@ -277,8 +254,7 @@ impl Posted {
         let mut most = if self.strategy == Strategy::CopyInOut { FIRST_COPY } else { claim::half(len) };
         let mut is_refused = false;
         while let Some(range) = io.own_claim(id.index).take(id.generation, len, most, End::Back) {
-            let (local, remote) =
-                (self.transfer.local as u64 + u64::from(range.start), source + u64::from(range.start));
+            let [local, remote] = [self.transfer.local as u64, source].map(|it| it + u64::from(range.start));
             // SAFETY: the range lies within the get, whose memory is valid while it is posted.
             let mut copy = || unsafe { io.copy(Direction::Read, self.target, local, remote, range.len()) };
             if !is_refused && copy() {
@@ -288,28 +264,14 @@ impl Posted {
                 }
             } else {
                 // This range and all that is left take the FIFO.
-                let server = self.server(io);
-                io.send_eventually(
-                    server,
-                    Packet::RequestData { id, source, start: range.start, end: range.end },
-                );
+                let request = Request::Send { start: range.start, end: range.end, put_at: None };
+                let server = io.server(self.target, self.transfer.remote);
+                io.send_eventually(server, Packet::Get { id, source, request });
                 (is_refused, most) = (true, len);
             }
         }
         self.state = State::Claimed;
         bytes
-    }
-
-    /// Sends chunks of a put, from `start` on, while there is room. True if any went.
-    fn send(&mut self, start: u32, io: &mut impl Io) -> bool {
-        let (id, Transfer { local, remote, len, .. }) = (self.id, self.transfer);
-        let (server, end) = (self.server(io), len as u32);
-        let packet = |offset| Packet::Put { id, address: remote.address + u64::from(offset) };
-        // SAFETY: the source is valid while the put is posted.
-        let offset =
-            unsafe { io.send_chunks(server, local as u64, start..end, CHUNK, packet) }.unwrap_or(start);
-        self.state = if offset < end { State::Sending(offset) } else { State::Sent };
-        offset != start
     }
 }
 
@@ -317,8 +279,8 @@ impl Posted {
 ///
 /// # Safety
 /// The transfer's ranges must be valid.
-unsafe fn copy_whole(direction: Direction, target: EndpointId, transfer: Transfer, io: &mut impl Io) -> bool {
+pub unsafe fn copy_whole(way: Direction, target: EndpointId, transfer: Transfer, io: &mut impl Io) -> bool {
     let Transfer { local, remote, len, .. } = transfer;
     // SAFETY: the caller's promise.
-    len == 0 || unsafe { io.copy(direction, target, local as u64, remote.address, len) }
+    len == 0 || unsafe { io.copy(way, target, local as u64, remote.address, len) }
 }

@@ -7,7 +7,7 @@ use super::claim::Claim;
 use super::*;
 use crate::conformance::pattern;
 use crate::sim::Random;
-use crate::{Outcome, RemoteMemory, Token, Transfer};
+use crate::{RemoteMemory, Token};
 
 /// The frames that a FIFO holds.
 const DEPTH: usize = 5;
@@ -69,8 +69,8 @@ impl Io for World {
         Some(&self.claims[origin.peer().index()][index as usize])
     }
 
-    fn progress_thread_of(&mut self, _: EndpointId) -> Option<EndpointId> {
-        None
+    fn server(&mut self, target: EndpointId, _: RemoteMemory) -> EndpointId {
+        target
     }
 
     fn wake(&mut self, _: EndpointId) {}
@@ -117,7 +117,7 @@ fn run(seed: u64, strategy: Strategy, refusals: u64, is_target_leaving: bool) {
             // SAFETY: the buffers stay until the transfer completes.
             let outcome = unsafe {
                 match world.random.below(4) {
-                    0 => bulk.origin.put(peer, transfer(from, to), &mut world),
+                    0 => bulk.put(peer, transfer(from, to), &mut world),
                     _ => bulk.origin.get(peer, transfer(to, from), &mut world),
                 }
             };

@@ -114,7 +114,7 @@ mod tests {
 
     #[test]
     fn a_sender_takes_one_more_than_has_arrived_up_to_its_quota() {
-        let (segment, mut buffers) = (Segment::create().unwrap(), BounceBuffers::default());
+        let (segment, mut buffers) = (Segment::create(Default::default()).unwrap(), BounceBuffers::default());
         let area = &segment.bounce;
         let mut bases = Vec::new();
         while let Some(held) = buffers.next(BOUNCE_LEN, area) {
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn an_area_gives_each_buffer_once_and_both_names_find_it() {
-        let segment = Segment::create().unwrap();
+        let segment = Segment::create(Default::default()).unwrap();
         let area = &segment.bounce;
         let mut bases = Vec::new();
         while let Some(id) = area.take() {

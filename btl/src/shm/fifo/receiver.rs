@@ -84,7 +84,7 @@ impl Receiver {
         for _ in 0..Consumer::ROUND {
             let Some(shape) = consumer.peek() else { break };
             // In an exchange, bursts of reading and writing alternate, so that bounce buffers keep coming back.
-            if shape.is_control && may_stop && to.bulk.is_serving() {
+            if shape.is_control && may_stop && to.bulk.is_sending() {
                 control_frames += 1;
                 if control_frames > BURST {
                     break;

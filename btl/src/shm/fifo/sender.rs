@@ -63,9 +63,11 @@ impl Sender {
         }
     }
 
-    /// Drops the queued frames that nobody will read.
-    pub fn drop_queued_for_the_dead(&mut self) {
+    /// Retries the queued frames that somebody will read. True if none is left.
+    pub fn flush(&mut self) -> bool {
         self.queued.retain(|(to, _)| !self.endpoints.has_ended(to.peer()));
+        self.retry_queued();
+        self.queued.is_empty()
     }
 
     /// Whether a frame was refused since every link was last seen to have room.
