@@ -16,6 +16,8 @@ pub enum CopyLoop {
     Interleaved,
     /// One `rep movsb`.
     RepMovsb,
+    /// Stores that go straight to memory, without reading the lines that they replace.
+    NonTemporal,
 }
 
 /// How to use shared memory on one family of processors.
@@ -78,13 +80,8 @@ impl Tuning {
     };
 
     /// From Zen 5 on, `rep movsb` overwrites such lines cheaply.
-    pub const ZEN_5: Self = Self {
-        name: "zen5",
-        copy_loop: CopyLoop::RepMovsb,
-        bounce_large: false,
-        non_temporal: true,
-        ..Self::GENERIC
-    };
+    pub const ZEN_5: Self =
+        Self { name: "zen5", copy_loop: CopyLoop::RepMovsb, bounce_large: false, ..Self::GENERIC };
 
     /// Every tuning.
     pub const ALL: [Self; 4] = [Self::GENERIC, Self::INTEL, Self::ZEN, Self::ZEN_5];
@@ -151,18 +148,12 @@ impl fmt::Display for Tuning {
             CopyLoop::Prefetching => "memcpy, prefetching a destination that another core has read",
             CopyLoop::Interleaved => "interleaved vector moves",
             CopyLoop::RepMovsb => "rep movsb",
+            CopyLoop::NonTemporal => "non-temporal stores",
         };
         let choices = [
             ("copy loop", copy_loop),
             ("large messages", pick(self.prefers_cma, "CMA", "copy-in/copy-out")),
-            (
-                "bounce buffers",
-                pick(
-                    self.bounce_large,
-                    "used",
-                    pick(self.bounce_buffers, "used, except in large exchanges", "not used"),
-                ),
-            ),
+            ("bounce buffers", pick(self.bounce_large, "used", "used, except in large exchanges")),
             ("page alignment", &format!("for payloads up to {} KiB", self.page_aligned_up_to >> 10)),
             (
                 "prefetch",

@@ -1,13 +1,11 @@
 //! Sleeping and waking. The sleeper pays for the protocol, and a sender only reads a flag.
 
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixDatagram;
 use std::sync::atomic::Ordering::Relaxed;
 
-use halyard_host::descriptor::Identity;
 use halyard_host::local_socket;
-use halyard_host::shared_memory::{SharedHandle, broker, explain};
+use halyard_host::shared_memory::{SharedHandle, explain};
 use halyard_host::sync::{AtomicU32, heavy_fence, light_fence};
 
 use crate::Error;
@@ -44,28 +42,14 @@ impl SleepFlag {
 
 /// A datagram socket, so that one `poll` can wait on it and on other modules' descriptors.
 pub struct Doorbell {
-    socket: UnixDatagram,
+    pub socket: UnixDatagram,
 }
 
 impl Doorbell {
     /// The doorbell of the process that owns `segment`.
     pub fn open(segment: &SharedHandle) -> Result<Self, Error> {
-        let socket = local_socket::bind(&segment.name())
-            .map_err(|error| explain("cannot open the shared-memory doorbell", &error))?;
-        Ok(Self { socket })
-    }
-
-    /// Whether the owner of `segment` has its doorbell, or a child that it forked has.
-    pub fn exists(segment: &SharedHandle) -> bool {
-        broker::is_bound(&segment.name())
-    }
-
-    pub fn descriptor(&self) -> RawFd {
-        self.socket.as_raw_fd()
-    }
-
-    pub fn identity(&self) -> Identity {
-        Identity::of(&self.socket)
+        let doorbell = local_socket::bind(&segment.name()).map(|socket| Self { socket });
+        doorbell.map_err(|error| explain("cannot open the shared-memory doorbell", &error))
     }
 
     /// Wakes the owner of `segment`. One that is gone, or has been rung already, needs nothing.

@@ -39,8 +39,6 @@ pub struct Endpoints {
     pub lost: Vec<(PeerId, Error)>,
     /// The peers from other jobs. A link keeps its peer's memory alive, so those that have ended must be let go.
     guests: Vec<PeerId>,
-    /// With this many guests, all are checked before one more is added.
-    guest_limit: usize,
     /// Set whenever a poll may have more to do than read frames.
     pub has_work: bool,
 }
@@ -56,20 +54,8 @@ impl Endpoints {
             (Arc::new(Segment::create(thread.unwrap_or_default())?), thread.is_none());
         let me = SenderInfo { segment: home.handle(), name: directory.me(), is_progress_thread };
         let doorbell = Doorbell::open(&me.segment)?;
-        let (table, connecting, lost, guests, guest_limit, has_work) = Default::default();
-        Ok(Self {
-            table,
-            home,
-            doorbell,
-            directory,
-            me,
-            tuning,
-            connecting,
-            lost,
-            guests,
-            guest_limit,
-            has_work,
-        })
+        let (table, connecting, lost, guests, has_work) = Default::default();
+        Ok(Self { table, home, doorbell, directory, me, tuning, connecting, lost, guests, has_work })
     }
 
     pub fn add(&mut self, id: EndpointId, segment: SharedHandle) {
@@ -77,9 +63,10 @@ impl Endpoints {
             return;
         }
         if id.peer().0 >= self.directory.job_size() {
-            if self.guests.len() >= self.guest_limit {
+            // All are checked each time that their number has doubled.
+            if self.guests.len() == self.guests.capacity() {
                 self.check_guests(|_| true);
-                self.guest_limit = 2 * self.guests.len();
+                self.guests.reserve_exact(self.guests.len());
             }
             self.guests.push(id.peer());
         }

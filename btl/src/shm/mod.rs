@@ -25,9 +25,11 @@ mod segment;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
+use halyard_host::descriptor::Identity;
 use halyard_host::heap::TableHolder;
 use halyard_host::shared_memory::{SharedHandle, broker};
 use halyard_host::sync;
@@ -112,7 +114,7 @@ impl Shm {
         // The progress thread shares a core with its process. Its module opens now, since by the first window a limit
         // or a sandbox may deny it a segment or a doorbell.
         let second = Endpoints::new(directory.clone(), tuning.oversubscribed(), None)?;
-        let (segment, socket) = (second.home.handle(), second.doorbell.identity());
+        let (segment, socket) = (second.home.handle(), Identity::of(&second.doorbell.socket));
         let mut shm = Self::open(Endpoints::new(directory, own_tuning, Some(segment))?, strategy);
         shm.progress_thread =
             Some(ProgressThread::new(Box::new(Self::open(second, strategy)), segment, socket));
@@ -300,7 +302,7 @@ impl Btl for Shm {
             () if is_refused || has_unsent || !sender.endpoints.lost.is_empty() => Some(self.nap),
             () => (!is_wake_up_certain).then_some(NAP.1),
         };
-        Sleep { descriptor: Some(sender.endpoints.doorbell.descriptor()), limit }
+        Sleep { descriptor: Some(sender.endpoints.doorbell.socket.as_raw_fd()), limit }
     }
 
     fn disarm(&mut self) {

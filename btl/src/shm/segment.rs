@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use halyard_host::heap::ArenaTable;
-use halyard_host::shared_memory::{SharedHandle, SharedMemory};
+use halyard_host::shared_memory::{SharedHandle, SharedMemory, broker};
 
 use super::bulk::MAX_TRANSFERS;
 use super::bulk::claim::Claim;
-use super::doorbell::{Doorbell, SleepFlag};
+use super::doorbell::SleepFlag;
 use super::fifo::bounce::BounceArea;
 use super::fifo::ring::{DEFAULT_LEN, LARGE_LEN, Ring, RingOf};
 use super::fifo::shared::SharedFifo;
@@ -31,12 +31,6 @@ pub struct SenderInfo {
     pub segment: SharedHandle,
     pub name: ProcessName,
     pub is_progress_thread: bool,
-}
-
-impl SenderInfo {
-    pub fn lives(self) -> bool {
-        Segment::is_held(&self.segment)
-    }
 }
 
 /// All zeros is a fresh segment.
@@ -131,9 +125,9 @@ impl Segment {
         self.0.handle()
     }
 
-    /// Whether the owner of `segment` still has it. This holds no descriptor for it. In doubt the answer is yes.
+    /// Whether the owner of `segment` still has it, or its doorbell. This holds no descriptor. In doubt the answer is yes.
     pub fn is_held(segment: &SharedHandle) -> bool {
-        segment.is_visible() || (segment.has_living_creator() && Doorbell::exists(segment))
+        segment.is_visible() || (segment.has_living_creator() && broker::is_bound(&segment.name()))
     }
 
     #[cfg(all(test, not(loom)))]

@@ -154,7 +154,7 @@ impl Segment {
             next_unit: 0.into(),
             bounce_buffers: Cell::new(if ranks.len() == 2 { 0b11 << (me * BOUNCE_BUFFERS) } else { 0 }),
             scratch_free_in: ROUNDS_PER_OPERATION.into(),
-            copy_policy: Cell::default(),
+            copy_policy: CopyPolicy::new(Tuning::current()).into(),
             workspace: Box::new_uninit(),
         })
     }

@@ -34,12 +34,16 @@ pub unsafe fn shared(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// The same with this loop.
+///
 /// # Safety
 /// As for [`copy_nonoverlapping`].
-unsafe fn with(copy_loop: CopyLoop, from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn with(copy_loop: CopyLoop, from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise. The loops get at least a line, on a processor with AVX.
     unsafe {
         match copy_loop {
+            #[cfg(target_arch = "x86_64")]
+            CopyLoop::NonTemporal if x86::has_avx() => x86::non_temporal(from, to, len),
             _ if !(SHORT + 1..=LONG).contains(&len) => copy_nonoverlapping(from, to, len),
             #[cfg(target_arch = "x86_64")]
             CopyLoop::Prefetching if x86::has_avx() => x86::prefetching(from, to, len),
@@ -50,20 +54,6 @@ unsafe fn with(copy_loop: CopyLoop, from: *const u8, to: *mut u8, len: usize) {
             _ => copy_nonoverlapping(from, to, len),
         }
     }
-}
-
-/// Copies `len` bytes straight to memory where the processor can, without reading the lines that they replace.
-///
-/// # Safety
-/// As for [`copy_nonoverlapping`].
-unsafe fn non_temporal(from: *const u8, to: *mut u8, len: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if x86::has_avx() {
-        // SAFETY: the caller's promise, and the processor has AVX.
-        return unsafe { x86::non_temporal(from, to, len) };
-    }
-    // SAFETY: the caller's promise.
-    unsafe { copy_nonoverlapping(from, to, len) }
 }
 
 #[cfg(test)]
@@ -85,13 +75,12 @@ mod tests {
 
     #[test]
     fn every_loop_copies_exactly_the_range() {
-        // SAFETY: `check` gives valid ranges.
-        unsafe {
-            Tuning::ALL
-                .iter()
-                .for_each(|tuning| check(|from, to, len| with(tuning.copy_loop, from, to, len)));
-            check(|from, to, len| non_temporal(from, to, len));
-            check(|from, to, len| shared(from, to, len));
+        use CopyLoop::*;
+        for copy_loop in [Memcpy, Prefetching, Interleaved, RepMovsb, NonTemporal] {
+            // SAFETY: `check` gives valid ranges.
+            check(|from, to, len| unsafe { with(copy_loop, from, to, len) });
         }
+        // SAFETY: likewise.
+        check(|from, to, len| unsafe { shared(from, to, len) });
     }
 }

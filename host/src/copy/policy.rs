@@ -7,8 +7,8 @@
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Instant;
 
-use super::{LINE, SHORT, non_temporal, shared, with};
-use crate::tuning::Tuning;
+use super::{LINE, SHORT, with};
+use crate::tuning::{CopyLoop, Tuning};
 
 /// The copies from one trial to the next, which makes their cost a percent or two.
 const PERIOD: u32 = 128;
@@ -18,39 +18,43 @@ const LOSSES: u8 = 3;
 const HANDICAP: f32 = 0.6;
 
 /// One writer's choice.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct CopyPolicy {
+    cached: CopyLoop,
+    has_trials: bool,
     is_non_temporal: bool,
     until_trial: u32,
     losses: u8,
 }
 
 impl CopyPolicy {
+    /// The policy under `tuning`, which may allow only cached stores.
+    pub fn new(Tuning { copy_loop, non_temporal, .. }: Tuning) -> Self {
+        Self {
+            cached: copy_loop,
+            has_trials: non_temporal,
+            is_non_temporal: false,
+            until_trial: 0,
+            losses: 0,
+        }
+    }
+
     /// Copies `len` bytes.
     ///
     /// # Safety
     /// As for [`std::ptr::copy_nonoverlapping`].
     pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match (len > SHORT).then(Tuning::current) {
-                None => shared(from, to, len),
-                Some(Tuning { non_temporal: true, .. }) => self.copy_long(from, to, len),
-                Some(Tuning { copy_loop, .. }) => with(copy_loop, from, to, len),
-            }
-        }
-    }
-
-    unsafe fn copy_long(&mut self, from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the promise of `copy`, and the two halves make up the range.
-        unsafe {
-            if self.until_trial > 0 {
-                self.until_trial -= 1;
-                return (if self.is_non_temporal { non_temporal } else { shared })(from, to, len);
-            }
+        // SAFETY: the caller's promise, and each call below stays within `len`.
+        let copy = |copy_loop, at, len| unsafe { with(copy_loop, from.add(at), to.add(at), len) };
+        if !self.has_trials || len <= SHORT {
+            copy(self.cached, 0, len);
+        } else if self.until_trial > 0 {
+            self.until_trial -= 1;
+            copy(if self.is_non_temporal { CopyLoop::NonTemporal } else { self.cached }, 0, len);
+        } else {
             let half = len / 2 / LINE * LINE;
-            let cached = seconds(|| shared(from, to, half));
-            let streamed = seconds(|| non_temporal(from.add(half), to.add(half), len - half));
+            let cached = seconds(|| copy(self.cached, 0, half));
+            let streamed = seconds(|| copy(CopyLoop::NonTemporal, half, len - half));
             self.record(streamed < cached * HANDICAP);
         }
     }
@@ -58,7 +62,7 @@ impl CopyPolicy {
     fn record(&mut self, non_temporal_won: bool) {
         self.losses = if non_temporal_won == self.is_non_temporal { 0 } else { self.losses + 1 };
         if matches!(self.losses, 0 | LOSSES) {
-            *self = Self { is_non_temporal: non_temporal_won, until_trial: PERIOD, losses: 0 };
+            (self.is_non_temporal, self.until_trial, self.losses) = (non_temporal_won, PERIOD, 0);
         }
     }
 }
@@ -79,15 +83,15 @@ mod tests {
     #[test]
     fn either_choice_and_a_trial_copy_exactly_the_range() {
         for is_non_temporal in [false, true] {
-            let mut policy = CopyPolicy { is_non_temporal, ..CopyPolicy::default() };
+            let mut policy = CopyPolicy { is_non_temporal, ..CopyPolicy::new(Tuning::ZEN) };
             // SAFETY: `check` gives valid ranges.
-            crate::copy::tests::check(|from, to, len| unsafe { policy.copy_long(from, to, len) });
+            crate::copy::tests::check(|from, to, len| unsafe { policy.copy(from, to, len) });
         }
     }
 
     #[test]
     fn only_several_trials_in_a_row_change_the_choice() {
-        let mut policy = CopyPolicy::default();
+        let mut policy = CopyPolicy::new(Tuning::ZEN);
         let choices = [true, true, false, true, true, true, false, true].map(|non_temporal_won| {
             policy.record(non_temporal_won);
             policy.is_non_temporal

@@ -3,10 +3,12 @@
 //! Each is as unsafe as [`copy_nonoverlapping`]. All but `non_temporal` need at least a line to copy, and all but
 //! `rep_movsb` need AVX.
 
-use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256};
+use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_stream_si256};
 use std::ptr::copy_nonoverlapping;
 
 use super::{LINE, prefetch};
+
+type Line = [__m256i; 2];
 
 pub fn has_avx() -> bool {
     is_x86_feature_detected!("avx")
@@ -14,20 +16,9 @@ pub fn has_avx() -> bool {
 
 #[target_feature(enable = "avx")]
 #[inline]
-unsafe fn load_line(from: *const u8) -> [__m256i; 2] {
-    // SAFETY: the caller vouches for the line.
-    unsafe { [_mm256_loadu_si256(from.cast()), _mm256_loadu_si256(from.add(32).cast())] }
-}
-
-#[target_feature(enable = "avx")]
-#[inline]
 unsafe fn copy_line(from: *const u8, to: *mut u8, at: usize) {
     // SAFETY: the caller vouches for the line at this offset of both.
-    unsafe {
-        let [low, high] = load_line(from.add(at));
-        _mm256_storeu_si256(to.add(at).cast(), low);
-        _mm256_storeu_si256(to.add(at + 32).cast(), high);
-    }
+    unsafe { to.add(at).cast::<Line>().write_unaligned(from.add(at).cast::<Line>().read_unaligned()) };
 }
 
 /// Prefetches each line of `to` well before it is written.
@@ -92,7 +83,7 @@ pub unsafe fn non_temporal(from: *const u8, to: *mut u8, len: usize) {
         copy_nonoverlapping(from, to, start);
         copy_nonoverlapping(from.add(end), to.add(end), len - end);
         for at in (start..end).step_by(LINE) {
-            let [low, high] = load_line(from.add(at));
+            let [low, high] = from.add(at).cast::<Line>().read_unaligned();
             _mm256_stream_si256(to.add(at).cast(), low);
             _mm256_stream_si256(to.add(at + 32).cast(), high);
         }

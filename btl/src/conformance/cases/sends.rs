@@ -4,13 +4,13 @@ use crate::conformance::{Fixture, Job, Message, Node, pattern};
 use crate::{MAX_HEADER, Outcome, PeerId};
 
 /// Sends the message numbered `number`, whose payload has `len` bytes.
-pub(super) fn try_numbered(node: &mut Node, to: usize, number: usize, len: usize) -> Outcome {
+pub(crate) fn try_numbered(node: &mut Node, to: usize, number: usize, len: usize) -> Outcome {
     node.try_send(to, &number.to_le_bytes(), &pattern(number, len))
 }
 
 /// Checks that rank `from` sent exactly `count` of `messages`, numbered from 0 and sized by `len`.
 #[track_caller]
-pub(super) fn assert_numbered(messages: &[Message], from: usize, count: usize, len: impl Fn(usize) -> usize) {
+pub(crate) fn assert_numbered(messages: &[Message], from: usize, count: usize, len: impl Fn(usize) -> usize) {
     let own: Vec<_> = messages.iter().filter(|message| message.peer.index() == from).collect();
     assert_eq!(own.len(), count, "messages from rank {from}");
     for (number, message) in own.into_iter().enumerate() {

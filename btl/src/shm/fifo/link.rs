@@ -70,7 +70,7 @@ pub struct Link {
     lock_failures: u32,
     tuning: Tuning,
     policy: CopyPolicy,
-    prefetch: Prefetch,
+    pub(super) prefetch: Prefetch,
 }
 
 impl Link {
@@ -84,7 +84,7 @@ impl Link {
             traffic: if job_size as usize <= RINGS { BUSY } else { 0 },
             lock_failures: 0,
             tuning: Tuning { large_rings: tuning.large_rings && job_size <= LARGE_RINGS_UP_TO, ..tuning },
-            policy: CopyPolicy::default(),
+            policy: CopyPolicy::new(tuning),
             prefetch: Prefetch::up_to(if tuning.prefetch { MAX_EAGER as u32 } else { 0 }),
         })
     }
@@ -131,10 +131,6 @@ impl Link {
     /// Whether the next long payload is likely to go through a bounce buffer.
     pub fn has_bounce_buffer(&self) -> bool {
         self.tuning.bounce_buffers && self.ring.is_some() && self.bounce.has_any()
-    }
-
-    pub fn has_prefetch_pending(&self) -> bool {
-        self.prefetch.is_pending()
     }
 
     /// Prefetches a few more of the lines that the next sends are likely to write. False once there are none.
@@ -231,7 +227,9 @@ impl Link {
         self.lock_failures = self.lock_failures.wrapping_add(1);
         // SAFETY: the number was seen on the lock, and its sender is found dead before the lock is taken over.
         unsafe {
-            if self.lock_failures.is_multiple_of(FAILURES_PER_CHECK) && !self.segment.sender(holder).lives() {
+            if self.lock_failures.is_multiple_of(FAILURES_PER_CHECK)
+                && !Segment::is_held(&self.segment.sender(holder).segment)
+            {
                 fifo.recover(holder, self.sender);
             }
         }

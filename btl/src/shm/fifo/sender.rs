@@ -35,7 +35,7 @@ impl Sender {
         let is_written = write(link);
         // A full ring needs its reader awake as much as a new frame does.
         link.wake(doorbell);
-        if link.has_prefetch_pending() && !self.prefetching.contains(&to) {
+        if link.prefetch.is_pending() && !self.prefetching.contains(&to) {
             self.prefetching.push(to);
         }
         if !is_written && !self.full.contains(&to) {

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use halyard_host::shared_memory::{SharedHandle, SharedMemory};
 use zerocopy::FromBytes;
 
+use crate::conformance::cases::sends::{assert_numbered, try_numbered};
 use crate::conformance::{Job, pattern};
 use crate::shm::LargeCopy;
 use crate::shm::fifo::ring::Shape;
@@ -23,8 +24,8 @@ struct Senders {
     sent: Vec<usize>,
 }
 
-fn payload(number: usize) -> Vec<u8> {
-    pattern(number, [0, 30, 500, 8][number % 4])
+fn len(number: usize) -> usize {
+    [0, 30, 500, 8][number % 4]
 }
 
 /// Stops a sender where it stands, with no message.
@@ -43,7 +44,7 @@ impl Senders {
 
     fn send(&mut self, from: usize, count: usize) {
         for number in self.sent[from]..self.sent[from] + count {
-            self.job.send(from, 0, &number.to_le_bytes(), &payload(number));
+            self.job.send(from, 0, &number.to_le_bytes(), &pattern(number, len(number)));
         }
         self.sent[from] += count;
     }
@@ -52,7 +53,7 @@ impl Senders {
     fn has_ring(&mut self, sender: usize) -> bool {
         while self.job.step() {}
         let number = self.sent[sender];
-        let send = |_: &mut _| self.job[sender].try_send(0, &number.to_le_bytes(), &payload(number));
+        let send = |_: &mut _| try_numbered(&mut self.job[sender], 0, number, len(number));
         let sent = self.home.shared_fifo.with_producer(0, send) == Ok(Outcome::Done);
         self.sent[sender] += usize::from(sent);
         sent
@@ -76,15 +77,9 @@ impl Senders {
 
     /// Checks that exactly what was sent has arrived, in each sender's order.
     fn assert_all_arrived(mut self) {
-        let mut next = vec![0_usize; self.sent.len()];
         while self.job.step() {}
-        for message in self.job.receive(0, self.sent.iter().sum()) {
-            let number = &mut next[message.peer.index()];
-            assert_eq!(message.header, number.to_le_bytes(), "from {:?}", message.peer);
-            assert!(message.payload == payload(*number));
-            *number += 1;
-        }
-        assert_eq!(next, self.sent);
+        let messages = self.job.receive(0, self.sent.iter().sum());
+        self.sent.iter().enumerate().for_each(|(from, &count)| assert_numbered(&messages, from, count, len));
     }
 }
 
@@ -161,7 +156,7 @@ fn a_sender_that_dies_while_writing_to_the_shared_fifo_blocks_nobody() {
 fn a_frame_that_was_published_just_before_a_death_is_kept() {
     let mut senders = Senders::new(RINGS + 1);
     senders.send(1, 2);
-    let (shared_fifo, header, bytes) = (&senders.home.shared_fifo, 2_usize.to_le_bytes(), payload(2));
+    let (shared_fifo, header, bytes) = (&senders.home.shared_fifo, 2_usize.to_le_bytes(), pattern(2, len(2)));
     let shape = Shape { header_len: header.len(), len: bytes.len(), ..Shape::default() };
     // Rank 1 was the first to enrol, so its number is 0.
     let publish_and_die = || {

@@ -1,9 +1,8 @@
 //! Long payloads in both directions, through bounce buffers and past them.
 
-use std::collections::VecDeque;
-
 use crate::Outcome;
-use crate::conformance::{Job, pattern};
+use crate::conformance::Job;
+use crate::conformance::cases::sends::{assert_numbered, try_numbered};
 use crate::shm::LargeCopy;
 use crate::shm::fifo::bounce::BOUNCE_LEN;
 use crate::sim::Random;
@@ -15,27 +14,19 @@ const SIZE: usize = 6;
 fn random_bursts_between_all_ranks_arrive_whole_and_in_order() {
     let (mut job, mut random) = (Job::new(super::fixture(LargeCopy::Ring), SIZE), Random::new(3));
     let mut below = |bound: usize| random.below(bound as u64) as usize;
-    let mut expected = vec![VecDeque::new(); SIZE * SIZE];
-    let check = |job: &mut Job, expected: &mut [VecDeque<_>], to: usize| {
-        for message in std::mem::take(&mut job[to].events.messages) {
-            let (seed, len) = expected[message.peer.index() * SIZE + to].pop_front().unwrap();
-            assert!(message.payload == pattern(seed, len), "{len} bytes from {:?} to {to}", message.peer);
-        }
-    };
-    for burst in 0..1500 {
+    // The lengths that each rank was sent by each other.
+    let mut lens: [[Vec<usize>; SIZE]; SIZE] = Default::default();
+    for _ in 0..1500 {
         let from = below(SIZE);
         let to = (from + 1 + below(SIZE - 1)) % SIZE;
-        for seed in burst..burst + [1, 2, 40][below(3)] {
-            let len = [8, 2049, 1 + below(BOUNCE_LEN), BOUNCE_LEN][below(4)];
-            if job[from].try_send(to, b"", &pattern(seed, len)) == Outcome::Done {
-                expected[from * SIZE + to].push_back((seed, len));
-            }
+        for _ in 0..[1, 2, 40][below(3)] {
+            let (len, sent) = ([8, 2049, 1 + below(BOUNCE_LEN), BOUNCE_LEN][below(4)], &mut lens[to][from]);
+            sent.extend((try_numbered(&mut job[from], to, sent.len(), len) == Outcome::Done).then_some(len));
         }
-        let reader = below(SIZE);
-        job[reader].poll();
-        check(&mut job, &mut expected, reader);
+        job[below(SIZE)].poll();
     }
     while job.step() {}
-    (0..SIZE).for_each(|to| check(&mut job, &mut expected, to));
-    assert!(expected.iter().all(VecDeque::is_empty));
+    for (to, from) in (0..SIZE * SIZE).map(|pair| (pair / SIZE, pair % SIZE)) {
+        assert_numbered(&job[to].events.messages, from, lens[to][from].len(), |at| lens[to][from][at]);
+    }
 }
