@@ -22,7 +22,9 @@ use crate::{Constructor, Error, Predefined};
 #[derive(Clone)]
 pub struct Datatype(Kind);
 
+/// A tag of one byte would have each move copy the padding in odd pieces, which stalls the loads that follow.
 #[derive(Clone)]
+#[repr(usize)]
 enum Kind {
     Predefined(Predefined),
     Derived(Arc<Derived>),

@@ -44,7 +44,7 @@ pub use constructor::{Constructor, Field};
 pub use datatype::Datatype;
 pub use error::{Error, MAX_NESTING};
 pub use predefined::Predefined;
-pub use reduce::{Kernel, Op};
+pub use reduce::{Kernel, Op, PackedKernel};
 pub use section::Section;
 
 /// For Halyard's own crates. It is not a supported interface.

@@ -174,8 +174,9 @@ const DENSE_SIZES: [u8; 256] = {
     let mut sizes = [0; 256];
     let mut index = 0;
     while index < P::ALL.len() {
-        if P::ALL[index].size() == P::ALL[index].extent() {
-            sizes[index] = P::ALL[index].size() as u8;
+        let size = P::ALL[index].size_by_class();
+        if size == P::ALL[index].extent() {
+            sizes[index] = size as u8;
         }
         index += 1;
     }
@@ -184,11 +185,16 @@ const DENSE_SIZES: [u8; 256] = {
 
 impl Predefined {
     /// Bytes of data in one value.
+    #[inline]
     pub const fn size(self) -> usize {
+        if let Some(size) = self.dense_size() { size } else { self.size_by_class() }
+    }
+
+    const fn size_by_class(self) -> usize {
         match self.class() {
             Marker => 0,
             Complex => 2 * self.number().size(),
-            Pair(value, index) => value.size() + index.size(),
+            Pair(value, index) => value.number().size() + index.number().size(),
             _ => self.number().size(),
         }
     }
@@ -197,7 +203,7 @@ impl Predefined {
     pub const fn extent(self) -> usize {
         match self.class() {
             Pair(..) => 2 * self.alignment(),
-            _ => self.size(),
+            _ => self.size_by_class(),
         }
     }
 
@@ -226,7 +232,7 @@ impl Predefined {
     /// C's alignment, which for a pair is also the offset of its index.
     pub(crate) const fn alignment(self) -> usize {
         match self.class() {
-            Pair(value, index) if index.size() > value.size() => index.size(),
+            Pair(value, index) if index.number().size() > value.number().size() => index.number().size(),
             _ => self.number().size(),
         }
     }

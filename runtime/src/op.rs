@@ -52,7 +52,7 @@ impl Operator {
     }
 
     /// Prepares a reduction of `datatype`, or says why the operation does not apply to it.
-    #[inline]
+    #[inline(always)]
     pub fn bind(&self, datatype: &Type) -> Result<Reducer> {
         match self {
             Self::Predefined(op @ (Op::Replace | Op::NoOp)) => Err(one_sided_only(*op)),

@@ -89,6 +89,31 @@ enum Layout {
     Mapped(Datatype),
 }
 
+/// The part of a [`Kernel`] that works on packed values. It is two words, and needs no datatype.
+#[derive(Clone, Copy, Debug)]
+pub struct PackedKernel {
+    run: Loop,
+    unit: usize,
+}
+
+impl PackedKernel {
+    /// The bytes in one value.
+    #[inline]
+    pub fn unit(self) -> usize {
+        self.unit
+    }
+
+    /// `out = a op b` for the values in `len` bytes.
+    ///
+    /// # Safety
+    /// As for [`Kernel::combine_packed`].
+    #[inline]
+    pub unsafe fn combine(self, a: *const u8, b: *const u8, out: *mut u8, len: usize) {
+        // SAFETY: the caller's promise is the loop's.
+        unsafe { (self.run)(a, b, out, len / self.unit) }
+    }
+}
+
 impl Kernel {
     /// The kernel, if all data in `datatype` is of one named type and `op` is defined on that.
     #[inline]
@@ -122,6 +147,12 @@ impl Kernel {
     #[inline]
     pub fn basic(&self) -> Predefined {
         self.basic
+    }
+
+    /// The same operation on packed values of [`basic`](Self::basic).
+    #[inline]
+    pub fn packed(&self) -> PackedKernel {
+        PackedKernel { run: self.run, unit: self.basic.size() }
     }
 
     /// `inout = input op inout` for `count` instances, laid out as the datatype says.
