@@ -40,7 +40,7 @@ pub trait Driver {
 #[inline(always)]
 pub(crate) unsafe fn run_step(
     segment: &Segment,
-    call: &Arguments<'_>,
+    call: &Arguments,
     driver: &impl Driver,
 ) -> Result<Outcome, Box<Error>> {
     let algorithm = call.algorithm(segment);

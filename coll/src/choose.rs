@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use halyard_host::tuning::Tuning;
+use halyard_host::tuning::{CopyLoop, Tuning};
 
 use crate::{Form, Kind, Operator, Reduction};
 
@@ -32,8 +32,8 @@ pub(crate) const SCAN_CHUNK: usize = 64 << 10;
 const SINGLE_COPY_BLOCK: usize = 256 << 10;
 /// From this size on, two ranks broadcast faster by a message, despite the round on the segment that compares their calls.
 const LONG_PAIR_BCAST: usize = 32 << 10;
-/// A broadcast over this size does not fit the root's ring buffer.
-const OUTGROWS_BUFFER: usize = 512 << 10;
+/// With this much in all ranks' blocks together, none is still in a cache when the call ends.
+const OUTGROWS_CACHES: usize = 16 << 20;
 /// Reading this many more bytes than a split reduction would costs as much as its second round.
 const ROUND_IN_BYTES: usize = 4 << 10;
 /// The same where ranks share cores.
@@ -162,9 +162,9 @@ algorithms! {
     Shm {
         Barrier "all meet in one round",
         Bcast "through the root's ring buffer",
-        ScratchBcast "through the scratch area",
         Allgather "each reads every block",
         Alltoall "each reads its parts",
+        NonTemporalAlltoall "each reads its parts, and stores them past the caches",
         Reduce "each receiver reduces all inputs",
         SplitReduce "each reduces a share",
         CombiningTree "combining tree in the scratch area",
@@ -243,13 +243,17 @@ fn on_segment(call: &Profile, topology: &Topology, tuning: &Tuning) -> Option<Sh
                 return None;
             }
             (2, true) if has_single_copy => return None,
-            // A root that waits for room gives up its core, and so does each reader that then waits for it.
-            (_, true) if len > OUTGROWS_BUFFER => Shm::ScratchBcast,
             _ => Shm::Bcast,
         },
         Kind::Allgather if call.has_short_block || ranks == 2 && has_single_copy => return None,
         Kind::Allgather => Shm::Allgather,
-        Kind::Alltoall if !has_single_copy => Shm::Alltoall,
+        // Between ranks that share cores, two copies beat CMA if the second need not read the lines that it replaces.
+        Kind::Alltoall => match (is_oversubscribed && ranks > 2, len.saturating_mul(ranks * ranks)) {
+            (true, OUTGROWS_CACHES..) if !tuning.prefers_cma => Shm::NonTemporalAlltoall,
+            (true, _) if tuning.copy_loop == CopyLoop::RepMovsb => Shm::Alltoall,
+            _ if has_single_copy => return None,
+            _ => Shm::Alltoall,
+        },
         // The surplus is what a rank reads beyond a split. A root that shares its core gains nothing from helpers.
         Kind::Reduce | Kind::Allreduce => {
             match (call.kind, is_oversubscribed, (ranks - 2).saturating_mul(len)) {

@@ -104,7 +104,7 @@ impl Blocks<'_> {
     }
 
     /// The block of `rank`.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, rank: usize) -> Buffer {
         match self {
             Self::Regular(array, count) => array.slice(rank * count..(rank + 1) * count).into(),

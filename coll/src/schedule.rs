@@ -181,10 +181,6 @@ impl Schedule {
             match self.steps.get(self.next) {
                 step @ (None | Some(Step::Wait)) => {
                     let is_last = step.is_none();
-                    let meeting = self.tickets.as_mut().map_or(Poll::Ready(Ok(())), |it| it.settle(pml));
-                    if let Poll::Ready(Err(error)) = &meeting {
-                        self.fail(error.clone());
-                    }
                     self.reap(pml, members);
                     if !self.pending.is_empty() {
                         self.heed_notices(pml, members);
@@ -192,8 +188,8 @@ impl Schedule {
                     match (&self.failure, self.pending.is_empty(), is_last) {
                         (Some(_), ..) => {}
                         (None, true, false) => self.next += 1,
-                        (None, true, true) if meeting.is_ready() => return Status::Done(Ok(())),
-                        (None, ..) => return Status::Waiting,
+                        (None, true, true) => return Status::Done(Ok(())),
+                        (None, false, _) => return Status::Waiting,
                     }
                 }
                 Some(Step::Shm { step, skip }) => {

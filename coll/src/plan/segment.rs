@@ -33,7 +33,7 @@ impl Planner<'_> {
             _ => true,
         };
         self.wait();
-        self.unless_complete(shm::Step::Operation(Box::new(arguments.into_owned())), |planner| {
+        self.unless_complete(shm::Step::Operation(Box::new(arguments)), |planner| {
             if may_need_messages {
                 by_messages(planner);
             }

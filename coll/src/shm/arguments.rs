@@ -1,8 +1,6 @@
-//! A call in the form that the algorithms take. A schedule keeps an owned copy.
+//! A call in the form that the algorithms take. It borrows nothing, so a schedule can keep it.
 
-use std::borrow::Cow;
-
-use halyard_datatype::{Buffer, Kernel};
+use halyard_datatype::{Buffer, PackedKernel};
 
 use super::segment::Segment;
 use crate::choose::{Algorithm, Profile, choose};
@@ -11,7 +9,7 @@ use crate::{Call, Collective, Kind, Operator, Signature};
 /// The length in the signature of a rank whose block of an allgather is shorter than the room for it.
 pub const SHORT_BLOCK: usize = isize::MAX as usize;
 
-pub struct Arguments<'a> {
+pub struct Arguments {
     pub profile: Profile,
     pub(super) signature: [u64; 2],
     /// Of a buffer with a block for each rank, the first block.
@@ -20,13 +18,13 @@ pub struct Arguments<'a> {
     /// The distance between blocks in those two.
     strides: [isize; 2],
     pub(super) root: Option<usize>,
-    pub(super) kernel: Option<Cow<'a, Kernel>>,
+    pub(super) kernel: Option<PackedKernel>,
 }
 
-impl<'a> Arguments<'a> {
+impl Arguments {
     /// `None` if no algorithm on a segment can do `call`. Ranks that make the same call agree on that.
     #[inline(always)]
-    pub fn of(call: &Call<'a>) -> Option<Self> {
+    pub fn of(call: &Call<'_>) -> Option<Self> {
         let (mut root, mut operator, mut kernel) = (None, None, None);
         let (mut strides, mut in_place, mut has_short_block) = ([0; 2], false, false);
         let (input, output) = match call.collective {
@@ -34,13 +32,14 @@ impl<'a> Arguments<'a> {
             Collective::Bcast { data, .. } => (Buffer::empty(), data.clone()),
             Collective::Reduce(reduction, _) | Collective::Allreduce(reduction) => {
                 let Operator::Predefined(_, predefined) = reduction.operator else { return None };
-                (operator, kernel) = (Some(reduction.operator), Some(Cow::Borrowed(predefined)));
+                (operator, kernel) = (Some(reduction.operator), Some(predefined.packed()));
                 (reduction.input.into(), reduction.input.at(reduction.output).into())
             }
             Collective::Allgather { own, all } => {
-                (strides[1], in_place) = (all.stride()?, own.is_none());
+                (strides, in_place) =
+                    ([if own.is_some() { 0 } else { all.stride()? }, all.stride()?], own.is_none());
                 has_short_block = own.is_some_and(|own| own.len() < all.len_of(0));
-                (own.map_or_else(Buffer::empty, Buffer::clone), all.get(0))
+                (own.map_or_else(|| all.get(0), Buffer::clone), all.get(0))
             }
             Collective::Alltoall { send, receive } => {
                 let source = send.unwrap_or(receive);
@@ -61,12 +60,6 @@ impl<'a> Arguments<'a> {
         let len = if has_short_block { SHORT_BLOCK } else { output.len() };
         let signature = Signature::new(call.kind, call.form, root, operator, len).to_words();
         Some(Self { profile, signature, input, output, strides, root, kernel })
-    }
-
-    pub fn into_owned(self) -> Arguments<'static> {
-        let Self { profile, signature, input, output, strides, root, kernel } = self;
-        let kernel = kernel.map(|kernel| Cow::Owned(kernel.into_owned()));
-        Arguments { profile, signature, input, output, strides, root, kernel }
     }
 
     #[inline(always)]

@@ -5,15 +5,16 @@
 //! decides who computes a node but not its bits. A subtree's value lies in the slice of its first rank.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::Ordering::AcqRel;
 
-use halyard_datatype::{Buffer, Kernel};
+use halyard_datatype::{Buffer, PackedKernel};
 use halyard_pml::unpack_piece;
 
 use super::arguments::Arguments;
 use super::operation::{Operation, Pieces};
 use super::reduction::packed;
-use super::segment::{PIECE, SLICE};
+use super::segment::SLICE;
 use crate::tree::Tree;
 
 /// An input with gaps is packed this many bytes at a time.
@@ -21,14 +22,11 @@ const STAGE: usize = 8 << 10;
 
 /// # Safety
 /// The input must be valid, and the output too where there is a result.
-pub async unsafe fn reduce(op: Operation<'_>, call: &Arguments<'_>) {
-    let kernel = call.kernel.as_deref().expect("a reduction has a kernel");
-    let (unit, segment) = (kernel.basic().size(), op.segment);
-    let batches = Pieces::of(call.input.len(), SLICE - SLICE % unit);
-    if op.is_long(batches.count) {
-        op.meet_and_extend(batches.count).await;
-    }
-    for (round, batch @ (offset, len)) in batches.iter().enumerate() {
+pub async unsafe fn reduce(op: Operation<'_>, call: &Arguments) {
+    let kernel = call.kernel.expect("a reduction has a kernel");
+    let (batches, segment) = (Pieces::of(call.input.len(), SLICE - SLICE % kernel.unit()), op.segment);
+    op.begin(batches.count).await;
+    for (round, (offset, len)) in batches.iter().enumerate() {
         // A node is named by the first rank of its right operand. The later rank sees what the earlier wrote.
         let is_later =
             |node: usize| segment.header().arrivals[node].swap(op.number(round), AcqRel) == op.number(round);
@@ -43,20 +41,20 @@ pub async unsafe fn reduce(op: Operation<'_>, call: &Arguments<'_>) {
                 if left.len() == 1 {
                     // Two single ranks arrive before they copy, so that only one of them has to.
                     if !is_later(right.start) {
-                        deposit(op, value, &call.input, batch);
+                        op.write(value, &call.input, offset, len);
                         break;
                     }
                     op.fetch(sibling.start, round).await;
-                    absorb(kernel, value, &call.input, batch, is_left);
+                    absorb(kernel, value, &call.input, offset..offset + len, is_left);
                     continue;
                 }
                 if own.len() == 1 {
-                    deposit(op, segment.slice(own.start), &call.input, batch);
+                    op.write(segment.slice(own.start), &call.input, offset, len);
                 }
                 if !is_later(right.start) {
                     break;
                 }
-                kernel.combine_packed(value, segment.slice(right.start), value, len / unit);
+                kernel.combine(value, segment.slice(right.start), value, len);
             }
         }
         op.publish(round, op.reserve(round, 0).await);
@@ -69,29 +67,15 @@ pub async unsafe fn reduce(op: Operation<'_>, call: &Arguments<'_>) {
     }
 }
 
-/// Copies `len` bytes of `input`, from `offset`, to `slice`.
-unsafe fn deposit(op: Operation<'_>, slice: *mut u8, input: &Buffer, (offset, len): (usize, usize)) {
-    for (at, len) in Pieces::of(len, PIECE).iter() {
-        // SAFETY: the caller vouches for the range and the slice.
-        unsafe { op.write(slice.add(at), input, offset + at, len) };
-    }
-}
-
-/// Combines `len` bytes of `input`, from `offset`, into the operand in `slice`.
-unsafe fn absorb(
-    kernel: &Kernel,
-    slice: *mut u8,
-    input: &Buffer,
-    (offset, len): (usize, usize),
-    is_left: bool,
-) {
-    let (mut stage, unit) = (MaybeUninit::<[u8; STAGE]>::uninit(), kernel.basic().size());
-    for (at, len) in Pieces::of(len, STAGE - STAGE % unit).iter() {
+/// Combines a `range` of `input` into the operand in `slice`.
+unsafe fn absorb(kernel: PackedKernel, slice: *mut u8, input: &Buffer, range: Range<usize>, is_left: bool) {
+    let mut stage = MaybeUninit::<[u8; STAGE]>::uninit();
+    for (at, len) in Pieces::of(range.len(), STAGE - STAGE % kernel.unit()).iter() {
         // SAFETY: the caller vouches for the range and the slice, and the stage holds a piece.
         unsafe {
-            let (own, theirs) = (packed(input, offset + at, len, stage.as_mut_ptr().cast()), slice.add(at));
-            let (left, right) = if is_left { (own, theirs.cast_const()) } else { (theirs.cast_const(), own) };
-            kernel.combine_packed(left, right, theirs, len / unit);
+            let (own, out) = (packed(input, range.start + at, len, stage.as_mut_ptr().cast()), slice.add(at));
+            let (left, right) = if is_left { (own, out.cast_const()) } else { (out.cast_const(), own) };
+            kernel.combine(left, right, out, len);
         }
     }
 }

@@ -25,7 +25,7 @@ pub trait Runner<'a> {
 #[inline(always)]
 pub unsafe fn dispatch<'a, R: Runner<'a>>(
     segment: &'a Segment,
-    call: &'a Arguments<'a>,
+    call: &'a Arguments,
     algorithm: Algorithm,
     runner: R,
 ) -> R::Output {
@@ -36,11 +36,13 @@ pub unsafe fn dispatch<'a, R: Runner<'a>>(
             _ if call.profile.kind == Kind::Reduce && call.kernel.is_none() => {
                 runner.run(move || async move { op().fail(Error::Withdrawn).await })
             }
-            Algorithm::Shm(it @ (Shm::Bcast | Shm::ScratchBcast)) => {
-                runner.run(move || movement::bcast(op(), call, it == Shm::ScratchBcast))
+            Algorithm::Shm(Shm::Bcast) => runner.run(move || movement::bcast(op(), call)),
+            Algorithm::Shm(Shm::Allgather) => {
+                runner.run(move || movement::exchange::<false>(op(), call, false))
             }
-            Algorithm::Shm(Shm::Allgather) => runner.run(move || movement::allgather(op(), call)),
-            Algorithm::Shm(Shm::Alltoall) => runner.run(move || movement::alltoall(op(), call)),
+            Algorithm::Shm(it @ (Shm::Alltoall | Shm::NonTemporalAlltoall)) => {
+                runner.run(move || movement::exchange::<true>(op(), call, it != Shm::Alltoall))
+            }
             Algorithm::Shm(Shm::Reduce) => runner.run(move || reduction::flat(op(), call)),
             Algorithm::Shm(Shm::SplitReduce) => runner.run(move || reduction::split(op(), call)),
             Algorithm::Shm(Shm::CombiningTree) => runner.run(move || combining::reduce(op(), call)),

@@ -170,7 +170,8 @@ fn the_scratch_area_is_free_once_it_has_been_acquired() {
             rank.succeed(async |op| {
                 if op.me() == 0 {
                     op.acquire_scratch(0).await;
-                    rank.publish(op, 0, op.reserve_in_scratch(0).await, salt);
+                    op.reserve(0, 0).await;
+                    rank.publish(op, 0, op.segment.slice(0), salt);
                 } else {
                     assert_eq!(rank.read(op.fetch(0, 0).await), salt);
                 }

@@ -1,15 +1,15 @@
 //! The protocol of one operation on a segment.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::ops::Range;
-use std::pin::Pin;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 
 use halyard_datatype::Buffer;
 use halyard_host::copy;
 
-use super::segment::{BOUNCE_BUFFERS, INLINE, PIECE, ROUNDS_PER_OPERATION, SLICE, Segment, UNIT};
+use super::segment::{BOUNCE_BUFFERS, INLINE, PIECE, ROUNDS_PER_OPERATION, Segment, UNIT, UNITS};
 use crate::{Error, Signature};
 
 /// A ring that is used this far will likely be used to its end.
@@ -21,28 +21,6 @@ const BUSY_UNIT: usize = 8;
 #[derive(Clone, Copy)]
 pub struct Operation<'a> {
     pub segment: &'a Segment,
-}
-
-/// [`std::future::poll_fn`], always inlined. A call here costs a small collective several percent.
-struct Retry<F>(F);
-
-impl<T, F: FnMut() -> Poll<T> + Unpin> Future for Retry<F> {
-    type Output = T;
-
-    #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
-        self.0()
-    }
-}
-
-/// A future that evaluates `$poll` until it is ready.
-macro_rules! retry {
-    ($poll:expr) => {
-        Retry(
-            #[inline(always)]
-            move || $poll,
-        )
-    };
 }
 
 /// How a run of bytes is cut into one piece a round.
@@ -96,32 +74,37 @@ impl<'a> Operation<'a> {
         self.segment.size()
     }
 
-    /// Whether so many `rounds` need a [meeting](Self::meet_and_extend) first. Without one, a rank that took more
-    /// rounds than one that disagrees with it would stay ahead for good.
-    #[inline]
-    pub fn is_long(&self, rounds: usize) -> bool {
-        rounds as u64 > ROUNDS_PER_OPERATION
+    /// Begins an operation of so many `rounds`. Before a very long one the ranks meet, since one that took more rounds
+    /// than another, which disagrees with it, would stay ahead for good.
+    #[inline(always)]
+    pub fn begin(self, rounds: usize) -> impl Future<Output = ()> {
+        let (is_long, mut met) = (rounds as u64 > ROUNDS_PER_OPERATION, 0);
+        poll_fn(move |_| if is_long { self.poll_extend(rounds, &mut met) } else { Poll::Ready(()) })
     }
 
-    /// Makes sure that all ranks agree on the call, and then begins anew with room for so many `rounds`.
-    pub async fn meet_and_extend(&self, rounds: usize) {
-        self.meet().await;
+    #[cold]
+    fn poll_extend(self, rounds: usize, met: &mut usize) -> Poll<()> {
+        ready!(self.poll_meet(met));
         // SAFETY: the meeting is over, and this is the only user.
         unsafe { self.segment.end(None) };
         self.segment.next.set(self.number(rounds).next_multiple_of(ROUNDS_PER_OPERATION));
+        Poll::Ready(())
     }
 
     /// A barrier in round 0, which also compares the ranks' calls.
     #[inline(always)]
     pub fn meet(self) -> impl Future<Output = ()> {
-        let mut distance = 0;
-        retry!({
-            if distance == 0 {
-                self.publish(0, ready!(self.poll_reserve(0, 0)));
-                distance = 1;
-            }
-            self.poll_pieces(0, &mut distance).map(|()| self.all_have_come())
-        })
+        let mut met = 0;
+        poll_fn(move |_| self.poll_meet(&mut met))
+    }
+
+    #[inline(always)]
+    fn poll_meet(self, met: &mut usize) -> Poll<()> {
+        if *met == 0 {
+            self.publish(0, ready!(self.poll_reserve(0, 0)));
+            *met = 1;
+        }
+        self.poll_pieces(0, met).map(|()| self.all_have_come())
     }
 
     /// Ends the operation with `error`.
@@ -147,10 +130,10 @@ impl<'a> Operation<'a> {
         self.segment.first.get() + round as u64
     }
 
-    /// The memory for this rank's piece of `round`, which has `len` bytes, at most [`PIECE`].
+    /// The memory for this rank's piece of `round`, which has `len` bytes, at most half a ring.
     #[inline(always)]
     pub fn reserve(&self, round: usize, len: usize) -> impl Future<Output = *mut u8> {
-        retry!(self.poll_reserve(round, len))
+        poll_fn(move |_| self.poll_reserve(round, len))
     }
 
     /// The same where each rank publishes, and [recycles](Self::recycle) what it fetches.
@@ -159,7 +142,7 @@ impl<'a> Operation<'a> {
     /// buffer in which it read the other's last, and a line changes cores once for each use instead of twice.
     #[inline(always)]
     pub fn reserve_exchanged(&self, round: usize, len: usize) -> impl Future<Output = *mut u8> {
-        retry!({
+        poll_fn(move |_| {
             let held = self.segment.bounce_buffers.get();
             if len <= INLINE || held == 0 {
                 return self.poll_reserve(round, len);
@@ -187,17 +170,8 @@ impl<'a> Operation<'a> {
     /// Waits until no rank can be using the scratch area for a round before this one.
     pub async fn acquire_scratch(&self, round: usize) {
         if self.segment.scratch_free_in.get() != self.number(round) {
-            retry!(self.poll_finished(self.number(round) - 1)).await;
+            poll_fn(move |_| self.poll_finished(self.number(round) - 1)).await;
         }
-    }
-
-    /// The memory for a piece in this rank's slice, which serves as a ring once it is [acquired](Self::acquire_scratch).
-    pub async fn reserve_in_scratch(&self, round: usize) -> *mut u8 {
-        if let Some(last_use) = round.checked_sub(SLICE / PIECE) {
-            retry!(self.poll_finished(self.number(last_use))).await;
-        }
-        self.reserve(round, 0).await;
-        self.segment.slice(self.me()).wrapping_add(round * PIECE % SLICE)
     }
 
     #[inline(always)]
@@ -212,11 +186,17 @@ impl<'a> Operation<'a> {
     }
 
     fn poll_reserve_units(self, round: u64, len: usize) -> Poll<*mut u8> {
-        let Segment { next_unit, unit_use, memory, .. } = self.segment;
-        let (count, ring, capacity) =
-            (len.div_ceil(UNIT), Segment::ring(self.me(), self.size()), Segment::units(self.size()));
-        // A small persistent request keeps to the start of its ring, so that the rest costs no memory.
-        let end = if self.segment.is_persistent && round == self.number(0) { BUSY_UNIT } else { capacity };
+        let Segment { next_unit, unit_use, memory, topology, .. } = self.segment;
+        let (count, ring) = (len.div_ceil(UNIT), Segment::ring(self.me(), self.size()));
+        // The rings together outgrow a core's cache, so a line is evicted before it is rewritten.
+        let capacity = if self.size() == 2 { UNITS } else { UNITS / 2 };
+        let end = match round == self.number(0) {
+            // A small persistent request keeps to the start of its ring, so that the rest costs no memory.
+            true if self.segment.is_persistent => BUSY_UNIT,
+            // A rank that shares its core has to give it up when its ring is full.
+            false if topology.is_oversubscribed => UNITS,
+            _ => capacity,
+        };
         let first = if next_unit.get() + count > end { 0 } else { next_unit.get() };
         let units = &unit_use[first..first + count];
         ready!(self.poll_finished(units.iter().map(Cell::get).max().unwrap_or(0)));
@@ -292,14 +272,14 @@ impl<'a> Operation<'a> {
     /// the same call, and stays until this rank [finishes](Self::finish) the round.
     #[inline(always)]
     pub fn fetch(&self, rank: usize, round: usize) -> impl Future<Output = *const u8> {
-        retry!(self.poll_piece(rank, round).map(|()| self.piece(rank, round)))
+        poll_fn(move |_| self.poll_piece(rank, round).map(|()| self.piece(rank, round)))
     }
 
     /// Waits for every other rank's [`piece`](Self::piece) of `round`.
     #[inline(always)]
     pub fn fetch_all(&self, round: usize) -> impl Future<Output = ()> {
         let mut distance = 1;
-        retry!(self.poll_pieces(round, &mut distance))
+        poll_fn(move |_| self.poll_pieces(round, &mut distance))
     }
 
     /// Where a piece that has been fetched is.

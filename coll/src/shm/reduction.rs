@@ -5,7 +5,7 @@
 use std::cell::UnsafeCell;
 use std::ops::Range;
 
-use halyard_datatype::{Buffer, Kernel};
+use halyard_datatype::{Buffer, PackedKernel};
 use halyard_pml::unpack_piece;
 
 use super::arguments::Arguments;
@@ -19,12 +19,10 @@ const BATCH: usize = 4;
 
 /// Whoever wants the result fetches every rank's input. That takes one round a piece, so a small allreduce
 /// needs each rank to run only once.
-pub async unsafe fn flat(op: Operation<'_>, call: &Arguments<'_>) {
+pub async unsafe fn flat(op: Operation<'_>, call: &Arguments) {
     let reducer = Reducer::new(op, call);
     let pieces = reducer.pieces();
-    if op.is_long(pieces.count) {
-        op.meet_and_extend(pieces.count).await;
-    }
+    op.begin(pieces.count).await;
     for round in 0..pieces.count {
         for round in due(round, op.lead(), pieces.count).filter(|_| call.root != Some(op.me())) {
             let (offset, len) = pieces.get(round);
@@ -51,16 +49,14 @@ pub async unsafe fn flat(op: Operation<'_>, call: &Arguments<'_>) {
 }
 
 /// Each rank reduces its share of a piece and publishes that, so all read about twice the array.
-pub async unsafe fn split(op: Operation<'_>, call: &Arguments<'_>) {
+pub async unsafe fn split(op: Operation<'_>, call: &Arguments) {
     let reducer = Reducer::new(op, call);
-    let (pieces, grain) = (reducer.pieces(), 16 * reducer.unit);
+    let (pieces, grain) = (reducer.pieces(), 16 * reducer.kernel.unit());
     let share_of = |rank: usize, len: usize| {
         let grains = share(len.div_ceil(grain), op.size(), rank..rank + 1);
         len.min(grains.start * grain)..len.min(grains.end * grain)
     };
-    if op.is_long(2 * pieces.count) {
-        op.meet_and_extend(2 * pieces.count).await;
-    }
+    op.begin(2 * pieces.count).await;
     for first in (0..pieces.count).step_by(BATCH) {
         let count = BATCH.min(pieces.count - first);
         // Each piece with the round of its inputs; its results follow `count` rounds later.
@@ -97,19 +93,17 @@ pub async unsafe fn split(op: Operation<'_>, call: &Arguments<'_>) {
 /// Evaluates the whole tree on one piece at a time.
 struct Reducer<'a> {
     op: Operation<'a>,
-    call: &'a Arguments<'a>,
-    kernel: &'a Kernel,
-    /// The size of one packed value.
-    unit: usize,
+    call: &'a Arguments,
+    kernel: PackedKernel,
     workspace: *mut Workspace,
 }
 
 impl<'a> Reducer<'a> {
     #[inline]
-    fn new(op: Operation<'a>, call: &'a Arguments<'a>) -> Self {
-        let kernel = call.kernel.as_deref().expect("a reduction has a kernel");
+    fn new(op: Operation<'a>, call: &'a Arguments) -> Self {
+        let kernel = call.kernel.expect("a reduction has a kernel");
         let workspace = UnsafeCell::raw_get(op.segment.workspace.as_ptr());
-        Self { op, call, kernel, unit: kernel.basic().size(), workspace }
+        Self { op, call, kernel, workspace }
     }
 
     #[inline]
@@ -121,7 +115,7 @@ impl<'a> Reducer<'a> {
     fn pieces(&self) -> Pieces {
         let len = self.call.input.len();
         let step = if self.call.root.is_some() { self.op.one_way_piece(len) } else { PIECE };
-        Pieces::of(len, if len <= step { step } else { step - step % self.unit })
+        Pieces::of(len, if len <= step { step } else { step - step % self.kernel.unit() })
     }
 
     /// Notes every rank's operand: these `bytes` of the fetched piece at `offset`.
@@ -155,10 +149,10 @@ impl<'a> Reducer<'a> {
             let direct = output.as_contiguous().filter(|_| self.has_result()).map(|base| base.add(offset));
             let out = direct.unwrap_or((&raw mut (*self.workspace).output).cast());
             if size == 2 {
-                self.kernel.combine_packed(self.operand(0, 0), self.operand(1, 0), out, len / self.unit);
+                self.kernel.combine(self.operand(0, 0), self.operand(1, 0), out, len);
             } else {
-                for (at, len) in Pieces::of(len, STRIP - STRIP % self.unit).iter() {
-                    self.subtree(0..size, (at, len / self.unit), 0, out.add(at));
+                for (at, len) in Pieces::of(len, STRIP - STRIP % self.kernel.unit()).iter() {
+                    self.subtree(0..size, (at, len), 0, out.add(at));
                 }
             }
             if self.has_result() && direct.is_none() {
@@ -168,7 +162,7 @@ impl<'a> Reducer<'a> {
         }
     }
 
-    /// Reduces a strip, which is an offset and a number of values, over two `ranks` or more into `out`.
+    /// Reduces a strip, which is an offset and a length, over two `ranks` or more into `out`.
     /// The temporaries from `depth` on are free.
     unsafe fn subtree(
         &self,
@@ -185,7 +179,7 @@ impl<'a> Reducer<'a> {
                 _ => self.subtree(ranks, strip, depth, (&raw mut (*self.workspace).strips[depth]).cast()),
             };
             let (left, right) = (side(ranks.start..middle, depth), side(middle..ranks.end, depth + 1));
-            self.kernel.combine_packed(left, right, out, strip.1);
+            self.kernel.combine(left, right, out, strip.1);
         }
         out
     }

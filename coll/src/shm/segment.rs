@@ -21,7 +21,7 @@ pub const SLOTS: usize = if cfg!(loom) { 2 } else { 64 };
 pub const INLINE: usize = 96;
 /// Larger pieces take whole units of their rank's ring.
 pub const UNIT: usize = 4 << 10;
-const MAX_UNITS: usize = if cfg!(loom) { 2 } else { 256 };
+pub const UNITS: usize = if cfg!(loom) { 2 } else { 256 };
 /// The largest piece.
 pub const PIECE: usize = 64 << 10;
 /// The bounce buffers that each of two ranks starts with. Each holds a piece.
@@ -114,7 +114,7 @@ pub struct Segment {
     pub(super) floor: Cell<u64>,
     /// The round that last used each of this rank's slots and units.
     pub(super) slot_use: [Cell<u64>; SLOTS],
-    pub(super) unit_use: [Cell<u64>; MAX_UNITS],
+    pub(super) unit_use: [Cell<u64>; UNITS],
     pub(super) next_unit: Cell<usize>,
     /// A bit for each bounce buffer that this rank holds.
     pub(super) bounce_buffers: Cell<u8>,
@@ -150,7 +150,7 @@ impl Segment {
             failure: None.into(),
             floor: 1.into(),
             slot_use: [const { Cell::new(0) }; SLOTS],
-            unit_use: [const { Cell::new(0) }; MAX_UNITS],
+            unit_use: [const { Cell::new(0) }; UNITS],
             next_unit: 0.into(),
             bounce_buffers: Cell::new(if ranks.len() == 2 { 0b11 << (me * BOUNCE_BUFFERS) } else { 0 }),
             scratch_free_in: ROUNDS_PER_OPERATION.into(),
@@ -159,15 +159,9 @@ impl Segment {
         })
     }
 
-    /// The units of each ring. Together they outgrow a core's cache, so a line is evicted before it is rewritten.
-    pub(super) fn units(size: usize) -> usize {
-        if size == 2 { MAX_UNITS } else { MAX_UNITS / 2 }
-    }
-
     /// The offset of the ring of `rank`. The bounce buffers follow the last.
     pub(super) fn ring(rank: usize, size: usize) -> usize {
-        (size_of::<Header>() + size * size_of::<Flags>()).next_multiple_of(UNIT)
-            + rank * Self::units(size) * UNIT
+        (size_of::<Header>() + size * size_of::<Flags>()).next_multiple_of(UNIT) + rank * UNITS * UNIT
     }
 
     pub(super) fn len(size: usize) -> usize {

@@ -12,12 +12,11 @@ use super::channel::Channel;
 use super::dispatch::{Outcome, Runner, dispatch, resume};
 use super::segment::{Awaited, Segment};
 use super::set_up::{PendingSegment, SetUpMessage};
-use crate::choose::Algorithm;
 use crate::{Error, Form, Kind};
 
 pub enum Step {
     /// One operation, which takes one ticket.
-    Operation(Box<Arguments<'static>>),
+    Operation(Box<Arguments>),
     /// The local parts of a set-up, which take one ticket together.
     Create(*mut SetUpMessage),
     Attach(*mut SetUpMessage),
@@ -45,10 +44,7 @@ struct Running {
     /// It borrows from the segment, which is dropped after it, and from its step.
     future: Pin<Box<dyn Future<Output = ()>>>,
     segment: Arc<Segment>,
-    algorithm: Algorithm,
     awaited: Option<Awaited>,
-    /// It is only a meeting, which goes on beside the messages that do the work.
-    is_beside_messages: bool,
 }
 
 struct Boxed;
@@ -57,23 +53,14 @@ impl Runner<'static> for Boxed {
     type Output = Pin<Box<dyn Future<Output = ()>>>;
 
     fn run<F: Future<Output = ()> + 'static>(self, start: impl FnOnce() -> F + 'static) -> Self::Output {
-        // The segment may not be touched before the operation has its turn.
-        Box::pin(async { start().await })
+        Box::pin(start())
     }
 }
 
 impl Tickets {
     pub fn new(channel: Arc<Channel>, kind: Kind, form: Form) -> Self {
-        Self {
-            channel,
-            kind,
-            form,
-            left: 0..0,
-            running: None,
-            pending_segment: None,
-            is_blocked: false,
-            has_moved: false,
-        }
+        let (left, running, pending_segment, is_blocked, has_moved) = Default::default();
+        Self { channel, kind, form, left, running, pending_segment, is_blocked, has_moved }
     }
 
     /// Joins the channel's queue with `count` tickets.
@@ -114,38 +101,6 @@ impl Tickets {
         Poll::Ready(Ok(Outcome::NeedsMessages))
     }
 
-    unsafe fn operate(&mut self, call: &Arguments<'static>, pml: &mut Pml) -> Progress {
-        ready!(self.settle(pml))?;
-        if self.running.is_none() {
-            // A segment never goes away, so only its absence needs the turn to be certain.
-            let known = self.channel.lock().segment.clone();
-            let Some(segment) = (if known.is_some() { known } else { ready!(self.poll_acquire())? }) else {
-                self.release(pml, None);
-                return Poll::Ready(Ok(Outcome::NeedsMessages));
-            };
-            let algorithm = call.algorithm(&segment);
-            // SAFETY: the caller keeps the step and its buffers, and `poll` starts the future only when it has the turn.
-            let future =
-                unsafe { dispatch(&*Arc::as_ptr(&segment), &*std::ptr::from_ref(call), algorithm, Boxed) };
-            // A request's messages must leave when it is started, or they would not overlap with computation.
-            let is_beside_messages = self.form != Form::Blocking && !matches!(algorithm, Algorithm::Shm(_));
-            self.running = Some(Running { future, segment, algorithm, awaited: None, is_beside_messages });
-            if is_beside_messages {
-                return Poll::Ready(Ok(Outcome::NeedsMessages));
-            }
-        }
-        self.poll(pml)
-    }
-
-    /// Advances a meeting that goes on beside messages. Ready once there is none.
-    pub fn settle(&mut self, pml: &mut Pml) -> Poll<Result<(), Error>> {
-        self.is_blocked = false;
-        match &self.running {
-            Some(Running { is_beside_messages: true, .. }) => self.poll(pml).map_ok(drop),
-            _ => Poll::Ready(Ok(())),
-        }
-    }
-
     /// The channel's segment, once it is the turn of the next ticket.
     fn poll_acquire(&mut self) -> Poll<Result<Option<Arc<Segment>>, Error>> {
         let state = self.channel.lock();
@@ -157,12 +112,19 @@ impl Tickets {
         }
     }
 
-    fn poll(&mut self, pml: &mut Pml) -> Progress {
-        if self.awaited().is_none() {
-            ready!(self.poll_acquire())?;
+    unsafe fn operate(&mut self, call: &Arguments, pml: &mut Pml) -> Progress {
+        if self.running.is_none() {
+            let Some(segment) = ready!(self.poll_acquire())? else {
+                self.release(pml, None);
+                return Poll::Ready(Ok(Outcome::NeedsMessages));
+            };
+            let algorithm = call.algorithm(&segment);
+            // SAFETY: the caller keeps the step and its buffers, and this ticket has the turn.
+            let future =
+                unsafe { dispatch(&*Arc::as_ptr(&segment), &*std::ptr::from_ref(call), algorithm, Boxed) };
+            self.running = Some(Running { future, segment, awaited: None });
         }
-        let Running { segment, future, algorithm, awaited, .. } =
-            self.running.as_mut().expect("an operation is running");
+        let Running { segment, future, awaited } = self.running.as_mut().expect("an operation is running");
         let outcome = loop {
             if let Some(awaited) = *awaited {
                 let answer = segment.check(awaited, pml);
@@ -173,7 +135,7 @@ impl Tickets {
             // SAFETY: this ticket has the turn.
             match unsafe { resume(segment, future.as_mut()) } {
                 Ok(next @ Some(_)) => (*awaited, self.channel.lock().awaited) = (next, next),
-                end => break Outcome::of(*algorithm, end.map(drop)).map_err(|error| *error)?,
+                end => break Outcome::of(call.algorithm(segment), end.map(drop)).map_err(|error| *error)?,
             }
             segment.wake_sleepers(pml);
         };

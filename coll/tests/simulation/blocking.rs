@@ -236,11 +236,37 @@ fn two_ranks_with_different_tunings_follow_the_first() {
     }
 }
 
-/// Counts that take more than one pass through the scratch area of an oversubscribed host with 5 ranks or more.
-const IN_SCRATCH: [(Kind, usize); 3] =
-    [(Kind::Bcast, 140_001), (Kind::Reduce, 140_001), (Kind::Allreduce, 140_001)];
+/// Counts that take more than one pass through a ring or the scratch area, on an oversubscribed host with 5 ranks or more.
+const LARGE: [(Kind, usize); 4] =
+    [(Kind::Bcast, 140_001), (Kind::Reduce, 140_001), (Kind::Allreduce, 140_001), (Kind::Alltoall, 84_001)];
 /// Its ranks only meet in the segment, and then send messages.
-const LARGE_ALLTOALL: (Kind, usize) = (Kind::Alltoall, 84_001);
+const BY_MESSAGES: (Kind, usize) = (Kind::Alltoall, 40_001);
+
+#[test]
+fn an_oversubscribed_all_to_all_is_right_and_takes_the_way_of_its_tuning() {
+    let ways = [
+        (Tuning::ZEN_5, 3, 40_001, false),
+        (Tuning::ZEN_5, 4, 30_001, false),
+        (Tuning::ZEN_5, 11, 9_001, false),
+        (Tuning::ZEN, 3, 40_001, true),
+        (Tuning::ZEN, 9, 40_001, false),
+        (Tuning::INTEL, 9, 40_001, true),
+    ];
+    for (tuning, size, count, by_messages) in ways {
+        let work = |rank: &Rank<'_>, collectives: &mut Collectives| {
+            rank.config.set(Config { tuning, ..rank.config.get() });
+            (0..BUSY_AFTER + 4).for_each(|_| _ = rank.run(collectives, Case::new(Kind::Barrier, 0)).unwrap());
+            let before = rank.sends();
+            for (in_place, has_gaps) in [(false, false), (true, false), (false, rank.view.1 == 1)] {
+                let case = Case { in_place, has_gaps, ..Case::new(Kind::Alltoall, count) };
+                rank.run(collectives, case).unwrap();
+            }
+            rank.sends() > before
+        };
+        let sent = after_barriers(0, Shape::intra(size, Hosts::One), true, |_| false, work);
+        assert_eq!(sent, vec![by_messages; size], "{} on {size} ranks", tuning.name);
+    }
+}
 
 #[test]
 fn large_collectives_on_an_oversubscribed_host_are_right_back_to_back_and_send_nothing() {
@@ -254,7 +280,7 @@ fn large_collectives_on_an_oversubscribed_host_are_right_back_to_back_and_send_n
                 for (root, in_place, has_gaps) in
                     [(0, false, false), (1, true, true), (2, false, true), (4, true, false)]
                 {
-                    for (kind, count) in IN_SCRATCH {
+                    for (kind, count) in LARGE {
                         rank.run(collectives, Case { root, in_place, has_gaps, ..Case::new(kind, count) })
                             .unwrap();
                     }
@@ -267,7 +293,7 @@ fn large_collectives_on_an_oversubscribed_host_are_right_back_to_back_and_send_n
 
 #[test]
 fn the_first_call_through_shared_memory_may_be_a_large_one() {
-    for (kind, count) in IN_SCRATCH.into_iter().chain([LARGE_ALLTOALL]) {
+    for (kind, count) in LARGE.into_iter().chain([BY_MESSAGES]) {
         let work =
             |rank: &Rank<'_>, collectives: &mut Collectives| rank.run(collectives, Case::new(kind, count));
         let outcomes = after_barriers(BUSY_AFTER - 1, Shape::intra(5, Hosts::One), true, |_| false, work);
@@ -277,7 +303,7 @@ fn the_first_call_through_shared_memory_may_be_a_large_one() {
 
 #[test]
 fn ranks_that_disagree_on_a_large_count_find_out_and_go_on() {
-    for (kind, count) in IN_SCRATCH.into_iter().chain([LARGE_ALLTOALL]) {
+    for (kind, count) in LARGE.into_iter().chain([BY_MESSAGES]) {
         for odd_count in [1, count - 1, count + 200_000] {
             let outcomes = on_every_rank(
                 Shape::intra(5, Hosts::One),
@@ -376,7 +402,7 @@ fn every_survivor_names_a_rank_that_died_instead_of_coming() {
     const VICTIM: usize = 4;
     for hosts in [Hosts::One, Hosts::Blocks(3)] {
         let small = [(Kind::Barrier, 0), (Kind::Allreduce, 1), (Kind::Allreduce, 36_000), (Kind::Bcast, 9)];
-        for (kind, count) in small.into_iter().chain(IN_SCRATCH).filter(|&(kind, _)| kind != Kind::Reduce) {
+        for (kind, count) in small.into_iter().chain(LARGE).filter(|&(kind, _)| kind != Kind::Reduce) {
             let outcomes = on_every_rank(
                 Shape::intra(6, hosts),
                 true,
