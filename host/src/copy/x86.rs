@@ -38,12 +38,12 @@ pub unsafe fn prefetching(from: *const u8, to: *mut u8, len: usize) {
     unsafe { copy_line(from, to, len - LINE) };
 }
 
-/// One `rep movsb`, from the first whole line of `to`.
+/// One `rep movsb`, from the first whole line of `to`. Prefetching that line gains a fifth, and storing to it loses that.
 pub unsafe fn rep_movsb(from: *const u8, to: *mut u8, len: usize) {
     let start = to.addr().wrapping_neg() % LINE;
     // SAFETY: both moves lie within the ranges, and the direction flag is clear between Rust's statements.
     unsafe {
-        copy_nonoverlapping(from, to, LINE);
+        if start > 0 { copy_nonoverlapping(from, to, LINE) } else { prefetch::for_writing(to) }
         std::arch::asm!(
             "rep movsb",
             inout("rsi") from.add(start) => _,
