@@ -43,7 +43,11 @@ pub unsafe fn rep_movsb(from: *const u8, to: *mut u8, len: usize) {
     let start = to.addr().wrapping_neg() % LINE;
     // SAFETY: both moves lie within the ranges, and the direction flag is clear between Rust's statements.
     unsafe {
-        if start > 0 { copy_nonoverlapping(from, to, LINE) } else { prefetch::for_writing(to) }
+        if start > 0 {
+            copy_nonoverlapping(from, to, LINE)
+        } else {
+            prefetch::for_writing(to)
+        }
         std::arch::asm!(
             "rep movsb",
             inout("rsi") from.add(start) => _,
