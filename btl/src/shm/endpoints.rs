@@ -66,6 +66,7 @@ impl Endpoints {
             // All are checked each time that their number has doubled.
             if self.guests.len() == self.guests.capacity() {
                 self.check_guests(|_| true);
+                self.guests.shrink_to_fit();
                 self.guests.reserve_exact(self.guests.len());
             }
             self.guests.push(id.peer());

@@ -22,7 +22,7 @@ pub const INLINE: usize = 96;
 /// Larger pieces take whole units of their rank's ring.
 pub const UNIT: usize = 4 << 10;
 pub const UNITS: usize = if cfg!(loom) { 2 } else { 256 };
-/// The largest piece.
+/// The largest piece, except in an oversubscribed all-to-all.
 pub const PIECE: usize = 64 << 10;
 /// The bounce buffers that each of two ranks starts with. Each holds a piece.
 pub const BOUNCE_BUFFERS: usize = 2;

@@ -51,10 +51,8 @@ impl PendingSegment {
             let len = Segment::len(self.ranks.len());
             self.map(|| SharedMemory::create(len).ok());
         }
-        SetUpMessage {
-            handle: self.segment.as_ref().map(|it| it.memory.handle()).unwrap_or_default(),
-            votes: [0; VOTES],
-        }
+        let handle = self.segment.as_ref().map(|it| it.memory.handle()).unwrap_or_default();
+        SetUpMessage { handle, votes: [0; VOTES] }
     }
 
     pub(super) fn attach(&mut self, message: &mut SetUpMessage) {

@@ -76,7 +76,6 @@ impl Tickets {
     /// # Safety
     /// The step must stay in place, and its memory valid, until it is over, or has been [abandoned](Self::abandon).
     pub unsafe fn advance(&mut self, step: &Step, pml: &mut Pml) -> Progress {
-        const IS_SET_UP: &str = "a set-up has a pending segment";
         // SAFETY: the caller's promise. No transfer uses the set-up message during these steps.
         unsafe {
             match *step {
@@ -86,19 +85,20 @@ impl Tickets {
                         self.release(pml, None);
                         return Poll::Ready(Ok(Outcome::Complete));
                     }
-                    message.write(self.pending_segment.as_mut().expect(IS_SET_UP).create());
+                    message.write(self.set_up().create());
                 }
-                Step::Attach(message) => {
-                    self.pending_segment.as_mut().expect(IS_SET_UP).attach(&mut *message)
-                }
+                Step::Attach(message) => self.set_up().attach(&mut *message),
                 Step::Open(message) => {
-                    self.channel.lock().segment =
-                        self.pending_segment.as_mut().expect(IS_SET_UP).open(&*message).map(Arc::new);
+                    self.channel.lock().segment = self.set_up().open(&*message).map(Arc::new);
                     self.release(pml, None);
                 }
             }
         }
         Poll::Ready(Ok(Outcome::NeedsMessages))
+    }
+
+    fn set_up(&mut self) -> &mut PendingSegment {
+        self.pending_segment.as_mut().expect("a set-up has a pending segment")
     }
 
     /// The channel's segment, once it is the turn of the next ticket.

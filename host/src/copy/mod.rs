@@ -39,7 +39,7 @@ pub unsafe fn shared(from: *const u8, to: *mut u8, len: usize) {
 /// # Safety
 /// As for [`copy_nonoverlapping`].
 pub unsafe fn with(copy_loop: CopyLoop, from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise. The loops get at least a line, on a processor with AVX.
+    // SAFETY: the caller's promise. Each loop gets the line and the AVX that it needs.
     unsafe {
         match copy_loop {
             #[cfg(target_arch = "x86_64")]

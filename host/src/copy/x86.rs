@@ -43,11 +43,8 @@ pub unsafe fn rep_movsb(from: *const u8, to: *mut u8, len: usize) {
     let start = to.addr().wrapping_neg() % LINE;
     // SAFETY: both moves lie within the ranges, and the direction flag is clear between Rust's statements.
     unsafe {
-        if start > 0 {
-            copy_nonoverlapping(from, to, LINE)
-        } else {
-            prefetch::for_writing(to)
-        }
+        prefetch::for_writing(to);
+        copy_nonoverlapping(from, to, start);
         std::arch::asm!(
             "rep movsb",
             inout("rsi") from.add(start) => _,

@@ -58,7 +58,7 @@ impl Memory {
 
 /// A one-sided operation. An atomic stores the earlier value at the transfer's local address.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Operation {
+pub(crate) enum Operation {
     Put,
     Get,
     Atomic(AtomicOp),
@@ -90,7 +90,7 @@ impl Operation {
 
     pub fn try_once(self, node: &mut Node, to: usize, transfer: Transfer) -> Outcome {
         let Transfer { remote, local, .. } = transfer;
-        // SAFETY: both ends are in a `Memory`, which cases release only after their operations end.
+        // SAFETY: cases release the memory at both ends only after their operations end.
         node.try_post(to, |btl, peer, token| unsafe {
             match self {
                 Self::Put => btl.put(peer, Transfer { token, ..transfer }),

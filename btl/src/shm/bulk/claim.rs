@@ -45,6 +45,7 @@ fn unpack(word: u64) -> (u32, Range<u32>) {
 
 impl Claim {
     pub fn open(&self, generation: u32, len: u32) {
+        assert!(len <= LONGEST_GET, "a get is longer than the module's `max_rdma`");
         self.0.store(pack(generation, 0..len.div_ceil(PAGE)), Relaxed);
     }
 

@@ -42,7 +42,7 @@ pub struct TransferId {
     pub generation: u32,
 }
 
-/// What the side that has a transfer's source is to do.
+/// What the side that has a transfer's source is to do: the target of a get, or the origin of a put.
 #[derive(Clone, Copy, Debug)]
 pub enum Request {
     /// Claim parts of a get of `len` bytes. Write them to `destination`, or else send them as `Data`.

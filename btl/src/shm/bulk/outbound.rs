@@ -38,7 +38,7 @@ impl Outbound {
         self.tasks.push_back(Task { to, id, source, request });
     }
 
-    /// Moves one share of the oldest task for each peer. `own` has this process's own gets. True if any byte moved.
+    /// Moves one share of the first in each run of tasks for one peer. `own` has this process's gets. True if any byte moved.
     pub fn advance(&mut self, own: &mut Origin, io: &mut impl Io) -> bool {
         // In an exchange each side fills its own buffer first, so that the bytes end up in the cache that needs them.
         // Its own get may be posted just after the poll that brought the peer's, so that one waits for the next.

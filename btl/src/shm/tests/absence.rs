@@ -2,6 +2,7 @@
 
 use halyard_host::heap::Heap;
 
+use crate::conformance::cases::one_sided::Operation;
 use crate::conformance::{Fixture, Job, pattern};
 use crate::shm::segment::RINGS;
 use crate::shm::{LargeCopy, Shm, ShmConfig};
@@ -22,14 +23,12 @@ fn without_ring(fixture: Fixture) -> Job {
     job
 }
 
-/// Posts a get of `source` from `target`, which arrives in `copy`.
+/// Posts a get of `source` from `target`, which arrives in `copy`. Both must stay until it has ended.
 fn start_get(job: &mut Job, target: usize, source: &[u8], key: u64, copy: &mut [u8]) {
     let remote = RemoteMemory { address: source.as_ptr() as u64, key };
     let (local, len) = (copy.as_mut_ptr(), source.len());
     let transfer = Transfer { local, local_key: Default::default(), remote, len, token: Token(0) };
-    // SAFETY: the callers keep both buffers until the get has ended.
-    let outcome = job[ORIGIN]
-        .try_post(target, |btl, peer, token| unsafe { btl.get(peer, Transfer { token, ..transfer }) });
+    let outcome = Operation::Get.try_once(&mut job[ORIGIN], target, transfer);
     assert!(matches!(outcome, Outcome::Done | Outcome::Posted));
 }
 
