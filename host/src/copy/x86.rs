@@ -43,8 +43,10 @@ pub unsafe fn rep_movsb(from: *const u8, to: *mut u8, len: usize) {
     let start = to.addr().wrapping_neg() % LINE;
     // SAFETY: both moves lie within the ranges, and the direction flag is clear between Rust's statements.
     unsafe {
-        prefetch::for_writing(to);
-        copy_nonoverlapping(from, to, start);
+        match start {
+            0 => prefetch::for_writing(to),
+            _ => copy_nonoverlapping(from, to, LINE),
+        }
         std::arch::asm!(
             "rep movsb",
             inout("rsi") from.add(start) => _,
