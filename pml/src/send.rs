@@ -12,7 +12,6 @@
 //! ```
 
 use halyard_btl::{Outcome, PeerId, Retention};
-use halyard_datatype::internal::copy_bytes;
 use zerocopy::IntoBytes;
 
 use crate::request::{Flow, State};
@@ -53,7 +52,7 @@ impl Pml {
         self.send_or_queue(peer, envelope, buffer, options)
     }
 
-    /// Completes a standard send at once, if it is small and contiguous and its peer's ring has room.
+    /// Completes a standard send at once, if it is small and its peer's ring has room.
     ///
     /// It never polls or allocates. False means that nothing happened, and [`send`](Self::send) is needed.
     ///
@@ -61,7 +60,7 @@ impl Pml {
     /// The buffer's memory must be valid.
     #[inline(always)]
     pub unsafe fn send_immediate(&mut self, peer: PeerId, envelope: Envelope, buffer: &Buffer) -> bool {
-        let (Some(base), len) = (buffer.as_contiguous(), buffer.len()) else { return false };
+        let len = buffer.len();
         let Some(entry) = self.core.peers.get_mut(peer.index()) else { return false };
         let (Some(route), true) = (entry.route, len <= entry.max_send) else { return false };
         let Some(allowance) = entry.allowance.checked_sub(len + MESSAGE_OVERHEAD) else { return false };
@@ -72,7 +71,7 @@ impl Pml {
             len,
             // SAFETY: the caller vouches for the bytes, and the module gives room for all of them.
             #[inline(always)]
-            |to| unsafe { copy_bytes(base, to, len) },
+            |to| unsafe { buffer.pack(0, to, len) },
         );
         if is_sent {
             entry.allowance = allowance;

@@ -53,7 +53,8 @@ impl Destination<'_> {
     pub(super) fn begin(self, engine: &mut Engine, buffer: Buffer, mode: Mode) -> Result<Option<RequestId>> {
         let Self { comm, rank, tag } = self;
         let Some(rank) = rank else { return comm.require_unrevoked(&engine.pml).map(|()| None) };
-        if mode == Mode::Standard && !engine.checks_sends {
+        // A buffer with gaps is sent from `post`, which keeps the code that packs out of every caller.
+        if mode == Mode::Standard && !engine.checks_sends && buffer.as_contiguous().is_some() {
             // SAFETY: the buffer's maker vouches for it.
             let is_sent = unsafe {
                 buffer.len() <= FEW_WORDS
