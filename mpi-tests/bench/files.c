@@ -306,7 +306,7 @@ static const Case *parse(const char *argument, int *bytes) {
 
 int main(int argc, char **argv) {
     int status = 0;
-    begin_job(&argc, &argv);
+    begin_job(&argc, &argv, MPI_THREAD_SINGLE);
     plain = argc > 1 && strcmp(argv[1], "--plain") == 0;
     if (argc < 2 + plain) fail("files [--plain] MILLISECONDS CASE:BYTES...", "usage");
     if (!plain) MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);

@@ -17,10 +17,11 @@ static void fail(const char *problem, const char *subject) {
 }
 
 // Starts MPI, and prints what it calls itself.
-static void begin_job(int *argc, char ***argv) {
+static void begin_job(int *argc, char ***argv, int thread_level) {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length;
-    MPI_Init(argc, argv);
+    int length, provided;
+    MPI_Init_thread(argc, argv, thread_level, &provided);
+    if (provided < thread_level) fail("is not provided", "the level of thread support");
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     MPI_Get_library_version(version, &length);

@@ -4,12 +4,11 @@
 // Times each pattern for about that long and prints "PATTERN BYTES MICROSECONDS".
 // Two ranks add the hand-off time before and after.
 // Each file of fortran/ that is linked in adds the pattern of its name.
-#include "hand_off.h"
-#include "job.h"
+#include "timing.h"
 
-enum { WINDOW = 64, BATCHES = 7 };
+enum { WINDOW = 64, COLD = 128 << 20 };
 
-static int peer, bytes;
+static int peer;
 static char *out, *in;
 static MPI_Datatype strided;
 static MPI_Win window = MPI_WIN_NULL;
@@ -77,6 +76,12 @@ static void allgather(long step) { MPI_Allgather(out, bytes, MPI_BYTE, in, bytes
 static void bcast(long step) { MPI_Bcast(rank == step % size ? out : in, bytes, MPI_BYTE, step % size, WORLD); }
 static void reduce(long step) { MPI_Reduce(out, in, bytes / 8, MPI_DOUBLE, MPI_SUM, step % size, WORLD); }
 
+static void fresh_bcast(long step) {
+    if (rank == step % size) produce(step);
+    bcast(step);
+    if (rank != step % size) consume(step);
+}
+
 static void put(long step) {
     MPI_Put(out, bytes, MPI_BYTE, peer, 0, bytes, MPI_BYTE, window);
     MPI_Win_flush(peer, window);
@@ -115,7 +120,7 @@ typedef struct {
     void (*step)(long);
     enum { ROUND_TRIP, STREAM, ONCE, ONE_SIDED, ROWS } shape;
     FortranStep *fortran; // in place of `step`
-    int uses_alloc_mem;
+    int uses_alloc_mem, is_cold;
 } Pattern;
 
 static const Pattern PATTERNS[] = {
@@ -127,6 +132,10 @@ static const Pattern PATTERNS[] = {
     {"alloc-latency", latency, ROUND_TRIP, .uses_alloc_mem = 1},
     {"alloc-fresh", fresh, ROUND_TRIP, .uses_alloc_mem = 1},
     {"alloc-exchange", exchange, ONCE, .uses_alloc_mem = 1},
+    {"cold", latency, ROUND_TRIP, .is_cold = 1},
+    {"cold-exchange", exchange, ONCE, .is_cold = 1},
+    {"cold-bcast", bcast, ONCE, .is_cold = 1},
+    {"fresh-bcast", fresh_bcast, ONCE},
     {"mpif", NULL, ROUND_TRIP, fortran_mpif},
     {"mpi", NULL, ROUND_TRIP, fortran_mpi},
     {"f08", NULL, ROUND_TRIP, fortran_f08},
@@ -134,38 +143,36 @@ static const Pattern PATTERNS[] = {
     {"sum", NULL, ROWS, fortran_sum},
 };
 
-// The slowest rank's time, which every rank learns, so that all decide alike how to go on.
-static double batch(const Pattern *pattern, long steps) {
-    static long next;
-    if (pattern->shape == ONE_SIDED && rank != 0) steps = 0;
-    MPI_Barrier(WORLD);
-    double start = MPI_Wtime();
-    if (pattern->step) for (long i = 0; i < steps; i++) pattern->step(next + i);
-    else for (long i = 0; i < steps; i++) pattern->fortran(out, in, bytes, rank);
-    double seconds = MPI_Wtime() - start;
-    if (pattern->shape != ONE_SIDED) next += steps;
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
-    return seconds;
+static const Pattern *pattern;
+
+// Each step of a cold pattern takes the next part of two arrays that no cache can hold.
+static void take_cold(long first, long count) {
+    char *const from = out, *const to = in;
+    for (long step = first; step < first + count; step++) {
+        size_t offset = step % (COLD / bytes) * bytes;
+        out = from + offset, in = to + offset;
+        pattern->step(step);
+    }
+    out = from, in = to;
 }
 
-// Warms up while it finds a batch that takes a tenth of the time allowed, then gives the median batch's step.
-static double seconds_per_step(const Pattern *pattern, double allowed) {
-    double samples[BATCHES], spent = 0;
-    long steps = 2;
-    int count = 0;
-    double seconds = batch(pattern, steps);
-    if (seconds > 4 * allowed) return batch(pattern, steps) / steps;
-    // A long batch is tried again, or a cost that an MPI pays once would leave all later ones too short.
-    for (int tries = 0; tries < 2; tries++)
-        while ((seconds = batch(pattern, steps)) < allowed / 40) steps *= 4;
-    steps = 2 + (long)(steps * allowed / 10 / seconds) / 2 * 2;
-    for (; count < BATCHES && (count < 3 || spent < allowed); count++) spent += samples[count] = batch(pattern, steps);
-    qsort(samples, count, sizeof *samples, ascending);
-    return samples[count / 2] / steps;
+static void take(long first, long count) {
+    void (*step)(long) = pattern->step;
+    if (pattern->shape == ONE_SIDED && rank != 0) return;
+    if (step) for (long i = 0; i < count; i++) step(first + i);
+    else for (long i = 0; i < count; i++) pattern->fortran(out, in, bytes, rank);
 }
 
-static double measure(const Pattern *pattern, double allowed) {
-    size_t room = (size_t)bytes * size + 8;
+static const Pattern *find(const char *name) {
+    for (size_t i = 0; i < sizeof PATTERNS / sizeof *PATTERNS; i++)
+        if (strcmp(PATTERNS[i].name, name) == 0) return &PATTERNS[i];
+    fail("is no pattern", name);
+    return NULL;
+}
+
+static double measure(const char *name, double allowed) {
+    pattern = find(name);
+    size_t room = (size_t)bytes * size + (pattern->is_cold ? COLD : 8);
     char *exposed;
     if (pattern->uses_alloc_mem) MPI_Alloc_mem(room, MPI_INFO_NULL, &out), MPI_Alloc_mem(room, MPI_INFO_NULL, &in);
     else out = malloc(room), in = malloc(room);
@@ -185,7 +192,7 @@ static double measure(const Pattern *pattern, double allowed) {
     }
     if (!pattern->step && (!pattern->fortran || size != 2)) fail("needs its Fortran and 2 ranks", pattern->name);
     if (pattern->shape == ROWS) number_rows();
-    double seconds = seconds_per_step(pattern, allowed);
+    double seconds = seconds_per_step(pattern->is_cold ? take_cold : take, allowed);
     if (pattern->shape == ROWS) check_rows(pattern->fortran == fortran_sum);
     if (pattern->shape == ONE_SIDED) {
         MPI_Win_unlock_all(window);
@@ -197,28 +204,10 @@ static double measure(const Pattern *pattern, double allowed) {
     return seconds / (pattern->shape == ROUND_TRIP ? 2 : pattern->shape == STREAM ? in_flight() : 1);
 }
 
-static const Pattern *parse(char *argument) {
-    char name[32];
-    if (sscanf(argument, "%31[^:]:%d", name, &bytes) == 2 && bytes >= 0)
-        for (size_t i = 0; i < sizeof PATTERNS / sizeof *PATTERNS; i++)
-            if (strcmp(PATTERNS[i].name, name) == 0) return &PATTERNS[i];
-    fail("not a PATTERN:BYTES", argument);
-    return NULL;
-}
-
 int main(int argc, char **argv) {
-    begin_job(&argc, &argv);
+    begin_job(&argc, &argv, MPI_THREAD_SINGLE);
     peer = rank ^ 1;
-    Flag *flags = size == 2 ? shared_memory(2 * sizeof *flags) : NULL;
-    for (int i = 2; i < argc; i++) {
-        const Pattern *pattern = parse(argv[i]);
-        double before = flags ? hand_off(flags, rank) : 0;
-        double seconds = measure(pattern, atof(argv[1]) / 1e3);
-        // A rank that leaves MPI for the flags must owe the other nothing.
-        MPI_Barrier(WORLD);
-        double after = flags ? hand_off(flags, rank) : 0;
-        print_figure(pattern->name, bytes, seconds, before, after);
-    }
+    print_figures(argc, argv, measure);
     MPI_Finalize();
     return 0;
 }
