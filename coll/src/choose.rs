@@ -234,22 +234,22 @@ pub fn wants_segment(call: &Profile) -> bool {
 #[inline(always)]
 fn on_segment(call: &Profile, topology: &Topology, tuning: &Tuning) -> Option<Shm> {
     let (len, Topology { ranks, is_oversubscribed, .. }) = (call.len, *topology);
-    // A large block with one reader takes one copy as a message. Two ranks with a core each have that only by CMA.
-    let has_single_copy = len >= SINGLE_COPY_BLOCK && (ranks > 2 || is_oversubscribed || tuning.prefers_cma);
+    // A large block with one reader can take one copy as a message.
+    let has_single_copy = len >= SINGLE_COPY_BLOCK;
     Some(match call.kind {
         Kind::Barrier => Shm::Barrier,
         Kind::Bcast => match (ranks, is_oversubscribed) {
-            (2, false) if len >= LONG_PAIR_BCAST && (tuning.prefers_cma || tuning.bounce_large) => {
-                return None;
-            }
-            (2, true) if has_single_copy => return None,
+            (2, false) if len >= LONG_PAIR_BCAST && tuning.copy_loop != CopyLoop::RepMovsb => return None,
+            (2, _) if has_single_copy => return None,
             _ => Shm::Bcast,
         },
         Kind::Allgather if call.has_short_block || ranks == 2 && has_single_copy => return None,
         Kind::Allgather => Shm::Allgather,
         // Between ranks that share cores, two copies beat CMA if the second need not read the lines that it replaces.
         Kind::Alltoall => match (is_oversubscribed && ranks > 2, len.saturating_mul(ranks * ranks)) {
-            (true, OUTGROWS_CACHES..) if !tuning.prefers_cma => Shm::NonTemporalAlltoall,
+            (true, OUTGROWS_CACHES..) if tuning.copy_loop != CopyLoop::Prefetching => {
+                Shm::NonTemporalAlltoall
+            }
             (true, _) if tuning.copy_loop == CopyLoop::RepMovsb => Shm::Alltoall,
             _ if has_single_copy => return None,
             _ => Shm::Alltoall,

@@ -4,6 +4,6 @@
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert!(
-        halyard_host::heap::snapshot::shared_mappings(bytes).iter().all(|mapping| !mapping.range.is_empty())
+        halyard_host::mappings::parse(bytes).iter().all(|mapping| !mapping.range.is_empty())
     );
 });

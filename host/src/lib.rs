@@ -9,6 +9,7 @@
 //! | [`copy`] | Loops that copy to and from shared memory |
 //! | [`descriptor`] | Keeping Halyard's descriptors apart from the program's |
 //! | [`heap`] | An allocator whose blocks other processes can map |
+//! | [`huge_pages`], [`mappings`] | Giving the program's buffers huge pages; the kernel's list of its memory |
 //! | [`isolation`], [`local_socket`] | What keeps a host's processes apart; sockets between them |
 //! | [`library`] | The file that this code was loaded from |
 //! | [`lock`] | A lock that costs a lone thread next to nothing |
@@ -25,10 +26,12 @@ pub mod copy;
 pub mod descriptor;
 mod error;
 pub mod heap;
+pub mod huge_pages;
 pub mod isolation;
 pub mod library;
 pub mod local_socket;
 pub mod lock;
+pub mod mappings;
 pub mod secret;
 pub mod shared_memory;
 mod sleep;

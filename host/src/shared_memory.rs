@@ -285,9 +285,9 @@ fn create_file(len: usize) -> io::Result<File> {
 
 fn map(file: &File, handle: &SharedHandle) -> io::Result<*mut u8> {
     let (len, access) = (handle.mapped_len(), libc::PROT_READ | libc::PROT_WRITE);
-    // SAFETY: a new mapping at an address of the kernel's choice disturbs no memory.
-    let base =
-        unsafe { libc::mmap(std::ptr::null_mut(), len, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+    let hint = crate::huge_pages::address_for_own_mapping(len);
+    // SAFETY: the address is only a hint, so the new mapping disturbs no memory.
+    let base = unsafe { libc::mmap(hint as _, len, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
     if base == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(base.cast()) }
 }
 

@@ -2,7 +2,7 @@
 #include "hand_off.h"
 #include "job.h"
 
-enum { BATCHES = 7 };
+enum { BATCHES = 7, LARGE = 128 << 10, WARM_UP_BYTES = 160 << 20 };
 
 // The size that the figure is for.
 static int bytes;
@@ -22,6 +22,13 @@ static double batch(Steps *take, long steps) {
     return seconds;
 }
 
+// Takes a program's first hundred large messages or so, over which an MPI may spread what it sets up for a buffer.
+static void warm_up(Steps *take, double allowed) {
+    long steps = 2 + (8 << 20) / bytes / 2 * 2;
+    double spent = 0;
+    for (long moved = 0; moved < WARM_UP_BYTES && spent < 8 * allowed; moved += steps * bytes) spent += batch(take, steps);
+}
+
 // Warms up while it finds a batch that takes a tenth of the time allowed, then gives the median batch's step.
 static double seconds_per_step(Steps *take, double allowed) {
     double samples[BATCHES], spent = 0;
@@ -29,6 +36,7 @@ static double seconds_per_step(Steps *take, double allowed) {
     int count = 0;
     double seconds = batch(take, steps);
     if (seconds > 4 * allowed) return batch(take, steps) / steps;
+    if (bytes >= LARGE) warm_up(take, allowed);
     // A long batch is tried again, or a cost that an MPI pays once would leave all later ones too short.
     for (int tries = 0; tries < 2; tries++)
         while ((seconds = batch(take, steps)) < allowed / 40) steps *= 4;

@@ -11,6 +11,7 @@ use crate::value::{Names, Silence, Transports, Window};
 crate::declare! {
     HALYARD_BTL btl: Transports = "self,shm,tcp,verbs", "The transports that may be used. The best one is chosen for each peer.";
     HALYARD_TUNING tuning: Option<Tuning> = "", "How shared memory is used, by the family of processors that it suits. It changes speed and never a result. Unset, the processor decides.";
+    HALYARD_HUGE_PAGES huge_pages: bool = "on", "Gives huge pages to buffers that carry many large messages within a host, which speeds those up and adds at most 16 MiB to a rank.";
     HALYARD_SHM_REQUESTS shm_requests: bool = "off", "Makes nonblocking and persistent collectives use shared memory wherever blocking ones do. One at a time is then faster, but each waits for those before it, and overlaps less with computation. All ranks must agree on it.";
     HALYARD_TCP_INTERFACES tcp_interfaces: Option<Names> = "", "The interfaces that TCP may use, by name (`eth0`) or subnet (`10.1.0.0/16`). Unset, all are tried.";
     HALYARD_TCP_TIMEOUT tcp_timeout: Silence = "10", "The seconds, from 2 to 3600, after which a host that answers nothing over TCP is lost. A stopped or computing process is never lost.";

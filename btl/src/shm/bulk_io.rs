@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use halyard_host::{copy, heap, tuning};
+use halyard_host::{copy, heap, huge_pages, tuning};
 
 use super::bulk::claim::Claim;
-use super::bulk::{CHUNK, Direction, EndpointId, Io, Packet};
+use super::bulk::{CHUNK, Direction, EndpointId, Io, Packet, Pages};
 use super::cma::{self, Refusal};
 use super::fifo::bounce::BOUNCE_LEN;
 use super::fifo::control::Control;
@@ -68,11 +68,30 @@ impl Io for Sender {
         result.is_ok()
     }
 
-    unsafe fn is_mapped(&mut self, target: EndpointId, get: &Transfer) -> bool {
+    unsafe fn note_transfer(&mut self, target: EndpointId, transfer: &Transfer, is_shared: bool) -> Pages {
+        let Transfer { local, remote, len, .. } = *transfer;
         // SAFETY: the caller's promise.
-        let map = |link: &mut Link| unsafe { link.map(get.remote.address, get.len) };
-        self.endpoints.home.arenas.lists(get.local.addr(), get.len)
-            && self.endpoints.link(target).and_then(map).is_some()
+        let map = |link: &mut Link| unsafe { link.map(remote.address, len) };
+        let is_remote_mapped = self.endpoints.link(target).and_then(map).is_some();
+        let is_local_mapped = self.endpoints.home.arenas.lists(local.addr(), len);
+        if is_remote_mapped && is_local_mapped {
+            return Pages::Mapped;
+        }
+        let has_cma = self.endpoints.get(target).is_some_and(|entry| entry.pid.is_some());
+        let Some(mut traffic) = self.traffic.take_if(|_| has_cma) else { return Pages::Small };
+        // A request that finds no room is dropped, since another will follow.
+        let ask = |block| _ = self.send(target, Packet::Promote { block });
+        let is_remote_fast = is_remote_mapped || traffic.count(Some(target.peer()), remote.address, len, ask);
+        let promote = |block| huge_pages::promote(block as usize);
+        let is_local_fast = !is_shared || is_local_mapped || traffic.count(None, local as u64, len, promote);
+        self.traffic = Some(traffic);
+        if is_remote_fast && is_local_fast { Pages::Promoted } else { Pages::Small }
+    }
+
+    fn promote(&mut self, block: u64) {
+        if self.traffic.is_some() {
+            huge_pages::promote(block as usize);
+        }
     }
 
     fn own_claim(&self, index: u32) -> &Claim {

@@ -10,6 +10,7 @@
 //! | `fifo` | Frames in order |
 //! | `bulk` | The protocol of put, get and atomic, with no I/O |
 //! | `bulk_io`, `cma` | Its I/O: the FIFO, mapped memory, and copies by the kernel |
+//! | `promotion` | When a buffer gets huge pages, which make those copies faster |
 //! | `progress_thread` | Serves windows while the program computes |
 
 mod bulk;
@@ -21,6 +22,7 @@ mod fifo;
 #[cfg(all(test, loom))]
 mod models;
 mod progress_thread;
+mod promotion;
 mod segment;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -32,8 +34,8 @@ use std::time::Duration;
 use halyard_host::descriptor::Identity;
 use halyard_host::heap::TableHolder;
 use halyard_host::shared_memory::{SharedHandle, broker};
-use halyard_host::sync;
 use halyard_host::tuning::Tuning;
+use halyard_host::{huge_pages, sync};
 use zerocopy::{FromBytes, IntoBytes};
 
 use self::bulk::{Bulk, EndpointId, Strategy, claim};
@@ -45,6 +47,7 @@ use self::fifo::link::{Link, MAX_EAGER, Payload};
 use self::fifo::receiver::{Dispatch, Receiver};
 use self::fifo::sender::Sender;
 use self::progress_thread::{ProgressThread, UNATTENDED_KEY};
+use self::promotion::Traffic;
 use self::segment::Segment;
 use crate::{
     Access, Atomic, Btl, Capabilities, Card, Directory, EndpointState, Error, Fill, Limits, MAX_HEADER,
@@ -56,22 +59,18 @@ pub(crate) const NAME: &str = "shm";
 const NAP: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(20));
 
 /// How a large get is shared with a target that is polling.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LargeCopy {
+    /// Whichever of the next two is found to be faster.
+    #[default]
+    Measured,
     /// Copy-in/copy-out: the target copies into a ring while the origin copies out.
     Ring,
     /// A cooperative copy: each moves half by cross-memory attach (CMA).
     Kernel,
     /// The origin moves all of it by CMA.
     Pull,
-}
-
-impl Default for LargeCopy {
-    /// What suits this processor.
-    fn default() -> Self {
-        if Tuning::current().prefers_cma { Self::Kernel } else { Self::Ring }
-    }
 }
 
 /// The choices of the `shm` module.
@@ -84,6 +83,8 @@ pub struct ShmConfig {
     pub oversubscribed: bool,
     /// A process whose descendants are the job's ranks here. Under Yama only they may copy to and from this one.
     pub ancestor: Option<u32>,
+    /// Busy buffers of this process are not to be given huge pages.
+    pub keeps_small_pages: bool,
 }
 
 /// The module called `shm`.
@@ -106,10 +107,11 @@ impl Shm {
         sync::join_fences();
         config.ancestor.into_iter().for_each(cma::allow);
         let (strategy, own_tuning) = match config.large_copy {
-            _ if config.oversubscribed => (Strategy::OriginAlone, tuning.oversubscribed()),
-            LargeCopy::Ring => (Strategy::CopyInOut, tuning),
-            LargeCopy::Kernel => (Strategy::Cooperative, tuning),
-            LargeCopy::Pull => (Strategy::OriginAlone, tuning),
+            _ if config.oversubscribed => (Some(Strategy::OriginAlone), tuning.oversubscribed()),
+            LargeCopy::Measured => (None, tuning),
+            LargeCopy::Ring => (Some(Strategy::CopyInOut), tuning),
+            LargeCopy::Kernel => (Some(Strategy::Cooperative), tuning),
+            LargeCopy::Pull => (Some(Strategy::OriginAlone), tuning),
         };
         // The progress thread shares a core with its process. Its module opens now, since by the first window a limit
         // or a sandbox may deny it a segment or a doorbell.
@@ -118,10 +120,12 @@ impl Shm {
         let mut shm = Self::open(Endpoints::new(directory, own_tuning, Some(segment))?, strategy);
         shm.progress_thread =
             Some(ProgressThread::new(Box::new(Self::open(second, strategy)), segment, socket));
+        shm.sender.traffic =
+            (!config.keeps_small_pages && huge_pages::are_available()).then(Traffic::default);
         Ok(shm)
     }
 
-    fn open(endpoints: Endpoints, strategy: Strategy) -> Self {
+    fn open(endpoints: Endpoints, strategy: Option<Strategy>) -> Self {
         // SAFETY: the module keeps both together, and never replaces either.
         let (receiver, sender) = (unsafe { Receiver::new(&endpoints.home) }, Sender::new(endpoints));
         Self { receiver, sender, bulk: Bulk::new(strategy), progress_thread: None, nap: NAP.0 }
@@ -155,7 +159,7 @@ impl Shm {
         let Self { receiver, sender, bulk, .. } = self;
         let mut moved = sender.endpoints.is_connecting() && sender.endpoints.advance_connections();
         sender.retry_queued();
-        moved |= !bulk.is_idle() && bulk.advance(sender, sink);
+        moved |= bulk.advance(sender, sink);
         while let Some((peer, cause)) = sender.endpoints.lost.last().cloned() {
             receiver.drain(peer, &mut Dispatch { sender, bulk, sink });
             bulk.abandon(peer, &cause, sink);

@@ -51,6 +51,7 @@ fn shm(process: &Process) -> Result<Shm, Error> {
     let launcher = process.pmi.placement().map(|placement| placement.launcher_pid);
     config.ancestor = launcher.or_else(|| (process.size > 1).then(std::os::unix::process::parent_id));
     config.oversubscribed = crate::engine::is_oversubscribed();
+    config.keeps_small_pages = !process.settings.huge_pages;
     let shm = Shm::new(process.directory.clone(), config)?;
     // SAFETY: the module is new, and so is its table.
     unsafe { crate::window::memory::list_in(shm.arena_table()) };

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::time::Instant;
 
+use super::chooser::Pages;
 use super::claim::Claim;
 use crate::{AtomicOp, Outcome, PeerId, RemoteMemory, Transfer};
 
@@ -65,6 +66,8 @@ pub enum Packet {
     Atomic { id: TransferId, address: u64, op: AtomicOp },
     /// The target has put so many bytes in place. For an atomic, `previous` is the word's old value.
     Ack { id: TransferId, bytes: u32, previous: u64 },
+    /// The target's memory at this address has carried enough to pay for a huge page.
+    Promote { block: u64 },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,12 +105,15 @@ pub trait Io {
     /// Both ranges must be valid.
     unsafe fn copy(&mut self, way: Direction, peer: EndpointId, local: u64, remote: u64, len: usize) -> bool;
 
-    /// Whether this side of a get maps the source, and the target may map the destination. [Copies](Self::copy) then
-    /// need no system call.
+    /// Counts a large transfer towards huge pages for its buffers, and says what they have. The local one counts
+    /// only if the transfer `is_shared`, since the target then copies too.
     ///
     /// # Safety
-    /// The get's ranges must be valid.
-    unsafe fn is_mapped(&mut self, target: EndpointId, get: &Transfer) -> bool;
+    /// The transfer's ranges must be valid.
+    unsafe fn note_transfer(&mut self, target: EndpointId, transfer: &Transfer, is_shared: bool) -> Pages;
+
+    /// Tries to give a `block` of this process's memory a huge page.
+    fn promote(&mut self, block: u64);
 
     /// The claim on one of this process's gets.
     fn own_claim(&self, index: u32) -> &Claim;

@@ -21,6 +21,7 @@
 //!
 //! Nothing here makes a system call or knows a ring. All of that is behind [`Io`], so tests can run any schedule.
 
+mod chooser;
 pub mod claim;
 mod io;
 mod origin;
@@ -32,10 +33,11 @@ use std::sync::atomic::AtomicU64;
 
 use halyard_host::copy;
 
+pub use self::chooser::Pages;
 use self::io::Request;
 pub use self::io::{CHUNK, Direction, EndpointId, Io, Packet};
 pub use self::origin::{MAX_TRANSFERS, Origin, Strategy};
-use self::origin::{State, copy_whole};
+use self::origin::{SHARED_FROM, State, copy_whole};
 pub use self::outbound::BURST;
 use self::outbound::Outbound;
 use crate::{Error, Outcome, PeerId, Sink, Transfer};
@@ -47,7 +49,8 @@ pub struct Bulk {
 }
 
 impl Bulk {
-    pub fn new(strategy: Strategy) -> Self {
+    /// Without a `strategy`, the faster one is [chosen](chooser).
+    pub fn new(strategy: Option<Strategy>) -> Self {
         Self { origin: Origin::new(strategy), outbound: Outbound::default() }
     }
 
@@ -67,6 +70,9 @@ impl Bulk {
     pub unsafe fn put(&mut self, target: EndpointId, put: Transfer, io: &mut impl Io) -> Outcome {
         // SAFETY: the caller's promise, which lasts until every byte is acknowledged.
         unsafe {
+            if put.len >= SHARED_FROM {
+                io.note_transfer(target, &put, false);
+            }
             if copy_whole(Direction::Write, target, put, io) {
                 return Outcome::Done;
             }
@@ -103,13 +109,19 @@ impl Bulk {
                     io.send_eventually(from, Packet::Ack { id, bytes: 8, previous });
                 }
                 Packet::Ack { id, bytes, previous } => self.origin.acknowledge(id, bytes, previous, sink),
+                Packet::Promote { block } => io.promote(block),
             }
         }
     }
 
     /// Does a share of the work in each role. True if any byte moved.
     pub fn advance(&mut self, io: &mut impl Io, sink: &mut dyn Sink) -> bool {
-        self.outbound.advance(&mut self.origin, io) | self.origin.advance(io, sink)
+        let moved =
+            !self.is_idle() && self.outbound.advance(&mut self.origin, io) | self.origin.advance(io, sink);
+        if self.is_idle() {
+            self.origin.chooser.finish(|| io.now());
+        }
+        moved
     }
 
     /// Ends every transfer with a lost peer.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use halyard_host::copy;
 use slab::Slab;
 
+use super::chooser::{Chooser, Pages};
 use super::claim::{self, End, LONGEST_COPY};
 use super::io::{Direction, EndpointId, Io, Packet, Request, TransferId};
 use crate::{Atomic, Error, Outcome, PeerId, Sink, Transfer};
@@ -13,7 +14,7 @@ use crate::{Atomic, Error, Outcome, PeerId, Sink, Transfer};
 /// How many transfers a process can have posted.
 pub const MAX_TRANSFERS: usize = 64;
 /// A shorter get is over before its target could join in.
-const SHARED_FROM: usize = 32 << 10;
+pub(super) const SHARED_FROM: usize = 32 << 10;
 /// A target that sends nothing for this long, a few chunks' time, is taken to be outside MPI.
 const SILENCE: Duration = Duration::from_micros(50);
 /// The origin's first copy after that. Each next one is twice as long, so a short absence costs little.
@@ -60,8 +61,9 @@ unsafe impl Send for Posted {}
 
 pub struct Origin {
     posted: Slab<Posted>,
-    /// For gets between buffers that are not mapped.
-    strategy: Strategy,
+    /// `None` leaves it to the chooser.
+    strategy: Option<Strategy>,
+    pub(super) chooser: Chooser,
     generation: u32,
     polls: u32,
     /// The targets that have been silent, and since when.
@@ -69,8 +71,15 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn new(strategy: Strategy) -> Self {
-        Self { posted: Slab::new(), strategy, generation: 0, polls: 0, silent: Vec::new() }
+    pub fn new(strategy: Option<Strategy>) -> Self {
+        Self {
+            posted: Slab::new(),
+            strategy,
+            chooser: Chooser::default(),
+            generation: 0,
+            polls: 0,
+            silent: Vec::new(),
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -103,7 +112,14 @@ impl Origin {
     /// # Safety
     /// As for [`Btl::get`](crate::Btl::get).
     pub unsafe fn get(&mut self, target: EndpointId, transfer: Transfer, io: &mut impl Io) -> Outcome {
-        let is_alone = transfer.len < SHARED_FROM || self.strategy == Strategy::OriginAlone;
+        let is_large = transfer.len >= SHARED_FROM;
+        let is_alone = !is_large || self.strategy == Some(Strategy::OriginAlone);
+        if self.posted.len() == MAX_TRANSFERS && !is_alone {
+            return Outcome::Retry;
+        }
+        // SAFETY: the caller's promise.
+        let pages =
+            if is_large { unsafe { io.note_transfer(target, &transfer, !is_alone) } } else { Pages::Small };
         // SAFETY: the caller's promise.
         if is_alone && unsafe { copy_whole(Direction::Read, target, transfer, io) } {
             return Outcome::Done;
@@ -111,9 +127,7 @@ impl Origin {
         let Some(id) = self.post(target, transfer, State::Claiming) else { return Outcome::Retry };
         let (len, source) = (transfer.len as u32, transfer.remote.address);
         io.own_claim(id.index).open(id.generation, len);
-        // SAFETY: the caller's promise.
-        let is_mapped = self.strategy == Strategy::CopyInOut && unsafe { io.is_mapped(target, &transfer) };
-        let strategy = if is_mapped { Strategy::Cooperative } else { self.strategy };
+        let strategy = self.strategy.unwrap_or_else(|| self.chooser.choose(pages, transfer.len, || io.now()));
         let destination =
             NonZeroU64::new(transfer.local as u64).filter(|_| strategy == Strategy::Cooperative);
         // The packet is dropped if the FIFO is full, since the origin can finish alone.

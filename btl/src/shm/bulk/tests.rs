@@ -57,9 +57,11 @@ impl Io for World {
         is_copied
     }
 
-    unsafe fn is_mapped(&mut self, _: EndpointId, _: &Transfer) -> bool {
-        self.random.below(4) == 0
+    unsafe fn note_transfer(&mut self, _: EndpointId, _: &Transfer, _: bool) -> Pages {
+        self.random.pick(&[Pages::Small, Pages::Promoted, Pages::Mapped])
     }
+
+    fn promote(&mut self, _: u64) {}
 
     fn own_claim(&self, index: u32) -> &Claim {
         &self.claims[self.me][index as usize]
@@ -94,7 +96,7 @@ impl Sink for Buffers {
 }
 
 /// Runs 12 transfers to their end. If `is_target_leaving`, rank 0 posts them all, and rank 1 soon stops polling.
-fn run(seed: u64, strategy: Strategy, refusals: u64, is_target_leaving: bool) {
+fn run(seed: u64, strategy: Option<Strategy>, refusals: u64, is_target_leaving: bool) {
     let claims = std::array::from_fn(|_| std::array::from_fn(|_| Claim::default()));
     let (fifos, random, now) = (Default::default(), Random::new(seed), Instant::now());
     let mut world = World { me: 0, fifos, claims, random, refusals, now };
@@ -137,14 +139,15 @@ fn run(seed: u64, strategy: Strategy, refusals: u64, is_target_leaving: bool) {
     }
 }
 
-const STRATEGIES: [Strategy; 3] = [Strategy::CopyInOut, Strategy::Cooperative, Strategy::OriginAlone];
+const STRATEGIES: [Option<Strategy>; 4] =
+    [None, Some(Strategy::CopyInOut), Some(Strategy::Cooperative), Some(Strategy::OriginAlone)];
 
 #[test]
 fn every_transfer_completes_once_with_its_bytes_whatever_is_refused() {
-    (0..90).for_each(|seed| run(seed, STRATEGIES[seed as usize % 3], [0, 1, 4][seed as usize / 30], false));
+    (0..120).for_each(|seed| run(seed, STRATEGIES[seed as usize % 4], [0, 1, 4][seed as usize / 40], false));
 }
 
 #[test]
 fn the_origin_finishes_alone_whenever_its_target_leaves() {
-    (0..90).for_each(|seed| run(seed, STRATEGIES[seed as usize % 3], 0, true));
+    (0..120).for_each(|seed| run(seed, STRATEGIES[seed as usize % 4], 0, true));
 }

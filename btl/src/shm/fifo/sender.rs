@@ -10,9 +10,12 @@ use super::ring::MAX_PAYLOAD;
 use crate::Outcome;
 use crate::shm::bulk::EndpointId;
 use crate::shm::endpoints::Endpoints;
+use crate::shm::promotion::Traffic;
 
 pub struct Sender {
     pub endpoints: Endpoints,
+    /// `None` if this process does without huge pages.
+    pub traffic: Option<Traffic>,
     /// Control frames that have found no room yet.
     queued: VecDeque<(EndpointId, Control)>,
     /// Where a frame found no room. No doorbell announces room, so sleeps are short while there are any.
@@ -23,7 +26,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(endpoints: Endpoints) -> Self {
-        Self { endpoints, queued: VecDeque::new(), full: Vec::new(), prefetching: Vec::new() }
+        Self { endpoints, traffic: None, queued: VecDeque::new(), full: Vec::new(), prefetching: Vec::new() }
     }
 
     /// Connects if need be, runs `write` on the link, and wakes the peer. `write` answers whether it found room.

@@ -17,7 +17,8 @@ fn fixture(large_copy: LargeCopy) -> Fixture {
 }
 
 fn tuned(tuning: Tuning, large_copy: LargeCopy) -> Fixture {
-    let config = ShmConfig { large_copy, oversubscribed: large_copy == LargeCopy::Pull, ancestor: None };
+    let config =
+        ShmConfig { large_copy, oversubscribed: large_copy == LargeCopy::Pull, ..ShmConfig::default() };
     Fixture::new(move |directory| Shm::with_tuning(directory, config, tuning).unwrap()).checks_no_keys()
 }
 
@@ -30,6 +31,10 @@ fn isolated_fixture() -> Fixture {
         shm
     })
     .checks_no_keys()
+}
+
+mod measured {
+    crate::conformance_suite!(super::fixture(super::LargeCopy::Measured));
 }
 
 mod copy_in_out {

@@ -1,0 +1,132 @@
+//! Promotion: giving a program's own buffers huge pages, which changes nothing that it can see but speed and size.
+//!
+//! CMA pins the other process's pages one by one, and on small pages that takes longer than the copy.
+//! `madvise(MADV_COLLAPSE)` moves the contents of an aligned *block* to one huge page. `padding` widens a mapping that
+//! holds only part of a block.
+
+mod padding;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+pub(crate) use padding::address_for_own_mapping;
+use zerocopy::IntoBytes;
+
+use crate::heap::PAGE;
+use crate::lock::locked;
+
+/// The bytes in a huge page. A host whose huge pages have another size does without.
+pub const BLOCK: usize = 2 << 20;
+/// The most memory that promotion adds to a process, by filling the pages of a block that were never touched.
+const MAX_ADDED: usize = 16 << 20;
+/// A block is left alone for this many times as long as its last attempt took.
+const REST_FACTOR: u32 = 8;
+/// The rest doubles with each failure, up to this.
+const LONGEST_REST: Duration = Duration::from_secs(10);
+/// The blocks whose last attempt is remembered.
+const MAX_RESTING: usize = 4096;
+/// A peer's copy pins the pages for a moment, and the kernel then refuses.
+const TRIES: usize = 4;
+/// `libc` has it for glibc alone.
+const MADV_COLLAPSE: i32 = 25;
+
+/// Whether this host has huge pages, and allows them. The first call prepares the address space for them.
+pub fn are_available() -> bool {
+    static ARE_AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
+        let setting = |name| fs::read_to_string(format!("/sys/kernel/mm/transparent_hugepage/{name}"));
+        // The kernel applies `never` to everything but this call, which it has had since Linux 6.1.
+        let are_available = setting("enabled").is_ok_and(|it| !it.contains("[never]"))
+            && setting("hpage_pmd_size").is_ok_and(|it| it.trim().parse() == Ok(BLOCK))
+            && crate::system::page_size() == PAGE
+            && collapse(0, 0).is_ok();
+        if are_available {
+            padding::pad_next_mapping();
+        }
+        are_available
+    });
+    *ARE_AVAILABLE
+}
+
+/// Gives the block that holds `address` a huge page, if it is the process's private memory and that does no harm.
+pub fn promote(address: usize) {
+    static PROMOTER: LazyLock<Mutex<Promoter>> = LazyLock::new(Mutex::default);
+    if are_available() {
+        locked(&PROMOTER).promote(address - address % BLOCK);
+    }
+}
+
+#[derive(Default)]
+struct Promoter {
+    /// The bytes that promotion has added to each block, where it has added any.
+    added: HashMap<usize, usize>,
+    /// When each block's last attempt ended, and the rest that follows it.
+    rests: HashMap<usize, (Instant, Duration)>,
+    padding: padding::Padding,
+}
+
+impl Promoter {
+    /// True if the block has a huge page now.
+    fn promote(&mut self, block: usize) -> bool {
+        let start = Instant::now();
+        let (end, last_rest) = self.rests.get(&block).copied().unwrap_or((start, Duration::ZERO));
+        if start < end + last_rest {
+            return false;
+        }
+        let is_promoted = self.attempt(block).is_some();
+        let least = if is_promoted { Duration::ZERO } else { LONGEST_REST.min(2 * last_rest) };
+        if self.rests.len() == MAX_RESTING {
+            self.rests.clear();
+        }
+        self.rests.insert(block, (Instant::now(), least.max(REST_FACTOR * start.elapsed())));
+        is_promoted
+    }
+
+    fn attempt(&mut self, block: usize) -> Option<()> {
+        let pagemap = File::open("/proc/self/pagemap").ok()?;
+        let missing = missing_bytes(&pagemap, block)?;
+        if missing == 0 {
+            return collapse(block, BLOCK).ok();
+        }
+        // What the program has given back since no longer counts.
+        self.added.retain(|&other, added| {
+            *added = (*added).min(BLOCK - missing_bytes(&pagemap, other).unwrap_or(0));
+            *added > 0
+        });
+        let own = self.added.get(&block).copied().unwrap_or(0);
+        (self.added.values().sum::<usize>() + missing <= MAX_ADDED).then_some(())?;
+        self.padding.with_whole_block(block, || collapse(block, BLOCK).is_ok()).then_some(())?;
+        self.added.insert(block, own + missing);
+        Some(())
+    }
+}
+
+/// The bytes of `block` that have no page of the process's own. `None` if some belong to a file, or are shared.
+fn missing_bytes(pagemap: &File, block: usize) -> Option<usize> {
+    const EXCLUSIVE: u64 = 1 << 56;
+    const FILE_OR_SHARED: u64 = 1 << 61;
+    let mut pages = [0_u64; BLOCK / PAGE];
+    pagemap.read_exact_at(pages.as_mut_bytes(), (block / PAGE * size_of::<u64>()) as u64).ok()?;
+    let is_private = pages.iter().all(|page| page & FILE_OR_SHARED == 0);
+    is_private.then(|| pages.iter().filter(|&page| page & EXCLUSIVE == 0).count() * PAGE)
+}
+
+/// The kernel refuses memory under `MADV_NOHUGEPAGE`, and a process under `PR_SET_THP_DISABLE`.
+fn collapse(start: usize, len: usize) -> std::io::Result<()> {
+    let mut tries = 0;
+    loop {
+        // SAFETY: the call keeps the contents of whatever is mapped there.
+        if unsafe { libc::madvise(start as _, len, MADV_COLLAPSE) } == 0 {
+            return Ok(());
+        }
+        let error = std::io::Error::last_os_error();
+        tries += 1;
+        if tries == TRIES || error.raw_os_error() != Some(libc::EAGAIN) {
+            return Err(error);
+        }
+    }
+}
