@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use halyard_host::topology;
 
-use super::cases::{BASE_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, Source};
+use super::cases::{BASE_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, FRESH_MEAN_TARGET, Source};
 use super::figures::{FLOOR, Figures, HALYARD, Samples, Verdict};
 use super::placement::Placement;
 use crate::table;
@@ -28,11 +28,10 @@ pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
 }
 
 pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
-    let points = || cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
     let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
     for title in [OTHERS, TARGETS, FORTRAN, FILES] {
         let mut rows = vec![heading(peers)];
-        let chosen = points().filter(|(case, size)| table_of(case, *size) == Some(title));
+        let chosen = points(cases).filter(|(case, size)| table_of(case, *size) == Some(title));
         rows.extend(chosen.map(|(case, size)| row(figures, case, size, peers)));
         if rows.len() > 1 {
             let _ = write!(text, "\n### {title}\n\n{}", table::markdown(&rows));
@@ -41,7 +40,7 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
     text += &over_bases(figures, cases, peers).unwrap_or_default();
 
     let verdicts: Vec<_> =
-        points().filter_map(|(case, size)| Some(figures.contest(case, size)?.verdict)).collect();
+        points(cases).filter_map(|(case, size)| Some(figures.contest(case, size)?.verdict)).collect();
     let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count();
     let (met, close, missed) =
         (count(Verdict::Met) + count(Verdict::AtFloor), count(Verdict::Close), count(Verdict::Missed));
@@ -54,9 +53,13 @@ pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case],
             let _ = writeln!(text, "In {}, {} is slower than {}.", case.name, bytes(size), bytes(larger));
         }
     }
-    text.extend(file_summary(figures, cases));
+    text += &group_summaries(figures, cases);
     text.extend(summary(figures, cases));
     text
+}
+
+fn points(cases: &[Case]) -> impl Iterator<Item = (&Case, usize)> + Clone {
+    cases.iter().flat_map(|case| case.sizes.iter().map(move |&size| (case, size)))
 }
 
 /// The cases that belong to no placement. None if there are none.
@@ -129,8 +132,8 @@ struct Ratios {
 
 impl Ratios {
     /// None if no figure has a ratio.
-    fn of<'a>(figures: &Figures, cases: impl Iterator<Item = &'a Case> + Clone) -> Option<Ratios> {
-        let points = cases.flat_map(|case| case.sizes.iter().map(move |&size| (case, size)));
+    fn of(figures: &Figures, cases: &[Case], belongs: impl Fn(&Case, usize) -> bool) -> Option<Ratios> {
+        let points = points(cases).filter(|&(case, size)| belongs(case, size));
         let ratio = |(case, size)| Some((figures.contest(case, size)?.ratio, case.name, size));
         let ratios: Vec<_> = points.clone().filter_map(ratio).collect();
         let &(worst, name, size) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -147,20 +150,34 @@ impl Ratios {
 
 fn summary(figures: &Figures, cases: &[Case]) -> Option<String> {
     let Ratios { count, figures, geometric_mean, worst, worst_in } =
-        Ratios::of(figures, cases.iter().filter(|case| !case.is_long()))?;
+        Ratios::of(figures, cases, |case, _| !case.is_long())?;
     Some(format!(
         "In all, {count} of {figures} figures have a ratio. Their geometric mean is {geometric_mean:.3}, \
          and the worst is {worst:.2}, in {worst_in}.\n"
     ))
 }
 
-fn file_summary(figures: &Figures, cases: &[Case]) -> Option<String> {
-    let Ratios { count, figures, geometric_mean, worst, worst_in } =
-        Ratios::of(figures, cases.iter().filter(|case| case.is_file()))?;
-    Some(format!(
-        "{count} of {figures} file figures have a ratio. Their geometric mean is {geometric_mean:.2} \
-         (target {FILE_MEAN_TARGET}), and the worst is {worst:.2} (target {FILE_TARGET}), in {worst_in}.\n"
-    ))
+/// A line for each group of figures whose mean has a target.
+fn group_summaries(figures: &Figures, cases: &[Case]) -> String {
+    type Belongs = fn(&Case, usize) -> bool;
+    let groups: [(&str, Belongs, f64, Option<f64>); _] = [
+        (
+            "fresh and cold figures of 1 MiB or more",
+            Case::is_large_and_fresh_or_cold,
+            FRESH_MEAN_TARGET,
+            None,
+        ),
+        ("file figures", |case, _| case.is_file(), FILE_MEAN_TARGET, Some(FILE_TARGET)),
+    ];
+    let line = |(group, belongs, mean_target, worst_target): (_, _, _, Option<f64>)| {
+        let Ratios { count, figures, geometric_mean, worst, worst_in } = Ratios::of(figures, cases, belongs)?;
+        let worst_target = worst_target.map_or(String::new(), |target| format!(" (target {target})"));
+        Some(format!(
+            "{count} of {figures} {group} have a ratio. Their geometric mean is {geometric_mean:.2} \
+             (target {mean_target}), and the worst is {worst:.2}{worst_target}, in {worst_in}.\n"
+        ))
+    };
+    groups.into_iter().filter_map(line).collect()
 }
 
 fn heading(peers: &[&str]) -> Vec<String> {
@@ -234,7 +251,7 @@ mod tests {
         }
         let all = summary(&figures, &cases).unwrap();
         assert!(all.contains("Their geometric mean is 1.310, and the worst is 9.00, in barrier"), "{all}");
-        let summary = file_summary(&figures, &cases).unwrap();
+        let summary = group_summaries(&figures, &cases);
         assert!(summary.starts_with("2 of 3 file figures have a ratio. Their geometric mean is 0.50 "));
         assert!(summary.ends_with("the worst is 2.00 (target 1.1), in file-gaps at 1 MiB.\n"));
     }

@@ -1,6 +1,10 @@
 //! The patterns of `patterns.c`, and the ready-built programs for the MPICH ABI.
 
+use std::ops::RangeInclusive;
+
 use super::{Case, K, M, Source};
+
+const FROM_1M: RangeInclusive<usize> = M..=usize::MAX;
 
 pub fn all() -> Vec<Case> {
     const EVERY: &[usize] = &[
@@ -24,6 +28,7 @@ pub fn all() -> Vec<Case> {
         50_000,
         64 * K,
         100_000,
+        200_000,
         256 * K,
         500_001,
         M,
@@ -32,32 +37,36 @@ pub fn all() -> Vec<Case> {
     ];
     const SOME: &[usize] = &[8, 100, K, 5000, 16 * K, 100_000, 256 * K, M, 4 * M];
     const FEW: &[usize] = &[8, K, 16 * K, 100_000, M];
+    const FEW_TO_4M: &[usize] = &[8, K, 16 * K, 100_000, M, 4 * M];
     const LARGE: &[usize] = &[256 * K, M, 4 * M];
     const ENDS: &[usize] = &[8, M];
     let pattern = |name, about, sizes| Case::new(name, about, Source::Pattern(name), sizes);
     let variant = |name, about, pattern, sizes| Case::new(name, about, Source::Pattern(pattern), sizes);
     let osu = |name, program, sizes| Case::new(name, "the OSU benchmark", Source::Osu(program), sizes);
     vec![
-        pattern("latency", "one way in a ping-pong", EVERY).aiming(&[
-            (8, 0.7),
-            (K, 0.7),
-            (16 * K, 0.75),
-            (100_000, 0.75),
-            (M, 0.6),
-        ]),
+        pattern("latency", "one way in a ping-pong", EVERY)
+            .aiming(&[(8, 0.7), (K, 0.7), (16 * K, 0.75)])
+            .aiming_over(50_000..=200_000, 1.0)
+            .aiming_over(200_001..=M - 1, 0.8)
+            .aiming_over(FROM_1M, 0.5),
         pattern("fresh", "ping-pong; the sender writes and the receiver reads each message", SOME),
         pattern("vector", "ping-pong of every second double", &[K, 16 * K, 128 * K, M])
             .aiming(&[(128 * K, 0.8)]),
         pattern("stream", "per message, 64 in flight (16 past 64 KiB, 8 past 1 MiB)", SOME)
-            .aiming(&[(8, 0.33), (4 * M, 0.6)]),
-        pattern("exchange", "both ranks send at once", SOME),
-        pattern("fresh-exchange", "both ranks write, send at once, and read", FEW),
+            .aiming(&[(8, 0.33)])
+            .aiming_over(FROM_1M, 0.5),
+        pattern("exchange", "both ranks send at once", SOME).aiming_over(FROM_1M, 0.5),
+        pattern("fresh-exchange", "both ranks write, send at once, and read", FEW_TO_4M),
+        pattern("fresh-bcast", "each rank in turn writes and broadcasts, and the other reads", LARGE),
+        pattern("cold", "latency, with buffers that no cache holds", LARGE),
+        pattern("cold-exchange", "exchange, likewise", LARGE),
+        pattern("cold-bcast", "bcast, likewise", LARGE),
         pattern("alloc-latency", "latency, with buffers from MPI_Alloc_mem", LARGE),
         pattern("alloc-fresh", "fresh, likewise", LARGE),
         pattern("alloc-exchange", "exchange, likewise", LARGE),
         pattern("barrier", "back to back", &[0]).aiming(&[(0, 0.6)]),
-        pattern("allreduce", "a sum of doubles", FEW).aiming(&[(8, 0.5), (M, 0.8)]),
-        pattern("bcast", "from each rank in turn", FEW).aiming(&[(M, 0.6)]),
+        pattern("allreduce", "a sum of doubles", FEW).aiming(&[(8, 0.5), (M, 0.7)]),
+        pattern("bcast", "from each rank in turn", FEW_TO_4M).aiming_over(FROM_1M, 0.5),
         pattern("reduce", "a sum of doubles, to each rank in turn", FEW),
         pattern("alltoall", "the size is per pair", FEW),
         pattern("allgather", "the size is per rank", FEW),

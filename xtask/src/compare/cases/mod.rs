@@ -4,6 +4,8 @@ mod files;
 mod languages;
 mod messages;
 
+use std::ops::RangeInclusive;
+
 use crate::setup::{Interface, Setup};
 
 const K: usize = 1 << 10;
@@ -14,6 +16,8 @@ pub const USUAL_TARGET: f64 = 1.05;
 /// The same for a file case, and what the geometric mean of all their ratios aims at.
 pub const FILE_TARGET: f64 = 1.1;
 pub const FILE_MEAN_TARGET: f64 = 0.6;
+/// What the geometric mean of the large fresh and cold figures aims at.
+pub const FRESH_MEAN_TARGET: f64 = 0.75;
 
 /// The ping-pong in C that shares its launch with those in Fortran.
 pub const FORTRAN_BASE: &str = "fortran-c";
@@ -53,7 +57,7 @@ pub struct Case {
     pub tcp: bool,
     pub sizes: Vec<usize>,
     /// The sizes that have a target of their own.
-    pub targets: Vec<(usize, f64)>,
+    pub targets: Vec<(RangeInclusive<usize>, f64)>,
     /// A size whose target is this many times the floor, if that is the stricter one.
     pub floor_target: Option<(usize, f64)>,
     /// The case that does the same through another binding or interface, and that this one is judged against.
@@ -89,16 +93,21 @@ impl Case {
     }
 
     fn aiming(self, targets: &[(usize, f64)]) -> Case {
-        Case { targets: targets.to_vec(), ..self }
+        targets.iter().fold(self, |case, &(size, target)| case.aiming_over(size..=size, target))
+    }
+
+    fn aiming_over(mut self, sizes: RangeInclusive<usize>, target: f64) -> Case {
+        self.targets.push((sizes, target));
+        self
     }
 
     /// Aims to be no slower than the best peer at any of its sizes.
     fn matching(self) -> Case {
-        Case { targets: self.sizes.iter().map(|&size| (size, 1.0)).collect(), ..self }
+        Case { targets: self.sizes.iter().map(|&size| (size..=size, 1.0)).collect(), ..self }
     }
 
     pub fn own_target(&self, size: usize) -> Option<f64> {
-        self.targets.iter().find(|(bytes, _)| *bytes == size).map(|(_, target)| *target)
+        self.targets.iter().find(|(sizes, _)| sizes.contains(&size)).map(|(_, target)| *target)
     }
 
     pub fn target(&self, size: usize) -> f64 {
@@ -107,6 +116,11 @@ impl Case {
 
     pub fn is_file(&self) -> bool {
         matches!(self.source, Source::File(_))
+    }
+
+    /// Whether it moves 1 MiB or more that was just written, or that no cache holds.
+    pub fn is_large_and_fresh_or_cold(&self, size: usize) -> bool {
+        size >= M && ["fresh", "cold"].iter().any(|stem| self.name.starts_with(stem))
     }
 
     pub fn is_fortran(&self) -> bool {
