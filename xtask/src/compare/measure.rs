@@ -32,15 +32,16 @@ pub struct Bench<'a> {
     directory: &'a Path,
     lammps: PathBuf,
     osu: PathBuf,
-    /// Each peer that was outclassed, and with how many ranks.
-    outclassed: BTreeSet<(&'a str, usize)>,
+    /// Each peer that was outclassed, with how many ranks, and whether in a call. The calls are kept apart,
+    /// since a peer that is slow in them may still be the best at files.
+    outclassed: BTreeSet<(&'a str, usize, bool)>,
     /// The readings so far, whatever their placement.
     pub figures: Figures,
     /// Those that have a placement.
     pub readings: Vec<Reading<'a>>,
     /// What each MPI calls itself.
     pub versions: BTreeMap<String, String>,
-    /// Each Fortran case that an MPI cannot build or run, and which of the two.
+    /// Each Fortran case or call that an MPI cannot build or run, and which of the two.
     pub left_out: BTreeMap<(&'a str, &'static str), &'static str>,
     /// Launches on Halyard that failed.
     pub failures: usize,
@@ -60,11 +61,15 @@ impl<'a> Bench<'a> {
                 match name {
                     FOR_OPEN_MPI => setup::compile_tied(Interface::OpenMpi, "bench/patterns.c", &program)?,
                     FOR_MPICH => setup.compile(Language::C, &[sources.join("patterns.c")], &program)?,
+                    "calls" => {
+                        setup.compile(Language::C, &[sources.join("calls.c"), "-pthread".into()], &program)?
+                    }
                     _ => setup.compile(Language::C, &[sources.join(format!("{name}.c"))], &program)?,
                 }
             }
         }
-        let launch = |case: &Case| case.pattern().map(|_| (program_of(case), case.ranks, case.tcp));
+        let launch =
+            |case: &Case| case.pattern().map(|_| (program_of(case), case.family(), case.ranks, case.tcp));
         let together = |a: &Case, b: &Case| launch(a).is_some() && launch(a) == launch(b);
         let needs_osu = cases.iter().any(|case| matches!(case.source, Source::Osu(_)));
         let needs_lammps = cases.iter().any(|case| case.source == Source::Lammps);
@@ -126,8 +131,11 @@ impl<'a> Bench<'a> {
                 let first = round % cases.len();
                 cases.rotate_left(first);
             }
-            let dropped =
-                |name: &str| self.outclassed.iter().any(|&(who, ranks)| who == name && ranks <= case.ranks);
+            let dropped = |name: &str| {
+                self.outclassed.iter().any(|&(who, ranks, in_call)| {
+                    who == name && ranks <= case.ranks && in_call == case.is_call()
+                })
+            };
             let mut setups: Vec<_> =
                 self.setups.iter().filter(|setup| case.runs_on(setup) && !dropped(&setup.name)).collect();
             // No MPI always runs first, or always after the same one.
@@ -141,7 +149,7 @@ impl<'a> Bench<'a> {
             }
             for setup in setups {
                 if case.ranks > usable_cpus() && self.is_outclassed(setup, &cases) {
-                    self.outclassed.insert((&setup.name, case.ranks));
+                    self.outclassed.insert((&setup.name, case.ranks, case.is_call()));
                 }
             }
         }
@@ -207,7 +215,7 @@ impl<'a> Bench<'a> {
         }
     }
 
-    fn launch(&mut self, setup: &Setup, cases: &[&'a Case]) -> Result {
+    fn launch(&mut self, setup: &'a Setup, cases: &[&'a Case]) -> Result {
         let mut cases = cases.to_vec();
         cases.retain(|case| !self.left_out.contains_key(&(setup.name.as_str(), case.name)));
         let cases = &cases[..];
@@ -230,6 +238,13 @@ impl<'a> Bench<'a> {
                 self.record(Reading { case, size, who: who.into(), time, hand_offs });
             }
         }
+        // A call that ends the job must not cost this MPI the ones after it.
+        if case.is_call()
+            && let [failed, rest @ ..] = unfinished(cases, &outcome.stdout)
+        {
+            self.left_out.insert((&setup.name, failed.name), "run");
+            return self.launch(setup, rest);
+        }
         Ok(())
     }
 
@@ -237,7 +252,7 @@ impl<'a> Bench<'a> {
         let case = cases[0];
         Ok(match case.source {
             Source::StartUp => self.program(setup, case),
-            Source::Pattern(_) | Source::Fortran(_) | Source::File(_) => {
+            Source::Pattern(_) | Source::Fortran(_) | Source::File(_) | Source::Call { .. } => {
                 self.program(setup, case).args(self.points(setup, cases))
             }
             Source::Built(interface, _) => {
@@ -263,13 +278,15 @@ impl<'a> Bench<'a> {
         setup.mpiexec(case.ranks).arg(binary(self.directory, program_of(case), setup))
     }
 
-    /// The arguments of either program: the time for each figure, and the figures.
+    /// The arguments of a program of `mpi-tests/bench`: the time for each figure, and the figures.
     fn points(&self, setup: &Setup, cases: &[&Case]) -> Vec<String> {
         // Ranks that share cores need several of the scheduler's time slices.
         let milliseconds = match (cases[0].is_file(), cases[0].ranks > usable_cpus()) {
             // A difference of a few nanoseconds must show.
             (false, false) if cases[0].is_fortran() || cases[0].is_of_interface() => 30,
             (false, false) => 8,
+            // There are so many calls that a round would take too long.
+            (false, true) if cases[0].is_call() => 30,
             (false, true) => 60,
             (true, false) => 20,
             (true, true) => 30,
@@ -311,6 +328,13 @@ impl<'a> Bench<'a> {
     }
 }
 
+/// The cases from the first on that lacks a figure in `output`.
+fn unfinished<'c, 'a>(cases: &'c [&'a Case], output: &str) -> &'c [&'a Case] {
+    let figures =
+        |case: &Case| output.lines().filter(|line| line.split(' ').next() == case.pattern()).count();
+    &cases[cases.iter().take_while(|case| figures(case) >= case.sizes.len()).count()..]
+}
+
 fn check_answer(case: &Case, outcome: &Outcome) -> Result {
     let is_right = match case.source {
         Source::Hpcc => hpcc::is_right(&outcome.stdout, case.ranks),
@@ -323,6 +347,7 @@ fn check_answer(case: &Case, outcome: &Outcome) -> Result {
 fn program_of(case: &Case) -> &'static str {
     match case.source {
         Source::File(_) => "files",
+        Source::Call { .. } => "calls",
         Source::Fortran(_) => "fortran",
         Source::Built(Interface::Mpich, _) => FOR_MPICH,
         Source::Built(Interface::OpenMpi, _) => FOR_OPEN_MPI,

@@ -55,7 +55,7 @@ struct Options {
 
 pub fn help() -> String {
     let cases: String =
-        cases::all().iter().map(|case| format!("\n  {:20}{}", case.name, case.about)).collect();
+        cases::all().iter().map(|case| format!("\n  {:28}{}", case.name, case.about)).collect();
     format!("{USAGE}\n\nPeers: {}\n\nCases:{cases}", PEERS.join(" "))
 }
 

@@ -5,7 +5,10 @@ use std::fmt::Write;
 
 use halyard_host::topology;
 
-use super::cases::{BASE_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, FRESH_MEAN_TARGET, Source};
+use super::cases::{
+    BASE_TARGET, CALL_MEAN_TARGET, CALL_TARGET, Case, FILE_MEAN_TARGET, FILE_TARGET, FRESH_MEAN_TARGET,
+    Source,
+};
 use super::figures::{FLOOR, Figures, HALYARD, Samples, Verdict};
 use super::placement::Placement;
 use crate::table;
@@ -14,6 +17,7 @@ const OTHERS: &str = "Every other size and pattern";
 const TARGETS: &str = "Targets";
 const FORTRAN: &str = "Fortran";
 const FILES: &str = "Files";
+const CALLS: &str = "Calls";
 
 pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
     let processor = topology::model_name().unwrap_or(std::env::consts::ARCH.into());
@@ -29,7 +33,7 @@ pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
 
 pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
     let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
-    for title in [OTHERS, TARGETS, FORTRAN, FILES] {
+    for title in [OTHERS, TARGETS, FORTRAN, FILES, CALLS] {
         let mut rows = vec![heading(peers)];
         let chosen = points(cases).filter(|(case, size)| table_of(case, *size) == Some(title));
         rows.extend(chosen.map(|(case, size)| row(figures, case, size, peers)));
@@ -75,6 +79,7 @@ fn table_of(case: &Case, size: usize) -> Option<&'static str> {
     Some(match case.source {
         Source::Built(..) | Source::Hpcc | Source::Espresso => return None,
         Source::File(_) => FILES,
+        Source::Call { .. } => CALLS,
         Source::Fortran(_) => FORTRAN,
         _ if case.own_target(size).is_some() => TARGETS,
         _ => OTHERS,
@@ -168,6 +173,18 @@ fn group_summaries(figures: &Figures, cases: &[Case]) -> String {
             None,
         ),
         ("file figures", |case, _| case.is_file(), FILE_MEAN_TARGET, Some(FILE_TARGET)),
+        (
+            "figures of calls on 2 ranks",
+            |case, _| case.is_call() && case.ranks == 2,
+            CALL_MEAN_TARGET,
+            Some(CALL_TARGET),
+        ),
+        (
+            "figures of calls on 6 ranks",
+            |case, _| case.is_call() && case.ranks == 6,
+            CALL_MEAN_TARGET,
+            Some(CALL_TARGET),
+        ),
     ];
     let line = |(group, belongs, mean_target, worst_target): (_, _, _, Option<f64>)| {
         let Ratios { count, figures, geometric_mean, worst, worst_in } = Ratios::of(figures, cases, belongs)?;

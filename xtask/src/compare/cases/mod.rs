@@ -1,5 +1,6 @@
 //! What is measured, and the target of each figure.
 
+mod calls;
 mod files;
 mod languages;
 mod messages;
@@ -16,6 +17,9 @@ pub const USUAL_TARGET: f64 = 1.05;
 /// The same for a file case, and what the geometric mean of all their ratios aims at.
 pub const FILE_TARGET: f64 = 1.1;
 pub const FILE_MEAN_TARGET: f64 = 0.6;
+/// Likewise for the calls.
+pub const CALL_TARGET: f64 = 1.1;
+pub const CALL_MEAN_TARGET: f64 = 0.5;
 /// What the geometric mean of the large fresh and cold figures aims at.
 pub const FRESH_MEAN_TARGET: f64 = 0.75;
 
@@ -33,6 +37,8 @@ pub enum Source {
     Fortran(&'static str),
     /// A case of `mpi-tests/bench/files.c`.
     File(&'static str),
+    /// A call of `mpi-tests/bench/calls.c`. Only those of one family share a launch.
+    Call { family: &'static str, name: &'static str },
     /// A ready-built OSU benchmark, which only MPIs with the MPICH ABI can run.
     Osu(&'static str),
     /// The wall time of a job that only starts and finishes.
@@ -111,11 +117,24 @@ impl Case {
     }
 
     pub fn target(&self, size: usize) -> f64 {
-        self.own_target(size).unwrap_or(if self.is_file() { FILE_TARGET } else { USUAL_TARGET })
+        self.own_target(size).unwrap_or(match self.source {
+            Source::File(_) => FILE_TARGET,
+            Source::Call { .. } => CALL_TARGET,
+            _ => USUAL_TARGET,
+        })
     }
 
     pub fn is_file(&self) -> bool {
         matches!(self.source, Source::File(_))
+    }
+
+    pub fn is_call(&self) -> bool {
+        self.family().is_some()
+    }
+
+    /// None unless it is a call.
+    pub fn family(&self) -> Option<&'static str> {
+        if let Source::Call { family, .. } = self.source { Some(family) } else { None }
     }
 
     /// Whether it moves 1 MiB or more that was just written, or that no cache holds.
@@ -145,23 +164,29 @@ impl Case {
                 Source::Osu(_) | Source::Lammps => has(Interface::Mpich),
                 Source::Hpcc | Source::Espresso => has(Interface::OpenMpi),
                 Source::Built(..) => setup.is_halyard(),
-                Source::Pattern(_) | Source::Fortran(_) | Source::File(_) | Source::StartUp => true,
+                Source::Pattern(_)
+                | Source::Fortran(_)
+                | Source::File(_)
+                | Source::Call { .. }
+                | Source::StartUp => true,
             }
     }
 
-    /// What `patterns.c` or `files.c` calls it, if one of them measures it.
+    /// What its program calls it, if that is one of `mpi-tests/bench`.
     pub fn pattern(&self) -> Option<&'static str> {
         match self.source {
-            Source::Pattern(name) | Source::Fortran(name) | Source::File(name) | Source::Built(_, name) => {
-                Some(name)
-            }
+            Source::Pattern(name)
+            | Source::Fortran(name)
+            | Source::File(name)
+            | Source::Call { name, .. }
+            | Source::Built(_, name) => Some(name),
             _ => None,
         }
     }
 }
 
 pub fn all() -> Vec<Case> {
-    [messages::all(), open_mpi(), languages::fortran(), files::all()].concat()
+    [messages::all(), open_mpi(), languages::fortran(), files::all(), calls::all()].concat()
 }
 
 fn open_mpi() -> Vec<Case> {
