@@ -9,6 +9,7 @@ mod hpcc;
 mod install;
 mod lammps;
 mod loader;
+mod mpi4py;
 mod outside;
 mod probes;
 mod setup;

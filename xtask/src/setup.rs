@@ -119,6 +119,12 @@ impl Setup {
         })
     }
 
+    /// The interface of its own programs. That is taken to be MPICH's unless it has only Open MPI's.
+    pub fn interface(&self) -> Interface {
+        let has = |interface| self.library(interface).is_ok();
+        if has(Interface::OpenMpi) && !has(Interface::Mpich) { Interface::OpenMpi } else { Interface::Mpich }
+    }
+
     /// Where programs find this MPI's libraries, and then those in `others`.
     pub fn library_path(&self, others: &[PathBuf]) -> OsString {
         let own = ["as-mpich", "lib"].map(|folder| self.prefix.join(folder));

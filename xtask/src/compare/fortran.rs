@@ -2,16 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use halyard_harness::repository;
-
 use super::cases::{Case, FORTRAN_BASE};
+use super::programs;
 use crate::Result;
 use crate::setup::{Language, Setup};
 
 /// Builds `program` with the step of each of `cases` that compiles, and returns the errors of the others.
 pub fn build<'a>(setup: &Setup, cases: &[&'a Case], program: &Path) -> Result<Vec<(&'a Case, String)>> {
     let compile = |language, source: &str, name: &str| -> Result<PathBuf> {
-        let source = repository().join("mpi-tests/bench").join(source);
+        let source = programs::source(source);
         let object = PathBuf::from(format!("{}-{name}.o", program.display()));
         setup.compile(language, &[Path::new("-c"), &source], &object)?;
         Ok(object)

@@ -2,24 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use halyard_harness::{Job, Outcome, repository};
+use halyard_harness::{Job, Outcome};
 use halyard_host::topology::usable_cpus;
 
 use super::cases::{Case, Source};
 use super::figures::{FLOOR, Figures, HALYARD};
 use super::fortran;
 use super::placement::Reading;
+use super::programs::{self, binary, program_of};
 use crate::environment::Environment;
 use crate::loader::Reports;
-use crate::setup::{self, Interface, Language, Setup};
-use crate::{Result, cache, espresso, hpcc, lammps};
+use crate::setup::{self, Interface, Setup};
+use crate::{Result, espresso, hpcc, lammps, mpi4py};
 
-/// The builds of `patterns.c` that compare Halyard's interfaces.
-const FOR_MPICH: &str = "for-mpich";
-const FOR_OPEN_MPI: &str = "for-openmpi";
 const LIMIT: Duration = Duration::from_secs(60);
 /// A peer this many times slower than the best in a whole launch is not run again with that many ranks
 /// or more. MPIs that spin when ranks outnumber cores would take most of the time and decide nothing.
@@ -50,24 +47,7 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     /// Builds the programs in `directory`.
     pub fn new(setups: &'a [Setup], cases: &'a [Case], directory: &'a Path) -> Result<Self> {
-        let sources = repository().join("mpi-tests/bench");
-        cache::quietly(
-            Command::new("cc").arg("-O2").arg(sources.join("floor.c")).arg("-o").arg(directory.join(FLOOR)),
-        )?;
-        for setup in setups {
-            let built = cases.iter().filter(|case| !case.is_fortran() && case.runs_on(setup));
-            for name in built.map(program_of).collect::<BTreeSet<_>>() {
-                let program = binary(directory, name, setup);
-                match name {
-                    FOR_OPEN_MPI => setup::compile_tied(Interface::OpenMpi, "bench/patterns.c", &program)?,
-                    FOR_MPICH => setup.compile(Language::C, &[sources.join("patterns.c")], &program)?,
-                    "calls" => {
-                        setup.compile(Language::C, &[sources.join("calls.c"), "-pthread".into()], &program)?
-                    }
-                    _ => setup.compile(Language::C, &[sources.join(format!("{name}.c"))], &program)?,
-                }
-            }
-        }
+        programs::build(setups, cases, directory)?;
         let launch =
             |case: &Case| case.pattern().map(|_| (program_of(case), case.family(), case.ranks, case.tcp));
         let together = |a: &Case, b: &Case| launch(a).is_some() && launch(a) == launch(b);
@@ -222,7 +202,8 @@ impl<'a> Bench<'a> {
         let Some(&case) = cases.first() else { return Ok(()) };
         let (job, reports) = (self.job(setup, cases)?, Reports::new()?);
         // These programs come with an MPI of their own, which they might load in place of this one.
-        let is_watched = matches!(case.source, Source::Built(..) | Source::Hpcc | Source::Espresso);
+        let is_watched =
+            matches!(case.source, Source::Built(..) | Source::Rust(_) | Source::Hpcc | Source::Espresso);
         let (outcome, hand_offs) = self.run(if is_watched { reports.watch(job) } else { job });
         if !outcome.succeeded() {
             eprintln!("{} failed in {}:\n{outcome}", setup.name, case.name);
@@ -255,6 +236,15 @@ impl<'a> Bench<'a> {
             Source::Pattern(_) | Source::Fortran(_) | Source::File(_) | Source::Call { .. } => {
                 self.program(setup, case).args(self.points(setup, cases))
             }
+            Source::Python(_) => {
+                mpi4py::python(setup.mpiexec(case.ranks), setup, setup.interface(), &mpi4py::home()?)?
+                    .arg(programs::source("python/steps.py"))
+                    .args(self.points(setup, cases))
+            }
+            Source::Rust(_) => setup
+                .mpiexec(case.ranks)
+                .arg(programs::rust_binary(self.directory))
+                .args(self.points(setup, cases)),
             Source::Built(interface, _) => {
                 // Each starts as its users would start it.
                 let launcher = match interface {
@@ -342,21 +332,6 @@ fn check_answer(case: &Case, outcome: &Outcome) -> Result {
         _ => true,
     };
     if is_right { Ok(()) } else { Err(format!("its answer is wrong:\n{outcome}").into()) }
-}
-
-fn program_of(case: &Case) -> &'static str {
-    match case.source {
-        Source::File(_) => "files",
-        Source::Call { .. } => "calls",
-        Source::Fortran(_) => "fortran",
-        Source::Built(Interface::Mpich, _) => FOR_MPICH,
-        Source::Built(Interface::OpenMpi, _) => FOR_OPEN_MPI,
-        _ => "patterns",
-    }
-}
-
-fn binary(directory: &Path, program: &str, setup: &Setup) -> PathBuf {
-    directory.join(format!("{program}-{}", setup.name))
 }
 
 /// Sizes go up by the largest factor that visits all of the case's, with fewer iterations as they grow.

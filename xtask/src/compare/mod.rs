@@ -1,7 +1,7 @@
 //! `cargo xtask compare`: the same programs on Halyard and on other MPIs, in interleaved rounds.
 //!
 //! - `cases`: what is measured, and the targets.
-//! - `fortran`: builds the program of the Fortran cases.
+//! - `programs`, `fortran`: build the programs.
 //! - `measure`: runs the programs.
 //! - `placement`: sorts the readings by how far apart the cores were.
 //! - `figures`: medians, ratios and verdicts.
@@ -13,6 +13,7 @@ mod fortran;
 mod measure;
 mod placement;
 mod plot;
+mod programs;
 mod report;
 
 use std::collections::BTreeSet;

@@ -16,6 +16,7 @@ use crate::table;
 const OTHERS: &str = "Every other size and pattern";
 const TARGETS: &str = "Targets";
 const FORTRAN: &str = "Fortran";
+const PYTHON_AND_RUST: &str = "Python and Rust";
 const FILES: &str = "Files";
 const CALLS: &str = "Calls";
 
@@ -33,7 +34,7 @@ pub fn preface(versions: &BTreeMap<String, String>, rounds: usize) -> String {
 
 pub fn tables(Placement { name, hand_off, figures }: &Placement, cases: &[Case], peers: &[&str]) -> String {
     let mut text = format!("\n## Cores {name}: {:.0} ns for a cache line\n", hand_off * 1e3);
-    for title in [OTHERS, TARGETS, FORTRAN, FILES, CALLS] {
+    for title in [OTHERS, TARGETS, FORTRAN, PYTHON_AND_RUST, FILES, CALLS] {
         let mut rows = vec![heading(peers)];
         let chosen = points(cases).filter(|(case, size)| table_of(case, *size) == Some(title));
         rows.extend(chosen.map(|(case, size)| row(figures, case, size, peers)));
@@ -81,6 +82,7 @@ fn table_of(case: &Case, size: usize) -> Option<&'static str> {
         Source::File(_) => FILES,
         Source::Call { .. } => CALLS,
         Source::Fortran(_) => FORTRAN,
+        Source::Python(_) | Source::Rust(_) => PYTHON_AND_RUST,
         _ if case.own_target(size).is_some() => TARGETS,
         _ => OTHERS,
     })

@@ -3,27 +3,19 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use halyard_harness::{Job, repository};
 
 use super::Runner;
 use crate::Result;
-use crate::cache::{self, quietly};
+use crate::mpi4py::{self, SOURCE};
 use crate::setup::{Interface, Setup};
 
-const REQUIREMENT: &str = "mpi4py==4.1.2";
-const SOURCE: &str = "mpi4py-4.1.2";
 const SUITE: &str = "mpi4py 4.1.2 suite";
 
 pub fn run(runner: &mut Runner, interface: Interface) -> Result {
-    let home = cache::entry("mpi4py", SOURCE, |directory| {
-        cache::pip(directory, &["--only-binary", ":all:", REQUIREMENT, "numpy", "setuptools", "wheel"])?;
-        let download = ["download", "--no-deps", "--no-binary", ":all:", "--no-build-isolation", REQUIREMENT];
-        quietly(Command::new(directory.join("bin/pip")).args(download).current_dir(directory))?;
-        quietly(Command::new("tar").arg("xf").arg(format!("{SOURCE}.tar.gz")).current_dir(directory))
-    })?;
+    let home = mpi4py::home()?;
     for ranks in [1, 2, 3] {
         suite(runner, interface, &home, ranks)?;
     }
@@ -45,13 +37,7 @@ fn named(name: &str, interface: Interface) -> String {
 }
 
 fn python(setup: &Setup, interface: Interface, home: &Path, ranks: usize) -> Result<Job> {
-    let library = setup.library(interface)?;
-    let job = setup.mpiexec_for_spawning(ranks).args([home.join("bin/python"), "-B".into()]);
-    // Left to itself, mpi4py would take its build for MPICH if it did not recognise the library.
-    let job = if interface == Interface::OpenMpi { job.env("MPI4PY_MPIABI", interface.peer()) } else { job };
-    Ok(job
-        .env("MPI4PY_LIBMPI", library)
-        .env("OPENBLAS_NUM_THREADS", "1")
+    Ok(mpi4py::python(setup.mpiexec_for_spawning(ranks), setup, interface, home)?
         // Without this MPICH takes hours once ranks outnumber cores.
         .env("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1"))
 }

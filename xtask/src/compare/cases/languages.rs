@@ -2,7 +2,24 @@
 
 use super::{Case, FORTRAN_BASE, K, M, Source};
 
-pub fn fortran() -> Vec<Case> {
+pub fn all() -> Vec<Case> {
+    const ENDS: &[usize] = &[8, M];
+    const BLOCKS: &[usize] = &[8, 400_000];
+    let python = |name, about, pattern, sizes| Case::new(name, about, Source::Python(pattern), sizes);
+    let rust = |name, about, pattern, sizes| Case::new(name, about, Source::Rust(pattern), sizes);
+    let others = vec![
+        python("python-latency", "one way in a ping-pong of numpy arrays, through mpi4py", "latency", ENDS),
+        python("python-pickle", "the same with a pickled object", "pickle", ENDS),
+        python("python-allreduce", "a sum of doubles", "allreduce", ENDS),
+        python("python-alltoallv", "the size is per pair", "alltoallv", BLOCKS),
+        rust("rust-latency", "one way in a ping-pong, through the mpi crate", "latency", ENDS),
+        rust("rust-allreduce", "a sum of doubles", "allreduce", ENDS),
+        rust("rust-alltoallv", "the size is per pair", "alltoallv", BLOCKS),
+    ];
+    [fortran(), others].concat()
+}
+
+fn fortran() -> Vec<Case> {
     let case = |name, about, pattern, sizes| Case::new(name, about, Source::Fortran(pattern), sizes);
     vec![
         case(

@@ -35,6 +35,10 @@ pub enum Source {
     Pattern(&'static str),
     /// A pattern of `patterns.c` when it is linked with the steps in `mpi-tests/bench/fortran`.
     Fortran(&'static str),
+    /// A pattern of `mpi-tests/bench/python`, for MPIs with either ABI.
+    Python(&'static str),
+    /// A pattern of `mpi-tests/bench/rust`, for MPIs with the MPICH ABI.
+    Rust(&'static str),
     /// A case of `mpi-tests/bench/files.c`.
     File(&'static str),
     /// A call of `mpi-tests/bench/calls.c`. Only those of one family share a launch.
@@ -161,7 +165,8 @@ impl Case {
         let has = |interface| setup.is_halyard() || setup.library(interface).is_ok();
         setup.tcp == self.tcp
             && match self.source {
-                Source::Osu(_) | Source::Lammps => has(Interface::Mpich),
+                Source::Osu(_) | Source::Lammps | Source::Rust(_) => has(Interface::Mpich),
+                Source::Python(_) => has(setup.interface()),
                 Source::Hpcc | Source::Espresso => has(Interface::OpenMpi),
                 Source::Built(..) => setup.is_halyard(),
                 Source::Pattern(_)
@@ -177,6 +182,8 @@ impl Case {
         match self.source {
             Source::Pattern(name)
             | Source::Fortran(name)
+            | Source::Python(name)
+            | Source::Rust(name)
             | Source::File(name)
             | Source::Call { name, .. }
             | Source::Built(_, name) => Some(name),
@@ -186,7 +193,7 @@ impl Case {
 }
 
 pub fn all() -> Vec<Case> {
-    [messages::all(), open_mpi(), languages::fortran(), files::all(), calls::all()].concat()
+    [messages::all(), open_mpi(), languages::all(), files::all(), calls::all()].concat()
 }
 
 fn open_mpi() -> Vec<Case> {
