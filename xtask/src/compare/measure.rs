@@ -233,7 +233,7 @@ impl<'a> Bench<'a> {
         let case = cases[0];
         Ok(match case.source {
             Source::StartUp => self.program(setup, case),
-            Source::Pattern(_) | Source::Fortran(_) | Source::File(_) | Source::Call { .. } => {
+            Source::Pattern(_) | Source::Fortran(_) | Source::File(_) | Source::Call { .. } | Source::Fft => {
                 self.program(setup, case).args(self.points(setup, cases))
             }
             Source::Python(_) => {
@@ -272,6 +272,7 @@ impl<'a> Bench<'a> {
     fn points(&self, setup: &Setup, cases: &[&Case]) -> Vec<String> {
         // Ranks that share cores need several of the scheduler's time slices.
         let milliseconds = match (cases[0].is_file(), cases[0].ranks > usable_cpus()) {
+            _ if cases[0].source == Source::Fft => 1000,
             // A difference of a few nanoseconds must show.
             (false, false) if cases[0].is_fortran() || cases[0].is_of_interface() => 30,
             (false, false) => 8,

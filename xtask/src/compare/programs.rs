@@ -9,7 +9,7 @@ use halyard_harness::repository;
 use super::cases::{Case, Source};
 use super::figures::FLOOR;
 use crate::Result;
-use crate::cache::quietly;
+use crate::cache::{self, quietly};
 use crate::setup::{self, Interface, Language, Setup};
 
 /// The builds of `patterns.c` that compare Halyard's interfaces.
@@ -30,11 +30,26 @@ pub fn build(setups: &[Setup], cases: &[Case], directory: &Path) -> Result {
                 FOR_OPEN_MPI => setup::compile_tied(Interface::OpenMpi, "bench/patterns.c", &program)?,
                 FOR_MPICH => setup.compile(Language::C, &[source("patterns.c")], &program)?,
                 "calls" => setup.compile(Language::C, &[source("calls.c"), "-pthread".into()], &program)?,
+                "fft" => build_fft(setup, &program)?,
                 _ => setup.compile(Language::C, &[source(&format!("{name}.c"))], &program)?,
             }
         }
     }
     if cases.iter().any(|case| program_of(case) == RUST) { build_rust(directory) } else { Ok(()) }
+}
+
+/// With conda-forge's FFTW for the interface of `setup`. It comes without its MPI, so it cannot load that.
+fn build_fft(setup: &Setup, program: &Path) -> Result {
+    let peer = setup.interface().peer();
+    let fftw = cache::entry(&format!("fftw-{peer}"), "lib/libfftw3_mpi.so", |directory| {
+        cache::conda(directory, &["--no-deps", &format!("fftw=3.3.11=mpi_{peer}_*")])
+    })?;
+    let fftw = fftw.display();
+    let flags = [format!("-I{fftw}/include"), format!("-L{fftw}/lib"), format!("-Wl,-rpath,{fftw}/lib")];
+    let mut arguments = vec![source("fft.c")];
+    arguments.extend(flags.map(PathBuf::from));
+    arguments.extend(["-lfftw3_mpi", "-lfftw3", "-lm"].map(PathBuf::from));
+    setup.compile(Language::C, &arguments, program)
 }
 
 /// Against MPICH itself. The `mpi` crate sets no rpath, so the program loads any `libmpi.so.12`.
@@ -63,6 +78,7 @@ pub fn program_of(case: &Case) -> &'static str {
     match case.source {
         Source::File(_) => "files",
         Source::Call { .. } => "calls",
+        Source::Fft => "fft",
         Source::Python(_) => PYTHON,
         Source::Rust(_) => RUST,
         Source::Fortran(_) => "fortran",

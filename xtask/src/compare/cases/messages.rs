@@ -1,4 +1,4 @@
-//! The patterns of `patterns.c`, and the ready-built programs for the MPICH ABI.
+//! The patterns of `patterns.c`, the OSU benchmarks and the applications.
 
 use std::ops::RangeInclusive;
 
@@ -39,6 +39,8 @@ pub fn all() -> Vec<Case> {
     const FEW: &[usize] = &[8, K, 16 * K, 100_000, M];
     const FEW_TO_4M: &[usize] = &[8, K, 16 * K, 100_000, M, 4 * M];
     const LARGE: &[usize] = &[256 * K, M, 4 * M];
+    // Six ranks share this side evenly, and its strides do not collide in the cache as those of 128 do.
+    const CUBE: &[usize] = &[16 * 120 * 120 * 120];
     const ENDS: &[usize] = &[8, M];
     let pattern = |name, about, sizes| Case::new(name, about, Source::Pattern(name), sizes);
     let variant = |name, about, pattern, sizes| Case::new(name, about, Source::Pattern(pattern), sizes);
@@ -95,5 +97,7 @@ pub fn all() -> Vec<Case> {
         osu("osu_bw-tcp", "osu_bw", ENDS).over_tcp().matching(),
         Case::new("lammps", "the melt's main loop", Source::Lammps, &[0]).matching(),
         Case::new("lammps-8", "the melt's main loop on 8 ranks", Source::Lammps, &[0]).on(8).matching(),
+        Case::new("fft", "a 3-D complex transform by FFTW, forward and back", Source::Fft, CUBE).matching(),
+        Case::new("fft-6", "6 ranks", Source::Fft, CUBE).on(6).matching(),
     ]
 }

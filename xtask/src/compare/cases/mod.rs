@@ -47,6 +47,8 @@ pub enum Source {
     Osu(&'static str),
     /// The wall time of a job that only starts and finishes.
     StartUp,
+    /// The transforms of `mpi-tests/bench/fft.c`, for MPIs with either ABI.
+    Fft,
     /// The main loop of a LAMMPS melt.
     Lammps,
     /// A pattern of `patterns.c`, built for one interface and run on Halyard alone.
@@ -166,7 +168,7 @@ impl Case {
         setup.tcp == self.tcp
             && match self.source {
                 Source::Osu(_) | Source::Lammps | Source::Rust(_) => has(Interface::Mpich),
-                Source::Python(_) => has(setup.interface()),
+                Source::Python(_) | Source::Fft => has(setup.interface()),
                 Source::Hpcc | Source::Espresso => has(Interface::OpenMpi),
                 Source::Built(..) => setup.is_halyard(),
                 Source::Pattern(_)
@@ -187,6 +189,7 @@ impl Case {
             | Source::File(name)
             | Source::Call { name, .. }
             | Source::Built(_, name) => Some(name),
+            Source::Fft => Some("fft"),
             _ => None,
         }
     }
