@@ -61,7 +61,8 @@ static void free_objects(void) {
 
 static double measure(const char *name, double allowed) {
     size_t room = 2 * (size_t)bytes * size + 4096;
-    call = find(name), out = malloc(room), in = malloc(room);
+    call = find(name);
+    take_buffers(room, &out, &in);
     if (!out || !in) fail("out of memory", name);
     // As doubles these bytes are ordinary numbers, whose sums take no slow path.
     memset(out, 0x3f, room);
@@ -72,7 +73,6 @@ static double measure(const char *name, double allowed) {
     double seconds = seconds_per_step(find_in(THREADS, name) ? take_in_threads : take, allowed);
     if (call->tear_down) call->tear_down();
     free_objects();
-    free(out), free(in);
     return seconds;
 }
 

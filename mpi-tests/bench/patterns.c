@@ -175,7 +175,7 @@ static double measure(const char *name, double allowed) {
     size_t room = (size_t)bytes * size + (pattern->is_cold ? COLD : 8);
     char *exposed;
     if (pattern->uses_alloc_mem) MPI_Alloc_mem(room, MPI_INFO_NULL, &out), MPI_Alloc_mem(room, MPI_INFO_NULL, &in);
-    else out = malloc(room), in = malloc(room);
+    else take_buffers(room, &out, &in);
     if (!out || !in) fail("out of memory", pattern->name);
     // As doubles these bytes are ordinary numbers, whose sums take no slow path.
     memset(out, 0x3f, room);
@@ -200,7 +200,6 @@ static double measure(const char *name, double allowed) {
     }
     if (pattern->step == vector) MPI_Type_free(&strided);
     if (pattern->uses_alloc_mem) MPI_Free_mem(out), MPI_Free_mem(in);
-    else free(out), free(in);
     return seconds / (pattern->shape == ROUND_TRIP ? 2 : pattern->shape == STREAM ? in_flight() : 1);
 }
 

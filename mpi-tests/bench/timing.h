@@ -2,10 +2,21 @@
 #include "hand_off.h"
 #include "job.h"
 
-enum { BATCHES = 7, LARGE = 128 << 10, WARM_UP_BYTES = 160 << 20 };
+enum { BATCHES = 7, LARGE = 128 << 10, WARM_UP_BYTES = 160 << 20, LEAST_ROOM = 150 << 20 };
 
 // The size that the figure is for.
 static int bytes;
+
+// Two buffers from malloc, with `room` bytes each. As in OSU and in most programs, all figures use the same ones.
+static void take_buffers(size_t room, char **out, char **in) {
+    static char *kept[2];
+    static size_t kept_room;
+    if (room > kept_room) {
+        kept_room = room > LEAST_ROOM ? room : LEAST_ROOM;
+        for (int i = 0; i < 2; i++) free(kept[i]), kept[i] = malloc(kept_room);
+    }
+    *out = kept[0], *in = kept[1];
+}
 
 // Takes so many steps, of which the first has this number.
 typedef void Steps(long first, long count);
@@ -26,7 +37,7 @@ static double batch(Steps *take, long steps) {
 static void warm_up(Steps *take, double allowed) {
     long steps = 2 + (8 << 20) / bytes / 2 * 2;
     double spent = 0;
-    for (long moved = 0; moved < WARM_UP_BYTES && spent < 8 * allowed; moved += steps * bytes) spent += batch(take, steps);
+    for (long moved = 0; moved < WARM_UP_BYTES && spent < 16 * allowed; moved += steps * bytes) spent += batch(take, steps);
 }
 
 // Warms up while it finds a batch that takes a tenth of the time allowed, then gives the median batch's step.
