@@ -1,9 +1,12 @@
 //! Facts about this host and its processes that several layers need.
 
+use std::sync::LazyLock;
+
 /// The size of a page.
 pub fn page_size() -> usize {
     // SAFETY: the call takes no pointer.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+    static SIZE: LazyLock<usize> = LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize });
+    *SIZE
 }
 
 /// The limit on `resource` that binds this process.

@@ -85,7 +85,7 @@ impl Io for Sender {
         let promote = |block| huge_pages::promote(block as usize);
         let is_local_fast = !is_shared || is_local_mapped || traffic.count(None, local as u64, len, promote);
         self.traffic = Some(traffic);
-        if is_remote_fast && is_local_fast { Pages::Promoted } else { Pages::Small }
+        if is_remote_fast && is_local_fast { Pages::Promoted(huge_pages::promotions()) } else { Pages::Small }
     }
 
     fn promote(&mut self, block: u64) {

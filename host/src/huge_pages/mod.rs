@@ -11,6 +11,8 @@ mod tests;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
@@ -24,11 +26,14 @@ use crate::lock::locked;
 pub const BLOCK: usize = 2 << 20;
 /// The most memory that promotion adds to a process, by filling the pages of a block that were never touched.
 const MAX_ADDED: usize = 16 << 20;
-/// A block is left alone for this many times as long as its last attempt took.
-const REST_FACTOR: u32 = 8;
-/// The rest doubles with each failure, up to this.
-const LONGEST_REST: Duration = Duration::from_secs(10);
-/// The blocks whose last attempt is remembered.
+/// Promotion may take one part in so many of a process's time, and save up this much of it.
+const TIME_SHARE: u32 = 4;
+const MAX_SAVED: Duration = Duration::from_millis(100);
+/// An attempt that takes less has found a huge page in place.
+const SHORTEST_COLLAPSE: Duration = Duration::from_micros(250);
+/// The bounds of the rest that a block gets after a failure. It doubles with each.
+const REST: (Duration, Duration) = (Duration::from_millis(2), Duration::from_secs(10));
+/// The blocks whose failures are remembered.
 const MAX_RESTING: usize = 4096;
 /// A peer's copy pins the pages for a moment, and the kernel then refuses.
 const TRIES: usize = 4;
@@ -60,11 +65,20 @@ pub fn promote(address: usize) {
     }
 }
 
+/// A number that changes when a block has been given a huge page.
+pub fn promotions() -> u32 {
+    PROMOTIONS.load(Relaxed)
+}
+
+static PROMOTIONS: AtomicU32 = AtomicU32::new(0);
+
 #[derive(Default)]
 struct Promoter {
+    /// Attempts begin only while this is in the past. Each moves it on by a multiple of its time.
+    paid_until: Option<Instant>,
     /// The bytes that promotion has added to each block, where it has added any.
     added: HashMap<usize, usize>,
-    /// When each block's last attempt ended, and the rest that follows it.
+    /// When each block's last failure ended, and the rest that follows it.
     rests: HashMap<usize, (Instant, Duration)>,
     padding: padding::Padding,
 }
@@ -73,16 +87,23 @@ impl Promoter {
     /// True if the block has a huge page now.
     fn promote(&mut self, block: usize) -> bool {
         let start = Instant::now();
-        let (end, last_rest) = self.rests.get(&block).copied().unwrap_or((start, Duration::ZERO));
-        if start < end + last_rest {
+        let saved_from = start.checked_sub(TIME_SHARE * MAX_SAVED).unwrap_or(start);
+        let paid_until = self.paid_until.map_or(saved_from, |time| time.max(saved_from));
+        let (failed, rest) = self.rests.get(&block).copied().unwrap_or((start, Duration::ZERO));
+        if start < paid_until.max(failed + rest) {
             return false;
         }
         let is_promoted = self.attempt(block).is_some();
-        let least = if is_promoted { Duration::ZERO } else { LONGEST_REST.min(2 * last_rest) };
-        if self.rests.len() == MAX_RESTING {
-            self.rests.clear();
+        self.paid_until = Some(paid_until + TIME_SHARE * start.elapsed());
+        if is_promoted {
+            self.rests.remove(&block);
+            PROMOTIONS.fetch_add(u32::from(start.elapsed() > SHORTEST_COLLAPSE), Relaxed);
+        } else {
+            if self.rests.len() == MAX_RESTING {
+                self.rests.clear();
+            }
+            self.rests.insert(block, (Instant::now(), (2 * rest).clamp(REST.0, REST.1)));
         }
-        self.rests.insert(block, (Instant::now(), least.max(REST_FACTOR * start.elapsed())));
         is_promoted
     }
 

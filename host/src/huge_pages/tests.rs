@@ -22,6 +22,8 @@ fn bytes<'a>(start: usize, len: usize) -> &'a mut [u8] {
 }
 
 fn promoted(promoter: &mut Promoter, block: usize) -> bool {
+    // Only memory is to limit these.
+    (promoter.paid_until, promoter.rests) = Default::default();
     are_available() && promoter.promote(block)
 }
 
@@ -51,7 +53,6 @@ fn added_memory_is_bounded_until_the_program_gives_it_back() {
     const BLOCKS: usize = 2 * MAX_ADDED / BLOCK;
     let (mut promoter, start) = (Promoter::default(), region(BLOCKS * BLOCK, libc::MAP_PRIVATE));
     let mut promote_all = |blocks: std::ops::Range<usize>| {
-        promoter.rests.clear();
         let blocks = blocks.map(|index| start + index * BLOCK).inspect(|&block| bytes(block, 1)[0] = 1);
         blocks.filter(|&block| promoted(&mut promoter, block)).count()
     };

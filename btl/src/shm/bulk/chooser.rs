@@ -1,8 +1,8 @@
-//! Chooses between one copy and two for large gets, by timing both.
+//! Chooses how to copy a large get, by timing each way.
 //!
-//! Which is faster depends on the processor, on how far apart the cores are, on the pages, and on whether the program
-//! has just touched its buffers. All of that may change during a job. So the faster way is used, and now and then the
-//! other gets a *round* of a few transfers as a trial.
+//! Which is fastest depends on the processor, on how far apart the cores are, on the pages, and on whether the program
+//! has just touched its buffers. All of that may change during a job. So the fastest way is used, and now and then
+//! another gets a *round* of a few transfers as a trial.
 
 use std::time::Instant;
 
@@ -12,22 +12,33 @@ use super::origin::Strategy;
 const SAMPLES: u32 = 4;
 /// A round ends sooner once it has moved so much.
 const ROUND_BYTES: usize = 16 << 20;
-/// One copy leaves half of each buffer in the other core's cache, which the program pays for after the transfer.
-const HANDICAP: f32 = 1.2;
-/// The rounds between trials: the first at a tie, and the second more for each time that the loser is as slow again.
-/// That keeps the cost of trials near 2%.
-const ROUNDS_PER_TRIAL: (f32, f32) = (10.0, 40.0);
+/// The rounds between a way's trials: the first at a tie, and the second more for each time that it is as slow again.
+/// That keeps the cost of its trials near 1%.
+const ROUNDS_PER_TRIAL: (f32, f32) = (16.0, 80.0);
 /// A loser may have been unlucky, so it is never taken to be slower than this.
-const WORST_RATIO: f32 = 4.0;
+const WORST_RATIO: f32 = 3.0;
 
-const WAYS: [Strategy; 2] = [Strategy::Cooperative, Strategy::CopyInOut];
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Way {
+    pub strategy: Strategy,
+    /// The destination is taken to be in no cache, and is written with non-temporal stores.
+    pub is_cold: bool,
+}
+
+/// Each way and its handicap. The last two leave bytes outside the receiver's cache, which the program pays for later.
+const WAYS: [(Way, f32); 3] = [
+    (Way { strategy: Strategy::CopyInOut, is_cold: false }, 1.0),
+    (Way { strategy: Strategy::Cooperative, is_cold: false }, 1.15),
+    (Way { strategy: Strategy::CopyInOut, is_cold: true }, 1.15),
+];
 
 /// What the two buffers of a get are made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pages {
     Small,
-    /// Their owners have been asked for huge pages.
-    Promoted,
+    /// Their owners have been asked for huge pages. The number changes when this process gets one, and what was measured
+    /// before is then forgotten.
+    Promoted(u32),
     /// Each side can map the other's buffer.
     Mapped,
 }
@@ -35,13 +46,15 @@ pub enum Pages {
 /// The choice for gets with the same pages and about the same length.
 #[derive(Clone, Copy, Default)]
 struct Class {
-    /// The seconds for a byte in each way's last round. Zero if it has had none.
-    costs: [f32; 2],
+    pages: Option<Pages>,
+    /// The seconds for a byte in each way's last round, with its handicap. Zero if it has had none.
+    costs: [f32; WAYS.len()],
+    /// The rounds since then.
+    ages: [u32; WAYS.len()],
     /// The index of this round's way.
     way: usize,
     samples: u32,
     bytes: usize,
-    rounds_since_trial: u32,
 }
 
 /// A time during which this process has transfers under way. Those that overlap cannot be timed one by one.
@@ -60,13 +73,23 @@ pub struct Chooser {
 
 impl Chooser {
     /// The way for a get of `len` bytes that begins `now`.
-    pub fn choose(&mut self, pages: Pages, len: usize, now: impl FnOnce() -> Instant) -> Strategy {
-        let class = 3 * len.max(1).ilog2() as usize + pages as usize;
+    pub fn choose(&mut self, pages: Pages, len: usize, now: impl FnOnce() -> Instant) -> Way {
+        let kind = match pages {
+            Pages::Small => 0,
+            Pages::Promoted(_) => 1,
+            Pages::Mapped => 2,
+        };
+        let class = 3 * len.max(1).ilog2() as usize + kind;
         if class >= self.classes.len() {
             self.classes.resize(class + 1, Class::default());
         }
+        if self.classes[class].pages != Some(pages) {
+            // A sample under way belongs to the old class, and may include the time of a promotion.
+            self.sample = None;
+            self.classes[class] = Class { pages: Some(pages), way: kind.min(1), ..Class::default() };
+        }
         self.sample.get_or_insert_with(|| Sample { class, start: now(), bytes: 0 }).bytes += len;
-        WAYS[self.classes[class].way]
+        WAYS[self.classes[class].way].0
     }
 
     /// Notes that every transfer is over `now`.
@@ -79,19 +102,19 @@ impl Chooser {
 
 impl Class {
     fn record(&mut self, seconds: f32, bytes: usize) {
-        let cost =
-            seconds / bytes as f32 * if WAYS[self.way] == Strategy::Cooperative { HANDICAP } else { 1.0 };
+        let cost = seconds / bytes as f32 * WAYS[self.way].1;
         self.costs[self.way] = if self.samples == 0 { cost } else { cost.min(self.costs[self.way]) };
         (self.samples, self.bytes) = (self.samples + 1, self.bytes + bytes);
         if self.samples < SAMPLES && self.bytes < ROUND_BYTES {
             return;
         }
-        let winner = usize::from(self.costs[1] < self.costs[0]);
-        let ratio = (self.costs[1 - winner] / self.costs[winner]).min(WORST_RATIO);
-        let rounds = if self.way == winner { self.rounds_since_trial + 1 } else { 0 };
-        let is_due = rounds as f32 >= ROUNDS_PER_TRIAL.0 + ROUNDS_PER_TRIAL.1 * (ratio - 1.0);
-        let (way, rounds_since_trial) = if is_due { (1 - winner, 0) } else { (winner, rounds) };
-        *self = Self { costs: self.costs, way, rounds_since_trial, ..Self::default() };
+        self.ages = std::array::from_fn(|way| if way == self.way { 0 } else { self.ages[way] + 1 });
+        let winner = (0..WAYS.len()).min_by(|&a, &b| self.costs[a].total_cmp(&self.costs[b])).unwrap_or(0);
+        let is_due = |&way: &usize| {
+            let ratio = (self.costs[way] / self.costs[winner]).min(WORST_RATIO);
+            self.ages[way] as f32 >= ROUNDS_PER_TRIAL.0 + ROUNDS_PER_TRIAL.1 * (ratio - 1.0)
+        };
+        (self.way, self.samples, self.bytes) = ((0..WAYS.len()).find(is_due).unwrap_or(winner), 0, 0);
     }
 }
 
@@ -101,12 +124,12 @@ mod tests {
 
     use super::*;
 
-    /// The mean microseconds of so many gets, if one copy and two take these.
-    fn mean(chooser: &mut Chooser, pages: Pages, gets: u64, [one, two]: [u64; 2]) -> f64 {
+    /// The mean microseconds of so many gets, if the ways take these `times`.
+    fn mean(chooser: &mut Chooser, pages: Pages, gets: u64, times: [u64; 3]) -> f64 {
         let start = Instant::now();
         let mut get = |_| {
             let way = chooser.choose(pages, 1 << 20, || start);
-            let time = if way == Strategy::Cooperative { one } else { two };
+            let time = times[WAYS.iter().position(|it| it.0 == way).unwrap()];
             chooser.finish(|| start + Duration::from_micros(time));
             time
         };
@@ -114,20 +137,26 @@ mod tests {
     }
 
     #[test]
-    fn the_faster_way_is_found_again_after_each_change_and_trials_cost_little() {
+    fn the_fastest_way_is_found_again_after_each_change_and_trials_cost_little() {
         let mut chooser = Chooser::default();
-        for times in [[10, 40], [90, 60], [20, 30], [200, 50], [10, 50]] {
-            mean(&mut chooser, Pages::Promoted, 600, times);
-            let best = times[0].min(times[1]) as f64;
-            assert!(mean(&mut chooser, Pages::Promoted, 4000, times) < 1.04 * best, "{times:?}");
+        for times in [[40, 10, 50], [60, 90, 60], [30, 20, 40], [100, 200, 70], [50, 10, 50]] {
+            mean(&mut chooser, Pages::Small, 800, times);
+            let best = *times.iter().min().unwrap() as f64;
+            assert!(mean(&mut chooser, Pages::Small, 8000, times) < 1.05 * best, "{times:?}");
         }
     }
 
     #[test]
-    fn other_pages_have_a_choice_of_their_own() {
+    fn other_pages_have_a_choice_of_their_own_and_a_promotion_starts_it_again() {
         let mut chooser = Chooser::default();
-        mean(&mut chooser, Pages::Small, 8, [40, 10]);
-        mean(&mut chooser, Pages::Promoted, 8, [10, 40]);
-        assert_eq!(mean(&mut chooser, Pages::Small, 8, [40, 10]), 10.0);
+        for (pages, times) in [
+            (Pages::Small, [10, 40, 40]),
+            (Pages::Promoted(0), [10, 40, 40]),
+            (Pages::Promoted(1), [40, 10, 40]),
+        ] {
+            mean(&mut chooser, pages, 12, times);
+        }
+        assert_eq!(mean(&mut chooser, Pages::Small, 8, [10, 40, 40]), 10.0);
+        assert_eq!(mean(&mut chooser, Pages::Promoted(1), 8, [40, 10, 40]), 10.0);
     }
 }

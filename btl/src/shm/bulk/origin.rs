@@ -4,9 +4,10 @@ use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
 use halyard_host::copy;
+use halyard_host::tuning::CopyLoop;
 use slab::Slab;
 
-use super::chooser::{Chooser, Pages};
+use super::chooser::{Chooser, Pages, Way};
 use super::claim::{self, End, LONGEST_COPY};
 use super::io::{Direction, EndpointId, Io, Packet, Request, TransferId};
 use crate::{Atomic, Error, Outcome, PeerId, Sink, Transfer};
@@ -52,6 +53,8 @@ struct Posted {
     state: State,
     /// How this get is shared. It is `OriginAlone` if the target was not asked to take part.
     strategy: Strategy,
+    /// Its chunks are stored without reading the lines that they replace.
+    is_cold: bool,
     /// The bytes that are not known to be in place.
     unfinished: u32,
 }
@@ -127,7 +130,11 @@ impl Origin {
         let Some(id) = self.post(target, transfer, State::Claiming) else { return Outcome::Retry };
         let (len, source) = (transfer.len as u32, transfer.remote.address);
         io.own_claim(id.index).open(id.generation, len);
-        let strategy = self.strategy.unwrap_or_else(|| self.chooser.choose(pages, transfer.len, || io.now()));
+        let Way { strategy, is_cold } = match self.strategy {
+            Some(strategy) => Way { strategy, is_cold: false },
+            None => self.chooser.choose(pages, transfer.len, || io.now()),
+        };
+        self.posted[id.index as usize].is_cold = is_cold;
         let destination =
             NonZeroU64::new(transfer.local as u64).filter(|_| strategy == Strategy::Cooperative);
         // The packet is dropped if the FIFO is full, since the origin can finish alone.
@@ -164,7 +171,7 @@ impl Origin {
         self.generation = self.generation.wrapping_add(1);
         let id = TransferId { index: self.posted.vacant_key() as u32, generation: self.generation };
         let (strategy, unfinished) = (Strategy::OriginAlone, transfer.len as u32);
-        self.posted.insert(Posted { id, target, transfer, state, strategy, unfinished });
+        self.posted.insert(Posted { id, target, transfer, state, strategy, is_cold: false, unfinished });
         Some(id)
     }
 
@@ -220,9 +227,14 @@ impl Origin {
         sink: &mut dyn Sink,
     ) {
         let fits = |get: &&mut Posted| at as usize + chunk.len() <= get.transfer.len;
-        let Some(&mut Posted { target, transfer, .. }) = self.find(id).filter(fits) else { return };
+        let Some(&mut Posted { target, transfer, is_cold, .. }) = self.find(id).filter(fits) else { return };
         // SAFETY: the chunk lies within the destination, which is valid while the get is posted.
-        unsafe { copy::shared(chunk.cast(), transfer.local.add(at as usize), chunk.len()) };
+        unsafe {
+            match (chunk.cast(), transfer.local.add(at as usize)) {
+                (from, to) if is_cold => copy::with(CopyLoop::NonTemporal, from, to, chunk.len()),
+                (from, to) => copy::shared(from, to, chunk.len()),
+            }
+        }
         self.hear_from(target);
         self.finish(id, chunk.len() as u32, sink);
     }

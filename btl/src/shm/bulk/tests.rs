@@ -58,7 +58,7 @@ impl Io for World {
     }
 
     unsafe fn note_transfer(&mut self, _: EndpointId, _: &Transfer, _: bool) -> Pages {
-        self.random.pick(&[Pages::Small, Pages::Promoted, Pages::Mapped])
+        self.random.pick(&[Pages::Small, Pages::Promoted(0), Pages::Mapped])
     }
 
     fn promote(&mut self, _: u64) {}

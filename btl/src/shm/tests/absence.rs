@@ -88,9 +88,8 @@ fn a_stream_from_one_target_does_not_starve_a_get_from_another() {
 fn each_side_copies_its_half_of_a_get_between_heaps_without_cma_or_the_other() {
     super::denied::deny_cma();
     let (tables, opened) = std::sync::mpsc::channel();
-    let config = ShmConfig { large_copy: LargeCopy::Ring, ..ShmConfig::default() };
     let open = move |directory| {
-        Shm::new(directory, config).inspect(|shm| _ = tables.send(shm.arena_table())).unwrap()
+        Shm::new(directory, ShmConfig::default()).inspect(|shm| _ = tables.send(shm.arena_table())).unwrap()
     };
     let (mut job, mut heaps) = (Job::new(Fixture::new(open), 2), [Heap::new(), Heap::new()]);
     // SAFETY: each table is new, and each block is that long, zero-filled, and outlives its use.
