@@ -54,6 +54,6 @@ pub mod internal {
 
     /// The addresses of a buffer's bytes, in a form that can be sent to another process.
     pub mod strides {
-        pub use crate::strides::{Stride, count, len, of, runs};
+        pub use crate::strides::{Stride, count, len, of, push, runs};
     }
 }

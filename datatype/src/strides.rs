@@ -17,17 +17,18 @@ pub struct Stride {
 /// Where `len` bytes (below 4 GiB) of the packed form of `buffer` are, from `offset` on.
 pub fn of(buffer: &Buffer, offset: usize, len: usize) -> Vec<Stride> {
     let mut strides = Vec::<Stride>::new();
-    buffer.for_each_run(offset, len, |at, len| {
-        let (address, len) = (at.addr() as u64, len as u32);
-        match strides.last_mut().filter(|last| last.len == len) {
-            Some(last) if last.count == 1 => {
-                (last.step, last.count) = (address.wrapping_sub(last.address), 2)
-            }
-            Some(last) if last.nth(last.count) == address => last.count += 1,
-            _ => strides.push(Stride { address, step: 0, len, count: 1 }),
-        }
-    });
+    buffer.for_each_run(offset, len, |at, len| push(&mut strides, at.addr() as u64, len));
     strides
+}
+
+/// Adds a run (below 4 GiB) to the end.
+pub fn push(strides: &mut Vec<Stride>, address: u64, len: usize) {
+    let len = len as u32;
+    match strides.last_mut().filter(|last| last.len == len) {
+        Some(last) if last.count == 1 => (last.step, last.count) = (address.wrapping_sub(last.address), 2),
+        Some(last) if last.nth(last.count) == address => last.count += 1,
+        _ => strides.push(Stride { address, step: 0, len, count: 1 }),
+    }
 }
 
 impl Stride {

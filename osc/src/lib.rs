@@ -18,6 +18,7 @@
 //! |---|---|
 //! | `create`, `close` | Setting a window up, and ending it |
 //! | `transfer`, `accumulate` | Put and get; the atomic operations. They choose the path. |
+//! | `bundle` | Sending many small puts and gets together |
 //! | `locate` | Checking an operation's target buffer |
 //! | `dynamic` | Attaching memory, and learning what a target has attached |
 //! | `epoch` | Active-target and passive-target synchronisation |
@@ -33,6 +34,7 @@
 
 mod accumulate;
 mod am;
+mod bundle;
 mod close;
 mod create;
 mod driver;

@@ -34,6 +34,15 @@ impl Staging {
         all
     }
 
+    /// Adds `len` bytes to the end, which may move the others.
+    ///
+    /// # Safety
+    /// They must be readable.
+    pub unsafe fn append(&mut self, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise.
+        self.0.extend_from_slice(unsafe { std::slice::from_raw_parts(from.cast(), len) });
+    }
+
     /// A copy of the bytes from `offset` on.
     pub fn tail(&self, offset: usize) -> Self {
         Self(self.0[offset..].into())

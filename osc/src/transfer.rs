@@ -13,10 +13,10 @@ use crate::message::MAX_PAYLOAD;
 use crate::rdma::{Direction, MAX_GAP, STAGING_LEN, Transfer, count_gets};
 use crate::region::Region;
 use crate::staging::{Staging, chunks};
-use crate::window::Window;
+use crate::window::{TargetGuard, Window};
 
 /// Up to this size, an active message to a running target is faster than the system call of CMA.
-const SMALL: usize = 256;
+const SMALL: usize = 8 << 10;
 
 /// Whether one active message moves `len` bytes with gaps sooner than so many RDMA transfers.
 fn is_fragmented(transfers: usize, len: usize) -> bool {
@@ -69,19 +69,18 @@ impl<D: Driver> Window<D> {
         origin: &Buffer,
         target: &Buffer,
     ) -> Result {
-        let send = |strides: &[Stride], operand, len| {
-            let fragment = Fragment { action: &Action::Replace, strides, operand, len, fetches: false };
-            // SAFETY: both callers below pass `len` readable bytes, and runs of that length.
-            unsafe { self.send_request(&self.guard(rank), regions, &fragment) }.map(drop)
-        };
         if let (Some(local), Some(to)) = (origin.as_contiguous(), target.as_contiguous()) {
             let (remote, len) = (to.addr() as u64, origin.len());
-            if self.prefers_message_to_cma(rank, len) {
-                return send(&strides::of(target, 0, len), local.cast_const(), len);
-            }
+            let transfer = Transfer { direction: Direction::Put, rank, remote, local, len };
             // SAFETY: the caller vouches for `origin`.
             return unsafe {
-                self.post(Transfer { direction: Direction::Put, rank, remote, local, len }, regions)
+                if self.bundle(transfer)? {
+                    Ok(())
+                } else if self.prefers_message_to_cma(rank, len) {
+                    self.put_by_message(&self.guard(rank), regions, &strides::of(target, 0, len), local)
+                } else {
+                    self.post(transfer, regions)
+                }
             };
         }
         let step = if target.as_contiguous().is_some() { STAGING_LEN } else { MAX_PAYLOAD };
@@ -89,12 +88,73 @@ impl<D: Driver> Window<D> {
             let (strides, mut packed) = (strides::of(target, offset, len), Staging::uninit(len));
             // SAFETY: the chunk lies within `origin`, and fits the staging buffer.
             unsafe { origin.pack(offset, packed.as_mut_ptr(), len) };
-            if is_fragmented(strides::count(&strides) as usize, len) && self.is_responsive(rank) {
-                send(&strides, packed.as_ptr(), len)
-            } else {
-                self.put_staged(rank, regions, &strides, packed)
-            }
+            self.put_packed(&self.guard(rank), regions, &strides, packed)
         })
+    }
+
+    /// Starts to put `packed` into runs of the same length.
+    pub(crate) fn put_packed(
+        &self,
+        target: &TargetGuard<'_, D>,
+        regions: &Arc<[Region]>,
+        strides: &[Stride],
+        packed: Staging,
+    ) -> Result {
+        if is_fragmented(strides::count(strides) as usize, packed.len()) && self.is_responsive(target.rank) {
+            assert_eq!(packed.len(), strides::len(strides));
+            // SAFETY: it holds the bytes of the runs.
+            unsafe { self.put_by_message(target, regions, strides, packed.as_ptr()) }
+        } else {
+            self.put_staged(target.rank, regions, strides, packed)
+        }
+    }
+
+    /// # Safety
+    /// `operand` must be readable for the length of the runs.
+    unsafe fn put_by_message(
+        &self,
+        target: &TargetGuard<'_, D>,
+        regions: &Arc<[Region]>,
+        strides: &[Stride],
+        operand: *const u8,
+    ) -> Result {
+        let fragment = Fragment {
+            action: &Action::Replace,
+            strides,
+            operand,
+            len: strides::len(strides),
+            fetches: false,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.send_request(target, regions, &fragment) }.map(drop)
+    }
+
+    /// Gets the runs that belong at `offset` in the packed form of `origin`.
+    ///
+    /// # Safety
+    /// It must have room for them.
+    pub(crate) unsafe fn get_by_message(
+        &self,
+        target: &TargetGuard<'_, D>,
+        regions: &Arc<[Region]>,
+        strides: &[Stride],
+        origin: &Buffer,
+        offset: usize,
+    ) -> Result {
+        let operand = std::ptr::dangling();
+        let fragment = Fragment { action: &Action::Replace, strides, operand, len: 0, fetches: true };
+        // SAFETY: the caller's promise, and the fragment has no operand.
+        unsafe {
+            let fetched = self.send_request(target, regions, &fragment)?;
+            origin.unpack(offset, fetched.as_ptr(), fetched.len().min(fragment.target_len()));
+        }
+        Ok(())
+    }
+
+    /// Whether so many `messages` get these runs sooner than RDMA does.
+    pub(crate) fn gets_by_message(&self, rank: usize, strides: &[Stride], messages: usize) -> bool {
+        is_fragmented(count_gets(strides) / messages, strides::len(strides) / messages)
+            && self.is_responsive(rank)
     }
 
     /// # Safety
@@ -107,34 +167,36 @@ impl<D: Driver> Window<D> {
         target: &Buffer,
     ) -> Result {
         // Each of these gets the runs that belong at `offset` in the packed form.
-        let by_message = |strides: &[Stride], offset| {
-            let operand = std::ptr::dangling();
-            let fragment = Fragment { action: &Action::Replace, strides, operand, len: 0, fetches: true };
-            // SAFETY: the fragment has no operand, and `origin` has room for the runs.
-            unsafe {
-                let fetched = self.send_request(&self.guard(rank), regions, &fragment)?;
-                origin.unpack(offset, fetched.as_ptr(), fetched.len().min(fragment.target_len()));
-            }
-            Ok(())
+        // SAFETY: the caller vouches for `origin`, which has room for the runs.
+        let by_message = |strides: &[Stride], offset| unsafe {
+            self.get_by_message(&self.guard(rank), regions, strides, origin, offset)
         };
         // SAFETY: the caller vouches for `origin`, which has room for the runs.
         let by_rdma =
             |strides: &[Stride], offset| unsafe { self.get_runs(rank, regions, strides, origin, offset) };
 
         let (len, reply_len) = (target.len(), self.layout.reply_len);
+        let transfer = origin.as_contiguous().zip(target.as_contiguous()).map(|(local, from)| Transfer {
+            direction: Direction::Get,
+            rank,
+            remote: from.addr() as u64,
+            local,
+            len,
+        });
+        // SAFETY: the caller vouches for `origin`.
+        if transfer.map_or(Ok(false), |transfer| unsafe { self.bundle(transfer) })? {
+            return Ok(());
+        }
         if len <= reply_len && self.prefers_message_to_cma(rank, len) {
             return by_message(&strides::of(target, 0, len), 0);
         }
-        if let (Some(local), Some(from)) = (origin.as_contiguous(), target.as_contiguous()) {
-            let transfer =
-                Transfer { direction: Direction::Get, rank, remote: from.addr() as u64, local, len };
+        if let Some(transfer) = transfer {
             // SAFETY: the caller vouches for `origin`.
             return unsafe { self.post(transfer, regions) };
         }
         chunks(len, STAGING_LEN).try_for_each(|(start, len)| {
             let (strides, step) = (strides::of(target, start, len), reply_len.max(1));
-            let messages = len.div_ceil(step);
-            if !is_fragmented(count_gets(&strides) / messages, len / messages) || !self.is_responsive(rank) {
+            if !self.gets_by_message(rank, &strides, len.div_ceil(step)) {
                 return by_rdma(&strides, start);
             }
             chunks(len, step).map(|(offset, len)| (start + offset, len)).try_for_each(|(offset, len)| {

@@ -171,6 +171,8 @@ impl<D: Driver> Window<D> {
             queues: Default::default(),
             bounce: Mutex::new(D::with(|pml| BounceBuffer::new(pml, &group.routes))),
             channels: Default::default(),
+            bundles: Default::default(),
+            small_transfers: Default::default(),
             attachments: Default::default(),
             routes: group.routes,
             registrations: Mutex::new(registrations),

@@ -94,7 +94,7 @@ impl<D: Driver> Window<D> {
     #[cold]
     #[inline(never)]
     fn complete_remote_operations(&self, rank: usize) -> Result {
-        let requests = self.flush_requests(rank);
+        let requests = self.send_bundle(rank).and(self.flush_requests(rank));
         self.flush_rdma(rank).and(requests).and_then(|()| self.require_alive(rank))
     }
 
@@ -105,7 +105,7 @@ impl<D: Driver> Window<D> {
         if self.is_all_mapped {
             return Ok(());
         }
-        let requests = self.flush_all_requests();
+        let requests = self.send_all_bundles().and(self.flush_all_requests());
         self.flush_all_rdma().and(requests)
     }
 }

@@ -106,7 +106,7 @@ impl<D: Driver> Window<D> {
         if self.targets[rank].is_direct() {
             Ok(())
         } else {
-            self.flush_rdma(rank).and(self.require_alive(rank))
+            self.send_bundle(rank).and(self.flush_rdma(rank)).and(self.require_alive(rank))
         }
     }
 
@@ -123,7 +123,7 @@ impl<D: Driver> Window<D> {
     pub fn flush_local_all(&self) -> Result {
         self.require_any_lock()?;
         self.poll_occasionally();
-        if self.is_all_mapped { Ok(()) } else { self.flush_all_rdma() }
+        if self.is_all_mapped { Ok(()) } else { self.send_all_bundles().and(self.flush_all_rdma()) }
     }
 
     /// `MPI_Win_sync`: orders this member's loads and stores.

@@ -10,6 +10,7 @@
 
 pub(crate) mod attachments;
 pub(crate) mod bounce;
+pub(crate) mod bundle;
 pub(crate) mod channel;
 pub(crate) mod epochs;
 pub(crate) mod queues;
@@ -64,6 +65,9 @@ pub struct Window<D> {
     pub(crate) bounce: Mutex<BounceBuffer>,
     /// By the other member's rank.
     pub(crate) channels: Mutex<HashMap<usize, Channel>>,
+    pub(crate) bundles: Mutex<HashMap<usize, bundle::Bundle>>,
+    /// The first few puts and gets since the last flush that could have joined a bundle.
+    pub(crate) small_transfers: AtomicU32,
     pub(crate) attachments: Mutex<Attachments>,
     /// One peer for each BTL module that this member's memory must be registered with.
     pub(crate) routes: Vec<PeerId>,

@@ -286,14 +286,15 @@ impl Window {
 
     /// A request that is complete once the buffers of the puts and gets to `rank` so far are free.
     #[inline]
-    pub fn request(&self, rank: Option<i32>) -> Request {
-        rank.and_then(|rank| self.osc.pending(rank as usize)).map_or(Request::DONE, |batch| {
+    pub fn request(&self, rank: Option<i32>) -> Result<Request> {
+        rank.map_or(Ok(()), |rank| self.osc.send_bundle(rank as usize))?;
+        Ok(rank.and_then(|rank| self.osc.pending(rank as usize)).map_or(Request::DONE, |batch| {
             engine::lock().submit(Box::new(InFlight {
                 window: self.osc.clone(),
                 batch,
                 context: self.comm.context(),
             }))
-        })
+        }))
     }
 }
 

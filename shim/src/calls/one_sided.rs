@@ -150,7 +150,7 @@ pub unsafe fn rput<A: Abi>(
 ) -> Result {
     // SAFETY: the program vouches for its buffers.
     unsafe { put::<A>(origin, origin_count, origin_type, rank, displacement, count, datatype, win) }?;
-    request.give(win.request((rank != A::PROC_NULL).then_some(rank)))
+    request.give(win.request((rank != A::PROC_NULL).then_some(rank))?)
 }
 
 /// `MPI_Rget`
@@ -167,7 +167,7 @@ pub unsafe fn rget<A: Abi>(
 ) -> Result {
     // SAFETY: the program vouches for its buffers.
     unsafe { get::<A>(origin, origin_count, origin_type, rank, displacement, count, datatype, win) }?;
-    request.give(win.request((rank != A::PROC_NULL).then_some(rank)))
+    request.give(win.request((rank != A::PROC_NULL).then_some(rank))?)
 }
 
 /// `MPI_Raccumulate`
