@@ -137,7 +137,7 @@ fn indexed(
     if blocks.clone().any(|(_, at)| at.checked_mul(unit).is_none()) {
         return Err(Error::Overflow);
     }
-    TypeMap::join(blocks.map(|(len, at)| Block { offset: at * unit, len, map }))
+    map.scattered(blocks.map(|(len, at)| (len, at * unit)))
 }
 
 fn equal_blocks(len: usize, displacements: &[isize], unit: isize, map: &TypeMap) -> Result<TypeMap, Error> {

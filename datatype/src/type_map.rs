@@ -88,6 +88,31 @@ impl TypeMap {
         Ok(Self { bounds, signature: Signature::concatenate(stretches), plan: Plan::sequence(plans) })
     }
 
+    /// [`join`](Self::join) for blocks of this map alone, each a length that is not zero and an offset.
+    pub(crate) fn scattered(
+        &self,
+        blocks: impl Iterator<Item = (usize, isize)> + Clone,
+    ) -> Result<Self, Error> {
+        // The lowest copy and the highest have the bounds of all.
+        let (mut lowest, mut highest, mut copies) = (i128::MAX, i128::MIN, 0_i128);
+        for (len, offset) in blocks.clone() {
+            let (first, last) = (offset as i128, offset as i128 + (len - 1) as i128 * self.extent() as i128);
+            (lowest, highest, copies) =
+                (lowest.min(first).min(last), highest.max(first).max(last), copies + len as i128);
+        }
+        if copies == 0 {
+            return Ok(Self::default());
+        }
+        narrow(copies.saturating_mul(self.size() as i128))?;
+        let at = |offset| self.bounds.repeated(narrow(offset)?, 1, 0);
+        let plans = blocks.map(|(len, offset)| self.plan.repeated(len, self.extent()).shifted(offset));
+        Ok(Self {
+            bounds: at(lowest)?.union(at(highest)?)?,
+            signature: self.signature.clone(),
+            plan: Plan::sequence(plans),
+        })
+    }
+
     pub(crate) fn resized(self, lower: isize, extent: isize) -> Result<Self, Error> {
         Ok(Self { bounds: self.bounds.resized(lower, extent)?, ..self })
     }

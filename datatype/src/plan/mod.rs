@@ -63,11 +63,13 @@ impl Plan {
         matches!(self.shape, Shape::Run).then_some(self.offset)
     }
 
+    #[inline(always)]
     pub(crate) fn shifted(self, by: isize) -> Self {
         Self { offset: self.offset.wrapping_add(by), ..self }
     }
 
     /// `count` copies, `stride` bytes apart. The caller has checked that their size fits.
+    #[inline(always)]
     pub(crate) fn repeated(&self, count: usize, stride: isize) -> Self {
         let size = self.size * count;
         let shape = match &self.shape {
@@ -86,7 +88,7 @@ impl Plan {
 
     /// One plan after another. The caller has checked that their size fits.
     pub(crate) fn sequence(plans: impl Iterator<Item = Self>) -> Self {
-        let mut parts: Vec<Self> = Vec::new();
+        let mut parts: Vec<Self> = Vec::with_capacity(plans.size_hint().1.unwrap_or(0));
         for plan in plans.filter(|plan| plan.size > 0) {
             match parts.last_mut() {
                 Some(last) if last.is_continued_by(&plan) => last.size += plan.size,
