@@ -174,11 +174,11 @@ mod tests {
 
     #[test]
     fn the_table_of_collectives_follows_the_tuning() {
-        let alltoall_of_two = |tuning| {
+        let bcast_of_two = |tuning| {
             let table = collectives(&tuning);
-            table[table.find("MPI_Alltoall").unwrap()..table.find("MPI_Reduce").unwrap()].to_owned()
+            table[table.find("MPI_Bcast").unwrap()..table.find("MPI_Gather").unwrap()].to_owned()
         };
-        assert!(alltoall_of_two(Tuning::INTEL).contains("from 256 KiB          messages"));
-        assert!(!alltoall_of_two(Tuning::ZEN).contains("messages"));
+        assert!(bcast_of_two(Tuning::INTEL).contains("from 32 KiB           messages"));
+        assert!(bcast_of_two(Tuning::ZEN_5).contains("from 256 KiB          messages"));
     }
 }

@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use halyard_pml::{PeerId, Pml};
 
-use crate::shm::{self, Arguments, Awaited, Outcome, Runner, Segment};
+use crate::shm::{self, Arguments, Awaited, Operation, Outcome, Pairwise, Runner, Segment};
 use crate::{Config, Error, Schedule};
 
 /// The means by which a blocking collective waits. This crate never spins, yields or sleeps by itself.
@@ -46,6 +46,20 @@ pub(crate) unsafe fn run_step(
     let algorithm = call.algorithm(segment);
     // SAFETY: the caller's promise.
     Outcome::of(algorithm, unsafe { shm::dispatch(segment, call, algorithm, OnStack(segment, driver)) })
+}
+
+/// The same for a pairwise `call`.
+///
+/// # Safety
+/// As for [`run_step`].
+#[inline(always)]
+pub(crate) unsafe fn run_pairwise(
+    segment: &Segment,
+    call: &Pairwise<'_>,
+    driver: &impl Driver,
+) -> Result<(), Box<Error>> {
+    // SAFETY: the caller's promise.
+    OnStack(segment, driver).run(move || unsafe { call.run(Operation::new(segment, &call.signature)) })
 }
 
 struct OnStack<'a, D>(&'a Segment, &'a D);

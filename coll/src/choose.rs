@@ -42,6 +42,11 @@ const OVERSUBSCRIBED_ROUND_IN_BYTES: usize = 48 << 10;
 /// there, so the limit is higher.
 const OVERLAP_IN_BYTES: usize = 512 << 10;
 
+/// The most that one rank publishes of blocks whose lengths only their two ranks know.
+pub(crate) const MAX_PAIRWISE_PIECE: usize = 32 << 10;
+/// The most that the last rank of a scan reads on a segment.
+const MAX_SCAN_ON_SEGMENT: usize = 64 << 10;
+
 /// From this size on, a nonblocking allreduce gains more on a segment than it loses by waiting for earlier ones.
 const LARGE_IALLREDUCE: usize = 64 << 10;
 /// A rank publishes all its blocks of this size as soon as it starts.
@@ -167,6 +172,9 @@ algorithms! {
         NonTemporalAlltoall "each reads its parts, and stores them past the caches",
         Reduce "each receiver reduces all inputs",
         SplitReduce "each reduces a share",
+        ReduceScatter "each reduces its parts",
+        Scan "each reduces the inputs before it",
+        Pairwise "each sender publishes its blocks, or sends them if they are long",
         CombiningTree "combining tree in the scratch area",
     }
 }
@@ -254,6 +262,9 @@ fn on_segment(call: &Profile, topology: &Topology, tuning: &Tuning) -> Option<Sh
             _ if has_single_copy => return None,
             _ => Shm::Alltoall,
         },
+        kind if kind.has_private_lengths() && call.form == Form::Blocking => Shm::Pairwise,
+        Kind::ReduceScatterBlock => Shm::ReduceScatter,
+        Kind::Scan | Kind::Exscan if len.saturating_mul(ranks) <= MAX_SCAN_ON_SEGMENT => Shm::Scan,
         // The surplus is what a rank reads beyond a split. A root that shares its core gains nothing from helpers.
         Kind::Reduce | Kind::Allreduce => {
             match (call.kind, is_oversubscribed, (ranks - 2).saturating_mul(len)) {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::blocking::run_step;
+use crate::blocking::{run_pairwise, run_step};
 use crate::choose::{Algorithm, Topology, choose, wants_segment};
 use crate::kind::{Serial, Service};
 use crate::members::{Layout, Team};
 use crate::plan::Planner;
-use crate::shm::{Access, Arguments, Channel, Outcome, PendingSegment, Segment, Tickets};
-use crate::{Call, Config, Driver, Error, Form, Kind, Members, Schedule};
+use crate::schedule::Step;
+use crate::shm::{Access, Arguments, Channel, Outcome, Pairwise, PendingSegment, Segment, Tickets};
+use crate::{Call, Collective, Config, Driver, Error, Form, Kind, Members, Schedule};
 
 /// Blocking calls that never wait long still let other traffic move, once in this many.
 const PROGRESS_EVERY: u64 = 16;
@@ -19,10 +20,11 @@ pub struct Collectives {
     /// The collectives so far, by form.
     counts: [u64; 3],
     layout: Option<Layout>,
+    /// The blocking calls' segment, if it holds the whole communicator. From then on they bypass its channel.
+    /// It is dropped first, so that the channel can pass the segment on.
+    whole_segment: Option<Arc<Segment>>,
     /// Those of the blocking and the nonblocking calls.
     channels: [Option<Arc<Channel>>; 2],
-    /// The blocking calls' segment, if it holds the whole communicator. From then on they bypass its channel.
-    whole_segment: Option<Arc<Segment>>,
 }
 
 impl Collectives {
@@ -104,15 +106,66 @@ impl Collectives {
             // SAFETY: the caller vouches for the buffers, and `self` is the segment's only user.
             let outcome = unsafe { run_step(segment, &arguments, driver) };
             if !matches!(outcome, Ok(Outcome::NeedsMessages)) {
-                self.counts[Form::Blocking as usize] += 1;
-                if self.counts[Form::Blocking as usize].is_multiple_of(PROGRESS_EVERY) {
-                    driver.progress();
-                }
+                self.count_step(driver);
                 return outcome.map(drop).map_err(|error| *error);
             }
         }
         // SAFETY: the caller's promise.
-        unsafe { self.run_schedule(members, driver, call) }
+        unsafe {
+            match call.kind.has_private_lengths() && self.whole_segment.is_some() {
+                true => self.run_pairwise(members, driver, call),
+                false => self.run_schedule(members, driver, call),
+            }
+        }
+    }
+
+    /// Counts a blocking call that needed no schedule.
+    #[inline(always)]
+    fn count_step(&mut self, driver: &impl Driver) {
+        self.counts[Form::Blocking as usize] += 1;
+        if self.counts[Form::Blocking as usize].is_multiple_of(PROGRESS_EVERY) {
+            driver.progress();
+        }
+    }
+
+    /// Takes a step on the segment, and then sends the blocks that were too long for it.
+    #[inline(never)]
+    unsafe fn run_pairwise(
+        &mut self,
+        members: &dyn Members,
+        driver: &impl Driver,
+        call: &Call<'_>,
+    ) -> Result<(), Error> {
+        let me = members.rank();
+        let (Some(segment), Some(pairwise)) = (&self.whole_segment, Pairwise::of(call, me)) else {
+            // SAFETY: the caller's promise.
+            return unsafe { self.run_schedule(members, driver, call) };
+        };
+        // SAFETY: the caller vouches for the buffers, and `self` is the segment's only user.
+        let stepped = unsafe { run_pairwise(segment, &pairwise, driver) };
+        let mut failure = match call.collective {
+            Collective::Withdrawn { .. } => Some(Error::Withdrawn),
+            _ => stepped.err().map(|error| *error),
+        };
+        let own = pairwise.own_block().filter(|[block, _]| !block.is_empty());
+        if let Some([block, room]) = own.as_ref().filter(|[block, room]| block.len() > room.len()) {
+            failure.get_or_insert(Error::Length { rank: me, sent: block.len(), expected: room.len() });
+        }
+        if failure.is_none() && !pairwise.needs_messages() {
+            // SAFETY: the caller vouches for both, and the block fits.
+            own.inspect(|[block, room]| unsafe { room.copy_from(block, block.len()) });
+            self.count_step(driver);
+            return Ok(());
+        }
+        let [sends, receives] = &pairwise.messages(members.size());
+        let rest = Call { collective: Collective::Neighbors { sends, receives }, ..*call };
+        driver.execute(|schedule| {
+            // SAFETY: the caller's promise, which lasts until `execute` has run the schedule.
+            unsafe { self.plan(members, &driver.config(), &rest, schedule) };
+            // The copy overlaps with the messages. A schedule that fails tells the ranks that wait for those.
+            schedule.steps.extend(own.map(|[from, to]| Step::Copy { from, to }));
+            failure.into_iter().for_each(|error| schedule.fail(error));
+        })
     }
 
     #[inline(never)]
@@ -146,6 +199,11 @@ fn node_for_segment<'a>(
 ) -> Option<Team<'a>> {
     if config.segments.is_none() || config.strict || members.remote_size() > 0 {
         return None;
+    }
+    if call.kind.has_private_lengths() {
+        return layout
+            .node(members)
+            .filter(|_| call.form == Form::Blocking && layout.node_groups().is_none());
     }
     let (node, profile) = (layout.node(members)?, Arguments::of(call)?.profile);
     (config.shm_requests || wants_segment(&profile)).then_some(())?;

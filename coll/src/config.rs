@@ -1,11 +1,14 @@
 //! What holds for all communicators of a process.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use halyard_host::lock::locked;
 use halyard_host::tuning::Tuning;
 
 use crate::Form;
+use crate::shm::Segment;
 
 /// The process's settings. By default, collectives use only messages.
 #[derive(Clone, Copy, Debug)]
@@ -36,21 +39,32 @@ impl Default for Config {
 }
 
 /// How many more collective segments a process may map.
-#[derive(Debug)]
 pub struct Budget {
     limit: usize,
     used: AtomicUsize,
+    /// The segment of the communicator that was freed last. The next one with the same ranks takes it over.
+    spare: Mutex<Option<Segment>>,
+}
+
+impl std::fmt::Debug for Budget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?} of {} segments", self.used, self.limit)
+    }
 }
 
 impl Budget {
     /// Allows `limit` segments at a time.
     pub const fn new(limit: usize) -> Self {
-        Self { limit, used: AtomicUsize::new(0) }
+        Self { limit, used: AtomicUsize::new(0), spare: Mutex::new(None) }
+    }
+
+    pub(crate) fn replace_spare(&self, segment: Option<Segment>) -> Option<Segment> {
+        std::mem::replace(&mut locked(&self.spare), segment)
     }
 }
 
 /// One segment's share of a budget.
-pub(crate) struct Permit(&'static Budget);
+pub(crate) struct Permit(pub &'static Budget);
 
 impl Permit {
     /// Requests get only the first half, since a program may hold any number of persistent ones.

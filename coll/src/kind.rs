@@ -13,6 +13,13 @@ macro_rules! kinds {
         }
 
         impl Kind {
+    /// Whether a rank may not know how long the blocks between other ranks are. A receive may have room to spare.
+    #[inline(always)]
+    pub(crate) fn has_private_lengths(self) -> bool {
+        use Kind::*;
+        matches!(self, Gather | Gatherv | Scatter | Scatterv | Allgatherv | Alltoallv | Alltoallw)
+    }
+
             /// Every kind, in the order of their numbers.
             pub const ALL: &[Self] = &[$(Self::$kind),*];
 

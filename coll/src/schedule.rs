@@ -105,7 +105,12 @@ pub struct Schedule {
 unsafe impl Send for Schedule {}
 
 impl Schedule {
-    /// Forgets the plan and frees its large temporaries. It must not be running.
+    /// Frees the temporaries that a cleared schedule has kept for its next plan.
+    pub fn trim(&mut self) {
+        self.scratch.trim();
+    }
+
+    /// Forgets the plan, and frees all but a few MiB of its temporaries. It must not be running.
     pub fn clear(&mut self) {
         self.restart();
         self.steps.clear();
@@ -173,9 +178,9 @@ impl Schedule {
     /// Takes every step that needs no waiting. `members` must be those it was planned for.
     pub fn advance(&mut self, pml: &mut Pml, members: &dyn Members) -> Status {
         // The channel keeps a set-up's result, for this collective and the later ones.
-        self.set_up.take_if(|set_up| matches!(set_up.advance(pml, members), Status::Done(_)));
-        if self.set_up.is_some() {
-            return Status::Waiting;
+        if let Some(set_up) = &mut self.set_up {
+            let Status::Done(_) = set_up.advance(pml, members) else { return Status::Waiting };
+            self.set_up = None;
         }
         while self.failure.is_none() {
             match self.steps.get(self.next) {
@@ -234,6 +239,9 @@ impl Schedule {
     /// Drops the finished transfers and keeps the first error among them.
     fn reap(&mut self, pml: &mut Pml, members: &dyn Members) {
         let Self { steps, pending, failure, is_strict, .. } = self;
+        if pending.iter().all(|&(request, _)| !pml.is_complete(request)) {
+            return;
+        }
         pending.retain(|&(request, step)| {
             let Some(done) = pml.take(request) else { return true };
             let error = match (&steps[step], done.error) {
@@ -253,10 +261,10 @@ impl Schedule {
     }
 
     fn heed_notices(&mut self, pml: &mut Pml, members: &dyn Members) {
+        let context = self.serial.context(members);
         let mut notice = |service| {
-            let pattern =
-                Pattern::new(self.serial.context(members), None, Some(self.serial.service_tag(service)));
-            pml.probe(pattern).map(|notice| notice.envelope.source.0 as usize)
+            let notice = pml.probe(Pattern::new(context, None, Some(self.serial.service_tag(service))))?;
+            Some(notice.envelope.source.0 as usize)
         };
         let lost = notice(Service::Lost).map(Error::Lost);
         if let Some(error) = lost

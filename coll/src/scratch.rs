@@ -9,6 +9,9 @@ pub(crate) const ALIGN: usize = 64;
 /// Small requests share one block of this size, which is kept for the next schedule.
 const KEPT: usize = 16 << 10;
 
+/// Larger blocks of so many bytes in all are kept too. Those from `malloc` would take a fault on each page, each time.
+const MAX_IDLE: usize = 4 << 20;
+
 struct Block(NonNull<u8>, Layout);
 
 impl Block {
@@ -36,13 +39,17 @@ pub(crate) struct Scratch {
     kept: Option<Block>,
     used: usize,
     others: Vec<Block>,
+    /// Blocks of the last plan that had any.
+    idle: Vec<Block>,
 }
 
 impl Scratch {
     /// `len` aligned, uninitialised bytes, unless memory ran out.
     pub fn take(&mut self, len: usize) -> Option<*mut u8> {
         if len > KEPT - self.used {
-            self.others.push(Block::new(len)?);
+            let fits = |block: &Block| (len..=len.saturating_mul(2)).contains(&(block.1.size() - ALIGN));
+            let idle = self.idle.iter().position(fits).map(|index| self.idle.remove(index));
+            self.others.push(idle.or_else(|| Block::new(len))?);
             return self.others.last().map(Block::start);
         }
         if self.kept.is_none() {
@@ -55,7 +62,16 @@ impl Scratch {
 
     pub fn clear(&mut self) {
         self.used = 0;
-        self.others.clear();
+        if !self.others.is_empty() {
+            self.idle.clear();
+            let mut room = MAX_IDLE;
+            let fits = |block: &Block| room.checked_sub(block.1.size()).map(|left| room = left).is_some();
+            self.idle.extend(self.others.drain(..).filter(fits));
+        }
+    }
+
+    pub fn trim(&mut self) {
+        self.idle.clear();
     }
 
     pub fn len(&self) -> usize {

@@ -101,7 +101,7 @@ impl<'a> Planner<'a> {
             Collective::ReduceScatter(reduction, bounds) => self.reduce_scatter(reduction, bounds),
             Collective::Scan(reduction) => self.scan(reduction, call.kind == Kind::Scan),
             Collective::Neighbors { sends, receives } => {
-                receives.iter().for_each(|(from, data)| self.receive(*from, data.clone()));
+                receives.iter().for_each(|(from, data)| self.receive_block(*from, data.clone()));
                 sends.iter().for_each(|(to, data)| self.send(*to, data.clone()));
             }
             Collective::Idle | Collective::Withdrawn { .. } => {}

@@ -1,13 +1,12 @@
 //! Steps on a collective segment, and the messages that set one up.
 
 use halyard_datatype::{Buffer, Datatype, Kernel, Op};
-use halyard_host::shared_memory::SharedHandle;
 
 use super::Planner;
 use crate::choose::{Algorithm, Shm};
 use crate::members::Team;
 use crate::schedule::Step;
-use crate::shm::{self, Access, Arguments, SetUpMessage, VOTES};
+use crate::shm::{self, Access, Arguments, Offer, SetUpMessage, VOTES};
 use crate::{Array, Call, Collective, Kind, Operator, Reduction};
 
 impl Planner<'_> {
@@ -52,7 +51,7 @@ impl Planner<'_> {
         }
     }
 
-    /// The leader of `node` broadcasts a new segment's handle, and all vote on whether they could map it.
+    /// The leader of `node` offers a segment, and all vote on whether they could map it.
     pub fn set_up(mut self, node: Team<'_>) {
         let message = self.scratch(size_of::<SetUpMessage>()).base.cast::<SetUpMessage>();
         if self.schedule.failure.is_some() {
@@ -60,16 +59,16 @@ impl Planner<'_> {
         }
         let datatype = Datatype::BYTE;
         // SAFETY: scratch memory is aligned and stays with the schedule, and the first step writes the message.
-        let (handle, votes) = unsafe {
-            let handle = Buffer::bytes((&raw mut (*message).handle).cast(), size_of::<SharedHandle>());
-            (handle, &raw mut (*message).votes)
+        let (offer, votes) = unsafe {
+            let offer = Buffer::bytes((&raw mut (*message).offer).cast(), size_of::<Offer>());
+            (offer, &raw mut (*message).votes)
         };
         let kernel = Kernel::find(Op::Bor, &datatype).expect("bytes have a bitwise or");
         let input = Array { base: votes.cast(), count: VOTES, datatype: &datatype };
         let any = Reduction { input, output: input.base, operator: Operator::Predefined(Op::Bor, &kernel) };
         // An earlier set-up may succeed after this one is planned.
         self.unless_complete(shm::Step::Create(message), |planner| {
-            planner.bcast_in(node, &handle, 0);
+            planner.bcast_in(node, &offer, 0);
             planner.wait();
             planner.push(Step::Shm { step: shm::Step::Attach(message), skip: 0 });
             planner.allreduce_in(node, &any);

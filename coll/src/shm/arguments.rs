@@ -4,7 +4,7 @@ use halyard_datatype::{Buffer, PackedKernel};
 
 use super::segment::Segment;
 use crate::choose::{Algorithm, Profile, choose};
-use crate::{Call, Collective, Kind, Operator, Signature};
+use crate::{Blocks, Call, Collective, Kind, Operator, Signature};
 
 /// The length in the signature of a rank whose block of an allgather is shorter than the room for it.
 pub const SHORT_BLOCK: usize = isize::MAX as usize;
@@ -28,12 +28,22 @@ impl Arguments {
         let (mut root, mut operator, mut kernel) = (None, None, None);
         let (mut strides, mut in_place, mut has_short_block) = ([0; 2], false, false);
         let (input, output) = match call.collective {
+            _ if call.kind.has_private_lengths() => return None,
             Collective::Barrier => (Buffer::empty(), Buffer::empty()),
             Collective::Bcast { data, .. } => (Buffer::empty(), data.clone()),
-            Collective::Reduce(reduction, _) | Collective::Allreduce(reduction) => {
+            Collective::Reduce(reduction, _)
+            | Collective::Allreduce(reduction)
+            | Collective::Scan(reduction) => {
                 let Operator::Predefined(_, predefined) = reduction.operator else { return None };
                 (operator, kernel) = (Some(reduction.operator), Some(predefined.packed()));
                 (reduction.input.into(), reduction.input.at(reduction.output).into())
+            }
+            Collective::ReduceScatter(reduction, bounds) if call.kind == Kind::ReduceScatterBlock => {
+                let Operator::Predefined(_, predefined) = reduction.operator else { return None };
+                (operator, kernel) = (Some(reduction.operator), Some(predefined.packed()));
+                strides[0] = Blocks::Regular(reduction.input, bounds[1]).stride()?;
+                let first = reduction.input.slice(0..bounds[1]);
+                (first.into(), first.at(reduction.output).into())
             }
             Collective::Allgather { own, all } => {
                 (strides, in_place) =

@@ -7,6 +7,7 @@
 //! a segment depends only on its place in the sequence, and all ranks agree on that without waiting for each other.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use halyard_host::lock::locked;
@@ -36,6 +37,18 @@ pub(super) struct State {
     pub segment: Option<Arc<Segment>>,
     /// A failed set-up leaves it open who has a segment, so every later operation fails too.
     pub failure: Option<Error>,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        let is_sound = |it: &Segment| !it.is_persistent && it.flags(it.me).cause.load(Relaxed) == 0;
+        let is_idle = self.wakers.is_empty();
+        if let Some(segment) =
+            self.segment.take().and_then(Arc::into_inner).filter(|it| is_idle && is_sound(it))
+        {
+            segment.permit.0.replace_spare(Some(segment));
+        }
+    }
 }
 
 /// What is known of the segment when a call is planned.

@@ -45,6 +45,9 @@ pub unsafe fn dispatch<'a, R: Runner<'a>>(
             }
             Algorithm::Shm(Shm::Reduce) => runner.run(move || reduction::flat(op(), call)),
             Algorithm::Shm(Shm::SplitReduce) => runner.run(move || reduction::split(op(), call)),
+            Algorithm::Shm(Shm::ReduceScatter) => runner.run(move || reduction::scatter(op(), call)),
+            Algorithm::Shm(Shm::Scan) => runner.run(move || reduction::scan(op(), call)),
+            Algorithm::Shm(Shm::Pairwise) => unreachable!("such a call has no `Arguments`"),
             Algorithm::Shm(Shm::CombiningTree) => runner.run(move || combining::reduce(op(), call)),
             Algorithm::Shm(Shm::Barrier) | Algorithm::Messages(_) | Algorithm::ShmAndLeaders => {
                 runner.run(move || op().meet())

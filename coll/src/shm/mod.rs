@@ -18,7 +18,7 @@
 //! | `segment` | The layout, and what a suspended operation waits for |
 //! | `operation` | The protocol: reserve, publish, fetch, finish |
 //! | `arguments` | A call in a form that outlives its caller |
-//! | `movement`, `reduction`, `combining`, `dispatch` | The algorithms, and the function for each choice |
+//! | `movement`, `reduction`, `combining`, `pairwise`, `dispatch` | The algorithms, and the function for each choice |
 //! | `set_up` | Creating a segment, and voting on it |
 //! | `channel`, `step` | The order in which schedules use a segment, and their steps |
 
@@ -30,6 +30,7 @@ mod dispatch;
 mod models;
 mod movement;
 mod operation;
+mod pairwise;
 mod reduction;
 mod segment;
 mod set_up;
@@ -39,6 +40,8 @@ pub(crate) use arguments::Arguments;
 pub use channel::Poller;
 pub(crate) use channel::{Access, Channel};
 pub(crate) use dispatch::{Outcome, Runner, dispatch, resume};
+pub(crate) use operation::Operation;
+pub(crate) use pairwise::Pairwise;
 pub(crate) use segment::{Awaited, Segment};
-pub(crate) use set_up::{PendingSegment, SetUpMessage, VOTES};
+pub(crate) use set_up::{Offer, PendingSegment, SetUpMessage, VOTES};
 pub(crate) use step::{Step, Tickets};

@@ -7,7 +7,6 @@ use halyard_pml::unpack_piece;
 
 use super::arguments::Arguments;
 use super::operation::{Operation, Pieces, due};
-use super::segment::PIECE;
 use crate::Error;
 
 /// The root publishes the data piece by piece.
@@ -36,12 +35,7 @@ pub async unsafe fn bcast(op: Operation<'_>, call: &Arguments) {
 /// An output that `is_cold` is written without reading the lines that it replaces.
 pub async unsafe fn exchange<const IS_ALLTOALL: bool>(op: Operation<'_>, call: &Arguments, is_cold: bool) {
     let (block, parts) = (call.output.len(), if IS_ALLTOALL { op.size() - 1 } else { 1 });
-    // Ranks that share cores take turns, and long parts make the most of each.
-    let (piece, lead) = match op.segment.topology.is_oversubscribed {
-        true => (parts.min(8) * PIECE, (op.lead() / parts).max(1)),
-        false => (PIECE, op.lead()),
-    };
-    let pieces = Pieces::of(block, if block * parts <= piece { piece } else { (piece / parts) & !63 });
+    let (pieces, lead) = op.exchanged_pieces(block, parts, 64);
     op.begin(pieces.count).await;
     if call.input.len() != block {
         return op.fail(Error::Length { rank: op.me(), sent: call.input.len(), expected: block }).await;

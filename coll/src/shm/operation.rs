@@ -338,6 +338,17 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// How to cut blocks of `len` bytes at multiples of `unit`, if a piece has so many `parts`, and the [lead](Self::lead).
+    #[inline(always)]
+    pub fn exchanged_pieces(&self, len: usize, parts: usize, unit: usize) -> (Pieces, usize) {
+        // Ranks that share cores take turns, and long parts make the most of each.
+        let (piece, lead) = match self.segment.topology.is_oversubscribed {
+            true => (parts.min(8) * PIECE, (self.lead() / parts).max(1)),
+            false => (PIECE, self.lead()),
+        };
+        (Pieces::of(len, if len * parts <= piece { len } else { piece / parts / unit * unit }), lead)
+    }
+
     /// How many rounds to publish ahead. A rank that shares its core fills its ring before it gives the core up.
     #[inline]
     pub fn lead(&self) -> usize {

@@ -1,4 +1,4 @@
-//! Reduce and allreduce with a predefined operation, on the packed form of the data.
+//! The reductions with a predefined operation, on the packed form of the data.
 //!
 //! Each function needs a valid input, and a valid output where there is a result.
 
@@ -11,6 +11,7 @@ use halyard_pml::unpack_piece;
 use super::arguments::Arguments;
 use super::operation::{Operation, Pieces, due};
 use super::segment::{PIECE, STRIP, Workspace};
+use crate::Kind;
 use crate::data::share;
 use crate::tree::Tree;
 
@@ -90,6 +91,77 @@ pub async unsafe fn split(op: Operation<'_>, call: &Arguments) {
     }
 }
 
+/// As an all-to-all, but each rank reduces its parts where they lie.
+pub async unsafe fn scatter(op: Operation<'_>, call: &Arguments) {
+    let (reducer, parts) = (Reducer::new(op, call), op.size() - 1);
+    let (pieces, lead) = op.exchanged_pieces(call.output.len(), parts, 16 * reducer.kernel.unit());
+    op.begin(pieces.count).await;
+    // SAFETY: the input has a block for each rank, as long as the output. A part lies within each, and within its piece
+    // and the workspace. In place, what a result overwrites has been published, or is this rank's own operand.
+    unsafe {
+        for round in 0..pieces.count {
+            for round in due(round, lead, pieces.count) {
+                let (offset, len) = pieces.get(round);
+                let place = op.reserve_exchanged(round, parts * len).await;
+                for (index, rank) in op.others().enumerate() {
+                    op.write(place.add(index * len), &call.input_for(rank), offset, len);
+                }
+                op.publish(round, place);
+            }
+            let (offset, len) = pieces.get(round);
+            op.fetch_all(round).await;
+            reducer.collect_from(&call.input_for(op.me()), round, offset..offset + len, |index| {
+                (parts - 1 - index) * len
+            });
+            reducer.reduce(offset, len);
+            op.recycle(reducer.operand(usize::from(op.me() == 0), 0));
+            op.finish(round, pieces.count);
+        }
+    }
+}
+
+/// A scan of one piece. Each rank reduces the inputs before it, in the order that recursive doubling would.
+pub async unsafe fn scan(op: Operation<'_>, call: &Arguments) {
+    let (reducer, len, me) = (Reducer::new(op, call), call.input.len(), op.me());
+    if len == 0 {
+        return;
+    }
+    // SAFETY: the buffers, the pieces and the workspace hold `len` bytes. In place, the input has been published before
+    // the result overwrites it.
+    unsafe {
+        if me + 1 < op.size() {
+            let place = op.reserve(0, len).await;
+            op.write(place, &call.input, 0, len);
+            op.publish(0, place);
+        }
+        for rank in 0..me {
+            let piece = op.fetch(rank, 0).await;
+            (*reducer.workspace).operands[rank] = piece;
+        }
+        (*reducer.workspace).operands[me] =
+            packed(&call.input, 0, len, (&raw mut (*reducer.workspace).input).cast());
+        let (ranks, order) =
+            if call.profile.kind == Kind::Scan { (me + 1, Order::Scan) } else { (me, Order::Exscan) };
+        match ranks {
+            0 => {}
+            1 if call.output.as_contiguous() == Some(reducer.operand(0, 0).cast_mut()) => {}
+            1 => unpack_piece(&call.output, 0, reducer.operand(0, 0), len),
+            _ => _ = reducer.reduce_first(ranks, order, 0, len),
+        }
+    }
+}
+
+/// How the operands of a run of ranks are bracketed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    /// By the [`Tree`] of all ranks.
+    Tree,
+    /// The right side has a power of two.
+    Scan,
+    /// The right side has one less than a power of two, and the left is in the order of a scan.
+    Exscan,
+}
+
 /// Evaluates the whole tree on one piece at a time.
 struct Reducer<'a> {
     op: Operation<'a>,
@@ -121,13 +193,29 @@ impl<'a> Reducer<'a> {
     /// Notes every rank's operand: these `bytes` of the fetched piece at `offset`.
     #[inline(always)]
     unsafe fn collect(&self, round: usize, offset: usize, bytes: Range<usize>) {
+        // SAFETY: the caller vouches for the range.
+        unsafe {
+            self.collect_from(&self.call.input, round, offset + bytes.start..offset + bytes.end, |_| {
+                bytes.start
+            })
+        }
+    }
+
+    /// The same with these `bytes` of `own`. Given its index among the others, `start` says where a rank's piece has them.
+    #[inline(always)]
+    unsafe fn collect_from(
+        &self,
+        own: &Buffer,
+        round: usize,
+        bytes: Range<usize>,
+        start: impl Fn(usize) -> usize,
+    ) {
         // SAFETY: the caller vouches for the range. The workspace is this operation's alone, and holds a piece.
         unsafe {
             let stage = (&raw mut (*self.workspace).input).cast();
-            (*self.workspace).operands[self.op.me()] =
-                packed(&self.call.input, offset + bytes.start, bytes.len(), stage);
-            for rank in self.op.others() {
-                (*self.workspace).operands[rank] = self.op.piece(rank, round).add(bytes.start);
+            (*self.workspace).operands[self.op.me()] = packed(own, bytes.start, bytes.len(), stage);
+            for (index, rank) in self.op.others().enumerate() {
+                (*self.workspace).operands[rank] = self.op.piece(rank, round).add(start(index));
             }
         }
         self.op.all_have_come();
@@ -143,7 +231,14 @@ impl<'a> Reducer<'a> {
     /// Returns where the packed result is.
     #[inline(always)]
     unsafe fn reduce(&self, offset: usize, len: usize) -> *mut u8 {
-        let (size, output) = (self.op.size(), &self.call.output);
+        // SAFETY: the caller's promise.
+        unsafe { self.reduce_first(self.op.size(), Order::Tree, offset, len) }
+    }
+
+    /// The same for the operands of the first `size` ranks, which are two or more.
+    #[inline(always)]
+    unsafe fn reduce_first(&self, size: usize, order: Order, offset: usize, len: usize) -> *mut u8 {
+        let output = &self.call.output;
         // SAFETY: the caller vouches for the range, which is at most a piece.
         unsafe {
             let direct = output.as_contiguous().filter(|_| self.has_result()).map(|base| base.add(offset));
@@ -152,7 +247,7 @@ impl<'a> Reducer<'a> {
                 self.kernel.combine(self.operand(0, 0), self.operand(1, 0), out, len);
             } else {
                 for (at, len) in Pieces::of(len, STRIP - STRIP % self.kernel.unit()).iter() {
-                    self.subtree(0..size, (at, len), 0, out.add(at));
+                    self.subtree(0..size, order, (at, len), 0, out.add(at));
                 }
             }
             if self.has_result() && direct.is_none() {
@@ -167,18 +262,30 @@ impl<'a> Reducer<'a> {
     unsafe fn subtree(
         &self,
         ranks: Range<usize>,
+        order: Order,
         strip: (usize, usize),
         depth: usize,
         out: *mut u8,
     ) -> *const u8 {
-        let middle = Tree::new(self.op.size()).middle(&ranks);
+        let (middle, left_order) = match order {
+            Order::Tree => (Tree::new(self.op.size()).middle(&ranks), order),
+            Order::Scan => (ranks.end - (1 << (ranks.len() - 1).ilog2()), order),
+            Order::Exscan => (ranks.end + 1 - (1 << ranks.len().ilog2()), Order::Scan),
+        };
         // SAFETY: the strip lies within every operand and fits a temporary.
         unsafe {
-            let side = |ranks: Range<usize>, depth: usize| match ranks.len() {
+            let side = |ranks: Range<usize>, order, depth: usize| match ranks.len() {
                 1 => self.operand(ranks.start, strip.0),
-                _ => self.subtree(ranks, strip, depth, (&raw mut (*self.workspace).strips[depth]).cast()),
+                _ => self.subtree(
+                    ranks,
+                    order,
+                    strip,
+                    depth,
+                    (&raw mut (*self.workspace).strips[depth]).cast(),
+                ),
             };
-            let (left, right) = (side(ranks.start..middle, depth), side(middle..ranks.end, depth + 1));
+            let (left, right) =
+                (side(ranks.start..middle, left_order, depth), side(middle..ranks.end, order, depth + 1));
             self.kernel.combine(left, right, out, strip.1);
         }
         out

@@ -92,7 +92,7 @@ pub struct Awaited {
 /// One rank's view of a segment.
 pub struct Segment {
     pub(super) memory: SharedMemory,
-    _permit: Permit,
+    pub(super) permit: Permit,
     pub(super) me: usize,
     /// Each rank's member and process.
     pub(super) ranks: Box<[(usize, PeerId)]>,
@@ -137,7 +137,7 @@ impl Segment {
     ) -> Option<Self> {
         (memory.len() == Self::len(ranks.len())).then(|| Self {
             memory,
-            _permit: permit,
+            permit,
             me,
             ranks: ranks.into(),
             topology: Topology { has_segment: true, ..Topology::flat(ranks.len()) },

@@ -1,6 +1,7 @@
 //! Gives every rank of a node group a segment, or none of them.
 //!
-//! The leader creates it and broadcasts its handle. Each rank maps it, and then all vote.
+//! The leader creates it and broadcasts its handle. Each rank maps it, and then all vote. That takes as long as hundreds
+//! of small collectives, so the leader offers its spare segment instead if that has the same ranks.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use halyard_host::shared_memory::{SharedHandle, SharedMemory};
 use halyard_host::tuning::Tuning;
 use halyard_pml::PeerId;
 
-use super::segment::Segment;
+use super::segment::{ROUNDS_PER_OPERATION, Segment};
 use crate::config::Permit;
 use crate::members::Team;
 use crate::{Config, Form, Members};
@@ -20,9 +21,23 @@ pub const VOTES: usize = 3;
 
 /// What the messages of a set-up carry.
 pub struct SetUpMessage {
-    pub handle: SharedHandle,
+    pub offer: Offer,
     /// Combined with a bitwise or: a refusal, oversubscription, and the index of the leader's tuning.
     pub votes: [u8; VOTES],
+}
+
+/// What the leader broadcasts.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Offer {
+    handle: SharedHandle,
+    /// The round with which the next operation begins.
+    first: u64,
+}
+
+impl Offer {
+    fn of(segment: &Segment) -> Self {
+        Self { handle: segment.memory.handle(), first: segment.first.get() }
+    }
 }
 
 /// One rank's state during a set-up.
@@ -46,19 +61,27 @@ impl PendingSegment {
         self.segment = permit.and_then(|permit| Segment::new(memory()?, permit, self.me, &self.ranks));
     }
 
+    /// The process's spare segment, if it suits these ranks. Any other is unmapped, which frees its permit.
+    fn take_spare(&self) -> Option<Segment> {
+        let spare = self.config.segments?.replace_spare(None)?;
+        (self.form == Form::Blocking && *spare.ranks == *self.ranks && spare.me == self.me).then_some(spare)
+    }
+
     pub(super) fn create(&mut self) -> SetUpMessage {
-        if self.me == 0 {
+        self.segment = self.take_spare();
+        if self.me == 0 && self.segment.is_none() {
             let len = Segment::len(self.ranks.len());
             self.map(|| SharedMemory::create(len).ok());
         }
-        let handle = self.segment.as_ref().map(|it| it.memory.handle()).unwrap_or_default();
-        SetUpMessage { handle, votes: [0; VOTES] }
+        SetUpMessage { offer: self.segment.as_ref().map(Offer::of).unwrap_or_default(), votes: [0; VOTES] }
     }
 
     pub(super) fn attach(&mut self, message: &mut SetUpMessage) {
-        let patience = PATIENCE[usize::from(self.form != Form::Blocking)];
-        if self.me != 0 && message.handle != SharedHandle::default() {
-            self.map(|| SharedMemory::attach_within(&message.handle, patience));
+        let (offer, patience) = (message.offer, PATIENCE[usize::from(self.form != Form::Blocking)]);
+        self.segment.take_if(|spare| Offer::of(spare) != offer);
+        // A rank cannot join a segment that has been used.
+        if self.segment.is_none() && offer.first == ROUNDS_PER_OPERATION {
+            self.map(|| SharedMemory::attach_within(&offer.handle, patience));
         }
         let tuning = Tuning::ALL.iter().position(|&it| self.me == 0 && it == self.config.tuning).unwrap_or(0);
         message.votes = [self.segment.is_none().into(), self.config.is_oversubscribed.into(), tuning as u8];

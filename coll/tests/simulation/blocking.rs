@@ -216,18 +216,17 @@ fn an_all_to_all_of_two_ranks_that_outgrows_the_caches_is_right() {
 
 #[test]
 fn two_ranks_with_different_tunings_follow_the_first() {
-    let choices =
-        [(Tuning::ZEN_5, [false; 3]), (Tuning::INTEL, [true; 3]), (Tuning::ZEN, [false, false, true])];
+    let choices = [(Tuning::ZEN_5, [false; 3]), (Tuning::INTEL, [false, false, true])];
     for (index, (first, by_messages)) in choices.into_iter().enumerate() {
         let work = |rank: &Rank<'_>, collectives: &mut Collectives| {
-            let tuning = [first, choices[(index + 1) % 3].0][rank.view.1];
+            let tuning = [first, choices[1 - index].0][rank.view.1];
             rank.config.set(Config { tuning, ..rank.config.get() });
             for _ in 0..BUSY_AFTER + 4 {
                 rank.run(collectives, Case::new(Kind::Barrier, 0)).unwrap();
             }
             [Kind::Alltoall, Kind::Allgather, Kind::Bcast].map(|kind| {
                 let before = rank.sends();
-                rank.run(collectives, Case::new(kind, 40_960)).unwrap();
+                rank.run(collectives, Case::new(kind, 10_240)).unwrap();
                 rank.sends() > before
             })
         };

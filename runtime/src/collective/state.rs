@@ -223,6 +223,8 @@ impl Shared {
     pub(crate) fn take_back(&mut self, mut schedule: Box<Schedule>) {
         if self.spares.len() < MAX_SPARES {
             schedule.clear();
+            // Only the next one to be lent keeps large temporaries.
+            self.spares.last_mut().into_iter().for_each(|last| last.trim());
             self.spares.push(schedule);
         }
     }
