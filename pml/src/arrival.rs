@@ -69,6 +69,8 @@ impl Core {
 
     /// Adds a message to the unexpected queue.
     pub(crate) fn keep(&mut self, envelope: Envelope, message: Message) {
+        self.satisfied =
+            self.probed.take_if(|probed| probed.accepts(envelope)).is_some() && self.posted.is_empty();
         self.charge(&message);
         self.unexpected.push(envelope, message);
         self.wakers.note_arrival(envelope.context);

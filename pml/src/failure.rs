@@ -34,8 +34,11 @@ impl Pml {
     }
 
     /// Has the next keep-alive round check `peer`, which is waited for outside any request.
+    #[inline]
     pub fn watch(&mut self, peer: PeerId) {
-        self.keep_alive.watched.insert(peer);
+        if self.keep_alive.last_watched.replace(peer) != Some(peer) {
+            self.keep_alive.watched.insert(peer);
+        }
     }
 
     /// As [`watch`](Self::watch), for a wait that any peer can end.
@@ -76,6 +79,7 @@ impl Pml {
         self.core.has_event = true;
         self.core.trim();
         self.transports.iter_mut().for_each(|it| it.module.review());
+        self.keep_alive.last_watched = None;
         let mut awaited = std::mem::take(&mut self.keep_alive.watched);
         awaited.extend(self.core.requests.pending().filter_map(|(_, request)| request.peer));
         let awaits_anyone = std::mem::take(&mut self.keep_alive.watches_anyone)

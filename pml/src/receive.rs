@@ -62,18 +62,24 @@ impl Pml {
     }
 
     /// The oldest unexpected message that `pattern` accepts. It stays where it is.
-    #[inline]
+    #[inline(always)]
     pub fn probe(&mut self, pattern: Pattern) -> Option<Probed> {
-        let key = self.core.unexpected.find(pattern)?;
+        let Some(key) = self.core.unexpected.find(pattern) else {
+            self.core.probed = Some(pattern);
+            return None;
+        };
         let (envelope, message) = self.core.unexpected.get(key);
         Some(message.probed(envelope))
     }
 
     /// As [`probe`](Self::probe), and hides the message from every other receive and probe.
+    #[inline]
     pub fn claim(&mut self, pattern: Pattern) -> Option<(Claimed, Probed)> {
         let (envelope, message) = self.core.take_unexpected(pattern)?;
         let probed = message.probed(envelope);
-        self.drain_backlogs();
+        if self.core.has_work {
+            self.drain_backlogs();
+        }
         Some((Claimed(self.core.claimed.insert((envelope, message))), probed))
     }
 
@@ -116,6 +122,7 @@ impl Core {
         self.unexpected.is_empty() && !self.has_faults
     }
 
+    #[inline(always)]
     pub(crate) fn take_unexpected(&mut self, pattern: Pattern) -> Option<(Envelope, Message)> {
         let key = self.unexpected.find(pattern)?;
         let (envelope, message) = self.unexpected.remove(key);

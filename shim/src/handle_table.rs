@@ -128,12 +128,12 @@ impl Slots {
         let handle = predefined.map_or_else(|| ledger.next_handle(kind_bits), Ok)?;
         let slot = u64::from(handle >> INDEX_BITS) << ADDRESS_BITS | address as u64;
         // Two threads may have come to install the same predefined object.
-        let filled =
-            self.slots[index(handle)].compare_exchange(0, slot, Ordering::Release, Ordering::Relaxed);
-        if filled.is_ok() {
+        let is_free = self.slots[index(handle)].load(Ordering::Relaxed) == 0;
+        if is_free {
+            self.slots[index(handle)].store(slot, Ordering::Release);
             ledger.by_address.insert(address, Issued { handle, copies: 1 });
         }
-        Ok((handle, filled.is_ok()))
+        Ok((handle, is_free))
     }
 
     /// Whether that was the last copy.

@@ -46,7 +46,12 @@ impl<T> Unexpected<T> {
     }
 
     /// The key of the oldest message that `pattern` accepts.
+    #[inline(always)]
     pub fn find(&mut self, pattern: Pattern) -> Option<u32> {
+        if self.is_empty() { None } else { self.search(pattern) }
+    }
+
+    fn search(&mut self, pattern: Pattern) -> Option<u32> {
         let kind = pattern.kind();
         if !self.indexed[kind] {
             let found =

@@ -13,6 +13,8 @@ pub(crate) struct KeepAlive {
     pub last_round: Instant,
     /// The peers that are waited for outside any request.
     pub watched: HashSet<PeerId>,
+    /// The last of them, which a wait names again in every poll.
+    pub last_watched: Option<PeerId>,
     pub watches_anyone: bool,
     /// Where the next round starts among all peers, for a wildcard receive.
     pub turn: usize,
@@ -20,6 +22,13 @@ pub(crate) struct KeepAlive {
 
 impl Default for KeepAlive {
     fn default() -> Self {
-        Self { polls: 0, last_round: Instant::now(), watched: HashSet::new(), watches_anyone: false, turn: 0 }
+        Self {
+            polls: 0,
+            last_round: Instant::now(),
+            watched: HashSet::new(),
+            last_watched: None,
+            watches_anyone: false,
+            turn: 0,
+        }
     }
 }

@@ -21,7 +21,7 @@ use crate::lease::Pins;
 use crate::matching::{Posted, Unexpected};
 use crate::request::Requests;
 use crate::transport::Transport;
-use crate::{ContextId, Envelope, Lease, RequestId, Waker};
+use crate::{ContextId, Envelope, Lease, Pattern, RequestId, Waker};
 
 /// The choices of a [`Pml`].
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +66,9 @@ pub(crate) struct Core {
     pub spent_leases: Vec<Lease>,
     /// Whether `busy` or `spent_leases` may hold anything.
     pub has_work: bool,
-    /// Whether this poll has matched the last posted receive.
+    /// What the last probe looked for in vain.
+    pub probed: Option<Pattern>,
+    /// Whether this poll has matched the last posted receive, or with none posted has brought what was probed for.
     pub satisfied: bool,
     /// Why each peer was lost, or its last transfer failed.
     pub causes: HashMap<PeerId, String>,
@@ -121,6 +123,7 @@ impl Core {
             busy: Vec::new(),
             spent_leases: Vec::new(),
             has_work: false,
+            probed: None,
             satisfied: false,
             causes: HashMap::new(),
             failures: Vec::new(),

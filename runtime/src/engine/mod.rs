@@ -52,6 +52,7 @@ pub struct Engine {
     has_sleeper: bool,
     /// How many calls of [`Guard::poll`] have moved nothing.
     idle_polls: u32,
+    lull: wait::Lull,
 }
 
 impl Engine {
@@ -69,6 +70,7 @@ impl Engine {
             has_chores: false,
             has_sleeper: false,
             idle_polls: 0,
+            lull: Default::default(),
         }
     }
 

@@ -30,12 +30,16 @@ use crate::{file, rebalancing, recovery};
 const POLLS: u32 = 4096;
 /// The same while other threads use MPI, since the lock is released only between rounds.
 const POLLS_AMONG_THREADS: u32 = 16;
+/// The polls before a timed wait starts its clock: a microsecond or two.
+const POLLS_BEFORE_TIMING: u32 = 128;
 /// The idle rounds that count as spinning.
 const SPIN_ROUNDS: u32 = 16;
 /// How long a wait yields before it sleeps. Waking takes about a hundredth of this.
 const YIELD_TIME: Duration = Duration::from_millis(3);
 /// A program may sleep between its polls, and should still hear of a lost peer soon.
 const IDLE_POLLS_PER_TICK: u32 = 16;
+/// Even after a long lull, so many polls take only some tens of microseconds.
+const MOST_POLLS_PER_YIELD: u64 = 1024;
 /// A wait that keeps serving a peer's tries for a lock never sleeps, and may be deadlocked all the same.
 const BUSY_ROUNDS_PER_REPORT: u32 = 64;
 /// A thread that waits for a window's lock makes this many attempts before it sleeps between them.
@@ -69,6 +73,8 @@ struct LongWait {
     descriptor: Option<RawFd>,
     /// The PML's activity after the last round.
     activity: Option<u64>,
+    /// Whether the first round begins without a yield, because what the wait needs may have come already.
+    moved: bool,
     /// The rounds since anything moved.
     idle_rounds: u32,
     busy_rounds: u32,
@@ -76,6 +82,30 @@ struct LongWait {
     sleep_from: Option<Instant>,
     /// What to sleep on, while the transports are armed.
     armed: Option<Vec<Sleep>>,
+}
+
+/// A run of polls during which no message has moved.
+#[derive(Default)]
+pub(super) struct Lull {
+    /// The PML's activity throughout.
+    activity: u64,
+    polls: u64,
+    next_yield: u64,
+}
+
+impl Lull {
+    /// Counts a poll.
+    fn is_yield_due(&mut self, activity: u64) -> bool {
+        if self.activity != activity {
+            *self = Self { activity, ..Self::default() };
+        }
+        self.polls += 1;
+        let is_due = self.polls >= self.next_yield;
+        if is_due {
+            self.next_yield = self.polls + MOST_POLLS_PER_YIELD.min(self.polls / 8);
+        }
+        is_due
+    }
 }
 
 impl LongWait {
@@ -104,13 +134,14 @@ impl Guard {
         awaited: Awaited,
         mut check: impl FnMut(&mut Engine) -> Option<T>,
     ) -> T {
+        let mut moved = false;
         for _ in 0..self.polls_per_round() {
             if let Some(result) = check(self) {
                 return result;
             }
-            self.progress();
+            moved = self.progress();
         }
-        self.wait_on(None, awaited, check)
+        self.wait_with(LongWait { waiter: Some(Waiter::new(awaited)), moved, ..LongWait::default() }, check)
     }
 
     /// Waits for the PML's request `id`, and frees it.
@@ -127,11 +158,16 @@ impl Guard {
         &mut self,
         descriptor: Option<RawFd>,
         awaited: Awaited,
-        mut check: impl FnMut(&mut Engine) -> Option<T>,
+        check: impl FnMut(&mut Engine) -> Option<T>,
     ) -> T {
         let (waiter, sleep_from) = (Some(Waiter::new(awaited)), descriptor.map(|_| Instant::now()));
+        self.wait_with(LongWait { waiter, descriptor, sleep_from, ..LongWait::default() }, check)
+    }
+
+    #[inline(always)]
+    fn wait_with<T>(&mut self, wait: LongWait, mut check: impl FnMut(&mut Engine) -> Option<T>) -> T {
         let mut result = None;
-        self.wait_long(LongWait { waiter, descriptor, sleep_from, ..LongWait::default() }, &mut |engine| {
+        self.wait_long(wait, &mut |engine| {
             result = check(engine);
             result.is_some()
         });
@@ -144,11 +180,20 @@ impl Guard {
         timeout: Duration,
         mut is_over: impl FnMut(&mut Engine) -> bool,
     ) -> bool {
+        // A reply from this host comes sooner than the clock could be read in each poll.
+        for _ in 0..self.polls_per_round().min(POLLS_BEFORE_TIMING) {
+            if self.progress() && is_over(self) {
+                return true;
+            }
+        }
         let (deadline, mut has_ended) = (Instant::now() + timeout, false);
-        self.wait_long(LongWait { deadline: Some(deadline), ..LongWait::default() }, &mut |engine| {
-            has_ended = is_over(engine);
-            has_ended || Instant::now() >= deadline
-        });
+        self.wait_long(
+            LongWait { deadline: Some(deadline), moved: true, ..LongWait::default() },
+            &mut |engine| {
+                has_ended = is_over(engine);
+                has_ended || Instant::now() >= deadline
+            },
+        );
         has_ended
     }
 
@@ -179,16 +224,34 @@ impl Guard {
     /// Makes progress once, for a call that programs repeat in a loop.
     #[inline]
     pub fn poll(&mut self) {
+        if self.poll_in_vain() {
+            self.quietly_unlocked(rebalancing::yield_core);
+        }
+    }
+
+    /// The same for a call that looks for messages. The longer none has come, the less often it yields, since a
+    /// program that polls beside its work would otherwise spend its time on that.
+    #[inline]
+    pub(crate) fn poll_for_messages(&mut self) {
+        if self.poll_in_vain() {
+            let activity = self.pml.activity();
+            if self.lull.is_yield_due(activity) || Self::is_contended() || self.has_chores {
+                self.quietly_unlocked(rebalancing::yield_core);
+            }
+        }
+    }
+
+    /// Makes progress once. True if nothing moved, and another thread or process may need the core.
+    #[inline(always)]
+    fn poll_in_vain(&mut self) -> bool {
         if self.progress() {
-            return;
+            return false;
         }
         self.idle_polls = self.idle_polls.wrapping_add(1);
         if self.idle_polls.is_multiple_of(IDLE_POLLS_PER_TICK) {
             self.pml.tick();
         }
-        if shares_core() || Self::is_contended() {
-            self.quietly_unlocked(rebalancing::yield_core);
-        }
+        shares_core() || Self::is_contended()
     }
 
     #[inline]
@@ -202,8 +265,7 @@ impl Guard {
 
     #[inline(never)]
     fn wait_long(&mut self, mut wait: LongWait, is_over: &mut dyn FnMut(&mut Engine) -> bool) {
-        // A wait with a deadline has had no first round, and must not yield before it.
-        let mut moved = wait.deadline.is_some();
+        let mut moved = wait.moved;
         'waiting: while !is_over(self) {
             if self.back_off(&mut wait, moved) {
                 // The watchdog reads the launcher's descriptor too, and may have read what the condition waits for.

@@ -19,6 +19,7 @@ pub struct Message {
 
 impl Selector<'_> {
     /// The status of the first message that a receive would get. Only a probe that `blocks` is sure of one.
+    #[inline(always)]
     pub fn probe(self, blocks: bool) -> Result<Option<Status>> {
         let Some(pattern) = self.pattern() else { return Ok(Some(Status::FROM_NOBODY)) };
         Ok(self.look(pattern, blocks, Pml::probe)?.map(Status::from))
@@ -33,6 +34,7 @@ impl Selector<'_> {
         Ok(found.map(|(claimed, probed)| (Some(message(claimed)), probed.into())))
     }
 
+    #[inline(always)]
     fn look<T>(
         self,
         pattern: Pattern,
@@ -40,33 +42,37 @@ impl Selector<'_> {
         find: impl Fn(&mut Pml, Pattern) -> Option<T>,
     ) -> Result<Option<T>> {
         let from = if let Source::Rank(rank) = self.source { Some(self.comm.peer(rank)) } else { None };
-        let check = |Engine { pml, .. }: &mut Engine| {
+        // Whether the look is in vain. Until then the sender is watched.
+        let fault = |pml: &mut Pml| {
             if pml.is_revoked(pattern.context()) {
-                return Some(Err(recovery::revoked()));
+                return Some(recovery::revoked());
             }
-            find(pml, pattern).map(Ok).or_else(|| {
-                let lost = match from {
-                    Some(peer) => {
-                        pml.watch(peer);
-                        pml.has_failed(peer).then_some(peer)
-                    }
-                    None => {
-                        pml.watch_anyone();
-                        self.comm.unacknowledged_failure(pml)
-                    }
-                };
-                lost.map(|peer| Err(Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml)))
-            })
+            let lost = match from {
+                Some(peer) => {
+                    pml.watch(peer);
+                    pml.has_failed(peer).then_some(peer)
+                }
+                None => {
+                    pml.watch_anyone();
+                    self.comm.unacknowledged_failure(pml)
+                }
+            };
+            lost.map(|peer| Error::of_transfer(halyard_pml::Error::PeerFailed(peer), pml))
         };
+        let has_message = |pml: &mut Pml| pml.probe(pattern).is_some();
         let mut engine = engine::lock();
         if blocks {
-            return engine.wait_for(Awaited::Probe(pattern, from), check).map(Some);
+            let is_over =
+                |Engine { pml, .. }: &mut Engine| (has_message(pml) || fault(pml).is_some()).then_some(());
+            engine.wait_for(Awaited::Probe(pattern, from), is_over);
+        } else if !has_message(&mut engine.pml) {
+            engine.poll_for_messages();
         }
-        let found = check(&mut engine).or_else(|| {
-            engine.poll();
-            check(&mut engine)
-        });
-        found.transpose()
+        let pml = &mut engine.pml;
+        if has_message(pml) && !pml.is_revoked(pattern.context()) {
+            return Ok(find(pml, pattern));
+        }
+        fault(pml).map_or(Ok(None), Err)
     }
 }
 

@@ -42,7 +42,7 @@ pub enum Found {
 pub fn complete_all(list: &mut impl List, manner: Manner) -> Result<bool> {
     let mut engine = engine::lock();
     if manner != Manner::Wait && has_pending(&mut engine, list)? {
-        engine.poll();
+        engine.poll_for_messages();
         if has_pending(&mut engine, list)? {
             return Ok(false);
         }
@@ -75,7 +75,7 @@ pub fn complete_some(list: &mut impl List, manner: Manner, limit: usize) -> Resu
         let look = |engine: &mut Engine| first_complete(engine, list);
         engine.wait_until(|engine| Some(look(engine)).filter(|it| !matches!(it, Ok(First::Pending))))?
     } else {
-        engine.poll();
+        engine.poll_for_messages();
         first_complete(&mut engine, list)?
     };
     let first = match first {

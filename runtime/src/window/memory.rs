@@ -51,18 +51,16 @@ impl Drop for PrivatePart {
     }
 }
 
-/// A forked child registers nothing: the network is its parent's, and the engine may have been locked by a
-/// thread that did not survive the fork.
-fn is_forked() -> bool {
-    locked(&EXPORTED).heap.is_inherited()
-}
-
-/// `MPI_Alloc_mem`.
+/// `MPI_Alloc_mem`. A forked child registers nothing: the network is its parent's, and the engine may have been locked
+/// by a thread that did not survive the fork.
 pub fn allocate(size: i64, info: &Info) -> Result<*mut u8> {
     ensure!(size >= 0, Arg, "size is {size}, and must not be negative");
-    let allocated = locked(&EXPORTED).heap.allocate(size as usize, hints::alignment(info));
+    let mut exported = locked(&EXPORTED);
+    let (allocated, is_forked) =
+        (exported.heap.allocate(size as usize, hints::alignment(info)), exported.heap.is_inherited());
+    drop(exported);
     let (base, len) = allocated.map_err(|cause| error!(NoMem, "{cause}"))?;
-    if !is_forked() {
+    if !is_forked {
         // SAFETY: `free` ends the pin before the memory goes.
         unsafe { engine::lock().pml.pin(base, len) };
     }
@@ -74,11 +72,11 @@ pub fn free(base: *mut u8) -> Result {
     if base.is_null() {
         return Ok(());
     }
-    let len = locked(&EXPORTED)
-        .heap
-        .len_of(base)
-        .ok_or_else(|| error!(Base, "{base:p} is not from MPI_Alloc_mem, or was freed before"))?;
-    if !is_forked() {
+    let exported = locked(&EXPORTED);
+    let (len, is_forked) = (exported.heap.len_of(base), exported.heap.is_inherited());
+    drop(exported);
+    let len = len.ok_or_else(|| error!(Base, "{base:p} is not from MPI_Alloc_mem, or was freed before"))?;
+    if !is_forked {
         engine::lock().pml.unpin(base, len);
     }
     locked(&EXPORTED).heap.free(base);
