@@ -140,9 +140,16 @@ fn after_barriers<T: Send>(
 fn check_every_kind(rank: &Rank<'_>, collectives: &mut Collectives) {
     let mut random = Random::new(rank.view.0.size as u64);
     for &kind in Kind::ALL {
-        let uses_segment =
-            matches!(kind, Kind::Bcast | Kind::Reduce | Kind::Allreduce | Kind::Allgather | Kind::Alltoall);
-        let counts: &[usize] = if uses_segment { &[0, 1, 12, 13, 600, 4100, 36_000] } else { &[3] };
+        let is_long = matches!(
+            kind,
+            Kind::Bcast
+                | Kind::Reduce
+                | Kind::Allreduce
+                | Kind::Allgather
+                | Kind::Alltoall
+                | Kind::ReduceScatterBlock
+        );
+        let counts: &[usize] = if is_long { &[0, 1, 12, 13, 600, 4100, 36_000] } else { &[0, 3, 600, 4100] };
         for &count in counts {
             let case = Case { combine: Combine::Sum, ..draw_case(&mut random, rank.view.0, kind, count) };
             rank.run(collectives, case).unwrap();
