@@ -247,7 +247,9 @@ fn on_segment(call: &Profile, topology: &Topology, tuning: &Tuning) -> Option<Sh
     Some(match call.kind {
         Kind::Barrier => Shm::Barrier,
         Kind::Bcast => match (ranks, is_oversubscribed) {
-            (2, false) if len >= LONG_PAIR_BCAST && tuning.copy_loop != CopyLoop::RepMovsb => return None,
+            (2, false) if len >= LONG_PAIR_BCAST && (tuning.prefers_cma || tuning.bounce_large) => {
+                return None;
+            }
             (2, _) if has_single_copy => return None,
             _ => Shm::Bcast,
         },
@@ -255,14 +257,12 @@ fn on_segment(call: &Profile, topology: &Topology, tuning: &Tuning) -> Option<Sh
         Kind::Allgather => Shm::Allgather,
         // Between ranks that share cores, two copies beat CMA if the second need not read the lines that it replaces.
         Kind::Alltoall => match (is_oversubscribed && ranks > 2, len.saturating_mul(ranks * ranks)) {
-            (true, OUTGROWS_CACHES..) if tuning.copy_loop != CopyLoop::Prefetching => {
-                Shm::NonTemporalAlltoall
-            }
+            (true, OUTGROWS_CACHES..) if !tuning.prefers_cma => Shm::NonTemporalAlltoall,
             (true, _) if tuning.copy_loop == CopyLoop::RepMovsb => Shm::Alltoall,
             _ if has_single_copy => return None,
             _ => Shm::Alltoall,
         },
-        kind if kind.has_private_lengths() && call.form == Form::Blocking => Shm::Pairwise,
+        kind if kind.is_pairwise_on_segment() && call.form == Form::Blocking => Shm::Pairwise,
         Kind::ReduceScatterBlock => Shm::ReduceScatter,
         Kind::Scan | Kind::Exscan if len.saturating_mul(ranks) <= MAX_SCAN_ON_SEGMENT => Shm::Scan,
         // The surplus is what a rank reads beyond a split. A root that shares its core gains nothing from helpers.

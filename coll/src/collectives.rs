@@ -112,7 +112,7 @@ impl Collectives {
         }
         // SAFETY: the caller's promise.
         unsafe {
-            match call.kind.has_private_lengths() && self.whole_segment.is_some() {
+            match call.kind.is_pairwise_on_segment() && self.whole_segment.is_some() {
                 true => self.run_pairwise(members, driver, call),
                 false => self.run_schedule(members, driver, call),
             }
@@ -200,7 +200,7 @@ fn node_for_segment<'a>(
     if config.segments.is_none() || config.strict || members.remote_size() > 0 {
         return None;
     }
-    if call.kind.has_private_lengths() {
+    if call.kind.is_pairwise_on_segment() {
         return layout
             .node(members)
             .filter(|_| call.form == Form::Blocking && layout.node_groups().is_none());

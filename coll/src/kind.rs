@@ -13,13 +13,6 @@ macro_rules! kinds {
         }
 
         impl Kind {
-    /// Whether a rank may not know how long the blocks between other ranks are. A receive may have room to spare.
-    #[inline(always)]
-    pub(crate) fn has_private_lengths(self) -> bool {
-        use Kind::*;
-        matches!(self, Gather | Gatherv | Scatter | Scatterv | Allgatherv | Alltoallv | Alltoallw)
-    }
-
             /// Every kind, in the order of their numbers.
             pub const ALL: &[Self] = &[$(Self::$kind),*];
 
@@ -61,6 +54,13 @@ impl Kind {
     /// Whether only the two ends of each message know its length.
     pub(crate) fn is_pairwise(self) -> bool {
         self as u8 >= Self::Gatherv as u8 && self != Self::Allgatherv
+    }
+
+    /// Whether a blocking call on a segment leaves each block to its two ranks. A block may be shorter than its room.
+    #[inline(always)]
+    pub(crate) fn is_pairwise_on_segment(self) -> bool {
+        use Kind::*;
+        matches!(self, Gather | Gatherv | Scatter | Scatterv | Allgatherv | Alltoallv | Alltoallw)
     }
 
     /// The name of the C function.

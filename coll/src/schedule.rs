@@ -105,7 +105,7 @@ pub struct Schedule {
 unsafe impl Send for Schedule {}
 
 impl Schedule {
-    /// Frees the temporaries that a cleared schedule has kept for its next plan.
+    /// Frees the temporaries that an earlier plan has left, and this one does not use.
     pub fn trim(&mut self) {
         self.scratch.trim();
     }

@@ -27,6 +27,8 @@ pub struct Tuning {
     pub name: &'static str,
     /// The loop for long copies.
     pub copy_loop: CopyLoop,
+    /// CMA tends to beat two copies even on small pages. Only collectives go by this, since their ranks must choose alike.
+    pub prefers_cma: bool,
     /// Payloads of a few pages go through bounce buffers, unless their place in the ring has been prefetched.
     pub bounce_buffers: bool,
     /// So do the chunks of large messages that two ranks exchange.
@@ -48,6 +50,7 @@ impl Tuning {
     pub const GENERIC: Self = Self {
         name: "generic",
         copy_loop: CopyLoop::Memcpy,
+        prefers_cma: false,
         bounce_buffers: true,
         bounce_large: true,
         page_aligned_up_to: 64 << 10,
@@ -56,10 +59,11 @@ impl Tuning {
         non_temporal: false,
     };
 
-    /// Lines move slowly between the cores of Intel's servers, so a writer fetches them early.
+    /// Lines move slowly between the cores of Intel's servers, so saving a copy is worth pinning its pages.
     pub const INTEL: Self = Self {
         name: "intel",
         copy_loop: CopyLoop::Prefetching,
+        prefers_cma: true,
         bounce_large: false,
         page_aligned_up_to: 2 << 10,
         prefetch: true,
@@ -148,6 +152,7 @@ impl fmt::Display for Tuning {
         };
         let choices = [
             ("copy loop", copy_loop),
+            ("collectives", pick(self.prefers_cma, "prefer one copy", "prefer a segment")),
             ("bounce buffers", pick(self.bounce_large, "used", "used, except in large exchanges")),
             ("page alignment", &format!("for payloads up to {} KiB", self.page_aligned_up_to >> 10)),
             (

@@ -62,7 +62,7 @@ const NAP: (Duration, Duration) = (Duration::from_micros(100), Duration::from_mi
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LargeCopy {
-    /// Whichever of the next two is found to be faster.
+    /// One copy or two, whichever is found to be faster.
     #[default]
     Measured,
     /// Copy-in/copy-out: the target copies into a ring while the origin copies out.

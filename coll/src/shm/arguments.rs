@@ -28,7 +28,7 @@ impl Arguments {
         let (mut root, mut operator, mut kernel) = (None, None, None);
         let (mut strides, mut in_place, mut has_short_block) = ([0; 2], false, false);
         let (input, output) = match call.collective {
-            _ if call.kind.has_private_lengths() => return None,
+            _ if call.kind.is_pairwise_on_segment() => return None,
             Collective::Barrier => (Buffer::empty(), Buffer::empty()),
             Collective::Bcast { data, .. } => (Buffer::empty(), data.clone()),
             Collective::Reduce(reduction, _)

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use halyard_host::lock::locked;
 use halyard_pml::Waker;
 
-use super::segment::{Awaited, Segment};
+use super::segment::{Awaited, ROUNDS_PER_OPERATION, Segment};
 use crate::Error;
 
 /// A channel gets its segment at this call, which is about when that has paid for itself.
@@ -41,7 +41,12 @@ pub(super) struct State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        let is_sound = |it: &Segment| !it.is_persistent && it.flags(it.me).cause.load(Relaxed) == 0;
+        // A set-up takes a segment that has had no operation for a new one, which others can still map.
+        let is_sound = |it: &Segment| {
+            !it.is_persistent
+                && it.first.get() > ROUNDS_PER_OPERATION
+                && it.flags(it.me).cause.load(Relaxed) == 0
+        };
         let is_idle = self.wakers.is_empty();
         if let Some(segment) =
             self.segment.take().and_then(Arc::into_inner).filter(|it| is_idle && is_sound(it))

@@ -51,10 +51,9 @@ pub async unsafe fn exchange<const IS_ALLTOALL: bool>(op: Operation<'_>, call: &
             for round in due(round, lead, pieces.count) {
                 let (offset, len) = pieces.get(round);
                 let place = op.reserve_exchanged(round, parts * len).await;
-                for (index, rank) in op.others().take(parts).enumerate() {
-                    let input = call.input_for(if IS_ALLTOALL { rank } else { op.me() });
-                    op.write(place.add(index * len), &input, offset, len);
-                }
+                op.write_parts(place, parts, offset..offset + len, |rank| {
+                    call.input_for(if IS_ALLTOALL { rank } else { op.me() })
+                });
                 op.publish(round, place);
                 let (own, home) = (call.input_for(op.me()), call.output_from(op.me()));
                 match own.as_contiguous() {

@@ -253,6 +253,24 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// Writes so many `parts` to `place`: these `bytes` of the block for each other rank, the next rank's first.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write).
+    #[inline(always)]
+    pub unsafe fn write_parts(
+        &self,
+        place: *mut u8,
+        parts: usize,
+        bytes: Range<usize>,
+        block: impl Fn(usize) -> Buffer,
+    ) {
+        for (index, rank) in self.others().take(parts).enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { self.write(place.add(index * bytes.len()), &block(rank), bytes.start, bytes.len()) };
+        }
+    }
+
     /// Shows the others the piece that was reserved at `place`.
     #[inline(always)]
     pub fn publish(&self, round: usize, place: *const u8) {

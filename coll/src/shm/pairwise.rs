@@ -65,7 +65,7 @@ impl<'a> Pairwise<'a> {
         let own_of = |root, own: Option<&'a Buffer>| own.map_or(Side::None, |own| Side::One(root, own));
         let all_at = |root, all| if me == root { Side::Each(all) } else { Side::None };
         let (sends, receives, root, has_table, is_in_place) = match call.collective {
-            _ if !call.kind.has_private_lengths() => return None,
+            _ if !call.kind.is_pairwise_on_segment() => return None,
             Collective::Gather { own, all, root } => {
                 (own_of(root, own), all_at(root, all), Some(root), false, own.is_none())
             }

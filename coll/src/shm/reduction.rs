@@ -103,9 +103,7 @@ pub async unsafe fn scatter(op: Operation<'_>, call: &Arguments) {
             for round in due(round, lead, pieces.count) {
                 let (offset, len) = pieces.get(round);
                 let place = op.reserve_exchanged(round, parts * len).await;
-                for (index, rank) in op.others().enumerate() {
-                    op.write(place.add(index * len), &call.input_for(rank), offset, len);
-                }
+                op.write_parts(place, parts, offset..offset + len, |rank| call.input_for(rank));
                 op.publish(round, place);
             }
             let (offset, len) = pieces.get(round);

@@ -1,4 +1,4 @@
-//! Promotion: giving a program's own buffers huge pages, which changes nothing that it can see but speed and size.
+//! Promotion: giving a program's own buffers huge pages, with the same contents at the same addresses.
 //!
 //! CMA pins the other process's pages one by one, and on small pages that takes longer than the copy.
 //! `madvise(MADV_COLLAPSE)` moves the contents of an aligned *block* to one huge page. `padding` widens a mapping that

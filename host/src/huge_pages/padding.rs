@@ -1,7 +1,7 @@
 //! Makes one mapping hold a whole block, as a huge page needs. The edge of a buffer from `malloc` seldom lies in one.
 //!
-//! The kernel joins an empty mapping to a neighbour of the same kind. Such padding is never unmapped, since a program
-//! may have mapped something of its own over it.
+//! The kernel joins an empty mapping to a neighbour of the same kind. Padding that has served is never unmapped, since a
+//! program may have mapped something of its own over it by then.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -45,13 +45,16 @@ impl Padding {
         if self.mapped + len > MAX_PADDING || gaps.iter().any(is_in_the_way) {
             return false;
         }
-        self.mapped += len;
-        let is_promoted =
-            gaps.iter().all(|gap| pad(gap.start, gap.len(), libc::MAP_FIXED_NOREPLACE)) && promote();
-        if let Some(piece) = end_of_heap.filter(|_| is_promoted) {
-            self.end_of_heap = piece;
+        let padded =
+            gaps.iter().take_while(|gap| pad(gap.start, gap.len(), libc::MAP_FIXED_NOREPLACE)).count();
+        if padded < gaps.len() || !promote() {
+            // SAFETY: these mappings are new, and nothing uses them.
+            gaps[..padded].iter().for_each(|gap| _ = unsafe { libc::munmap(gap.start as _, gap.len()) });
+            return false;
         }
-        is_promoted
+        self.mapped += len;
+        self.end_of_heap = end_of_heap.unwrap_or_else(|| std::mem::take(&mut self.end_of_heap));
+        true
     }
 }
 

@@ -49,6 +49,18 @@ fn memory_that_is_shared_or_has_declined_is_left_alone() {
 }
 
 #[test]
+fn a_buffer_that_has_declined_keeps_its_neighbouring_addresses_free() {
+    let (start, len) = (region(BLOCK / 2, libc::MAP_PRIVATE), BLOCK / 2);
+    bytes(start, len).fill(1);
+    // SAFETY: the advice changes no byte, and the mapping only grows in place.
+    unsafe {
+        libc::madvise(start as _, len, libc::MADV_NOHUGEPAGE);
+        assert!(!promoted(&mut Promoter::default(), start));
+        assert_eq!(libc::mremap(start as _, len, BLOCK, 0).addr(), start);
+    }
+}
+
+#[test]
 fn added_memory_is_bounded_until_the_program_gives_it_back() {
     const BLOCKS: usize = 2 * MAX_ADDED / BLOCK;
     let (mut promoter, start) = (Promoter::default(), region(BLOCKS * BLOCK, libc::MAP_PRIVATE));

@@ -74,6 +74,28 @@ static void communicators_come_and_go(void) {
     }
 }
 
+static int segments(void) {
+    char line[512];
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps)) count += strstr(line, "memfd:halyard") != NULL;
+    fclose(maps);
+    return count;
+}
+
+// The segment of the first is set up by its last call, and never used. Only rank 0 has freed it when the second needs one.
+static void an_unused_segment_is_not_passed_on(void) {
+    MPI_Comm first, second;
+    MPI_Comm_dup(WORLD, &first), MPI_Comm_dup(WORLD, &second);
+    for (int i = 0; i < 16; i++) MPI_Gather(out, 1, MPI_INT, in, 1, MPI_INT, 0, first);
+    int with_first = segments();
+    if (rank == 0) MPI_Comm_free(&first);
+    if (rank == 0) EXPECT(segments(), with_first - 1);
+    make_busy(second);
+    if (rank != 0) MPI_Comm_free(&first);
+    MPI_Comm_free(&second);
+}
+
 int main(void) {
     MPI_Comm comm;
     begin();
@@ -83,5 +105,6 @@ int main(void) {
     a_block_that_does_not_fit_is_refused(comm);
     MPI_Comm_free(&comm);
     communicators_come_and_go();
+    an_unused_segment_is_not_passed_on();
     return end();
 }

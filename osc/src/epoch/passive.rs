@@ -98,7 +98,7 @@ impl<D: Driver> Window<D> {
     }
 
     /// `MPI_Win_flush_local`: completes the operations on `rank` at the origin. An active message has copied its
-    /// operand, so only RDMA needs a wait.
+    /// operand, so only bundled gets and RDMA need a wait.
     #[inline(always)]
     pub fn flush_local(&self, rank: usize) -> Result {
         self.require_locked(rank)?;

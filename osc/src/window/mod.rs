@@ -6,6 +6,7 @@
 //! | `queues` | The RDMA operations in flight to each target |
 //! | `bounce` | Registered buffers for data that is not registered itself |
 //! | `channel` | The active messages in flight to each target |
+//! | `bundle` | The small puts and gets that wait for each target |
 //! | `attachments` | The memory of a dynamic window |
 
 pub(crate) mod attachments;
@@ -66,7 +67,7 @@ pub struct Window<D> {
     /// By the other member's rank.
     pub(crate) channels: Mutex<HashMap<usize, Channel>>,
     pub(crate) bundles: Mutex<HashMap<usize, bundle::Bundle>>,
-    /// The first few puts and gets since the last flush that could have joined a bundle.
+    /// Counts the first few small puts and gets since the last flush, which join no bundle.
     pub(crate) small_transfers: AtomicU32,
     pub(crate) attachments: Mutex<Attachments>,
     /// One peer for each BTL module that this member's memory must be registered with.

@@ -37,6 +37,8 @@ impl Comm {
         let mut schedule = engine::lock().collectives.lend();
         // SAFETY: the caller vouches for the buffers.
         unsafe { collectives.plan(self, config, call, &mut schedule) };
+        // A request may live long.
+        schedule.trim();
         Ok(schedule)
     }
 }

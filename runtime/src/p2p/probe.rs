@@ -42,7 +42,7 @@ impl Selector<'_> {
         find: impl Fn(&mut Pml, Pattern) -> Option<T>,
     ) -> Result<Option<T>> {
         let from = if let Source::Rank(rank) = self.source { Some(self.comm.peer(rank)) } else { None };
-        // Whether the look is in vain. Until then the sender is watched.
+        // The error if no message can come. Until there is one, the sender is watched.
         let fault = |pml: &mut Pml| {
             if pml.is_revoked(pattern.context()) {
                 return Some(recovery::revoked());

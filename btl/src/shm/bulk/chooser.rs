@@ -12,8 +12,8 @@ use super::origin::Strategy;
 const SAMPLES: u32 = 4;
 /// A round ends sooner once it has moved so much.
 const ROUND_BYTES: usize = 16 << 20;
-/// The rounds between a way's trials: the first at a tie, and the second more for each time that it is as slow again.
-/// That keeps the cost of its trials near 1%.
+/// A way that took `ratio` times the winner's time has its next trial after `.0 + .1 * (ratio - 1)` rounds. That keeps
+/// the cost of its trials near 1%.
 const ROUNDS_PER_TRIAL: (f32, f32) = (16.0, 80.0);
 /// A loser may have been unlucky, so it is never taken to be slower than this.
 const WORST_RATIO: f32 = 3.0;

@@ -120,9 +120,11 @@ impl Origin {
         if self.posted.len() == MAX_TRANSFERS && !is_alone {
             return Outcome::Retry;
         }
-        // SAFETY: the caller's promise.
-        let pages =
-            if is_large { unsafe { io.note_transfer(target, &transfer, !is_alone) } } else { Pages::Small };
+        let pages = match is_large {
+            // SAFETY: the caller's promise.
+            true => unsafe { io.note_transfer(target, &transfer, !is_alone) },
+            false => Pages::Small,
+        };
         // SAFETY: the caller's promise.
         if is_alone && unsafe { copy_whole(Direction::Read, target, transfer, io) } {
             return Outcome::Done;
