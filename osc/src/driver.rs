@@ -7,6 +7,7 @@ use halyard_host::heap::PeerHeaps;
 use halyard_pml::{ContextId, Pml};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::SpareSlot;
 use crate::error::Error;
 
 /// The progress engine, which owns the PML and decides when a wait spins, yields or sleeps.
@@ -56,6 +57,9 @@ pub trait Team {
 
     /// The other processes' heaps that the caller has mapped.
     fn peer_heaps(&self) -> &PeerHeaps;
+
+    /// Where the caller keeps the segment of the window that it freed last.
+    fn spare(&self) -> &SpareSlot;
 
     /// How many windows the caller has open.
     fn open_windows(&self) -> usize;

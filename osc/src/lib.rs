@@ -58,7 +58,7 @@ mod window;
 
 pub use accumulate::Update;
 pub use am::Dispatcher;
-pub use create::Memory;
+pub use create::{Memory, SpareSlot};
 pub use driver::{Driver, Team};
 pub use epoch::Assertion;
 pub use error::{Error, ErrorKind};

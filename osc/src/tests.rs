@@ -94,6 +94,11 @@ impl Team for Member {
         false
     }
 
+    fn spare(&self) -> &crate::SpareSlot {
+        static EMPTY: crate::SpareSlot = crate::SpareSlot::new();
+        &EMPTY
+    }
+
     fn peer_heaps(&self) -> &PeerHeaps {
         &self.job.heaps
     }

@@ -52,10 +52,12 @@ static void put_and_get_back(struct window *w, enum completion how, int count, u
 
 int main(void) {
     begin();
-    struct window w = open_window(CREATED, COUNT * SLOT);
     const int counts[] = {3, 5, 40, COUNT};
-    for (enum completion how = 0; how < COMPLETIONS; how++)
+    for (enum completion how = 0; how < COMPLETIONS; how++) {
+        // Each window takes over the locks and counters of the last, which must start afresh.
+        struct window w = open_window(CREATED, COUNT * SLOT);
         for (int i = 0; i < LENGTH(counts); i++) put_and_get_back(&w, how, counts[i], 100 * how + 7 * i);
-    close_window(&w);
+        close_window(&w);
+    }
     return end();
 }

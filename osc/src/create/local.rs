@@ -1,5 +1,7 @@
 //! A member's own part of a new window: where it is, and its registrations.
 
+use std::sync::Arc;
+
 use halyard_host::heap::{Mappable, Segment};
 use halyard_pml::Pml;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -30,7 +32,7 @@ pub(super) const FAILED: u64 = 1;
 pub(super) const UNMAPPED: u64 = 2;
 
 pub(super) struct LocalPart {
-    pub segment: Segment,
+    pub segment: Arc<Segment>,
     pub registrations: Vec<Registration>,
     pub descriptor: Descriptor,
 }
@@ -42,7 +44,7 @@ impl LocalPart {
     /// Given memory must be valid for `size` bytes until it is deregistered.
     pub unsafe fn register(
         pml: &mut Pml,
-        segment: Segment,
+        segment: Arc<Segment>,
         (group, index, layout): (&NodeGroup, usize, &Layout),
         memory: Memory,
         size: usize,

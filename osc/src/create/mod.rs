@@ -12,6 +12,7 @@
 mod local;
 mod memory;
 mod node_group;
+mod spare;
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -21,6 +22,7 @@ use halyard_btl::PeerId;
 use halyard_host::heap::Segment;
 use halyard_host::shared_memory::SharedHandle;
 pub use memory::Memory;
+pub use spare::SpareSlot;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use self::local::{Descriptor, FAILED, LocalPart, UNMAPPED};
@@ -73,11 +75,13 @@ impl<D: Driver> Window<D> {
         shares: &mut bool,
     ) -> Result<Option<Self>, T::Error> {
         let must_share = memory.flavor() == Flavor::Shared;
+        let spare = if memory.is_allocated() { None } else { team.spare().take() };
         let needs = team.gather(Needs {
             size: if memory.is_allocated() { size as u64 } else { 0 },
             alignment: memory.alignment().unwrap_or(0) as u64,
             host: team.host().0,
             shares: (*shares || must_share).into(),
+            spare: spare.as_ref().map_or(0, |it| it.context),
         })?;
         let mut group = NodeGroup::new(team, &needs);
         ensure!(
@@ -92,7 +96,13 @@ impl<D: Driver> Window<D> {
         let is_all_mapped = group.is_everyone && memory.is_allocated();
         let reply_room = if is_all_mapped { 0 } else { REPLY_ROOM / most_on_one_host(&needs) };
         let is_shared = group.ranks.len() > 1 || must_share;
-        let made = (index == 0).then(|| -> Result<Segment> {
+        let is_everyones = |it: &spare::Spare| {
+            group.is_everyone
+                && it.members == needs.len()
+                && needs.iter().all(|other| other.spare == it.context)
+        };
+        let spare = spare.filter(is_everyones).map(|it| it.segment);
+        let made = (index == 0 && spare.is_none()).then(|| -> Result<Segment> {
             // The layout is not known yet, so there must be room for the largest.
             let len = group.segment_len(&Layout::new(needs.len(), 2, reply_room));
             Segment::require_room(len)?;
@@ -106,7 +116,21 @@ impl<D: Driver> Window<D> {
         let has_two_domains = !group.is_everyone && infos.iter().any(|it| it.has_incoherent_atomics != 0);
         let (domains, reply_room) = if has_two_domains { (2, 0) } else { (1, reply_room) };
         let layout = Layout::new(needs.len(), domains, reply_room);
-        let segment = made.unwrap_or_else(|| attach(&infos[group.ranks[0]].handle, group.ranks[0]));
+        let segment = match spare {
+            Some(segment) => {
+                // SAFETY: the segment had this layout, and nobody uses this member's block before the next allgather.
+                unsafe {
+                    segment
+                        .as_ptr()
+                        .add(group.metadata_offset(index, &layout))
+                        .write_bytes(0, layout.reply(0))
+                };
+                Ok(segment)
+            }
+            None => {
+                made.unwrap_or_else(|| attach(&infos[group.ranks[0]].handle, group.ranks[0])).map(Arc::new)
+            }
+        };
         let failure = if segment.is_err() && is_shared && !must_share { UNMAPPED } else { FAILED };
         let local = incoherent.and(segment).and_then(|segment| {
             // SAFETY: the caller vouches for the memory.
@@ -141,7 +165,8 @@ impl<D: Driver> Window<D> {
         LocalPart { mut segment, registrations, .. }: LocalPart,
         descriptors: &[Descriptor],
     ) -> Self {
-        segment.seal();
+        // Its last window may still hold a spare, which is sealed already.
+        Arc::get_mut(&mut segment).into_iter().for_each(Segment::seal);
         let (mut blocks, in_segment) = (Vec::new(), |offset| segment.as_ptr().wrapping_add(offset));
         let target = |(rank, descriptor): (usize, &Descriptor)| {
             let index = group.index_of(rank);
@@ -177,7 +202,7 @@ impl<D: Driver> Window<D> {
             routes: group.routes,
             registrations: Mutex::new(registrations),
             polling: Default::default(),
-            _mappings: (segment, blocks),
+            mappings: (segment, blocks),
             _driver: PhantomData,
         }
     }

@@ -26,6 +26,8 @@ pub(super) struct Needs {
     pub host: u64,
     /// Whether it is willing to share a segment.
     pub shares: u64,
+    /// Names the spare segment that it has. Zero if it has none.
+    pub spare: u64,
 }
 
 /// The most members that one host has.

@@ -75,7 +75,7 @@ pub struct Window<D> {
     pub(crate) registrations: Mutex<Vec<Registration>>,
     pub(crate) polling: Polling,
     /// These keep the targets' memory and metadata mapped.
-    pub(crate) _mappings: (Segment, Vec<PeerBlock>),
+    pub(crate) mappings: (Arc<Segment>, Vec<PeerBlock>),
     pub(crate) _driver: PhantomData<D>,
 }
 

@@ -23,6 +23,9 @@ pub(super) static EXPORTED: Mutex<Exported> =
 /// The other ranks' heaps that this process has mapped.
 pub(crate) static PEER_HEAPS: PeerHeaps = PeerHeaps::new();
 
+/// The segment of the window that this process freed last.
+pub(super) static SPARE: halyard_osc::SpareSlot = halyard_osc::SpareSlot::new();
+
 impl Exported {
     pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.heap.shared_ranges().chain(self.parts.iter().map(|(&start, &end)| start..end))

@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex};
 pub(crate) use driver::Windows;
 use halyard_btl::HostId;
 use halyard_host::heap::PeerHeaps;
-pub use halyard_osc::{Assertion, Flavor, LockKind, Part};
+pub use halyard_osc::{Assertion, Flavor, LockKind, Part, SpareSlot};
 use halyard_osc::{ErrorKind, Memory, Team};
 pub use operations::{Data, Target};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -137,6 +137,9 @@ impl Window {
         let (completed, synchronised) = (self.osc.quiesce(), self.comm.barrier());
         retire()?;
         self.dissolve();
+        if completed.is_ok() && synchronised.is_ok() {
+            self.osc.pass_on(&memory::SPARE);
+        }
         completed.map_err(Error::from).and(synchronised).map_err(|error| error.outliving(&self.comm))
     }
 
@@ -278,6 +281,10 @@ impl Team for Members<'_> {
 
     fn shares_memory(&self) -> bool {
         engine::lock().shares_memory()
+    }
+
+    fn spare(&self) -> &SpareSlot {
+        &memory::SPARE
     }
 
     fn peer_heaps(&self) -> &PeerHeaps {
