@@ -94,6 +94,7 @@ pub struct Shm {
     bulk: Bulk,
     /// `None` in the progress thread's own module.
     progress_thread: Option<ProgressThread>,
+    has_had_region: bool,
     nap: Duration,
 }
 
@@ -128,7 +129,14 @@ impl Shm {
     fn open(endpoints: Endpoints, strategy: Option<Strategy>) -> Self {
         // SAFETY: the module keeps both together, and never replaces either.
         let (receiver, sender) = (unsafe { Receiver::new(&endpoints.home) }, Sender::new(endpoints));
-        Self { receiver, sender, bulk: Bulk::new(strategy), progress_thread: None, nap: NAP.0 }
+        Self {
+            receiver,
+            sender,
+            bulk: Bulk::new(strategy),
+            progress_thread: None,
+            has_had_region: false,
+            nap: NAP.0,
+        }
     }
 
     /// Where this process's heap may list the memory that peers are to map.
@@ -260,7 +268,11 @@ impl Btl for Shm {
         else {
             return Ok(Region::default());
         };
-        thread.add_region()?;
+        // The thread's stack would lie right below the window's buffer. The C library keeps it for later threads.
+        match self.sender.traffic.is_some() && !std::mem::replace(&mut self.has_had_region, true) {
+            true => huge_pages::apart(|| thread.add_region()),
+            false => thread.add_region(),
+        }?;
         Ok(Region { key: UNATTENDED_KEY, ..Region::default() })
     }
 

@@ -57,6 +57,15 @@ pub fn are_available() -> bool {
     *ARE_AVAILABLE
 }
 
+/// Calls `map`, which makes mappings of the library's own, and keeps those out of the blocks of the program's buffers.
+/// Each call takes two blocks of address space for good.
+pub fn apart<T>(map: impl FnOnce() -> T) -> T {
+    padding::pad_next_mapping();
+    let result = map();
+    padding::pad_next_mapping();
+    result
+}
+
 /// Gives the block that holds `address` a huge page, if it is the process's private memory and that does no harm.
 pub fn promote(address: usize) {
     static PROMOTER: LazyLock<Mutex<Promoter>> = LazyLock::new(Mutex::default);

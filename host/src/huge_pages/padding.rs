@@ -93,7 +93,7 @@ fn pad(address: usize, len: usize, flags: i32) -> bool {
     unsafe { libc::mmap(address as _, len, READ_WRITE, flags, -1, 0) != libc::MAP_FAILED }
 }
 
-/// The kernel puts each new mapping below the last. This keeps the program's next from sharing a block with a library.
+/// The kernel puts each new mapping below the last. This keeps the next from sharing a block with the last.
 pub fn pad_next_mapping() {
     // A multiple of a block would be aligned, and leave a hole above it.
     pad(0, BLOCK + crate::heap::PAGE, 0);
