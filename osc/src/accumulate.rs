@@ -21,6 +21,9 @@ use crate::window::Window;
 /// Up to this size, an active message that fetches is faster than two system calls of CMA.
 const MAX_FETCH_ON_NODE: usize = 2048;
 
+/// The same for one that does not fetch. It is copied several times on its way.
+const MAX_UPDATE_ON_NODE: usize = 128 << 10;
+
 /// An action and its operand.
 #[derive(Clone, Copy, Debug)]
 pub struct Update<'a> {
@@ -106,7 +109,9 @@ impl<D: Driver> Window<D> {
     /// Whether active messages beat lock, get, put and unlock for `len` contiguous bytes.
     fn prefers_messages(&self, rank: usize, len: usize, fetches: bool) -> bool {
         if self.targets[rank].is_on_node() {
-            !D::is_oversubscribed() && (!fetches || len <= MAX_FETCH_ON_NODE.min(self.layout.reply_len))
+            let most =
+                if fetches { MAX_FETCH_ON_NODE.min(self.layout.reply_len) } else { MAX_UPDATE_ON_NODE };
+            !D::is_oversubscribed() && len <= most
         } else {
             // A message that fetches is a round trip, and RDMA takes four in all.
             !fetches || len <= 4 * self.layout.reply_len
