@@ -2,7 +2,7 @@
 #include "hand_off.h"
 #include "job.h"
 
-enum { BATCHES = 7, LARGE = 128 << 10, WARM_UP_BYTES = 160 << 20, LEAST_ROOM = 150 << 20 };
+enum { BATCHES = 7, LARGE = 128 << 10, WARM_UP_BYTES = 400 << 20, LEAST_ROOM = 150 << 20 };
 
 // The size that the figure is for.
 static int bytes;
@@ -33,7 +33,7 @@ static double batch(Steps *take, long steps) {
     return seconds;
 }
 
-// Takes a program's first hundred large messages or so, over which an MPI may spread what it sets up for a buffer.
+// Takes a program's first few hundred large messages, over which an MPI may spread what it sets up for a buffer.
 static void warm_up(Steps *take, double allowed) {
     long steps = 2 + (8 << 20) / bytes / 2 * 2;
     double spent = 0;

@@ -5,9 +5,9 @@ use hashbrown::HashMap;
 
 use crate::PeerId;
 
-/// After so many bytes a huge page would have saved about what it costs. The owner is asked again after as many more,
+/// After so many bytes a huge page would have saved the 2 ms that it costs. The owner is asked again after as many more,
 /// since the program may have other memory at the address by then.
-const PERIOD: u64 = 16 * BLOCK as u64;
+const PERIOD: u64 = 48 * BLOCK as u64;
 /// With more blocks than this, all counts start again.
 const MAX_BLOCKS: usize = 8192;
 
@@ -75,18 +75,18 @@ mod tests {
             traffic.count(None, 0, 2 * COLD_AFTER as usize, |_| is_promoted = true);
             is_promoted
         });
-        assert_eq!(passes, Some(121));
+        assert_eq!(passes, Some(377));
     }
 
     #[test]
     fn each_block_is_promoted_once_it_has_paid_and_again_now_and_then() {
         let (mut traffic, mut promotions, block) = (Traffic::default(), Vec::new(), BLOCK as u64);
-        for transfer in 1..=40 {
+        for transfer in 1..=100 {
             let is_promoted =
                 traffic.count(None, block, 2 * BLOCK, |at| promotions.push((transfer, at / block)));
-            assert_eq!(is_promoted, transfer > 16);
+            assert_eq!(is_promoted, transfer > 48);
         }
-        assert_eq!(promotions, [(16, 1), (16, 2), (32, 1), (32, 2)]);
+        assert_eq!(promotions, [(48, 1), (48, 2), (96, 1), (96, 2)]);
         assert!(!traffic.count(Some(PeerId(1)), block, BLOCK, |_| panic!("another's block has not paid")));
     }
 }

@@ -27,6 +27,8 @@ def batch(step: Step, steps: int) -> float:
 
 
 def seconds_per_step(step: Step, allowed: float) -> float:
+    # An MPI may spread what it sets up for a buffer over its first messages.
+    batch(step, 300)
     steps = 2
     # A long batch is tried again, or a cost that an MPI pays once would leave all later ones too short.
     for _ in range(3):

@@ -19,6 +19,8 @@ fn seconds_per_step(world: &SimpleCommunicator, allowed: f64, mut step: impl FnM
         world.all_reduce_into(&(mpi::time() - start), &mut slowest, SystemOperation::max());
         slowest
     };
+    // An MPI may spread what it sets up for a buffer over its first messages.
+    batch(300);
     let mut steps = 2;
     // A long batch is tried again, or a cost that an MPI pays once would leave all later ones too short.
     for _ in 0..3 {

@@ -3,7 +3,7 @@
 
 #include "check.h"
 
-enum { BYTES = 3000000, TRIPS = 60, COLLAPSE = 25 };
+enum { BYTES = 3000000, TRIPS = 120, COLLAPSE = 25 };
 
 static int is_setting(const char *name, const char *value) {
     char path[128], text[128] = "";

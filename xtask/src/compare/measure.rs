@@ -342,9 +342,9 @@ fn osu_arguments(case: &Case, program: &str) -> Vec<String> {
     let has_room = program.contains("bw") || program == "osu_latency" || last * (last / first) < 1 << 31;
     let factor = if case.sizes.len() == 2 && has_room { (last / first).max(2) } else { 2 };
     let (iterations, warm_up) = match (program.contains("bw"), case.ranks > 2 || case.tcp) {
-        (true, false) => ("8192:2000:3", "8192:100:1"),
+        (true, false) => ("8192:2000:3", "8192:100:3"),
         (true, true) => ("8192:100:3", "8192:10:1"),
-        (false, false) => ("16384:4000:60", "16384:200:10"),
+        (false, false) => ("16384:4000:60", "16384:200:250"),
         (false, true) => ("16384:1000:20", "16384:50:3"),
     };
     ["-i", iterations, "-x", warm_up, "-m", &format!("{first}:{last}:{factor}")].map(String::from).to_vec()
